@@ -1,0 +1,212 @@
+//! Why a device is missing, as far as can be told without trying one.
+
+use std::collections::HashSet;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{DriverStatus, Machine};
+use crate::opencl::DeviceKind;
+use crate::opencl::registry::{self, VENDORS_FOLDER};
+use crate::settings::Settings;
+use crate::topology::pci::{Gpu, Vendor};
+use crate::units::{count, ranges};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Ok,
+    Warning,
+    Error,
+}
+
+/// What was seen, and what to do about it.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Finding {
+    /// The link of the chain: `hardware`, `registration`, `driver` and so on.
+    pub check: &'static str,
+    pub severity: Severity,
+    pub summary: String,
+    pub fix: Option<String>,
+}
+
+impl Finding {
+    pub(crate) fn ok(check: &'static str, summary: impl Into<String>) -> Self {
+        Self { check, severity: Severity::Ok, summary: summary.into(), fix: None }
+    }
+
+    pub(crate) fn warning(
+        check: &'static str,
+        summary: impl Into<String>,
+        fix: impl Into<String>,
+    ) -> Self {
+        Self { severity: Severity::Warning, fix: Some(fix.into()), ..Self::ok(check, summary) }
+    }
+
+    pub(crate) fn error(
+        check: &'static str,
+        summary: impl Into<String>,
+        fix: impl Into<String>,
+    ) -> Self {
+        Self { severity: Severity::Error, ..Self::warning(check, summary, fix) }
+    }
+}
+
+impl Machine {
+    /// The GPUs on the bus that no OpenCL device stands for. A device that gives no address
+    /// stands for one GPU of its vendor.
+    pub(crate) fn gpus_without_device(&self) -> Vec<&Gpu> {
+        let infos = || self.devices.iter().map(|device| &device.info);
+        let unplaced =
+            infos().filter(|info| matches!(info.kind, DeviceKind::Gpu | DeviceKind::Accelerator));
+        let unplaced = unplaced.filter(|info| {
+            self.pci_gpus.iter().all(|gpu| Some(&gpu.address) != info.pci_address.as_ref())
+        });
+        let mut unplaced: Vec<_> = unplaced.map(|info| Vendor::from_id(info.vendor_id)).collect();
+        let unmatched = self
+            .pci_gpus
+            .iter()
+            .filter(|gpu| infos().all(|info| info.pci_address.as_ref() != Some(&gpu.address)));
+        unmatched
+            .filter(|gpu| {
+                unplaced
+                    .iter()
+                    .position(|&vendor| vendor == gpu.vendor)
+                    .map(|at| unplaced.remove(at))
+                    .is_none()
+            })
+            .collect()
+    }
+}
+
+pub(super) fn missing_devices(machine: &Machine, settings: &Settings) -> Vec<Finding> {
+    let missing = machine.gpus_without_device();
+    let mut hints: Vec<_> = missing.iter().map(|gpu| missing_gpu(gpu, machine, settings)).collect();
+    let folder = registry::vendors(settings);
+    let folder = if folder.is_dir() { folder.display().to_string() } else { VENDORS_FOLDER.into() };
+    for library in &machine.unregistered {
+        let (path, name) = (&library.path, library.icd_name);
+        let summary =
+            format!("{path} is installed but unregistered: no .icd file in {folder} names it");
+        let fix = format!(
+            "Pass --icd {path}, or register it for every program:\nsudo mkdir -p {folder} && echo {path} | sudo tee {folder}/{name}.icd"
+        );
+        let needed = missing.iter().any(|gpu| Some(gpu.vendor) == library.vendor);
+        hints.push(if needed { Finding::error } else { Finding::warning }(
+            "registration",
+            summary,
+            fix,
+        ));
+    }
+    for driver in &machine.drivers {
+        let (Some(problem), Some(fix)) = (&driver.problem, &driver.fix) else { continue };
+        let summary = format!("The driver {} ({}) {problem}", driver.short_name(), driver.source);
+        hints.push(match driver.status {
+            // Distributions register drivers for hardware that is not there.
+            DriverStatus::Ok | DriverStatus::NoDevices => continue,
+            DriverStatus::Duplicate if driver.source == "--icd" => continue,
+            DriverStatus::Duplicate => Finding::warning("registration", summary, fix),
+            DriverStatus::BadIcdFile | DriverStatus::NotLoaded => {
+                Finding::error("registration", summary, fix)
+            }
+            DriverStatus::NoLoader => Finding::error("loader", summary, fix),
+            DriverStatus::Failed | DriverStatus::Crashed | DriverStatus::Hung => {
+                Finding::error("driver", summary, fix)
+            }
+        });
+    }
+    if machine.drivers.is_empty() && machine.unregistered.is_empty() {
+        let summary =
+            format!("No OpenCL driver is registered in {}", registry::vendors(settings).display());
+        hints.push(Finding::warning(
+            "registration",
+            summary,
+            "Install your GPU's OpenCL driver, or PoCL (pocl-opencl-icd) for the CPU.",
+        ));
+    }
+    hints
+}
+
+fn missing_gpu(gpu: &Gpu, machine: &Machine, settings: &Settings) -> Finding {
+    let (module, package, prefixes): (_, _, &[&str]) = match gpu.vendor {
+        Vendor::Nvidia => {
+            ("nvidia", "NVIDIA's OpenCL driver (nvidia-opencl-icd)", &["CUDA", "NVIDIA"])
+        }
+        Vendor::Amd => {
+            ("amdgpu", "ROCm's OpenCL runtime (rocm-opencl-runtime)", &["ROCR", "HIP", "GPU"])
+        }
+        Vendor::Intel => ("i915", "Intel's compute runtime (intel-opencl-icd)", &["ZE"]),
+        Vendor::Other => ("MODULE", "its vendor's OpenCL driver", &[]),
+    };
+    let seen = format!("The {gpu} has no OpenCL device");
+    let filters = settings.environment.device_filters();
+    let filter =
+        filters.iter().find(|filter| prefixes.iter().any(|prefix| filter.starts_with(prefix)));
+    if machine.unregistered.iter().any(|library| library.vendor == Some(gpu.vendor)) {
+        return Finding::error(
+            "hardware",
+            format!("{seen}: its driver is not registered"),
+            "Register the library named next.",
+        );
+    }
+    match (gpu.kernel_driver.as_deref(), filter) {
+        (None, _) => Finding::error(
+            "hardware",
+            format!("{seen}: no kernel driver is bound to it"),
+            format!("Install the kernel driver and load it: sudo modprobe {module}"),
+        ),
+        (Some("vfio-pci"), _) => Finding::warning(
+            "hardware",
+            format!("{seen}: vfio-pci reserves it for a virtual machine"),
+            format!("To use it here, bind it to {module}."),
+        ),
+        (Some("nouveau"), _) => Finding::error(
+            "hardware",
+            format!("{seen}: it is bound to nouveau"),
+            "Install NVIDIA's kernel driver and blacklist nouveau.",
+        ),
+        (_, Some(filter)) => Finding::warning(
+            "filter",
+            format!("{seen}: {filter} may hide it"),
+            "Unset the variable, or ask the batch system for this GPU.",
+        ),
+        _ => Finding::error(
+            "hardware",
+            seen,
+            format!(
+                "Install {package}. If it is installed, check this user's access to the device files."
+            ),
+        ),
+    }
+}
+
+pub(super) fn workers(machine: &Machine, settings: &Settings) -> Vec<Finding> {
+    let mut hints = Vec::new();
+    let nodes = machine.device_nodes().len();
+    if let Some(asked) = settings.opencl_workers.filter(|&asked| asked > nodes) {
+        let summary =
+            format!("STARPU_NOPENCL asks for {}, and {nodes} can be used", count(asked, "device"));
+        hints.push(Finding::warning("filter", summary, "Lower or unset it."));
+    }
+    let mut taken = HashSet::new();
+    let mut shared: Vec<_> =
+        machine.workers.iter().map(|worker| worker.pu).filter(|&pu| !taken.insert(pu)).collect();
+    shared.sort_unstable();
+    shared.dedup();
+    if !shared.is_empty() {
+        let summary = format!("Several workers share PU {}, which slows them", ranges(shared));
+        hints.push(Finding::warning(
+            "filter",
+            summary,
+            "Lower STARPU_NCPU or STARPU_NOPENCL, or grant this process more cores.",
+        ));
+    }
+    if machine.workers.is_empty() {
+        hints.push(Finding::warning(
+            "filter",
+            "The settings leave no worker",
+            "Unset STARPU_NCPU or STARPU_RESERVE_NCPU.",
+        ));
+    }
+    hints
+}

@@ -1,0 +1,209 @@
+//! The machine as it will be used: drivers, devices chosen or left out, and workers.
+
+mod devices;
+mod drivers;
+mod hints;
+mod workers;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+pub use devices::{Device, Exclusion};
+pub use drivers::{Driver, DriverStatus};
+pub use hints::{Finding, Severity};
+pub use workers::{Worker, WorkerId, WorkerKind};
+
+use crate::helper::{Helper, side_by_side_with};
+use crate::opencl::registry::{self, LibraryFolders, Unregistered};
+use crate::opencl::{List, Listing};
+use crate::settings::{SettingError, Settings};
+use crate::topology::{Sysroot, Topology, pci};
+
+/// A place where data can live, as StarPU numbers them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Node {
+    Numa(usize),
+    Cuda(usize),
+    OpenCl(usize),
+}
+
+impl std::fmt::Display for Node {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Numa(index) => write!(formatter, "NUMA {index}"),
+            Self::Cuda(index) => write!(formatter, "CUDA {index}"),
+            Self::OpenCl(index) => write!(formatter, "OpenCL {index}"),
+        }
+    }
+}
+
+impl Serialize for Node {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl JsonSchema for Node {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Node".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({ "type": "string", "pattern": "^(NUMA|CUDA|OpenCL) [0-9]+$" })
+    }
+}
+
+#[derive(Debug)]
+pub struct Machine {
+    pub topology: Topology,
+    /// The OpenCL loader's file, where a driver was tried and one is installed.
+    pub loader: Option<String>,
+    pub drivers: Vec<Driver>,
+    pub unregistered: Vec<Unregistered>,
+    pub pci_gpus: Vec<pci::Gpu>,
+    /// Those that are memory nodes come first, so that device `n` is `OpenCL n`.
+    pub devices: Vec<Device>,
+    pub workers: Vec<Worker>,
+    /// What keeps devices or workers from being used.
+    pub hints: Vec<Finding>,
+}
+
+/// The helpers that listed the drivers, one for each, ready for more work.
+pub struct Helpers(pub(crate) Vec<Helper>);
+
+impl Machine {
+    /// Asks every driver afresh, each in a helper of its own. `selection` holds the values of
+    /// `--device`, which leave out the devices they do not match.
+    pub fn discover(
+        settings: &Settings,
+        selection: &[String],
+    ) -> Result<(Self, Helpers), SettingError> {
+        if settings.hwloc_input.is_some() {
+            return Self::in_process(settings);
+        }
+        let registered = registry::registered(settings);
+        let folders = LibraryFolders::new(settings);
+        let mut drivers = drivers::from_registrations(&registered, &folders);
+        let list = |(driver, registration): (&mut Driver, &registry::Registration)| {
+            let mut helper = Helper::child(registry::only(&registration.library));
+            let mut listing = Listing::default();
+            if driver.status == DriverStatus::Ok {
+                let reply = helper.call(
+                    List { library: Some(registration.library.clone().into()) },
+                    settings.timeout(),
+                );
+                listing = driver.judge(reply, &helper.take_output().stderr);
+            }
+            (helper, listing)
+        };
+        let (listed, (topology, unregistered, gpus)) =
+            side_by_side_with(drivers.iter_mut().zip(&registered), list, || {
+                (
+                    Topology::load(settings),
+                    folders.unregistered(&registered),
+                    pci::gpus(&Sysroot::new(settings)),
+                )
+            });
+        let (helpers, listings): (Vec<_>, Vec<_>) = listed.into_iter().unzip();
+        let mut machine = Self::assemble(settings, selection, topology?, drivers, &listings)?;
+        (machine.unregistered, machine.pci_gpus) = (unregistered, gpus);
+        machine.hints.splice(..0, hints::missing_devices(&machine, settings));
+        Ok((machine, Helpers(helpers)))
+    }
+
+    /// Loads every driver into this process, as any OpenCL program does.
+    pub fn in_process(settings: &Settings) -> Result<(Self, Helpers), SettingError> {
+        let topology = Topology::load(settings)?;
+        if settings.hwloc_input.is_some() {
+            let pci_gpus = topology.described_gpus.clone();
+            let machine = Self::assemble(settings, &[], topology, Vec::new(), &[])?;
+            return Ok((Self { pci_gpus, ..machine }, Helpers(Vec::new())));
+        }
+        let mut driver = Driver::new("libOpenCL.so.1".into(), "the loader".into());
+        let listing = driver.judge(Ok(crate::opencl::listing().clone()), &[]);
+        let machine = Self::assemble(settings, &[], topology, vec![driver], &[listing])?;
+        Ok((machine, Helpers(vec![Helper::in_process()])))
+    }
+
+    fn assemble(
+        settings: &Settings,
+        selection: &[String],
+        topology: Topology,
+        drivers: Vec<Driver>,
+        listings: &[Listing],
+    ) -> Result<Self, SettingError> {
+        let mut machine = Self {
+            loader: listings.iter().find_map(|listing| listing.loader.clone()),
+            devices: devices::number(listings, &topology, settings),
+            topology,
+            drivers,
+            unregistered: Vec::new(),
+            pci_gpus: Vec::new(),
+            workers: Vec::new(),
+            hints: Vec::new(),
+        };
+        let selected = machine.select(selection)?;
+        let used = devices::choose(&mut machine.devices, &selected, settings)?;
+        machine.workers = workers::place(&machine.topology, &machine.devices, &used, settings)?;
+        machine.hints = hints::workers(&machine, settings);
+        Ok(machine)
+    }
+
+    /// The devices that are memory nodes: StarPU calibrates these, workers or not.
+    pub fn device_nodes(&self) -> &[Device] {
+        &self.devices[..self.devices.partition_point(|device| device.node.is_some())]
+    }
+
+    /// The indexes of the devices that match any of the values of `--device`.
+    pub fn select(&self, patterns: &[String]) -> Result<Vec<usize>, SettingError> {
+        let name = |device: &Device| {
+            if device.is_repeat() {
+                String::new()
+            } else {
+                format!("{}, {}", device.info.name, device.platform)
+            }
+        };
+        select(patterns, &self.devices.iter().map(name).collect::<Vec<_>>())
+    }
+}
+
+/// The places of the `names` that match any of `patterns`: an index, or part of a name.
+pub fn select(patterns: &[String], names: &[String]) -> Result<Vec<usize>, SettingError> {
+    let mut selected = std::collections::BTreeSet::new();
+    for pattern in patterns {
+        let lower = pattern.to_lowercase();
+        // "100" is part of a name on a machine with fewer devices.
+        let index = lower
+            .trim_start_matches("opencl")
+            .trim()
+            .parse()
+            .ok()
+            .filter(|&index: &usize| index < names.len().max(16));
+        let matches = |&place: &usize| {
+            index.map_or_else(
+                || names[place].to_lowercase().contains(&lower),
+                |index| index == place,
+            )
+        };
+        let found: Vec<_> = (0..names.len()).filter(matches).collect();
+        if found.is_empty() {
+            let known: Vec<_> = names
+                .iter()
+                .enumerate()
+                .take(16)
+                .map(|(place, name)| format!("{place} ({name})"))
+                .collect();
+            let known = if known.is_empty() {
+                "none; `starpu machine-display` says why".into()
+            } else {
+                known.join(", ")
+            };
+            return Err(SettingError::new(
+                "--device",
+                format!("no device matches {pattern:?}. Devices here: {known}"),
+            ));
+        }
+        selected.extend(found);
+    }
+    Ok(selected.into_iter().collect())
+}

@@ -1,0 +1,377 @@
+//! Contexts, buffers, queues and events.
+//!
+//! Copies here block. Some drivers never perform a non-blocking copy that is only polled, so
+//! overlap comes from threads instead.
+
+use std::ptr::{null, null_mut};
+use std::time::Duration;
+
+use cl3::{command_queue as queue, memory};
+use opencl_sys::*;
+
+use super::query::query;
+use super::{DeviceId, Owned, Result, during};
+
+pub(crate) struct Context {
+    pub(super) handle: Owned,
+    pub(super) device: DeviceId,
+}
+
+/// A buffer or an image.
+pub(crate) struct Buffer(pub(super) Owned);
+
+pub(crate) struct Queue(pub(super) Owned);
+
+pub(crate) struct Event(Owned);
+
+/// `rows` runs of `width` bytes, `pitch` bytes apart, from `offset` in a buffer.
+#[derive(Clone, Copy)]
+pub(crate) struct Region {
+    pub offset: usize,
+    pub width: usize,
+    pub rows: usize,
+    pub pitch: usize,
+}
+
+impl Region {
+    pub fn line(offset: usize, width: usize) -> Self {
+        Self { offset, width, rows: 1, pitch: width }
+    }
+
+    /// The same bytes as one run, if they have no gaps.
+    pub fn joined(self) -> Self {
+        if self.rows == 1 || self.width == self.pitch {
+            Self::line(self.offset, self.width * self.rows)
+        } else {
+            self
+        }
+    }
+
+    fn rectangle(&self) -> ([usize; 3], [usize; 3]) {
+        ([self.offset % self.pitch, self.offset / self.pitch, 0], [self.width, self.rows, 1])
+    }
+}
+
+impl Context {
+    pub fn open(device: DeviceId) -> Result<Self> {
+        let raw = cl3::context::create_context(&[device.0], null(), None, null_mut())
+            .map_err(during("clCreateContext"))?;
+        Ok(Self { handle: Owned { raw, release: cl3::context::release_context }, device })
+    }
+
+    /// An in-order queue. A `timed` one gives its events durations, at a small cost to each.
+    pub fn queue(&self, timed: bool) -> Result<Queue> {
+        let properties = if timed { CL_QUEUE_PROFILING_ENABLE } else { 0 };
+        // SAFETY: the device belongs to the context. Every driver has this OpenCL 1.2 call.
+        let raw =
+            unsafe { queue::create_command_queue(self.handle.raw, self.device.0, properties) };
+        Ok(Queue(Owned {
+            raw: raw.map_err(during("clCreateCommandQueue"))?,
+            release: queue::release_command_queue,
+        }))
+    }
+
+    pub fn buffer(&self, bytes: usize) -> Result<Buffer> {
+        // SAFETY: no host memory is given.
+        Buffer::new("clCreateBuffer", unsafe {
+            memory::create_buffer(self.handle.raw, CL_MEM_READ_WRITE, bytes, null_mut())
+        })
+    }
+
+    /// A buffer that works in the given host memory.
+    ///
+    /// # Safety
+    /// The memory must outlive every command that uses the buffer.
+    pub unsafe fn buffer_over(&self, host: *mut u8, bytes: usize) -> Result<Buffer> {
+        let flags = CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR;
+        // SAFETY: the caller's promise.
+        Buffer::new("clCreateBuffer", unsafe {
+            memory::create_buffer(self.handle.raw, flags, bytes, host.cast())
+        })
+    }
+
+    /// Lends `work` zeroed host memory that the driver has pinned.
+    pub fn with_pinned<T>(
+        &self,
+        queue: &Queue,
+        bytes: usize,
+        work: impl FnOnce(&mut [u8]) -> T,
+    ) -> Result<T> {
+        let flags = CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR;
+        // SAFETY: no host memory is given.
+        let buffer = Buffer::new("clCreateBuffer", unsafe {
+            memory::create_buffer(self.handle.raw, flags, bytes, null_mut())
+        })?;
+        queue.mapped(&buffer, 0, bytes, CL_MAP_WRITE_INVALIDATE_REGION, |host| {
+            // SAFETY: the driver mapped `bytes` bytes at `host`, and nobody else has the buffer.
+            work(unsafe {
+                host.write_bytes(0, bytes);
+                std::slice::from_raw_parts_mut(host, bytes)
+            })
+        })
+    }
+}
+
+impl Buffer {
+    pub(super) fn new(call: &'static str, made: std::result::Result<cl_mem, i32>) -> Result<Self> {
+        Ok(Self(Owned { raw: made.map_err(during(call))?, release: memory::release_mem_object }))
+    }
+
+    /// A buffer that is part of this one. `origin` must meet the device's alignment.
+    pub fn part(&self, origin: usize, size: usize) -> Result<Self> {
+        let region = cl_buffer_region { origin, size };
+        // SAFETY: `region` is the structure that this kind of creation reads.
+        Self::new("clCreateSubBuffer", unsafe {
+            memory::create_sub_buffer(
+                self.0.raw,
+                CL_MEM_READ_WRITE,
+                CL_BUFFER_CREATE_TYPE_REGION,
+                (&raw const region).cast(),
+            )
+        })
+    }
+}
+
+impl Queue {
+    pub fn write(&self, buffer: &Buffer, host: &[u8]) -> Result<()> {
+        // SAFETY: the region is the slice's length.
+        unsafe { self.write_region(buffer, Region::line(0, host.len()), host.as_ptr()) }
+    }
+
+    pub fn read(&self, buffer: &Buffer, host: &mut [u8]) -> Result<()> {
+        // SAFETY: the region is the slice's length.
+        unsafe { self.read_region(buffer, Region::line(0, host.len()), host.as_mut_ptr()) }
+    }
+
+    /// Returns once the data is on the device, which a blocking write alone does not promise.
+    ///
+    /// # Safety
+    /// `host` is the region's first byte, in memory of the same pitch that nobody is writing.
+    pub unsafe fn write_region(
+        &self,
+        buffer: &Buffer,
+        region: Region,
+        host: *const u8,
+    ) -> Result<()> {
+        let (own, buffer, at) = (self.0.raw, buffer.0.raw, region.joined());
+        // SAFETY: the caller's promise, which holds until this blocking call returns.
+        Event::new("clEnqueueWriteBuffer", unsafe {
+            if at.rows == 1 {
+                queue::enqueue_write_buffer(
+                    own,
+                    buffer,
+                    CL_BLOCKING,
+                    at.offset,
+                    at.width,
+                    host.cast(),
+                    0,
+                    null(),
+                )
+            } else {
+                let (origin, size) = at.rectangle();
+                queue::enqueue_write_buffer_rect(
+                    own,
+                    buffer,
+                    CL_BLOCKING,
+                    origin.as_ptr(),
+                    [0; 3].as_ptr(),
+                    size.as_ptr(),
+                    at.pitch,
+                    0,
+                    at.pitch,
+                    0,
+                    host.cast(),
+                    0,
+                    null(),
+                )
+            }
+        })?;
+        self.finish()
+    }
+
+    /// # Safety
+    /// `host` is the region's first byte, in memory of the same pitch that nobody else is using.
+    pub unsafe fn read_region(&self, buffer: &Buffer, region: Region, host: *mut u8) -> Result<()> {
+        let (own, buffer, at) = (self.0.raw, buffer.0.raw, region.joined());
+        // SAFETY: the caller's promise, which holds until this blocking call returns.
+        Event::new("clEnqueueReadBuffer", unsafe {
+            if at.rows == 1 {
+                queue::enqueue_read_buffer(
+                    own,
+                    buffer,
+                    CL_BLOCKING,
+                    at.offset,
+                    at.width,
+                    host.cast(),
+                    0,
+                    null(),
+                )
+            } else {
+                let (origin, size) = at.rectangle();
+                queue::enqueue_read_buffer_rect(
+                    own,
+                    buffer,
+                    CL_BLOCKING,
+                    origin.as_ptr(),
+                    [0; 3].as_ptr(),
+                    size.as_ptr(),
+                    at.pitch,
+                    0,
+                    at.pitch,
+                    0,
+                    host.cast(),
+                    0,
+                    null(),
+                )
+            }
+        })
+        .map(drop)
+    }
+
+    /// Uploads `up` here while `other` downloads into `down`, and waits for both.
+    pub fn exchange(
+        &self,
+        to: &Buffer,
+        up: &[u8],
+        other: &Self,
+        from: &Buffer,
+        down: &mut [u8],
+    ) -> Result<()> {
+        // SAFETY: both queues are finished below, whatever fails, before the slices are given back.
+        let (write, read) = unsafe {
+            let write = queue::enqueue_write_buffer(
+                self.0.raw,
+                to.0.raw,
+                CL_NON_BLOCKING,
+                0,
+                up.len(),
+                up.as_ptr().cast(),
+                0,
+                null(),
+            );
+            _ = queue::flush(self.0.raw);
+            (
+                write,
+                queue::enqueue_read_buffer(
+                    other.0.raw,
+                    from.0.raw,
+                    CL_NON_BLOCKING,
+                    0,
+                    down.len(),
+                    down.as_mut_ptr().cast(),
+                    0,
+                    null(),
+                ),
+            )
+        };
+        let finished = other.finish().and(self.finish());
+        Event::new("clEnqueueWriteBuffer", write)
+            .and(Event::new("clEnqueueReadBuffer", read))
+            .and(finished)
+    }
+
+    /// Starts an upload and never waits for it, so that the caller can see whether polling is enough.
+    pub fn start_write(&self, buffer: &Buffer, host: &'static [u8]) -> Result<Event> {
+        // SAFETY: the bytes live, unchanged, for ever.
+        Event::new("clEnqueueWriteBuffer", unsafe {
+            queue::enqueue_write_buffer(
+                self.0.raw,
+                buffer.0.raw,
+                CL_NON_BLOCKING,
+                0,
+                host.len(),
+                host.as_ptr().cast(),
+                0,
+                null(),
+            )
+        })
+    }
+
+    /// Copies within the device, and waits.
+    pub fn copy(&self, from: &Buffer, to: &Buffer, bytes: usize) -> Result<()> {
+        // SAFETY: the driver checks the range against both buffers.
+        Event::new("clEnqueueCopyBuffer", unsafe {
+            queue::enqueue_copy_buffer(self.0.raw, from.0.raw, to.0.raw, 0, 0, bytes, 0, null())
+        })?;
+        self.finish()
+    }
+
+    /// Maps a range for reading and unmaps it, which brings a buffer's host memory up to date.
+    pub fn sync_to_host(&self, buffer: &Buffer, offset: usize, bytes: usize) -> Result<()> {
+        self.mapped(buffer, offset, bytes, CL_MAP_READ, |_| ())
+    }
+
+    fn mapped<T>(
+        &self,
+        buffer: &Buffer,
+        offset: usize,
+        bytes: usize,
+        flags: cl_map_flags,
+        work: impl FnOnce(*mut u8) -> T,
+    ) -> Result<T> {
+        let mut host = null_mut();
+        // SAFETY: the driver checks the range against the buffer.
+        Event::new("clEnqueueMapBuffer", unsafe {
+            queue::enqueue_map_buffer(
+                self.0.raw,
+                buffer.0.raw,
+                CL_BLOCKING,
+                flags,
+                offset,
+                bytes,
+                &mut host,
+                0,
+                null(),
+            )
+        })?;
+        if host.is_null() {
+            return Err(during("clEnqueueMapBuffer")(CL_MAP_FAILURE));
+        }
+        let result = work(host.cast());
+        // SAFETY: `host` is the mapping made above, and `work` is done with it.
+        Event::new("clEnqueueUnmapMemObject", unsafe {
+            queue::enqueue_unmap_mem_object(self.0.raw, buffer.0.raw, host, 0, null())
+        })?;
+        self.finish().map(|()| result)
+    }
+
+    pub fn finish(&self) -> Result<()> {
+        queue::finish(self.0.raw).map_err(during("clFinish"))
+    }
+}
+
+impl Event {
+    pub(super) fn new(
+        call: &'static str,
+        made: std::result::Result<cl_event, i32>,
+    ) -> Result<Self> {
+        Ok(Self(Owned { raw: made.map_err(during(call))?, release: cl3::event::release_event }))
+    }
+
+    fn status(&self) -> Result<i32> {
+        match query!(clGetEventInfo(self.0.raw, CL_EVENT_COMMAND_EXECUTION_STATUS))?.number() as i32
+        {
+            code @ ..0 => Err(during("a command on the device")(code)),
+            status => Ok(status),
+        }
+    }
+
+    /// PoCL compiles a kernel after it is enqueued, and says it has started only after that.
+    pub fn has_started(&self) -> Result<bool> {
+        Ok(self.status()? <= CL_RUNNING)
+    }
+
+    pub fn is_complete(&self) -> Result<bool> {
+        Ok(self.status()? == CL_COMPLETE)
+    }
+
+    /// How long the command ran, by the device's clock.
+    pub fn duration(&self) -> Option<Duration> {
+        let at = |moment| {
+            query!(clGetEventProfilingInfo(self.0.raw, moment)).ok().map(|reply| reply.number())
+        };
+        at(CL_PROFILING_COMMAND_END)?
+            .checked_sub(at(CL_PROFILING_COMMAND_START)?)
+            .map(Duration::from_nanos)
+    }
+}

@@ -1,0 +1,182 @@
+//! Which drivers the OpenCL loaders would load, and which are installed but unknown to them.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::files;
+use crate::helper::Variables;
+use crate::settings::Settings;
+use crate::topology::Sysroot;
+use crate::topology::pci::Vendor;
+
+pub const VENDORS_FOLDER: &str = "/etc/OpenCL/vendors";
+
+/// Drivers worth a word when they are installed but not registered.
+const KNOWN: [(&str, &str, Option<Vendor>); 5] = [
+    ("libnvidia-opencl.so.1", "nvidia", Some(Vendor::Nvidia)),
+    ("libamdocl64.so", "amdocl64", Some(Vendor::Amd)),
+    ("libigdrcl.so", "intel", Some(Vendor::Intel)),
+    ("libintelocl.so", "intel64", None),
+    ("libpocl.so.2", "pocl", None),
+];
+
+pub(crate) struct Registration {
+    /// The `.icd` file, variable or flag that names the library.
+    pub source: String,
+    pub library: PathBuf,
+    /// Why loaders cannot use the `.icd` file.
+    pub flaw: Option<Flaw>,
+}
+
+pub(crate) enum Flaw {
+    Empty,
+    Unreadable(String),
+    /// CRLF, a byte order mark or blanks, which loaders take as part of the name.
+    StrayCharacters,
+}
+
+/// A driver library that nothing registers.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Unregistered {
+    pub path: String,
+    /// The usual name of its `.icd` file, less the extension.
+    pub icd_name: &'static str,
+    pub vendor: Option<Vendor>,
+}
+
+/// The folder, file or library that the loader starts from.
+pub(crate) fn vendors(settings: &Settings) -> PathBuf {
+    let variable = |name| settings.environment.get(name).map(PathBuf::from);
+    let folder =
+        variable("OPENCL_VENDOR_PATH").unwrap_or(Sysroot::new(settings).join(VENDORS_FOLDER));
+    match variable("OCL_ICD_VENDORS") {
+        Some(file) if files::has_extension(&file, "icd") && folder.join(&file).is_file() => {
+            folder.join(file)
+        }
+        Some(other) => other,
+        None => folder,
+    }
+}
+
+/// In the order the loaders read them, which is the folder's own.
+pub(crate) fn registered(settings: &Settings) -> Vec<Registration> {
+    let direct = |source: &str, library: PathBuf| Registration {
+        source: source.into(),
+        library,
+        flaw: None,
+    };
+    let named =
+        settings.environment.get("OCL_ICD_FILENAMES").into_iter().flat_map(std::env::split_paths);
+    let mut all: Vec<_> = named
+        .filter(|name| name != Path::new(""))
+        .map(|name| direct("OCL_ICD_FILENAMES", name))
+        .collect();
+    let is_icd = |path: &Path| path.extension() == Some(OsStr::new("icd"));
+    let vendors = vendors(settings);
+    match std::fs::read_dir(&vendors) {
+        Ok(entries) => all.extend(
+            entries
+                .flatten()
+                .map(|entry| entry.path())
+                .filter(|path| is_icd(path))
+                .map(|path| read_icd(&path)),
+        ),
+        Err(_) if is_icd(&vendors) => all.push(read_icd(&vendors)),
+        Err(_) if vendors.to_string_lossy().contains(".so") => {
+            all.push(direct("OCL_ICD_VENDORS", vendors))
+        }
+        Err(_) => {}
+    }
+    for extra in &settings.extra_drivers {
+        // The dynamic linker does not look in the working directory.
+        let library = extra.canonicalize().unwrap_or(extra.clone());
+        all.push(if is_icd(extra) { read_icd(extra) } else { direct("--icd", library) });
+    }
+    all
+}
+
+fn read_icd(path: &Path) -> Registration {
+    let (library, flaw) = match files::read_bytes(path, 1 << 16) {
+        Err(error) => (PathBuf::new(), Some(Flaw::Unreadable(error.to_string()))),
+        Ok(bytes) => {
+            let seen = bytes.strip_suffix(b"\n").unwrap_or(&bytes);
+            match files::decode(&bytes).trim().lines().next() {
+                None => (PathBuf::new(), Some(Flaw::Empty)),
+                Some(meant) if meant == String::from_utf8_lossy(seen) => {
+                    (OsStr::from_bytes(seen).into(), None)
+                }
+                Some(meant) => (meant.into(), Some(Flaw::StrayCharacters)),
+            }
+        }
+    };
+    Registration { source: path.display().to_string(), library, flaw }
+}
+
+/// The variables that make either loader load this driver alone. Each ignores the other's.
+pub(crate) fn only(library: &Path) -> Variables {
+    let library = Some(library.as_os_str().to_owned());
+    let mut variables = vec![("OCL_ICD_VENDORS", library.clone()), ("OCL_ICD_FILENAMES", library)];
+    // PoCL reads hwloc's variables, and aborts on some topologies.
+    variables.extend(["HWLOC_XMLFILE", "HWLOC_SYNTHETIC"].map(|name| (name, None)));
+    variables
+}
+
+/// Where the dynamic linker, or a vendor's installer, puts libraries.
+pub(crate) struct LibraryFolders(Vec<PathBuf>);
+
+impl LibraryFolders {
+    pub fn new(settings: &Settings) -> Self {
+        let root = Sysroot::new(settings);
+        let multiarch = format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH);
+        let configured: Vec<_> = root
+            .list("/etc/ld.so.conf.d")
+            .iter()
+            .filter_map(|file| files::read_text(file).ok())
+            .collect();
+        let mut folders: Vec<PathBuf> = settings
+            .environment
+            .get("LD_LIBRARY_PATH")
+            .into_iter()
+            .flat_map(std::env::split_paths)
+            .collect();
+        folders.extend(
+            configured
+                .iter()
+                .flat_map(|text| text.lines())
+                .filter(|line| line.starts_with('/'))
+                .map(Into::into),
+        );
+        folders.extend(
+            [&multiarch, "/usr/lib64", "/usr/lib", "/usr/local/nvidia/lib64", "/opt/rocm/lib"]
+                .map(Into::into),
+        );
+        folders.extend(
+            [&multiarch, "/usr/lib64", "/usr/local/lib"]
+                .map(|base| Path::new(base).join("intel-opencl")),
+        );
+        Self(folders.iter().map(|folder| root.join(folder)).collect())
+    }
+
+    pub fn find(&self, library: &Path) -> Option<PathBuf> {
+        self.0.iter().map(|folder| folder.join(library)).find(|path| path.is_file())
+    }
+
+    pub fn unregistered(&self, registered: &[Registration]) -> Vec<Unregistered> {
+        let stem = |path: &Path| path.file_prefix().map(OsStr::to_owned);
+        let unknown = KNOWN.iter().filter(|(name, ..)| {
+            registered.iter().all(|own| stem(&own.library) != stem(name.as_ref()))
+        });
+        let found = unknown.filter_map(|&(name, icd_name, vendor)| {
+            Some(Unregistered {
+                path: self.find(name.as_ref())?.display().to_string(),
+                icd_name,
+                vendor,
+            })
+        });
+        found.collect()
+    }
+}

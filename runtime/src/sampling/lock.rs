@@ -1,0 +1,77 @@
+//! `fcntl` locks: the kind that works on NFS, that StarPU takes, and that dies with its holder.
+
+use std::fs::{DirBuilder, File};
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use rustix::fs::{FlockOperation, fcntl_lock};
+use rustix::io::Errno;
+
+use super::Location;
+use crate::files;
+
+/// StarPU holds a file's lock only while it reads or writes a few lines.
+const FILE_PATIENCE: Duration = Duration::from_secs(10);
+/// Long enough for a thorough calibration of a large node.
+const HOST_PATIENCE: Duration = Duration::from_secs(30 * 60);
+
+/// Returns false on a file system without locks.
+fn lock(
+    file: &File,
+    operation: FlockOperation,
+    patience: Duration,
+    mut on_wait: Option<&mut dyn FnMut()>,
+) -> io::Result<bool> {
+    let start = Instant::now();
+    loop {
+        match fcntl_lock(file, operation) {
+            Ok(()) => return Ok(true),
+            Err(Errno::AGAIN | Errno::ACCESS) if start.elapsed() > patience => {
+                let message = format!(
+                    "another process has held its lock for {} s; `lslocks` shows which",
+                    patience.as_secs()
+                );
+                return Err(io::Error::new(io::ErrorKind::TimedOut, message));
+            }
+            Err(Errno::AGAIN | Errno::ACCESS | Errno::INTR) => {
+                on_wait.take().into_iter().for_each(|tell| tell())
+            }
+            Err(_) => return Ok(false),
+        }
+        // Waiters must leave the cores to the process that is measuring.
+        std::thread::sleep(Duration::from_millis(50));
+    }
+}
+
+/// The right to calibrate one host.
+pub(super) struct HostLock {
+    _file: File,
+    /// False on a file system without locks.
+    pub effective: bool,
+}
+
+impl HostLock {
+    /// Creates the folder if need be. The lock file stays, since removing it would race.
+    pub fn acquire(location: &Location, on_wait: &mut dyn FnMut()) -> io::Result<Self> {
+        DirBuilder::new().recursive(true).mode(0o700).create(&location.folder)?;
+        let file = File::options().create(true).append(true).open(location.file("lock"))?;
+        let effective =
+            lock(&file, FlockOperation::NonBlockingLockExclusive, HOST_PATIENCE, Some(on_wait))?;
+        Ok(Self { _file: file, effective })
+    }
+}
+
+/// Reads a file that StarPU may be rewriting in place.
+pub(super) fn read_shared(path: &Path) -> io::Result<Vec<u8>> {
+    let file = File::open(path)?;
+    lock(&file, FlockOperation::NonBlockingLockShared, FILE_PATIENCE, None)?;
+    files::read_limited(file, files::TEXT_LIMIT)
+}
+
+/// Waits until StarPU is done with a file, and keeps it out while the result lives.
+pub(super) fn hold(path: &Path) -> io::Result<Option<File>> {
+    let Ok(file) = File::options().append(true).open(path) else { return Ok(None) };
+    lock(&file, FlockOperation::NonBlockingLockExclusive, FILE_PATIENCE, None).map(|_| Some(file))
+}

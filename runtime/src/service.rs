@@ -1,0 +1,16 @@
+//! The jobs that a helper process accepts.
+
+use crate::helper::{self, Handler};
+use crate::{bus, opencl};
+
+/// The whole life of a helper. It returns only if its parent is gone, or never was one.
+pub fn serve() -> std::io::Result<()> {
+    helper::serve(&[
+        Handler::of::<opencl::List>(),
+        Handler::of::<bus::Open>(),
+        Handler::of::<bus::Measure>(),
+        Handler::of::<bus::TimeLaunch>(),
+        Handler::of::<bus::UploadTogether>(),
+        Handler::of::<bus::CopyOnHost>(),
+    ])
+}

@@ -1,0 +1,90 @@
+//! A snapshot of the process's variables, and what they say about the job around it.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+
+/// Variables with which vendors' drivers hide devices.
+const DEVICE_FILTERS: [&str; 8] = [
+    "CUDA_VISIBLE_DEVICES",
+    "NVIDIA_VISIBLE_DEVICES",
+    "ROCR_VISIBLE_DEVICES",
+    "HIP_VISIBLE_DEVICES",
+    "GPU_DEVICE_ORDINAL",
+    "ZE_AFFINITY_MASK",
+    "POCL_DEVICES",
+    "RUSTICL_ENABLE",
+];
+
+#[derive(Clone, Default)]
+pub struct Environment(BTreeMap<String, OsString>);
+
+/// Leaves the values out: they may be secrets.
+impl std::fmt::Debug for Environment {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Environment").finish_non_exhaustive()
+    }
+}
+
+impl<N: Into<String>, V: Into<OsString>> FromIterator<(N, V)> for Environment {
+    fn from_iter<I: IntoIterator<Item = (N, V)>>(pairs: I) -> Self {
+        Self(pairs.into_iter().map(|(name, value)| (name.into(), value.into())).collect())
+    }
+}
+
+impl Environment {
+    pub fn of_process() -> Self {
+        std::env::vars_os()
+            .filter_map(|(name, value)| Some((name.into_string().ok()?, value)))
+            .collect()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &OsStr)> {
+        self.0.iter().map(|(name, value)| (name.as_str(), value.as_os_str()))
+    }
+
+    pub fn raw(&self, name: &str) -> Option<&OsStr> {
+        self.0.get(name).map(OsString::as_os_str)
+    }
+
+    /// The value, unless it is empty.
+    pub fn get(&self, name: &str) -> Option<&OsStr> {
+        self.raw(name).filter(|value| !value.is_empty())
+    }
+
+    fn first(&self, names: &[&str]) -> Option<&str> {
+        names.iter().find_map(|name| self.get(name)?.to_str())
+    }
+
+    /// `NAME=value` for those of `names` that are set.
+    pub fn assignments(&self, names: &[&str]) -> Vec<String> {
+        names
+            .iter()
+            .filter_map(|name| Some(format!("{name}={}", self.raw(name)?.display())))
+            .collect()
+    }
+
+    /// The vendors' device filters that are in force.
+    pub fn device_filters(&self) -> Vec<String> {
+        let mut filters = self.assignments(&DEVICE_FILTERS);
+        filters.retain(|filter| filter != "NVIDIA_VISIBLE_DEVICES=all");
+        filters
+    }
+
+    /// Whether this process may have been granted only some of the node's devices.
+    pub fn may_hide_devices(&self) -> bool {
+        !self.device_filters().is_empty()
+            || self.first(&["SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"]).is_some()
+    }
+
+    /// This process's rank under an MPI launcher or `srun`.
+    pub fn rank(&self) -> Option<usize> {
+        self.first(&["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"])?.parse().ok()
+    }
+
+    /// What all the ranks of one launch have in common, and no other launch has.
+    pub fn launch(&self) -> Option<String> {
+        let mpi = self.first(&["PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid", "PMI_JOBID"]);
+        let step = self.first(&["SLURM_JOB_ID"]).zip(self.first(&["SLURM_STEP_ID"]));
+        mpi.map(Into::into).or(step.map(|(job, step)| format!("{job}.{step}")))
+    }
+}

@@ -1,0 +1,146 @@
+//! `starpu predict`
+
+use clap::{Args, ValueEnum};
+use starpu_runtime::tool::{self, Link, Location, Node, Record, Set};
+
+use super::Session;
+use crate::exit::{Outcome, Status, Stop};
+use crate::render::page::{Page, Tone};
+use crate::render::{csv, json};
+
+const SIZE_LIMIT: u64 = 1 << 50;
+
+/// Say what moving some amount of data costs on each link
+///
+/// Answers from the stored calibration alone, and loads no driver.
+#[derive(Args)]
+#[command(after_help = "Examples:
+  starpu predict 700KiB
+  starpu predict 11 MB --device 0 --format json")]
+pub struct Flags {
+    /// Bytes, or a size like 700KiB, 11 MB or 1.5GiB
+    #[arg(required = true, num_args = 1..=2, allow_negative_numbers = true)]
+    size: Vec<String>,
+    /// How to print the result
+    #[arg(long, default_value = "table")]
+    format: Format,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Table,
+    Json,
+    Csv,
+}
+
+impl Flags {
+    pub fn run(self, session: Session) -> Outcome {
+        let bytes = parse_size(&self.size.join(" ")).map_err(Stop::bad_input)?;
+        let (mut links, devices) = stored(&Location::find(&session.settings))?;
+        if !session.devices.is_empty() {
+            let chosen = tool::select(&session.devices, &devices)?;
+            links.retain(|link| {
+                chosen.iter().any(|&index| [link.from, link.to].contains(&Node::OpenCl(index)))
+            });
+        }
+        let transfers: Vec<_> = links.iter().map(|link| json::Transfer::new(link, bytes)).collect();
+        let mut page = Page::new();
+        page.heading(&format!(
+            "Moving {} ({})",
+            tool::size(bytes),
+            tool::count(bytes as usize, "byte")
+        ));
+        if links.is_empty() {
+            page.line("The calibration has no link: this host has one memory node. `starpu machine-display` says why a device is not in use.");
+        }
+        let rows = transfers.iter().map(|transfer| {
+            let range =
+                format!("{} to {}", tool::time(transfer.low_us), tool::time(transfer.high_us));
+            let route = format!("{} > {}", transfer.from, transfer.to);
+            vec![
+                route,
+                transfer.memory.to_string(),
+                tool::time(transfer.time_us),
+                range,
+                transfer.basis.into(),
+            ]
+        });
+        page.table(&["Link", "Memory", ">Time", "Range", "Basis"], rows);
+        for (index, name) in devices.iter().enumerate().filter(|(_, name)| !name.is_empty()) {
+            page.toned(Tone::Dim, &format!("{} is {name}", Node::OpenCl(index)));
+        }
+        session.console.print(match self.format {
+            Format::Table => page.to_string(),
+            Format::Csv => csv::rows(&transfers),
+            Format::Json => json::text(json::Predict { bytes, transfers }),
+        })?;
+        Ok(Status::Fine)
+    }
+}
+
+/// The links and the devices' names, from the record or else from StarPU's own files.
+fn stored(location: &Location) -> Result<(Vec<Link>, Vec<String>), Stop> {
+    let path = location.file("toml");
+    let unusable =
+        |why: String| Stop::impossible(format!("{why}. Run `starpu calibrate-bus` first."));
+    match Record::load(&path).map_err(|error| unusable(format!("{}: {error}", path.display())))? {
+        Some(record) => Ok((
+            record.links(),
+            record.present().iter().map(|(_, device)| device.name.clone()).collect(),
+        )),
+        None => {
+            let missing = |error| {
+                unusable(format!(
+                    "no calibration of {} in {}: {error}",
+                    location.host,
+                    location.folder.display()
+                ))
+            };
+            Set::load(location)
+                .map(|set| (set.links, vec![String::new(); set.counts.opencl]))
+                .map_err(missing)
+        }
+    }
+}
+
+/// `M` and `MB` are decimal, `Mi` and `MiB` binary.
+pub fn parse_size(text: &str) -> Result<u64, String> {
+    if text.contains(',') {
+        return Err(format!(
+            "{text:?} is ambiguous: write a decimal point, and no thousands separator"
+        ));
+    }
+    let plain = text
+        .trim()
+        .parse::<f64>()
+        .ok()
+        .filter(|bytes| *bytes >= 0.0 && bytes.fract() == 0.0)
+        .map(|bytes| bytes as u64);
+    match plain.or_else(|| text.trim().parse::<bytesize::ByteSize>().ok().map(|size| size.0)) {
+        Some(bytes @ 1..=SIZE_LIMIT) => Ok(bytes),
+        _ => Err(format!(
+            "{text:?} is not a size from 1 byte to 1 PiB; write it like 3000, 700KiB, 11 MB or 1.5GiB"
+        )),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::parse_size;
+
+    #[test]
+    fn sizes_are_read_as_people_type_them() {
+        for (text, bytes) in [
+            ("3000", 3000),
+            ("700KiB", 716_800),
+            ("11 MB", 11_000_000),
+            ("1.5gib", 3 << 29),
+            ("1e6", 1_000_000),
+        ] {
+            assert_eq!(parse_size(text), Ok(bytes));
+        }
+        for text in ["", "0", "-5", "1,5 GB", "lots", "nan", "99999 PB"] {
+            assert!(parse_size(text).is_err(), "{text}");
+        }
+    }
+}

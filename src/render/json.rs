@@ -1,0 +1,259 @@
+//! The JSON of every command. Scripts depend on these fields: add to them, never change them.
+
+use clap::ValueEnum;
+use schemars::JsonSchema;
+use serde::Serialize;
+use starpu_runtime::Worker;
+use starpu_runtime::tool::{
+    self, Calibration, DeviceInfo, Estimate, Link, Machine, Memory, Node, Source,
+};
+
+#[derive(Serialize, JsonSchema)]
+struct Versioned<T> {
+    schema_version: u32,
+    #[serde(flatten)]
+    report: T,
+}
+
+pub fn text(report: impl Serialize) -> String {
+    let text = serde_json::to_string_pretty(&Versioned { schema_version: 1, report })
+        .expect("reports are plain data");
+    // JSON lets these control characters stand, but a terminal obeys them.
+    let escape = |c: char| {
+        if ('\u{7f}'..='\u{9f}').contains(&c) {
+            format!("\\u{:04x}", u32::from(c))
+        } else {
+            c.into()
+        }
+    };
+    if text.is_ascii() && !text.contains('\u{7f}') {
+        text + "\n"
+    } else {
+        text.chars().map(escape).collect::<String>() + "\n"
+    }
+}
+
+/// The word that stands for an enum's value in JSON, and so in every format.
+pub fn word(value: impl Serialize) -> String {
+    serde_json::to_value(value)
+        .ok()
+        .and_then(|value| value.as_str().map(Into::into))
+        .unwrap_or_default()
+}
+
+/// The commands that print JSON.
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Report {
+    MachineDisplay,
+    CalibrateBus,
+    Predict,
+}
+
+impl Report {
+    pub fn schema(self) -> String {
+        fn of<T: JsonSchema>() -> schemars::Schema {
+            schemars::generate::SchemaSettings::draft07()
+                .for_serialize()
+                .into_generator()
+                .into_root_schema_for::<Versioned<T>>()
+        }
+        let mut schema = match self {
+            Self::MachineDisplay => of::<MachineDisplay>(),
+            Self::CalibrateBus => of::<CalibrateBus>(),
+            Self::Predict => of::<Predict>(),
+        };
+        let command = self.to_possible_value().expect("no command is hidden");
+        schema
+            .insert("title".into(), format!("starpu {} --format json", command.get_name()).into());
+        format!("{:#}\n", schema.as_value())
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct MachineDisplay<'a> {
+    topology: Topology<'a>,
+    loader: &'a Option<String>,
+    drivers: &'a [tool::Driver],
+    unregistered_drivers: &'a [tool::Unregistered],
+    pci_gpus: &'a [tool::Gpu],
+    workers: &'a [Worker],
+    #[serde(flatten)]
+    bus: CalibrateBus<'a>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Topology<'a> {
+    origin: tool::Origin,
+    cpu_model: &'a str,
+    packages: usize,
+    numa_nodes: usize,
+    cores: usize,
+    pus: usize,
+    memory_bytes: u64,
+    caches: &'a [tool::Cache],
+    core_kinds: &'a [tool::CoreKind],
+    numa_node_list: &'a [tool::NumaNode],
+    pu_list: &'a [tool::Pu],
+}
+
+impl<'a> MachineDisplay<'a> {
+    pub fn new(machine: &'a Machine, calibration: &'a Calibration) -> Self {
+        let own = &machine.topology;
+        let topology = Topology {
+            origin: own.origin,
+            cpu_model: &own.hardware.cpu_model,
+            packages: own.packages,
+            numa_nodes: own.numa_nodes.len(),
+            cores: own.cores,
+            pus: own.pus.len(),
+            memory_bytes: own.memory_bytes(),
+            caches: &own.caches,
+            core_kinds: &own.core_kinds,
+            numa_node_list: &own.numa_nodes,
+            pu_list: &own.pus,
+        };
+        Self {
+            topology,
+            loader: &machine.loader,
+            drivers: &machine.drivers,
+            unregistered_drivers: &machine.unregistered,
+            pci_gpus: &machine.pci_gpus,
+            workers: &machine.workers,
+            bus: CalibrateBus::new(machine, calibration),
+        }
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct CalibrateBus<'a> {
+    host: &'a str,
+    directory: String,
+    /// Whether this process measured anything.
+    measured: bool,
+    /// Of the oldest figure, in seconds since 1970.
+    measured_at: Option<u64>,
+    stored: &'a tool::Stored,
+    devices: Vec<Device<'a>>,
+    links: &'a [Link],
+    /// One thread's copy rate within each NUMA node.
+    host_copy_mb_s: Vec<Estimate>,
+    failures: &'a [tool::Failure],
+    notes: &'a [String],
+    hints: &'a [tool::Finding],
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Device<'a> {
+    index: usize,
+    node: Option<Node>,
+    #[serde(flatten)]
+    info: &'a DeviceInfo,
+    platform: &'a str,
+    used: bool,
+    /// Why it is unused, and the switch that changes that.
+    reason: Option<String>,
+    numa_node: Option<usize>,
+    budget_bytes: u64,
+    figures: Option<Figures<'a>>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Figures<'a> {
+    effort: tool::Effort,
+    measured_at: u64,
+    pcie: Option<tool::Pcie>,
+    pcie_capacity_mb_s: Option<f64>,
+    launch_us: Option<Estimate>,
+    together_mb_s: Option<Estimate>,
+    zero_copy_map: Option<bool>,
+    #[serde(flatten)]
+    extras: Option<tool::Extras>,
+    notes: &'a [String],
+}
+
+impl<'a> CalibrateBus<'a> {
+    pub fn new(machine: &'a Machine, calibration: &'a Calibration) -> Self {
+        let record = calibration.record.as_ref();
+        let figures = |own: &'a tool::Figures| Figures {
+            effort: own.effort,
+            measured_at: own.measured_at,
+            pcie: own.pcie,
+            pcie_capacity_mb_s: own.pcie.map(tool::Pcie::capacity_mb_s),
+            launch_us: own.launch_us,
+            together_mb_s: own.together_mb_s,
+            zero_copy_map: own.extras.map(|extras| extras.map_mb_s.is_none()),
+            extras: own.extras,
+            notes: &own.notes,
+        };
+        let device = |own: &'a tool::Device| Device {
+            index: own.index,
+            node: own.node,
+            info: &own.info,
+            platform: &own.platform,
+            used: own.exclusion.is_none(),
+            reason: own.exclusion.as_ref().map(ToString::to_string),
+            numa_node: own.numa_node,
+            budget_bytes: own.budget_bytes,
+            figures: record
+                .and_then(|record| record.device(own, machine))
+                .map(|stored| figures(&stored.figures)),
+        };
+        let within = machine
+            .topology
+            .numa_nodes
+            .iter()
+            .filter_map(|node| record?.host_copy(node.os_index, node.os_index));
+        Self {
+            host: &calibration.location.host,
+            directory: calibration.location.folder.display().to_string(),
+            measured: calibration.measured,
+            measured_at: calibration.measured_at,
+            stored: &calibration.stored,
+            devices: machine.devices.iter().map(device).collect(),
+            links: &calibration.links,
+            host_copy_mb_s: within.map(|copy| copy.curve.bandwidth_mb_s()).collect(),
+            failures: &calibration.failures,
+            notes: &calibration.notes,
+            hints: &machine.hints,
+        }
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Predict {
+    pub bytes: u64,
+    pub transfers: Vec<Transfer>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Transfer {
+    pub from: Node,
+    pub to: Node,
+    pub memory: Memory,
+    pub time_us: f64,
+    pub low_us: f64,
+    pub high_us: f64,
+    /// `curve`, `extrapolated`, `derived`, or `two figures` where there is no curve.
+    pub basis: &'static str,
+}
+
+impl Transfer {
+    pub fn new(link: &Link, bytes: u64) -> Self {
+        let time = link.predict_us(bytes);
+        let basis = match link.curve.last() {
+            _ if link.source == Source::Derived => "derived",
+            None => "two figures",
+            Some(largest) if bytes > largest.bytes => "extrapolated",
+            Some(_) => "curve",
+        };
+        Self {
+            from: link.from,
+            to: link.to,
+            memory: link.memory,
+            time_us: time.median,
+            low_us: time.low,
+            high_us: time.high,
+            basis,
+        }
+    }
+}
