@@ -9,11 +9,18 @@ mod os;
 mod sampling;
 mod service;
 mod settings;
+mod tasks;
 mod topology;
 mod units;
 
+pub use bytemuck::{Pod, Zeroable};
 pub use machine::{Worker, WorkerId, WorkerKind};
+pub use opencl::{Addressing, DriverError, Filter, ImageFormat, Sampler, WorkSize};
 pub use settings::{SettingError, Settings};
+pub use tasks::{
+    Argument, Codelet, CpuTask, Data, DeviceTask, Error, Image, Piece, Program, Rows, RowsMut,
+    Runtime, Task, TaskBuilder, TaskProfile, WorkerProfile,
+};
 
 /// What the `starpu` binary is made of. It is not part of this crate's interface, and changes
 /// with any release.

@@ -39,13 +39,11 @@ impl Links {
 fn plan(slot: usize, effort: Effort) -> Result<Plan, String> {
     let (_, info) = listing().device(slot)?;
     let room = (info.max_allocation_bytes / 2).min(info.memory_bytes / 8);
-    // As in StarPU, a CPU device gets half the size: both of its buffers are in the host's caches.
-    let most = if info.kind == DeviceKind::Cpu {
-        Plan::new(effort, u64::MAX).largest as u64 / 2
+    Ok(if info.kind == DeviceKind::Cpu {
+        Plan::within_host(effort, room)
     } else {
-        u64::MAX
-    };
-    Ok(Plan::new(effort, room.min(most)))
+        Plan::new(effort, room)
+    })
 }
 
 impl Link {

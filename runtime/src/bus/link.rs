@@ -85,7 +85,7 @@ impl Link {
         }
     }
 
-    fn measured_us(&self, bytes: u64) -> Estimate {
+    pub(crate) fn measured_us(&self, bytes: u64) -> Estimate {
         if self.legs.is_empty() {
             return Estimate::of(&[self.latency_us + bytes as f64 / self.bandwidth_mb_s]);
         }

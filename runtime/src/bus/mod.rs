@@ -10,9 +10,9 @@ mod sweep;
 
 use std::time::{Duration, Instant};
 
-pub use curve::{Curve, Estimate, Point};
+pub use curve::{Estimate, Point};
 pub(crate) use device::{Measure, Open, TimeLaunch, UploadTogether};
-pub use figures::{Direction, Extras, Figures, Memory, Transfer};
+pub use figures::{Direction, Extras, Figures, Memory};
 pub use host::HostCopy;
 pub(crate) use host::{CopyOnHost, Placement};
 pub use link::{Link, Source};

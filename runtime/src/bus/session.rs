@@ -83,6 +83,9 @@ pub(crate) fn measure(
             .filter(|device| device.driver == driver)
             .map(|device| device.slot)
             .collect();
+        if slots.is_empty() {
+            helper.discard();
+        }
         let buffers = usize::from(!slots.is_empty());
         openings.push((helper, slots, buffers));
     }

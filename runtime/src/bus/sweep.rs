@@ -50,6 +50,8 @@ pub(crate) struct Plan {
     pub largest: usize,
     /// Whether to measure the sizes between the smallest and the largest.
     curve: bool,
+    /// Sizes double from 64 KiB up to this one, and grow fourfold elsewhere.
+    doubling_until: usize,
     /// Sizes stop growing once a copy takes this long.
     longest_copy_us: f64,
     /// Time for bends and noise, after the first pass.
@@ -63,11 +65,29 @@ impl Plan {
     pub fn new(effort: Effort, room: u64) -> Self {
         let (largest, longest_copy_us, refine_us, settled) = match effort {
             Effort::Quick => (32 << 20, 8e3, 0.0, 0.05),
-            Effort::Normal => (32 << 20, 8e3, 10e3, 0.02),
+            Effort::Normal => (32 << 20, 8e3, 24e3, 0.01),
             Effort::Thorough => (256 << 20, 100e3, 1000e3, 0.005),
         };
         let largest = 1 << room.clamp(4096, largest).ilog2();
-        Self { largest, curve: effort > Effort::Quick, longest_copy_us, refine_us, settled }
+        Self {
+            largest,
+            curve: effort > Effort::Quick,
+            doubling_until: usize::MAX,
+            longest_copy_us,
+            refine_us,
+            settled,
+        }
+    }
+
+    /// For a CPU device, which has no bus to study: half the size, as in StarPU, and unless the
+    /// effort is thorough, fewer large sizes and no second pass.
+    pub fn within_host(effort: Effort, room: u64) -> Self {
+        let plan = Self::new(effort, room.min(Self::new(effort, u64::MAX).largest as u64 / 2));
+        if effort == Effort::Thorough {
+            plan
+        } else {
+            Self { doubling_until: 1 << 20, refine_us: 0.0, ..plan }
+        }
     }
 }
 
@@ -114,7 +134,7 @@ impl<C: Channel, K: Clock> Sweep<'_, C, K> {
     /// Climbs from one byte until the buffer or the patience runs out, and returns the last size.
     fn first_pass(&mut self, plan: Plan) -> Result<usize, String> {
         let latency = self.batch(1)?;
-        let mut bytes = if plan.curve { 256 } else { 256 << 10 }.min(plan.largest);
+        let mut bytes = if plan.curve { 256 } else { 64 << 10 }.min(plan.largest);
         loop {
             let time = self.batch(bytes)?;
             // A link with a long latency must go on until the bytes outweigh it.
@@ -122,8 +142,8 @@ impl<C: Channel, K: Clock> Sweep<'_, C, K> {
             let room = 1 << ((patience / time) as usize).clamp(1, 1 << 20).ilog2();
             let step = match bytes {
                 _ if !plan.curve => room,
-                ..65_536 => room.min(4),
-                _ => room.min(2),
+                65_536.. if bytes < plan.doubling_until => room.min(2),
+                _ => room.min(4),
             };
             if bytes == plan.largest || step == 1 && self.batch(bytes)? * 2.0 > patience {
                 return Ok(bytes);

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use super::Node;
+use crate::opencl::registry::Loader;
 use crate::opencl::{DeviceInfo, DeviceKind, Listing};
 use crate::settings::{SettingError, Settings};
 use crate::topology::{Sysroot, Topology};
@@ -89,7 +90,7 @@ pub(super) fn number(
             });
         }
     }
-    if sorts_platforms(listings, settings) {
+    if sorts_platforms(settings) {
         platforms.sort_by_key(|devices| {
             let count = |kind| {
                 devices
@@ -124,9 +125,8 @@ pub(super) fn number(
     devices
 }
 
-/// ocl-icd puts the platform with most GPUs first; Khronos's loader keeps the folder's order.
-fn sorts_platforms(listings: &[Listing], settings: &Settings) -> bool {
-    listings.iter().any(|listing| listing.loader_sorts)
+fn sorts_platforms(settings: &Settings) -> bool {
+    Loader::find().is_some_and(|loader| loader.is_ocl_icd)
         && settings.environment.get("OCL_ICD_PLATFORM_SORT").is_none_or(|order| order != "none")
 }
 

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::helper::Fault;
-use crate::opencl::registry::{Flaw, LibraryFolders, Registration};
+use crate::opencl::registry::{Flaw, LibraryFolders, Loader, Registration};
 use crate::opencl::{Listing, PlatformInfo};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
@@ -140,7 +140,7 @@ impl Driver {
             }
         };
         self.platforms.clone_from(&listing.platforms);
-        if listing.loader.is_none() {
+        if Loader::find().is_none() {
             let fix = "Install one: ocl-icd-libopencl1 on Debian and Ubuntu, ocl-icd elsewhere.";
             self.set(
                 DriverStatus::NoLoader,

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{DriverStatus, Machine};
 use crate::opencl::DeviceKind;
-use crate::opencl::registry::{self, VENDORS_FOLDER};
+use crate::opencl::registry::{self, Loader, VENDORS_FOLDER};
 use crate::settings::Settings;
 use crate::topology::pci::{Gpu, Vendor};
 use crate::units::{count, ranges};
@@ -86,8 +86,14 @@ pub(super) fn missing_devices(machine: &Machine, settings: &Settings) -> Vec<Fin
     let folder = if folder.is_dir() { folder.display().to_string() } else { VENDORS_FOLDER.into() };
     for library in &machine.unregistered {
         let (path, name) = (&library.path, library.icd_name);
-        let summary =
-            format!("{path} is installed but unregistered: no .icd file in {folder} names it");
+        let in_vain = if Loader::ignores_filenames(settings) {
+            ", and this loader ignores OCL_ICD_FILENAMES"
+        } else {
+            ""
+        };
+        let summary = format!(
+            "{path} is installed but unregistered: no .icd file in {folder} names it{in_vain}"
+        );
         let fix = format!(
             "Pass --icd {path}, or register it for every program:\nsudo mkdir -p {folder} && echo {path} | sudo tee {folder}/{name}.icd"
         );
@@ -105,6 +111,7 @@ pub(super) fn missing_devices(machine: &Machine, settings: &Settings) -> Vec<Fin
             // Distributions register drivers for hardware that is not there.
             DriverStatus::Ok | DriverStatus::NoDevices => continue,
             DriverStatus::Duplicate if driver.source == "--icd" => continue,
+            DriverStatus::Duplicate if machine.drivers[0].source == "OCL_ICD_FILENAMES" => continue,
             DriverStatus::Duplicate => Finding::warning("registration", summary, fix),
             DriverStatus::BadIcdFile | DriverStatus::NotLoaded => {
                 Finding::error("registration", summary, fix)

@@ -14,7 +14,7 @@ pub use hints::{Finding, Severity};
 pub use workers::{Worker, WorkerId, WorkerKind};
 
 use crate::helper::{Helper, side_by_side_with};
-use crate::opencl::registry::{self, LibraryFolders, Unregistered};
+use crate::opencl::registry::{self, LibraryFolders, Loader, Unregistered};
 use crate::opencl::{List, Listing};
 use crate::settings::{SettingError, Settings};
 use crate::topology::{Sysroot, Topology, pci};
@@ -56,7 +56,7 @@ impl JsonSchema for Node {
 #[derive(Debug)]
 pub struct Machine {
     pub topology: Topology,
-    /// The OpenCL loader's file, where a driver was tried and one is installed.
+    /// The OpenCL loader's file, if one is installed.
     pub loader: Option<String>,
     pub drivers: Vec<Driver>,
     pub unregistered: Vec<Unregistered>,
@@ -111,10 +111,10 @@ impl Machine {
         Ok((machine, Helpers(helpers)))
     }
 
-    /// Loads every driver into this process, as any OpenCL program does.
+    /// Loads every driver into this process, as any OpenCL program does, unless no device is wanted.
     pub fn in_process(settings: &Settings) -> Result<(Self, Helpers), SettingError> {
         let topology = Topology::load(settings)?;
-        if settings.hwloc_input.is_some() {
+        if settings.hwloc_input.is_some() || settings.opencl_workers == Some(0) {
             let pci_gpus = topology.described_gpus.clone();
             let machine = Self::assemble(settings, &[], topology, Vec::new(), &[])?;
             return Ok((Self { pci_gpus, ..machine }, Helpers(Vec::new())));
@@ -133,7 +133,7 @@ impl Machine {
         listings: &[Listing],
     ) -> Result<Self, SettingError> {
         let mut machine = Self {
-            loader: listings.iter().find_map(|listing| listing.loader.clone()),
+            loader: Loader::find().map(|loader| loader.path.clone()),
             devices: devices::number(listings, &topology, settings),
             topology,
             drivers,

@@ -69,10 +69,6 @@ unsafe impl Sync for DeviceId {}
 /// What the loader shows. Later jobs name a device by its place in `devices`, its slot.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Listing {
-    /// The loader's file; `None` if none is installed.
-    pub loader: Option<String>,
-    /// Whether the loader is ocl-icd, which sorts platforms.
-    pub loader_sorts: bool,
     pub platforms: Vec<PlatformInfo>,
     /// Each with the index of its platform.
     pub devices: Vec<(usize, DeviceInfo)>,
@@ -117,17 +113,11 @@ pub(crate) fn listing() -> &'static Listing {
     LISTING.get_or_init(|| {
         let mut listing = Listing::default();
         let errors: Vec<DriverError> = match cl3::platform::get_platform_ids() {
-            Err(DLOPEN_RUNTIME_LOAD_FAILED) => return listing,
-            Err(CL_PLATFORM_NOT_FOUND_KHR) => Vec::new(),
+            Err(DLOPEN_RUNTIME_LOAD_FAILED | CL_PLATFORM_NOT_FOUND_KHR) => Vec::new(),
             Err(code) => vec![during("clGetPlatformIDs")(code)],
             Ok(platforms) => platforms.into_iter().filter_map(|id| listing.add(id).err()).collect(),
         };
         listing.error = errors.first().map(ToString::to_string);
-        listing.loader = crate::os::loaded_library("libOpenCL").or(Some("libOpenCL.so.1".into()));
-        // A loader that sorts has the variable that turns sorting off.
-        let file =
-            listing.loader.as_ref().and_then(|path| std::fs::read(path).ok()).unwrap_or_default();
-        listing.loader_sorts = memchr::memmem::find(&file, b"OCL_ICD_PLATFORM_SORT").is_some();
         listing
     })
 }

@@ -63,7 +63,7 @@ impl ImageFormat {
 
 /// A kind of image and its size in pixels.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum ImageShape {
+pub(crate) enum ImageShape {
     Line(usize),
     LineOverBuffer(usize),
     Lines(usize, usize),

@@ -15,7 +15,8 @@ use std::ffi::c_void;
 pub(crate) use context::{Buffer, Context, Event, Queue, Region};
 pub(crate) use device::{DeviceId, List, Listing, listing};
 pub use device::{DeviceInfo, DeviceKind, PlatformInfo};
-pub use image::{Addressing, Filter, ImageFormat, ImageShape, Sampler};
+pub(crate) use image::ImageShape;
+pub use image::{Addressing, Filter, ImageFormat, Sampler};
 pub use program::WorkSize;
 pub(crate) use program::{AddressSpace, Kernel, Program, Signature};
 

@@ -24,6 +24,41 @@ const KNOWN: [(&str, &str, Option<Vendor>); 5] = [
     ("libpocl.so.2", "pocl", None),
 ];
 
+/// The `libOpenCL.so.1` that programs get here, and which of the loaders' habits it has.
+#[derive(Debug)]
+pub struct Loader {
+    pub path: String,
+    /// ocl-icd puts the platform with most GPUs first, and shows a driver listed twice as two.
+    pub(crate) is_ocl_icd: bool,
+    reads_filenames: bool,
+}
+
+impl Loader {
+    /// Opening the loader runs no driver: that waits for the first OpenCL call. Loaders have no
+    /// call that tells their habits, but each holds the names of the variables it reads.
+    pub(crate) fn find() -> Option<&'static Self> {
+        static LOADER: std::sync::OnceLock<Option<Loader>> = std::sync::OnceLock::new();
+        let find = || {
+            cl3::load_library().as_ref().ok()?;
+            let path = crate::os::loaded_library("libOpenCL").unwrap_or("libOpenCL.so.1".into());
+            let file = std::fs::read(&path).unwrap_or_default();
+            let reads = |variable: &str| memchr::memmem::find(&file, variable.as_bytes()).is_some();
+            Some(Self {
+                is_ocl_icd: reads("OCL_ICD_PLATFORM_SORT"),
+                reads_filenames: reads("OCL_ICD_FILENAMES"),
+                path,
+            })
+        };
+        LOADER.get_or_init(find).as_ref()
+    }
+
+    /// Whether `OCL_ICD_FILENAMES` is set in vain.
+    pub(crate) fn ignores_filenames(settings: &Settings) -> bool {
+        settings.environment.get("OCL_ICD_FILENAMES").is_some()
+            && Self::find().is_some_and(|loader| !loader.reads_filenames)
+    }
+}
+
 pub(crate) struct Registration {
     /// The `.icd` file, variable or flag that names the library.
     pub source: String,
@@ -69,8 +104,12 @@ pub(crate) fn registered(settings: &Settings) -> Vec<Registration> {
         library,
         flaw: None,
     };
-    let named =
-        settings.environment.get("OCL_ICD_FILENAMES").into_iter().flat_map(std::env::split_paths);
+    let named = settings
+        .environment
+        .get("OCL_ICD_FILENAMES")
+        .filter(|_| !Loader::ignores_filenames(settings))
+        .into_iter()
+        .flat_map(std::env::split_paths);
     let mut all: Vec<_> = named
         .filter(|name| name != Path::new(""))
         .map(|name| direct("OCL_ICD_FILENAMES", name))

@@ -16,18 +16,6 @@ pub(crate) use index_list::IndexList;
 /// More workers than this are taken for a mistake.
 const WORKER_LIMIT: usize = 4096;
 
-/// How ready tasks are given to workers (`STARPU_SCHED`).
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Scheduler {
-    /// The first idle worker that can run a task takes it.
-    #[default]
-    Eager,
-    /// Each task goes to the worker that should finish it first, counting the work queued there,
-    /// the data to move and the codelet's measured history.
-    Dmda,
-}
-
 /// A setting whose value cannot be used.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{name}: {problem}")]

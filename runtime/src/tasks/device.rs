@@ -1,0 +1,91 @@
+//! An OpenCL device as the runtime holds it: queues, a memory budget and built programs.
+
+use std::collections::HashMap;
+use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, Weak};
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+
+use super::codelet::Source;
+use super::storage::Storage;
+use super::{Error, Program};
+use crate::opencl::{self, Context, DeviceInfo, DeviceKind, Queue, listing};
+use crate::settings::Settings;
+
+type Built = Result<Arc<opencl::Program>, Error>;
+
+pub(crate) struct OpenDevice {
+    /// Kernels, uploads and downloads each have a queue, so that they overlap.
+    pub(super) compute: Queue,
+    pub(super) up: Queue,
+    pub(super) down: Queue,
+    /// By the address of the source, which the weak reference keeps from being reused.
+    programs: Mutex<HashMap<usize, (Weak<Source>, Built)>>,
+    pub(super) context: Context,
+    pub(crate) info: DeviceInfo,
+    /// Its bit in a set of memory nodes. Bit 0 is the host.
+    pub(super) bit: u64,
+    /// Whether it works in host memory instead of holding copies.
+    pub(super) zero_copy: bool,
+    pub(super) budget: usize,
+    pub(super) used: AtomicUsize,
+    /// The data that has a buffer here.
+    pub(super) residents: Mutex<Vec<Weak<Storage>>>,
+    /// Tasks whose data is in place and must stay.
+    pub(super) in_flight: Mutex<usize>,
+    pub(super) task_left: Condvar,
+    /// Simulators crash when two threads call them.
+    one_caller: Option<Mutex<()>>,
+    program_dir: Option<std::path::PathBuf>,
+}
+
+impl OpenDevice {
+    /// `place` is its place among the runtime's devices.
+    pub(super) fn open(
+        slot: usize,
+        place: usize,
+        budget: u64,
+        settings: &Settings,
+    ) -> Result<Self, Error> {
+        let (id, info) = listing().device(slot).map_err(Error::Resource)?;
+        let context = Context::open(id)?;
+        Ok(Self {
+            compute: context.queue(true)?,
+            up: context.queue(false)?,
+            down: context.queue(false)?,
+            programs: Mutex::default(),
+            context,
+            info: info.clone(),
+            bit: 2 << place,
+            zero_copy: info.kind == DeviceKind::Cpu && !settings.copy_on_cpu_devices,
+            budget: budget as usize,
+            used: 0.into(),
+            residents: Mutex::default(),
+            in_flight: Mutex::new(0),
+            task_left: Condvar::new(),
+            one_caller: (info.kind == DeviceKind::Simulator).then(Mutex::default),
+            program_dir: settings.program_dir.clone(),
+        })
+    }
+
+    /// To be held around calls into the driver, and taken after any lock on data.
+    pub(super) fn turn(&self) -> Option<MutexGuard<'_, ()>> {
+        self.one_caller.as_ref().map(Mutex::lock)
+    }
+
+    /// Builds a program the first time it is asked for. A failure is remembered too.
+    pub(crate) fn build(&self, program: &Program) -> Built {
+        let (mut programs, key) = (self.programs.lock(), Arc::as_ptr(&program.0).addr());
+        if let Some((_, built)) = programs.get(&key) {
+            return built.clone();
+        }
+        programs.retain(|_, (source, _)| source.strong_count() > 0);
+        let built = program
+            .0
+            .load(self.program_dir.as_deref())
+            .and_then(|text| self.context.build(&text, &program.0.options));
+        let built = built.map(Arc::new).map_err(Error::Build);
+        programs.insert(key, (Arc::downgrade(&program.0), built.clone()));
+        built
+    }
+}
