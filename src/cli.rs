@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ColorChoice, Parser, Subcommand};
 use starpu_runtime::{SettingError, Settings, tool};
 
-use crate::commands::{calibrate_bus, generate, machine_display, predict};
+use crate::commands::{
+    calibrate_bus, compare, doctor, generate, machine_display, predict, run_kernel,
+};
 
 /// Shows what can compute here, measures what moving data costs, and tests OpenCL kernels
 ///
@@ -41,6 +43,9 @@ pub enum Command {
     MachineDisplay(machine_display::Flags),
     CalibrateBus(calibrate_bus::Flags),
     Predict(predict::Flags),
+    RunKernel(run_kernel::Flags),
+    Doctor(doctor::Flags),
+    Compare(compare::Flags),
     Completions(generate::Completions),
     Man(generate::Man),
     Schema(generate::Schema),

@@ -2,7 +2,9 @@
 
 mod bus;
 mod files;
+mod health;
 mod helper;
+mod kernel;
 mod machine;
 mod opencl;
 mod os;
@@ -46,4 +48,17 @@ pub mod tool {
     pub use crate::topology::pci::{Gpu, Pcie};
     pub use crate::topology::{Cache, CoreKind, NumaNode, Origin, Pu, Topology};
     pub use crate::units::{count, ranges, rate, size, time};
+
+    pub mod health {
+        pub use crate::health::{
+            Change, Comparison, Demands, Diagnosis, Fleet, Group, Host, Tried, compare, diagnose,
+        };
+    }
+
+    pub mod kernel {
+        pub use crate::kernel::{
+            Case, CaseResult, Diagnostic, Expectation, Fill, KernelError, Options, Overrides,
+            Report, Suite, Tolerance, Verdict, load, run,
+        };
+    }
 }

@@ -1,7 +1,7 @@
 //! The jobs that a helper process accepts.
 
 use crate::helper::{self, Handler};
-use crate::{bus, opencl};
+use crate::{bus, health, kernel, opencl};
 
 /// The whole life of a helper. It returns only if its parent is gone, or never was one.
 pub fn serve() -> std::io::Result<()> {
@@ -12,5 +12,8 @@ pub fn serve() -> std::io::Result<()> {
         Handler::of::<bus::TimeLaunch>(),
         Handler::of::<bus::UploadTogether>(),
         Handler::of::<bus::CopyOnHost>(),
+        Handler::of::<kernel::Build>(),
+        Handler::of::<kernel::Run>(),
+        Handler::of::<health::Probe>(),
     ])
 }

@@ -46,6 +46,8 @@ enum Format {
     Json,
     /// The text of StarPU 1.4's starpu_machine_display
     Classic,
+    /// One page that needs no network
+    Html,
 }
 
 impl Flags {
@@ -75,6 +77,7 @@ impl Flags {
         let text = match self.format {
             Format::Json => json::text(json::MachineDisplay::new(&machine, &calibration)),
             _ if self.info => classic::paths(&calibration.location),
+            Format::Html => render::html::machine(&machine, &calibration),
             Format::Classic => {
                 machine.hints.iter().for_each(|hint| session.console.warn(&hint.summary));
                 classic::display(&machine, &calibration, &parts)

@@ -1,9 +1,12 @@
 //! One module for each command: its flags, and the way from them to an exit status.
 
 pub mod calibrate_bus;
+pub mod compare;
+pub mod doctor;
 pub mod generate;
 pub mod machine_display;
 pub mod predict;
+pub mod run_kernel;
 
 use starpu_runtime::Settings;
 use starpu_runtime::tool::{self, Calibration, Machine, Request, Stored};
@@ -34,6 +37,9 @@ fn dispatch(Cli { command, common, classic }: Cli, console: &mut Console) -> Out
         Command::MachineDisplay(flags) => flags.run(session(console)?),
         Command::CalibrateBus(flags) => flags.run(session(console)?, classic),
         Command::Predict(flags) => flags.run(session(console)?),
+        Command::RunKernel(flags) => flags.run(session(console)?),
+        Command::Doctor(flags) => flags.run(session(console)?),
+        Command::Compare(flags) => flags.run(session(console)?),
         Command::Completions(flags) => flags.run(console),
         Command::Man(flags) => flags.run(console),
         Command::Schema(flags) => flags.run(console),

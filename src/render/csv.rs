@@ -1,6 +1,7 @@
 //! Comma-separated values, with a header row.
 
 use serde::Serialize;
+use starpu_runtime::tool::health::Host;
 use starpu_runtime::tool::{Link, Memory, Node, Source};
 
 pub fn rows<T: Serialize>(rows: impl IntoIterator<Item = T>) -> String {
@@ -33,6 +34,31 @@ pub fn curves(links: &[Link]) -> String {
             low_us: point.low_us,
             high_us: point.high_us,
             samples: point.samples,
+        })
+    }))
+}
+
+pub fn fleet(hosts: &[Host]) -> String {
+    #[derive(Serialize)]
+    struct Row {
+        host: String,
+        from: Node,
+        to: Node,
+        memory: Memory,
+        bandwidth_mb_s: f64,
+        latency_us: f64,
+    }
+    rows(hosts.iter().flat_map(|host| {
+        // A spreadsheet would run a name that starts like a formula.
+        let guard = if host.host.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
+        let name = format!("{guard}{}", super::page::printable(&host.host));
+        host.links.iter().map(move |link| Row {
+            host: name.clone(),
+            from: link.from,
+            to: link.to,
+            memory: link.memory,
+            bandwidth_mb_s: link.bandwidth_mb_s,
+            latency_us: link.latency_us,
         })
     }))
 }

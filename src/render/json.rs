@@ -47,6 +47,9 @@ pub enum Report {
     MachineDisplay,
     CalibrateBus,
     Predict,
+    RunKernel,
+    Doctor,
+    Compare,
 }
 
 impl Report {
@@ -61,6 +64,9 @@ impl Report {
             Self::MachineDisplay => of::<MachineDisplay>(),
             Self::CalibrateBus => of::<CalibrateBus>(),
             Self::Predict => of::<Predict>(),
+            Self::RunKernel => of::<RunKernel>(),
+            Self::Doctor => of::<tool::health::Diagnosis>(),
+            Self::Compare => of::<Compare>(),
         };
         let command = self.to_possible_value().expect("no command is hidden");
         schema
@@ -256,4 +262,20 @@ impl Transfer {
             basis,
         }
     }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct RunKernel<'a> {
+    pub results: &'a [tool::kernel::CaseResult],
+    /// Files and cases that could not be run as they are written.
+    pub errors: &'a [String],
+    pub notes: &'a [String],
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Compare<'a> {
+    pub hosts: &'a [tool::health::Host],
+    #[serde(flatten)]
+    pub comparison: &'a tool::health::Comparison,
+    pub unreadable: &'a [String],
 }

@@ -13,13 +13,7 @@ use super::page::{Page, Tone};
 pub fn page(machine: &Machine, calibration: &Calibration, with_bus: bool, verbose: bool) -> Page {
     let mut page = Page::new();
     let described = machine.topology.origin == Origin::OtherMachine;
-    page.heading(&match machine.topology.origin {
-        Origin::ThisMachine => format!("Host {}", calibration.location.host),
-        Origin::Simulated => {
-            format!("Host {}, as hwloc's variables simulate it", calibration.location.host)
-        }
-        Origin::OtherMachine => "The machine that STARPU_HWLOC_INPUT describes".into(),
-    });
+    page.heading(&title(machine, calibration));
     topology(&mut page, &machine.topology, verbose);
     page.heading("OpenCL");
     if described {
@@ -41,8 +35,19 @@ pub fn page(machine: &Machine, calibration: &Calibration, with_bus: bool, verbos
     if !machine.hints.is_empty() {
         page.heading("Problems");
         machine.hints.iter().for_each(|hint| page.finding(hint));
+        page.toned(Tone::Dim, "`starpu doctor` looks further.");
     }
     page
+}
+
+pub fn title(machine: &Machine, calibration: &Calibration) -> String {
+    match machine.topology.origin {
+        Origin::ThisMachine => format!("Host {}", calibration.location.host),
+        Origin::Simulated => {
+            format!("Host {}, as hwloc's variables simulate it", calibration.location.host)
+        }
+        Origin::OtherMachine => "The machine that STARPU_HWLOC_INPUT describes".into(),
+    }
 }
 
 fn age(measured_at: u64) -> String {
@@ -59,7 +64,8 @@ fn age(measured_at: u64) -> String {
     })
 }
 
-fn topology(page: &mut Page, topology: &Topology, verbose: bool) {
+/// Rows of a name and a value.
+pub fn facts(topology: &Topology) -> impl Iterator<Item = Vec<String>> {
     let counts = [
         (topology.packages, "package"),
         (topology.numa_nodes.len(), "NUMA node"),
@@ -110,12 +116,13 @@ fn topology(page: &mut Page, topology: &Topology, verbose: bool) {
             ),
         ));
     }
-    page.table(
-        &["", ""],
-        rows.into_iter()
-            .filter(|(_, value)| !value.is_empty())
-            .map(|(name, value)| vec![name.into(), value]),
-    );
+    rows.into_iter()
+        .filter(|(_, value)| !value.is_empty())
+        .map(|(name, value)| vec![name.into(), value])
+}
+
+fn topology(page: &mut Page, topology: &Topology, verbose: bool) {
+    page.table(&["", ""], facts(topology));
     if topology.numa_nodes.len() > 1 || verbose {
         page.gap();
         let rows = topology.numa_nodes.iter().enumerate().map(|(index, node)| {
@@ -218,7 +225,7 @@ fn opencl(page: &mut Page, machine: &Machine, verbose: bool) {
     }
 }
 
-fn kind(device: &Device) -> &'static str {
+pub fn kind(device: &Device) -> &'static str {
     match (device.info.kind, device.info.shares_host_memory) {
         (DeviceKind::Gpu, false) => "GPU",
         (DeviceKind::Gpu, true) => "GPU, shares the host's memory",

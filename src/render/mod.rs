@@ -3,7 +3,12 @@
 pub mod bus;
 pub mod classic;
 pub mod csv;
+pub mod fleet;
+pub mod html;
 pub mod json;
+pub mod junit;
+pub mod kernel;
 pub mod machine;
 pub mod page;
 pub mod plot;
+pub mod prometheus;

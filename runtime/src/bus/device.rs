@@ -253,9 +253,8 @@ impl Job for TimeLaunch {
         let kernel = link.context.build("kernel void nothing() {}", "")?.kernel("nothing")?;
         let size = WorkSize::new([1]).in_groups_of([1]);
         // SAFETY: the kernel has no argument and does nothing.
-        Ok(repeat(25, || {
-            unsafe { link.queue.launch(&kernel, &size) }.and_then(|_| link.queue.finish())
-        })?)
+        let launch = || unsafe { link.queue.launch(&kernel, &size) };
+        Ok(repeat(25, || launch().and_then(|_| link.queue.finish()))?)
     }
 }
 

@@ -29,6 +29,11 @@ pub struct Device {
 }
 
 impl Device {
+    /// `Device 0 (NAME)`.
+    pub fn label(&self) -> String {
+        format!("Device {} ({})", self.index, self.info.name)
+    }
+
     /// Whether it is an earlier device, reached through another driver.
     pub fn is_repeat(&self) -> bool {
         matches!(self.exclusion, Some(Exclusion::Repeat(_)))

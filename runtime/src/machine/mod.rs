@@ -154,6 +154,18 @@ impl Machine {
         &self.devices[..self.devices.partition_point(|device| device.node.is_some())]
     }
 
+    /// The devices that `--device` names, or else those in use, or else the CPU devices.
+    pub(crate) fn devices_to_try(&self, patterns: &[String]) -> Result<Vec<&Device>, SettingError> {
+        let named = self.select(patterns)?.into_iter().map(|index| &self.devices[index]).collect();
+        let with = |exclusion| {
+            self.devices.iter().filter(|device| device.exclusion == exclusion).collect()
+        };
+        Ok([named, with(None), with(Some(Exclusion::CpuIsOptIn))]
+            .into_iter()
+            .find(|devices: &Vec<_>| !devices.is_empty())
+            .unwrap_or_default())
+    }
+
     /// The indexes of the devices that match any of the values of `--device`.
     pub fn select(&self, patterns: &[String]) -> Result<Vec<usize>, SettingError> {
         let name = |device: &Device| {

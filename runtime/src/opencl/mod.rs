@@ -18,7 +18,7 @@ pub use device::{DeviceInfo, DeviceKind, PlatformInfo};
 pub(crate) use image::ImageShape;
 pub use image::{Addressing, Filter, ImageFormat, Sampler};
 pub use program::WorkSize;
-pub(crate) use program::{AddressSpace, Kernel, Program, Signature};
+pub(crate) use program::{AddressSpace, Kernel, Parameter, Program, Signature};
 
 /// A call that the driver refused.
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]

@@ -93,6 +93,22 @@ impl<T: Pod> Data<T> {
         })
     }
 
+    /// As [`Self::gather`] for a vector, without the copy. `look` must not panic or wait.
+    pub(crate) fn inspect(&self, look: impl FnOnce(&[T])) -> Result<(), Error> {
+        // SAFETY: it is the host's turn to read, and the elements are `T`.
+        self.on_host(Mode::Read, |access| look(&unsafe { Rows::<T>::of(access) }[0]))
+    }
+
+    /// Overwrites what is out of date on the host, so that a download that does nothing is seen.
+    pub(crate) fn spoil_host_copy(&self) {
+        let mut copies = self.storage.copies.lock();
+        for (rect, _) in copies.parts(&self.rect, |nodes| nodes & coherence::HOST == 0) {
+            let stale = Access { rect, ..self.access(Mode::Write) };
+            // SAFETY: nobody uses a stale part on the host, and nobody can refresh it under this lock.
+            unsafe { RowsMut::<T>::of(&stale) }.iter_mut().for_each(|row| row.fill(T::zeroed()));
+        }
+    }
+
     /// Waits for the tasks submitted so far that use this data, and replaces its values.
     pub fn set(&self, values: &[T]) -> Result<(), Error> {
         if values.len() != self.rect.len() {

@@ -44,6 +44,8 @@ pub struct Argument<'a>(Kind<'a>);
 enum Kind<'a> {
     Bytes(Vec<u8>),
     Piece(Piece<'a>),
+    /// A piece that is all of its buffer.
+    Whole(Piece<'a>),
     Memory(Arc<Buffer>),
     /// Local memory of this size, or a null buffer.
     Unset(usize),
@@ -104,6 +106,9 @@ impl<'a> Piece<'a> {
     /// Some of its bytes as a buffer of their own, for kernels that take no offset. They must start
     /// at the device's alignment.
     pub(crate) fn part(&self, start: usize, bytes: usize) -> Result<Argument<'a>, Error> {
+        if bytes == self.replica.window.len() {
+            return Ok(Argument(Kind::Whole(*self)));
+        }
         Ok(Argument(Kind::Memory(Arc::new(
             self.replica.buffer.part(self.region().offset + start, bytes)?,
         ))))
@@ -200,6 +205,7 @@ impl<'a> DeviceTask<'a> {
                     Kind::Memory(buffer) => kernel
                         .set_buffer(next(), buffer)
                         .map(|()| self.buffers.borrow_mut().push(buffer.clone())),
+                    Kind::Whole(piece) => kernel.set_buffer(next(), &piece.replica.buffer),
                     Kind::Piece(piece) => {
                         let offset = (piece.region().offset
                             / piece.access.storage.element_bytes.max(1))
@@ -264,6 +270,21 @@ impl<'a> DeviceTask<'a> {
             )?;
         }
         Ok(Image { image, shape, task: PhantomData })
+    }
+
+    /// Starts a non-blocking copy and only polls it, as StarPU does.
+    pub(crate) fn polled_copy_ends_within(&self, patience: Duration) -> Result<(), Error> {
+        static BYTES: [u8; 4096] = [1; 4096];
+        let buffer = Arc::new(self.device.context.buffer(BYTES.len())?);
+        self.buffers.borrow_mut().push(buffer.clone());
+        let (start, copy) = (Instant::now(), self.device.compute.start_write(&buffer, &BYTES)?);
+        while !copy.is_complete()? {
+            if start.elapsed() > patience {
+                return Err(Error::Codelet("it does not finish until it is waited for".into()));
+            }
+            std::thread::sleep(Duration::from_micros(200));
+        }
+        Ok(())
     }
 
     /// Copies an image back into the vector that it was made from, which the task must write.

@@ -261,6 +261,13 @@ impl Runtime {
         Data::new(&self.shared, values, 1, values.len(), values.len())
     }
 
+    /// A vector of `bytes` between two runs of `margin` bytes of `filler`.
+    pub(crate) fn padded(&self, bytes: &[u8], margin: usize, filler: u8) -> Data<u8> {
+        let mut all = vec![filler; bytes.len() + 2 * margin];
+        all[margin..][..bytes.len()].copy_from_slice(bytes);
+        self.vector(&all)
+    }
+
     /// Registers a copy of a matrix whose rows start `leading_dimension` elements apart in `values`.
     pub fn matrix<T: Pod>(
         &self,

@@ -1,0 +1,133 @@
+//! What became of one case on one device.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::case::{Origin, Suite};
+use super::diagnostics::Diagnostic;
+use super::element::Element;
+use super::judge::{Change, Mismatch};
+use super::plan::Plan;
+use crate::bus::Estimate;
+use crate::machine::Device;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    Pass,
+    Skipped,
+    BuildError,
+    LaunchError,
+    Mismatch,
+    OutOfBounds,
+    /// A data race or a divergent barrier, which only Oclgrind sees.
+    Race,
+    Crash,
+    Timeout,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct CaseResult {
+    pub file: String,
+    /// `None` where the verdict is the whole file's.
+    pub kernel: Option<String>,
+    pub case: Option<String>,
+    pub device: String,
+    pub device_index: usize,
+    pub verdict: Verdict,
+    pub message: Option<String>,
+    /// What to try.
+    pub hint: Option<String>,
+    pub warnings: Vec<String>,
+    pub assumed: Vec<String>,
+    pub changes: Vec<Change>,
+    pub mismatches: Vec<Mismatch>,
+    pub diagnostics: Vec<Diagnostic>,
+    /// The compiler's or Oclgrind's own words.
+    pub log: Option<String>,
+    /// The kernel's `printf`.
+    pub printed: Option<String>,
+    /// By the device's clock, over `runs` runs.
+    pub kernel_us: Option<Estimate>,
+    pub runs: usize,
+    /// For the whole file, opening the device included if this was its first.
+    pub build_us: f64,
+    /// From the enqueue to the start, when some drivers compile again.
+    pub compile_us: f64,
+    pub transfer_us: f64,
+    #[serde(skip)]
+    pub(super) case_index: usize,
+    #[serde(skip)]
+    pub(super) origin: Origin,
+    #[serde(skip)]
+    pub(super) outputs: Vec<Output>,
+    #[serde(skip)]
+    pub(super) plan: Option<Plan>,
+    #[serde(skip)]
+    pub(super) trace: Vec<String>,
+}
+
+/// A buffer that the kernel may write, after it ran.
+#[derive(Clone, Debug)]
+pub(super) struct Output {
+    pub name: String,
+    pub element: Element,
+    pub data: Vec<u8>,
+    pub changed: bool,
+}
+
+impl CaseResult {
+    pub(super) fn new(suite: &Suite, device: &Device) -> Self {
+        Self {
+            file: suite.file.display().to_string(),
+            kernel: None,
+            case: None,
+            device: device.info.name.clone(),
+            device_index: device.index,
+            verdict: Verdict::Pass,
+            message: None,
+            hint: None,
+            warnings: Vec::new(),
+            assumed: Vec::new(),
+            changes: Vec::new(),
+            mismatches: Vec::new(),
+            diagnostics: Vec::new(),
+            log: None,
+            printed: None,
+            kernel_us: None,
+            runs: 0,
+            build_us: 0.0,
+            compile_us: 0.0,
+            transfer_us: 0.0,
+            case_index: 0,
+            origin: suite.origin,
+            outputs: Vec::new(),
+            plan: None,
+            trace: Vec::new(),
+        }
+    }
+
+    /// A fault under guessed inputs may be the guess's.
+    pub(super) fn with_advice(mut self) -> Self {
+        if self.has_failed(false)
+            && self.hint.is_none()
+            && !self.assumed.is_empty()
+            && self.origin != Origin::Piglit
+        {
+            let how = if self.origin == Origin::Manifest {
+                "[case.args] and global"
+            } else {
+                "--arg NAME=VALUE, --arg 'NAME[COUNT]' or --global"
+            };
+            self.hint =
+                Some(format!("an assumed size or value may be the cause; set it with {how}"));
+        }
+        self
+    }
+
+    /// With `strict`, a warning fails too.
+    pub fn has_failed(&self, strict: bool) -> bool {
+        !matches!(self.verdict, Verdict::Pass | Verdict::Skipped)
+            || (strict && !self.warnings.is_empty())
+    }
+}

@@ -1,0 +1,285 @@
+//! Runs every file on every chosen device, several files at a time.
+
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc;
+use std::time::Duration;
+
+use super::case::{Origin, Suite};
+use super::trial::{ROUNDING, Trial};
+use super::{CaseResult, Verdict, judge, manifest};
+use crate::bus::Progress;
+use crate::files;
+use crate::helper::{Helper, side_by_side_with};
+use crate::machine::{Device, Helpers, Machine};
+use crate::opencl::DeviceKind;
+use crate::opencl::registry::{self, LibraryFolders};
+use crate::settings::{SettingError, Settings};
+
+#[derive(Clone)]
+pub struct Options {
+    /// The values of `--device`.
+    pub devices: Vec<String>,
+    /// Timed runs after the first.
+    pub repeat: usize,
+    /// Files at a time; by default a few, or one when timing.
+    pub jobs: Option<usize>,
+    pub build_timeout: Duration,
+    pub check_memory: bool,
+    pub debug: bool,
+    pub trace: bool,
+    /// Write a manifest beside each file.
+    pub draft: bool,
+    /// Record the outputs in each manifest.
+    pub bless: bool,
+}
+
+#[derive(Default)]
+pub struct Report {
+    pub results: Vec<CaseResult>,
+    /// Cases that could not be run as they are written.
+    pub mistakes: Vec<String>,
+    pub notes: Vec<String>,
+    /// With [`Options::trace`], a file that Perfetto opens.
+    pub trace: String,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum KernelError {
+    #[error(transparent)]
+    Setting(#[from] SettingError),
+    #[error("{0}")]
+    NoDevice(String),
+}
+
+/// What the threads that run files tell the one that shows progress.
+enum News {
+    Done,
+    Doing(String),
+}
+
+pub fn run(
+    suites: &[Suite],
+    settings: &Settings,
+    options: &Options,
+    progress: &mut dyn FnMut(Progress),
+) -> Result<Report, KernelError> {
+    let mut report = Report::default();
+    let (machine, helpers) = discover(settings, options)?;
+    let devices = choose(&machine, options, &mut report.notes)?;
+    let cores = machine.topology.granted_pus().count();
+    let jobs = if options.debug {
+        1
+    } else {
+        options.jobs.unwrap_or(if options.repeat > 0 || options.trace { 1 } else { cores.min(4) })
+    };
+    let fresh = || {
+        let variables = |library: &str| {
+            [registry::only(library.as_ref()), vec![("OCLGRIND_DATA_RACES", Some("1".into()))]]
+                .concat()
+        };
+        machine.drivers.iter().map(|driver| Helper::child(variables(&driver.library))).collect()
+    };
+    let first = if options.check_memory { fresh() } else { helpers.0 };
+    let teams = [first]
+        .into_iter()
+        .chain(std::iter::repeat_with(fresh))
+        .take(jobs.clamp(1, suites.len().max(1)));
+
+    let (next, (sender, news)) = (AtomicUsize::new(0), mpsc::channel());
+    let work = |(mut helpers, news): (Vec<Helper>, mpsc::Sender<News>)| {
+        let mut done = Vec::new();
+        while let index = next.fetch_add(1, Ordering::Relaxed)
+            && let Some(suite) = suites.get(index)
+        {
+            let file = suite.file.display();
+            _ = news.send(News::Doing(file.to_string()));
+            let on_slow_compile = &|kernel: &str| {
+                _ = news.send(News::Doing(format!("{file}: the driver is compiling {kernel}")))
+            };
+            let mut own = Report::default();
+            for (place, device) in devices.iter().enumerate() {
+                let (results, mistakes) = Trial {
+                    suite,
+                    device,
+                    helper: &mut helpers[device.driver],
+                    options,
+                    saves: place == 0,
+                    timeout: settings.timeout(),
+                    on_slow_compile,
+                }
+                .run();
+                own.results.extend(results);
+                own.mistakes.extend(mistakes.into_iter().filter(|_| place == 0));
+            }
+            conclude(suite, options, &mut own);
+            done.push((index, own));
+            _ = news.send(News::Done);
+        }
+        done
+    };
+    let teams: Vec<_> = teams.zip(std::iter::repeat(sender)).collect();
+    let (done, ()) = side_by_side_with(teams, work, || {
+        let mut done = 0;
+        for news in news {
+            match news {
+                News::Done => done += 1,
+                News::Doing(what) => progress(Progress::Step { done, total: suites.len(), what }),
+            }
+        }
+    });
+    let mut done: Vec<_> = done.into_iter().flatten().collect();
+    done.sort_by_key(|(index, _)| *index);
+    for (_, own) in done {
+        report.results.extend(own.results);
+        report.mistakes.extend(own.mistakes);
+        report.notes.extend(own.notes);
+    }
+    let events: Vec<_> =
+        report.results.iter_mut().flat_map(|result| std::mem::take(&mut result.trace)).collect();
+    report.trace = format!("{{\"traceEvents\":[{}]}}\n", events.join(",\n"));
+    Ok(report)
+}
+
+fn discover(settings: &Settings, options: &Options) -> Result<(Machine, Helpers), KernelError> {
+    let mut settings = settings.clone();
+    if settings.hwloc_input.is_some() {
+        return Err(SettingError::new(
+            "STARPU_HWLOC_INPUT",
+            "kernels cannot run on another machine; unset it",
+        )
+        .into());
+    } else if options.debug {
+        return Ok(Machine::in_process(&settings)?);
+    } else if options.check_memory {
+        let folders = LibraryFolders::new(&settings);
+        settings.extra_drivers.extend(
+            ["oclgrind/liboclgrind-rt-icd.so", "liboclgrind-rt-icd.so"]
+                .iter()
+                .find_map(|name| folders.find(name.as_ref())),
+        );
+    }
+    Ok(Machine::discover(&settings, &[])?)
+}
+
+fn choose<'a>(
+    machine: &'a Machine,
+    options: &Options,
+    notes: &mut Vec<String>,
+) -> Result<Vec<&'a Device>, KernelError> {
+    let selected = machine.select(&options.devices)?;
+    let all = || {
+        machine
+            .devices
+            .iter()
+            .filter(|device| selected.is_empty() || selected.contains(&device.index))
+    };
+    let problems =
+        || {
+            machine.hints.iter().filter(|hint| hint.check != "filter").map(|hint| {
+                format!("{}. {}", hint.summary, hint.fix.as_deref().unwrap_or_default())
+            })
+        };
+    let one = |kind, missing: &str| {
+        all()
+            .find(|device| device.info.kind == kind)
+            .map(|device| vec![device])
+            .ok_or(KernelError::NoDevice(missing.into()))
+    };
+    if options.check_memory {
+        return one(
+            DeviceKind::Simulator,
+            "--check-memory runs on Oclgrind: install it (the package oclgrind), or name its library with --icd, and drop --device",
+        );
+    } else if options.debug {
+        return one(
+            DeviceKind::Cpu,
+            "--debug needs a registered CPU device: install PoCL (pocl-opencl-icd)",
+        );
+    }
+    let devices = machine.devices_to_try(&options.devices)?;
+    let stand_ins =
+        devices.iter().filter(|device| selected.is_empty() && device.exclusion.is_some());
+    notes.extend(stand_ins.map(|device| {
+        format!("No other device is in use, so kernels run on the CPU device {}.", device.info.name)
+    }));
+    let left_out = all().filter(|device| devices.iter().all(|used| used.index != device.index));
+    let left_out: Vec<_> = left_out
+        .filter_map(|device| {
+            Some(format!("{} is left out: {}.", device.info.name, device.exclusion.as_ref()?))
+        })
+        .collect();
+    if devices.is_empty() {
+        let reasons: Vec<_> = left_out.into_iter().chain(problems()).collect();
+        return Err(KernelError::NoDevice(format!(
+            "there is no OpenCL device to run a kernel on. {}\n`starpu machine-display` shows the drivers.",
+            reasons.join("\n")
+        )));
+    }
+    notes.extend(left_out.into_iter().chain(problems()));
+    Ok(devices)
+}
+
+/// What follows from all of a file's results: devices are compared, and manifests written.
+fn conclude(suite: &Suite, options: &Options, report: &mut Report) {
+    let results = &mut report.results;
+    for later in 0..results.len() {
+        let (before, [own, ..]) = results.split_at_mut(later) else { continue };
+        let Some(first) = before.iter().find(|other| {
+            (other.case_index, &other.kernel) == (own.case_index, &own.kernel)
+                && other.verdict == Verdict::Pass
+        }) else {
+            continue;
+        };
+        for (theirs, ours) in first.outputs.iter().zip(&own.outputs) {
+            let tolerance =
+                if ours.element.scalar.is_float() { ROUNDING } else { super::Tolerance::default() };
+            if let Some(judge::Mismatch { differing, worst, .. }) =
+                judge::compare(&ours.name, ours.element, &theirs.data, &ours.data, tolerance)
+            {
+                own.warnings.push(format!(
+                    "{differing} values differ from those of {}; {} is {} here and {} there",
+                    first.device, worst.at, worst.actual, worst.expected
+                ));
+            }
+        }
+    }
+    let first_device = results.first().map(|result| result.device_index);
+    let firsts = || results.iter().filter(|result| Some(result.device_index) == first_device);
+    let written = if options.draft {
+        draft(suite, &firsts().filter_map(|result| result.plan.clone()).collect::<Vec<_>>())
+            .map(|path| Some(format!("Wrote {}.", path.display())))
+    } else if !options.bless {
+        Ok(None)
+    } else if suite.origin != Origin::Manifest {
+        Err(format!(
+            "{}: --bless records outputs in a manifest; write one with --init",
+            suite.file.display()
+        ))
+    } else if !report.mistakes.is_empty() || firsts().any(|result| result.has_failed(false)) {
+        Ok(Some(format!("{} was not blessed, because a case failed.", suite.file.display())))
+    } else {
+        let outputs: Vec<_> =
+            firsts().map(|result| (result.case_index, &result.outputs[..])).collect();
+        manifest::bless(&suite.file, &outputs).map(|()| {
+            Some(format!("Recorded the outputs as expected in {}.", suite.file.display()))
+        })
+    };
+    written.map_or_else(|mistake| report.mistakes.push(mistake), |note| report.notes.extend(note));
+    report.results.iter_mut().for_each(|result| (result.outputs, result.plan) = (Vec::new(), None));
+}
+
+fn draft(suite: &Suite, plans: &[super::plan::Plan]) -> Result<PathBuf, String> {
+    let path = suite.file.with_extension("toml");
+    if suite.origin != Origin::Flags || !suite.file.is_file() || plans.is_empty() {
+        return Err(format!(
+            "{}: --init needs a plain kernel file that builds",
+            suite.file.display()
+        ));
+    } else if path.exists() {
+        return Err(format!("{} exists already; move it away to write a new one", path.display()));
+    }
+    files::replace(&path, manifest::draft(suite, plans).as_bytes())
+        .map_err(|error| format!("cannot write {}: {error}", path.display()))?;
+    Ok(path)
+}

@@ -1,0 +1,88 @@
+//! `starpu doctor`
+
+use clap::{Args, ValueEnum};
+use starpu_runtime::tool::health::{Demands, diagnose};
+use starpu_runtime::tool::{Severity, count};
+
+use super::Session;
+use super::predict::parse_size;
+use crate::exit::{Outcome, Status};
+use crate::render::page::Page;
+use crate::render::{json, prometheus};
+
+/// Say why a device is missing or slow, and how to fix it
+///
+/// Checks the hardware, access, the loader, the drivers, each device, its link and the sampling
+/// files. It changes nothing.
+#[derive(Args)]
+#[command(after_help = "Examples:
+  starpu doctor
+  starpu doctor --expect-devices 4 --min-bandwidth 20GB/s
+  starpu doctor --format prometheus")]
+pub struct Flags {
+    /// How to print the result
+    #[arg(long, default_value = "table")]
+    format: Format,
+    /// Fail on warnings
+    #[arg(long)]
+    strict: bool,
+    /// Fail unless at least this many devices are in use and work
+    #[arg(long, value_name = "N")]
+    expect_devices: Option<usize>,
+    /// Fail unless each device's pinned copies reach this rate both ways, like 20GB/s
+    #[arg(long, value_name = "RATE", value_parser = mb_s)]
+    min_bandwidth: Option<f64>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Table,
+    Json,
+    /// For node_exporter's text file collector
+    Prometheus,
+}
+
+/// A bare number could be bytes or megabytes, and `Gb` bits or bytes.
+fn mb_s(text: &str) -> Result<f64, String> {
+    let size = text.trim().trim_end_matches("/s");
+    let is_clear =
+        size.ends_with(char::is_alphabetic) && !size.ends_with("Gb") && !size.ends_with("Mb");
+    parse_size(size)
+        .ok()
+        .filter(|_| is_clear)
+        .map(|bytes| bytes as f64 / 1e6)
+        .ok_or("write a rate in bytes with its unit, like 20GB/s or 800MB/s".into())
+}
+
+impl Flags {
+    pub fn run(self, Session { settings, devices, console }: Session) -> Outcome {
+        let demands = Demands {
+            selection: devices,
+            devices: self.expect_devices,
+            pinned_mb_s: self.min_bandwidth,
+        };
+        let diagnosis = diagnose(&settings, &demands, &mut |progress| console.progress(progress))?;
+        let number = |severity| {
+            diagnosis.findings.iter().filter(|finding| finding.severity == severity).count()
+        };
+        let (errors, warnings) = (number(Severity::Error), number(Severity::Warning));
+        let failed = errors > 0 || (self.strict && warnings > 0);
+        let mut page = Page::new();
+        diagnosis
+            .findings
+            .iter()
+            .filter(|finding| !console.quiet || finding.severity > Severity::Ok)
+            .for_each(|finding| page.finding(finding));
+        page.heading(&if errors + warnings == 0 {
+            "No problem found.".into()
+        } else {
+            format!("{}, {}.", count(errors, "error"), count(warnings, "warning"))
+        });
+        console.print(match self.format {
+            Format::Table => page.to_string(),
+            Format::Json => json::text(&diagnosis),
+            Format::Prometheus => prometheus::metrics(&diagnosis, failed),
+        })?;
+        Ok(Status::failed_if(failed))
+    }
+}

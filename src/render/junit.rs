@@ -1,0 +1,51 @@
+//! JUnit XML: a suite for each file, a case for each kernel on each device.
+
+use std::time::Duration;
+
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+use starpu_runtime::tool::kernel::{CaseResult, Verdict};
+
+use super::page::Page;
+use super::{json, kernel};
+
+/// `errors` are inputs that could not be run; CI must not take their absence for a pass.
+pub fn report(results: &[CaseResult], errors: &[String], strict: bool) -> String {
+    let mut report = Report::new("starpu run-kernel");
+    for group in results.chunk_by(|a, b| a.file == b.file) {
+        let mut suite = TestSuite::new(&group[0].file);
+        suite.add_test_cases(group.iter().map(|result| case(result, strict)));
+        report.add_test_suite(suite);
+    }
+    for error in errors {
+        let mut suite = TestSuite::new("input");
+        suite.add_test_case(TestCase::new(
+            error,
+            TestCaseStatus::non_success(NonSuccessKind::Error),
+        ));
+        report.add_test_suite(suite);
+    }
+    report.to_string().expect("writing to a string cannot fail")
+}
+
+fn case(result: &CaseResult, strict: bool) -> TestCase {
+    let mut page = Page::new();
+    kernel::details(&mut page, result, true, false);
+    let mut status = match result.verdict {
+        _ if result.has_failed(strict) => TestCaseStatus::non_success(NonSuccessKind::Failure),
+        Verdict::Skipped => TestCaseStatus::skipped(),
+        _ => TestCaseStatus::success(),
+    };
+    status.set_type(json::word(result.verdict)).set_message(
+        result.message.as_ref().or(result.warnings.first()).cloned().unwrap_or_default(),
+    );
+    let mut case = TestCase::new(
+        format!("{} on device {}, {}", kernel::title(result), result.device_index, result.device),
+        status,
+    );
+    case.set_classname(&result.file)
+        .set_system_out(anstream::adapter::strip_str(&page.to_string()).to_string());
+    case.set_time(Duration::from_secs_f64(
+        result.kernel_us.map_or(0.0, |kernel| kernel.median) / 1e6,
+    ));
+    case
+}

@@ -1,0 +1,188 @@
+//! What the driver's queues do, and how long that takes.
+
+use std::ffi::c_void;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Instant;
+
+use opencl_sys::*;
+
+use crate::Fault;
+use crate::objects::{Handle, gpu, make, misbehave, object, put};
+
+/// The host memory that is mapped, and so counts as pinned.
+static PINNED: Mutex<Vec<std::ops::Range<usize>>> = Mutex::new(Vec::new());
+static COPIES: AtomicU64 = AtomicU64::new(1);
+
+unsafe fn done(event: *mut Handle, pending: bool) -> cl_int {
+    if !event.is_null() {
+        unsafe {
+            *event = make(0, Vec::new());
+            object(*event).pending = pending;
+        }
+    }
+    CL_SUCCESS
+}
+
+unsafe fn transfer(
+    queue: Handle,
+    blocking: u32,
+    up: bool,
+    device: &mut [u8],
+    host: *mut u8,
+    event: *mut Handle,
+) -> cl_int {
+    let (gpu, size, device) = (unsafe { gpu(queue) }, device.len(), device.as_mut_ptr());
+    if let Some(error) = misbehave(gpu.fault) {
+        return error;
+    }
+    let copy = move || {
+        let start = Instant::now();
+        let count = COPIES.fetch_add(1, Ordering::Relaxed);
+        gpu.on_load
+            .iter()
+            .filter(|_| count == 1)
+            .for_each(|(path, text)| std::fs::write(path, text).unwrap());
+        match (gpu.fault, up) {
+            (Some(Fault::Idle), _) => return,
+            (_, true) => unsafe { device.copy_from(host, size) },
+            (_, false) => unsafe { host.copy_from(device, size) },
+        }
+        if gpu.fault == Some(Fault::Corrupt) && !up && size > 1000 {
+            unsafe { *host.add(size / 3) ^= 0x10 };
+        }
+        let pinned = PINNED.lock().unwrap().iter().any(|range| range.contains(&host.addr()));
+        let takes_us = gpu.copy_us(size as u64, up, pinned)
+            + if count.is_multiple_of(gpu.stall.0) { gpu.stall.1 } else { 0.0 };
+        while start.elapsed().as_secs_f64() * 1e6 < takes_us {}
+    };
+    let lazy = blocking == CL_FALSE && gpu.fault == Some(Fault::LazyCopies);
+    unsafe {
+        if lazy {
+            object(queue).deferred.push(Box::new(copy))
+        } else {
+            copy()
+        }
+        done(event, lazy)
+    }
+}
+
+unsafe fn range<'a>(buffer: Handle, offset: usize, size: usize) -> &'a mut [u8] {
+    &mut unsafe { object(buffer) }.bytes[offset..offset + size]
+}
+
+pub unsafe extern "C" fn read(
+    queue: Handle,
+    buffer: Handle,
+    blocking: u32,
+    offset: usize,
+    size: usize,
+    host: *mut c_void,
+    _: u32,
+    _: *const Handle,
+    event: *mut Handle,
+) -> cl_int {
+    unsafe { transfer(queue, blocking, false, range(buffer, offset, size), host.cast(), event) }
+}
+
+pub unsafe extern "C" fn write(
+    queue: Handle,
+    buffer: Handle,
+    blocking: u32,
+    offset: usize,
+    size: usize,
+    host: *const c_void,
+    _: u32,
+    _: *const Handle,
+    event: *mut Handle,
+) -> cl_int {
+    unsafe {
+        transfer(queue, blocking, true, range(buffer, offset, size), host.cast_mut().cast(), event)
+    }
+}
+
+pub unsafe extern "C" fn copy(
+    _: Handle,
+    from: Handle,
+    to: Handle,
+    from_offset: usize,
+    to_offset: usize,
+    size: usize,
+    _: u32,
+    _: *const Handle,
+    event: *mut Handle,
+) -> cl_int {
+    unsafe {
+        range(to, to_offset, size).copy_from_slice(range(from, from_offset, size));
+        done(event, false)
+    }
+}
+
+pub unsafe extern "C" fn map(
+    _: Handle,
+    buffer: Handle,
+    _: u32,
+    _: u64,
+    offset: usize,
+    size: usize,
+    _: u32,
+    _: *const Handle,
+    event: *mut Handle,
+    status: *mut cl_int,
+) -> *mut c_void {
+    unsafe {
+        let host = range(buffer, offset, size).as_mut_ptr();
+        PINNED.lock().unwrap().push(host.addr()..host.addr() + size);
+        put(status, done(event, false));
+        host.cast()
+    }
+}
+
+pub unsafe extern "C" fn unmap(
+    _: Handle,
+    _: Handle,
+    host: *mut c_void,
+    _: u32,
+    _: *const Handle,
+    event: *mut Handle,
+) -> cl_int {
+    PINNED.lock().unwrap().retain(|range| range.start != host.addr());
+    unsafe { done(event, false) }
+}
+
+pub unsafe extern "C" fn launch(
+    queue: Handle,
+    kernel: Handle,
+    _: u32,
+    _: *const usize,
+    global: *const usize,
+    _: *const usize,
+    _: u32,
+    _: *const Handle,
+    event: *mut Handle,
+) -> cl_int {
+    unsafe {
+        if let (b"affine", &[buffer, offset, factor, term]) =
+            (&object(kernel).bytes[..], &object(kernel).arguments[..])
+        {
+            let offset =
+                if gpu(queue).fault == Some(Fault::DropOffset) { 0 } else { offset as usize };
+            for word in range(buffer as Handle, offset * 4, *global * 4).as_chunks_mut().0 {
+                *word = u32::from_ne_bytes(*word)
+                    .wrapping_mul(factor as u32)
+                    .wrapping_add(term as u32)
+                    .to_ne_bytes();
+            }
+        }
+        done(event, false)
+    }
+}
+
+pub extern "C" fn flush(_: Handle) -> cl_int {
+    CL_SUCCESS
+}
+
+pub unsafe extern "C" fn finish(queue: Handle) -> cl_int {
+    std::mem::take(&mut unsafe { object(queue) }.deferred).into_iter().for_each(|copy| copy());
+    CL_SUCCESS
+}
