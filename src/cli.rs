@@ -43,7 +43,7 @@ pub enum Command {
     MachineDisplay(machine_display::Flags),
     CalibrateBus(calibrate_bus::Flags),
     Predict(predict::Flags),
-    RunKernel(run_kernel::Flags),
+    RunKernel(Box<run_kernel::Flags>),
     Doctor(doctor::Flags),
     Compare(compare::Flags),
     Completions(generate::Completions),

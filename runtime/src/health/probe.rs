@@ -121,7 +121,7 @@ impl Probe {
     fn attempt(&self, runtime: &Runtime, program: Program) -> Result<(), Error> {
         // One length for every launch, so that a driver that compiles for each size does so once.
         const PIECE: usize = 1001;
-        let length = if self.ability == Ability::RoundTrip { 1 << 18 } else { 7 * PIECE };
+        let length = if self.ability == Ability::RoundTrip { 1 << 16 } else { 7 * PIECE };
         let mut values: Vec<u32> =
             (0..length as u32).map(|index| index.wrapping_mul(2_654_435_761)).collect();
         let (data, code) = (runtime.vector(&values), program.clone());

@@ -71,6 +71,9 @@ pub(super) fn parse_text(text: &str) -> Result<Vec<Number>, String> {
 }
 
 pub(super) fn parse_npy(bytes: &[u8], element: Element) -> Result<Vec<u8>, String> {
+    if !has_bearable_header(bytes) {
+        return Err("it is not a .npy file, or its header is damaged".into());
+    }
     let mut data = bytes;
     let header = NpyHeader::from_reader(&mut data)
         .map_err(|error| format!("it is not a .npy file: {error}"))?;
@@ -107,6 +110,28 @@ pub(super) fn parse_npy(bytes: &[u8], element: Element) -> Result<Vec<u8>, Strin
     })
 }
 
+/// The reader trusts a header's length, and multiplies the sizes in it without a check.
+fn has_bearable_header(bytes: &[u8]) -> bool {
+    let (start, length) = match *bytes {
+        [_, _, _, _, _, _, 1, _, low, high, ..] => {
+            (10, usize::from(u16::from_le_bytes([low, high])))
+        }
+        [_, _, _, _, _, _, _, _, low, high, 0, 0, ..] => {
+            (12, usize::from(u16::from_le_bytes([low, high])))
+        }
+        _ => return false,
+    };
+    let header = String::from_utf8_lossy(bytes.get(start..start + length).unwrap_or_default());
+    let mut numbers =
+        header.split(|c: char| !c.is_ascii_digit()).filter(|digits| !digits.is_empty());
+    !header.contains("0x")
+        && numbers
+            .try_fold(1u64, |product, digits| {
+                product.checked_mul(digits.parse::<u64>().ok()?.max(1))
+            })
+            .is_some()
+}
+
 pub(super) fn save(path: &Path, element: Element, data: &[u8]) -> io::Result<()> {
     if is_text(path) {
         let separator = if has_extension(path, "csv") { "," } else { "\t" };
@@ -129,7 +154,7 @@ pub(super) fn save(path: &Path, element: Element, data: &[u8]) -> io::Result<()>
     }
 }
 
-fn to_npy(element: Element, data: &[u8]) -> io::Result<Vec<u8>> {
+pub(super) fn to_npy(element: Element, data: &[u8]) -> io::Result<Vec<u8>> {
     fn write<T: npyz::AutoSerialize + bytemuck::Pod>(
         element: Element,
         data: &[u8],

@@ -8,12 +8,15 @@ mod diagnostics;
 mod element;
 mod execute;
 mod fill;
+#[cfg(test)]
+mod fuzz;
 mod input;
 mod judge;
 mod manifest;
 mod piglit;
 mod plan;
 mod result;
+mod scrutiny;
 mod session;
 mod split;
 mod trial;

@@ -266,7 +266,9 @@ fn work_size(
             .iter()
             .filter(|argument| matches!(argument.role, Role::Buffer { .. }))
             .map(Planned::count);
-        let longest = counts.max().filter(|&count| count > 1 && dimensions == 1);
+        // A lone element beside buffers that were left open is a result, not the launch's size.
+        let all_stated = counts.clone().all(|count| count > 0);
+        let longest = counts.max().filter(|&count| dimensions == 1 && (count > 1 || all_stated));
         let guess = |axis: usize| {
             EXTENTS[dimensions - 1].next_multiple_of(
                 local.as_ref().map_or(1, |local| local[axis].min(WORK_ITEM_LIMIT)),

@@ -6,6 +6,7 @@ use super::case::{Case, Need, Origin, Suite, Tolerance, folder_of};
 use super::clues::Code;
 use super::execute::{Build, Described, Launch, Phase, Ran, Run, Target};
 use super::plan::{self, Plan, names};
+use super::scrutiny::Scrutiny;
 use super::{CaseResult, Options, Output, Verdict, datafile, diagnostics, judge, split};
 use crate::bus::Estimate;
 use crate::helper::{Fault, Helper};
@@ -28,7 +29,7 @@ pub(super) struct Trial<'a> {
 }
 
 /// Why a case ended early.
-enum Halt {
+pub(super) enum Halt {
     /// The verdict is in the result.
     Judged,
     /// The case itself is wrong.
@@ -98,7 +99,12 @@ impl Trial<'_> {
         let includes = [folder_of(&self.suite.code_file)]
             .into_iter()
             .chain(self.suite.includes.iter().map(AsRef::as_ref));
-        let debug = if self.options.debug { " -g -cl-opt-disable" } else { "" };
+        let debug = match (self.options.debug, self.options.check_memory) {
+            (true, _) => " -g -cl-opt-disable",
+            // An optimiser may remove a stray access that another device's would keep.
+            (_, true) => " -cl-opt-disable",
+            _ => "",
+        };
         Target {
             slot: self.device.slot,
             code: diagnostics::named(self.suite),
@@ -167,7 +173,7 @@ impl Trial<'_> {
     }
 
     /// Runs a launch, and ends the case on any fault of memory.
-    fn launch(
+    pub fn launch(
         &mut self,
         plan: &Plan,
         launch: Launch,
@@ -229,7 +235,7 @@ impl Trial<'_> {
     }
 
     /// A memory checker sees more when buffers have their exact sizes.
-    fn launch_of(&self, plan: &Plan) -> Launch {
+    pub fn launch_of(&self, plan: &Plan) -> Launch {
         plan.launch(!self.is_simulated() && !self.options.debug)
     }
 
@@ -242,6 +248,10 @@ impl Trial<'_> {
     ) -> Result<(), Halt> {
         let (exact, clues) =
             (self.suite.origin == Origin::Piglit, code.clues(&kernel.signature.name));
+        let group = case.local.iter().flatten().copied().fold(1, usize::saturating_mul);
+        if exact && group > kernel.signature.max_group {
+            return Err(result.end(Verdict::Skipped, "its work-group is too large for this device"));
+        }
         let plan = plan::plan(kernel, case, &clues, &self.device.info)?;
         let pieces = case
             .split
@@ -251,13 +261,6 @@ impl Trial<'_> {
             .map_err(|why| format!("{}: {why}", case.place.as_deref().unwrap_or_default()))?;
         (result.assumed, result.plan) =
             (plan.assumptions(), self.options.draft.then(|| plan.clone()));
-        if exact
-            && plan.size.local.as_ref().is_some_and(|local| {
-                local.iter().copied().fold(1, usize::saturating_mul) > kernel.signature.max_group
-            })
-        {
-            return Err(result.end(Verdict::Skipped, "its work-group is too large for this device"));
-        }
         let ran = self.launch(
             &plan,
             Launch { repeat: self.options.repeat, ..self.launch_of(&plan) },
@@ -350,110 +353,16 @@ impl Trial<'_> {
             }
             result.message = Some(format!("the same whole and in {count} pieces"));
         }
-        if exact || self.options.debug {
-            return Ok(());
-        }
-        self.second_look(&plan, &after, result)?;
-        self.look_for_off_by_one(kernel, case, code, &plan, result)
-    }
-
-    fn second_look(
-        &mut self,
-        plan: &Plan,
-        after: &[&[u8]],
-        result: &mut CaseResult,
-    ) -> Result<(), Halt> {
-        let again = self.launch(plan, self.launch_of(plan), result)?;
-        for ((argument, first), second) in plan
-            .arguments
-            .iter()
-            .zip(after)
-            .zip(contents(plan, &again))
-            .filter(|((own, _), _)| own.is_writable())
-        {
-            result.warnings.extend(judge::new_nans(argument, first));
-            if let Some(unsteady) = judge::compare(
-                &argument.name,
-                argument.element,
-                first,
-                second,
-                Tolerance::default(),
-            ) {
-                result.warnings.push(format!("two runs gave different results, first at {}: look for a race or uninitialised memory", unsteady.first[0].at));
-            }
-        }
-        let checked = plan.arguments.iter().any(|argument| argument.expected.is_some());
-        if result.changes.is_empty()
-            && !checked
-            && !result.outputs.is_empty()
-            && result.printed.as_ref().is_none_or(String::is_empty)
-        {
-            result
-                .warnings
-                .push("no output changed: the kernel does nothing with these inputs".into());
-        }
-        Ok(())
-    }
-
-    /// A roomy buffer hides `i <= n`. It shows with more work-items than `n`, as a write at `n`
-    /// and none after it. Several seeds, because a written value can equal the one it replaces.
-    fn look_for_off_by_one(
-        &mut self,
-        kernel: &Described,
-        case: &Case,
-        code: &Code,
-        plan: &Plan,
-        result: &mut CaseResult,
-    ) -> Result<(), Halt> {
-        let sizes: Vec<_> = plan.arguments.iter().filter(|argument| argument.is_size).collect();
-        let (Some(bound), &[items]) = (sizes.first(), &plan.size.global[..]) else { return Ok(()) };
-        let all_guessed = plan.arguments.iter().all(|argument| argument.guessed_values);
-        let count = if bound.guessed_values && all_guessed {
-            (items * 25 / 64).min(100)
-        } else {
-            bound.size().unwrap_or(0)
-        };
-        if count == 0 || count + 8 > items {
-            return Ok(());
-        }
-        let mut probe =
-            Case { global: Some(vec![items]), local: plan.size.local.clone(), ..case.clone() };
-        if bound.guessed_values {
-            probe.argument(&bound.name).fill =
-                Some(super::Fill::List(vec![super::element::Number::Integer(count as i128)]));
-        }
-        let mut written = vec![[false; 3]; plan.arguments.len()];
-        for _ in 0..4 {
-            let plan = plan::plan(kernel, &probe, &code.clues(&plan.kernel), &self.device.info)?;
-            // These inputs are the probe's own, so a fault under them is not the case's.
-            let Ok(ran) = self.launch(
-                &plan,
-                self.launch_of(&plan),
-                &mut CaseResult::new(self.suite, self.device),
-            ) else {
-                return Ok(());
-            };
-            for ((argument, after), zones) in
-                plan.arguments.iter().zip(&ran.changed).zip(&mut written)
-            {
-                after
-                    .iter()
-                    .flat_map(|after| judge::changed(argument, after))
-                    .for_each(|index| zones[(index.cmp(&count) as i8 + 1) as usize] = true);
-            }
-            probe.seed = probe.seed.wrapping_add(1);
-        }
-        for (argument, _) in
-            plan.arguments.iter().zip(written).filter(|(_, zones)| *zones == [true, true, false])
-        {
-            result.warnings.push(format!("with {0}={count} it wrote {1}[{count}], one past the count: is a test against {0} off by one?", bound.name, argument.name));
+        if !exact && !self.options.debug {
+            Scrutiny { trial: self, kernel, case, clues: &clues, plan: &plan }
+                .warn(&after, result)?;
         }
         Ok(())
     }
 }
 
 /// Each argument's bytes after a run.
-fn contents<'a>(plan: &'a Plan, ran: &'a Ran) -> Vec<&'a [u8]> {
+pub(super) fn contents<'a>(plan: &'a Plan, ran: &'a Ran) -> Vec<&'a [u8]> {
     plan.arguments
         .iter()
         .zip(&ran.changed)

@@ -201,7 +201,7 @@ unsafe extern "C" fn device_info(
         CL_DEVICE_MEM_BASE_ADDR_ALIGN => word(4096),
         CL_DEVICE_GLOBAL_MEM_SIZE => long(gpu.memory_bytes),
         CL_DEVICE_MAX_MEM_ALLOC_SIZE => long(gpu.memory_bytes / 4),
-        _ => return CL_INVALID_VALUE,
+        _ => long(0),
     };
     unsafe { answer(&reply, room, into, size) }
 }

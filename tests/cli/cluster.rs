@@ -1,0 +1,174 @@
+//! Many ranks on one home, and `compare`.
+
+use std::process::Stdio;
+
+use crate::support::*;
+
+#[test]
+fn of_eight_mpi_ranks_one_measures_and_all_report_its_figures() {
+    let lab = Lab::new()
+        .gpus([small("A")])
+        .with("OMPI_ALLOW_RUN_AS_ROOT", "1")
+        .with("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1");
+    lab.write(
+        "rank.sh",
+        format!("exec {STARPU} calibrate-bus --format json > rank$OMPI_COMM_WORLD_RANK.json"),
+    );
+    lab.other("mpirun", "--oversubscribe --mca oob_tcp_if_include lo -n 8 sh rank.sh").exits(0);
+    let reports: Vec<Value> = (0..8)
+        .map(|rank| serde_json::from_str(&lab.read(&format!("rank{rank}.json"))).unwrap())
+        .collect();
+    assert_eq!(reports.iter().filter(|report| report["measured"] == true).count(), 1);
+    assert!(reports.iter().all(|report| report["links"] == reports[0]["links"]));
+    lab.load_in_starpu("");
+    lab.run("STARPU_MPI_HOSTNAMES=a␣b␣c OMPI_COMM_WORLD_RANK=1 machine-display -i")
+        .says("/b.bandwidth");
+}
+
+#[test]
+fn killing_the_measuring_rank_blocks_nobody_and_hosts_do_not_wait_for_each_other() {
+    let lab = Lab::new().gpus([small("A")]);
+    let stuck =
+        Spec::of([Gpu { fault: Some(Fault::Hang), ..small("S") }]).install(&lab.path(""), "stuck");
+    let mut holder = lab
+        .command(STARPU, &format!("calibrate-bus --timeout 1h --icd {}", stuck.display()))
+        .spawn()
+        .unwrap();
+    while !std::fs::read_to_string("/proc/locks").unwrap().contains(&format!(" {} ", holder.id())) {
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
+    lab.run("STARPU_HOSTNAME=other calibrate-bus --quick").exits(0);
+    let mut waiter = lab
+        .command(STARPU, "calibrate-bus --quick")
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut note = String::new();
+    std::io::BufRead::read_line(
+        &mut std::io::BufReader::new(waiter.stderr.as_mut().unwrap()),
+        &mut note,
+    )
+    .unwrap();
+    assert!(note.contains("Waiting"), "{note}");
+    holder.kill().unwrap();
+    holder.wait().unwrap();
+    assert!(waiter.wait().unwrap().success());
+    lab.load_in_starpu("");
+}
+
+/// The fixture's record under another name, with every time multiplied and some text replaced.
+fn host(lab: &Lab, file: &str, name: &str, slowdown: f64, edits: &[(&str, &str)]) {
+    let text = std::fs::read_to_string(project("tests/fixtures/record-1.toml")).unwrap();
+    let line = |line: &str| match line.split_once("_us = [") {
+        Some((key, list)) => format!(
+            "{key}_us = {:?}\n",
+            list.trim_end_matches(']')
+                .split(", ")
+                .map(|us| us.parse::<f64>().unwrap() * slowdown)
+                .collect::<Vec<_>>()
+        ),
+        None => format!("{line}\n"),
+    };
+    let text =
+        text.lines().map(line).collect::<String>().replace("\"node1\"", &json!(name).to_string());
+    lab.write(
+        &format!("{file}.toml"),
+        edits.iter().fold(text, |text, (old, new)| text.replace(old, new)),
+    );
+}
+
+#[test]
+fn each_kind_of_odd_host_is_found_alone() {
+    for (slowdown, edit, words) in [
+        (2.0, ("", ""), "50 % slower"),
+        (1.0, ("presence = \"used\"", "presence = \"gone\""), "lacks a device"),
+        (1.0, ("driver_version = \"580", "driver_version = \"535"), "another driver"),
+        (1.0, ("lanes = 16", "lanes = 8"), "narrower link"),
+        (1.0, ("cores = 16", "cores = 14"), "fewer cores"),
+        (1.0, ("memory_bytes = 135", "memory_bytes = 100"), "less memory"),
+    ] {
+        let lab = Lab::new();
+        (0..7).for_each(|index| {
+            host(
+                &lab,
+                &format!("fleet/n{index}"),
+                &format!("n{index}"),
+                1.0 + 0.004 * f64::from(index),
+                &[],
+            )
+        });
+        lab.run("compare fleet").exits(0).says("No outlier among 7 hosts");
+        host(&lab, "fleet/odd", "odd", slowdown * 1.012, &[edit]);
+        lab.write("fleet/broken.toml", "format = ");
+        let report =
+            lab.run("compare fleet --format json").exits(1).says(words).says("broken.toml").json();
+        assert_eq!(column(&report["outliers"], "host"), json!(["odd"]));
+    }
+}
+
+#[test]
+fn among_a_thousand_noisy_hosts_every_slow_one_is_found() {
+    let (lab, mut random) = (Lab::new(), fastrand::Rng::with_seed(7));
+    let mut slow = Vec::new();
+    for index in 0..1000 {
+        let (cores, rate) = [(16, 12e3), (64, 25e3), (96, 52e3)][index % 3];
+        slow.extend((index % 47 == 0).then(|| json!(format!("n{index:04}"))));
+        let mut figure = || {
+            rate * if index % 47 == 0 { 0.8 } else { 1.0 }
+                * (1.0 + 0.02 * ((0..12).map(|_| random.f64()).sum::<f64>() - 6.0))
+        };
+        lab.write(&format!("fleet/n{index:04}.config"), format!("{cores}\n1\n1\n0\n0\n0\n"));
+        lab.write(
+            &format!("fleet/n{index:04}.bandwidth"),
+            format!("0\t{}\r\n{}\t0", figure(), figure()),
+        );
+        lab.write(&format!("fleet/n{index:04}.latency"), "0\t9\n9\t0\n");
+    }
+    let report = lab.json("compare fleet", 1);
+    let found = column(&report["outliers"], "host").as_array().unwrap().clone();
+    assert!(
+        slow.iter().all(|host| found.contains(host)) && found.len() <= slow.len() + 1,
+        "{found:?}"
+    );
+    assert_eq!(
+        (report["groups"].as_array().unwrap().len(), &report["hosts"][0]["links"][0]["to"]),
+        (3, &json!("CUDA 0"))
+    );
+}
+
+#[test]
+fn two_records_or_a_baseline_give_before_and_after() {
+    let lab = Lab::new();
+    host(&lab, "old/a", "a", 1.0, &[]);
+    host(&lab, "new/a", "a", 1.25, &[]);
+    lab.run("compare old/a.toml new/a.toml").exits(1).says("-20.0 %");
+    lab.run("compare new --baseline old --threshold 25%").exits(0).says("-20.0 %");
+    lab.run("compare nowhere").exits(2).says("nowhere");
+}
+
+#[test]
+fn names_stay_text_in_a_browser_a_spreadsheet_and_a_terminal() {
+    const NAME: &str = "=1+<img src=x>\u{1b}[2J";
+    let lab = Lab::new().gpus([small(NAME)]);
+    ["a", "b", "c"].iter().for_each(|name| host(&lab, &format!("fleet/{name}"), name, 1.0, &[]));
+    host(&lab, "fleet/z", NAME, 2.0, &[]);
+    assert!(lab.run("compare fleet --format csv").out.contains("\n'=1+<img"));
+    assert!(!lab.run("compare fleet").out.contains('\x1b'));
+    for (line, part) in
+        [("compare fleet", "<tr class=\"odd\"><td>=1+&lt;img"), ("machine-display", "<polyline")]
+    {
+        let page = lab.write("page.html", lab.run(&format!("{line} --format html")).out);
+        let as_root = if rustix::process::geteuid().is_root() { "--no-sandbox" } else { "" };
+        let flags = "--headless --disable-gpu --no-first-run --disable-background-networking --disable-component-update --disable-sync --user-data-dir=browser";
+        let dom = lab
+            .other("chromium", &format!("{flags} {as_root} --dump-dom file://{}", page.display()))
+            .exits(0)
+            .out;
+        assert!(
+            dom.contains(part) && dom.contains("=1+&lt;img src=x&gt;") && !dom.contains("<img"),
+            "{dom}"
+        );
+        assert!(dom.find("class=\"odd\"") <= dom.find("<td>a</td>"));
+    }
+}

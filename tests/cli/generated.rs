@@ -1,0 +1,84 @@
+//! Files that are generated from the code, and the docs' examples.
+
+use crate::support::*;
+
+const REPORTS: [(&str, &str); 6] = [
+    ("machine-display", ""),
+    ("calibrate-bus", ""),
+    ("predict", "1MB"),
+    ("run-kernel", "k.cl --device pthread -e x=5"),
+    ("doctor", ""),
+    ("compare", ""),
+];
+
+/// `UPDATE=1` writes them anew.
+#[test]
+fn completions_and_schemas_are_up_to_date() {
+    let shells = [("bash", "starpu.bash"), ("zsh", "_starpu"), ("fish", "starpu.fish")]
+        .map(|(shell, file)| (format!("completions {shell}"), format!("completions/{file}")));
+    for (line, file) in
+        shells.into_iter().chain(REPORTS.map(|(command, _)| {
+            (format!("schema {command}"), format!("docs/schema/{command}.json"))
+        }))
+    {
+        let current = Lab::new().run(&line).exits(0).out;
+        if std::env::var_os("UPDATE").is_some() {
+            std::fs::write(project(&file), &current).unwrap();
+        }
+        assert!(
+            std::fs::read_to_string(project(&file)).unwrap() == current,
+            "{file} is out of date; run the tests with UPDATE=1"
+        );
+    }
+}
+
+#[test]
+fn each_command_keeps_to_its_schema_to_80_columns_and_has_examples_and_a_man_page() {
+    let lab = Lab::new().pocl().gpus([small("A"), small("B")]);
+    lab.write("k.cl", "kernel void k(global int *x) { x[get_global_id(0)] = 0; }");
+    lab.run("man pages").exits(0);
+    for (command, arguments) in REPORTS {
+        lab.write("report.json", lab.run(&format!("{command} {arguments} --format json")).out);
+        lab.other(
+            "/usr/bin/python3",
+            &format!(
+                "-m jsonschema -i report.json {}",
+                project(&format!("docs/schema/{command}.json")).display()
+            ),
+        )
+        .exits(0);
+        let text = lab.run(&format!("{command} {arguments}")).out
+            + &lab.run(&format!("{command} --help")).says("Examples:").out;
+        assert!(text.lines().all(|line| line.chars().count() <= 80), "{text}");
+        assert!(lab.read(&format!("pages/starpu-{command}.1")).contains("\\-\\-format"));
+    }
+}
+
+/// A block marked `file=NAME` is written, and one marked `sh tested` is run, in the page's order.
+#[test]
+fn the_docs_examples_run() {
+    let mut ran = 0;
+    for page in
+        std::fs::read_dir(project("docs")).unwrap().flatten().filter(|entry| entry.path().is_file())
+    {
+        let lab = Lab::new().pocl().with(
+            "PATH",
+            format!("{}:/usr/bin:/bin", std::path::Path::new(STARPU).parent().unwrap().display()),
+        );
+        for (info, body) in std::fs::read_to_string(page.path())
+            .unwrap()
+            .split("```")
+            .skip(1)
+            .step_by(2)
+            .filter_map(|block| block.split_once('\n'))
+        {
+            if let Some((_, name)) = info.split_once("file=") {
+                lab.write(name, body);
+            } else if info == "sh tested" {
+                finish(lab.command("sh", "-ec").arg(body)).exits(0);
+                ran += 1;
+            }
+        }
+    }
+    assert!(ran >= 4);
+}

@@ -1,0 +1,302 @@
+//! `run-kernel`
+
+use crate::support::*;
+
+const SCALE: &str = "kernel void scale(global float *x, float factor, uint n) {\n  size_t i = get_global_id(0);\n  if (i < n) x[i] *= factor;\n}\n";
+
+fn lab_with(code: &str) -> Lab {
+    let lab = Lab::new().pocl();
+    lab.write("k.cl", code);
+    lab
+}
+
+/// A kernel over `global int *x, int n`, with `i` as the work-item's index.
+fn kernel(name: &str, body: &str) -> String {
+    format!("kernel void {name}(global int *x, int n) {{ int i = get_global_id(0); {body} }}\n")
+}
+
+#[test]
+fn each_fault_is_caught_and_its_sound_twin_after_it_passes() {
+    let faults = [
+        ("x[i - 1] = 9;", "x[i] = 9;", "out-of-bounds", "x[-1], before the start"),
+        ("x[i - 16384 - 255] = 9;", "x[i + 16384] = 9;", "out-of-bounds", "x[-16384]"),
+        ("x[65281 + i] = 9;", "x[65280 + i] = 9;", "out-of-bounds", "x[65536], past the end"),
+        ("x[81920 + i] = 9;", "x[8192 + i] = 9;", "out-of-bounds", "x[81920]"),
+        ("x[(long)n << 36] = 9;", "x[n + i] = 9;", "crash", "SIGSEGV"),
+        (
+            "while (((volatile global int *)x)[0]) {}",
+            "while (x[i]) x[i]--;",
+            "timeout",
+            "still running",
+        ),
+    ];
+    let code: String = faults
+        .iter()
+        .enumerate()
+        .map(|(index, (bad, good, ..))| {
+            kernel(&format!("bad{index}"), bad) + &kernel(&format!("good{index}"), good)
+        })
+        .collect();
+    let report = lab_with(&code).json("run-kernel k.cl --timeout 2s", 1);
+    for (pair, (_, _, verdict, words)) in
+        report["results"].as_array().unwrap().chunks(2).zip(faults)
+    {
+        assert!(
+            pair[0]["verdict"] == verdict && pair[0]["message"].as_str().unwrap().contains(words),
+            "{}",
+            pair[0]
+        );
+        assert!(pair[0]["hint"].as_str().unwrap().contains("--arg"));
+        assert_eq!((&pair[1]["verdict"], &pair[1]["warnings"]), (&json!("pass"), &json!([])));
+    }
+    assert_eq!(report["results"].as_array().unwrap().len(), 12);
+}
+
+#[test]
+fn each_warning_is_given_and_its_sound_twin_gets_none() {
+    let floats = |body| {
+        format!("kernel void k(global float *x) {{ int i = get_global_id(0); x[i] = {body}; }}")
+    };
+    for (bad, good, words) in [
+        (
+            kernel("k", "if (i <= n) x[i] = 3;"),
+            kernel("k", "if (i < n) x[i] = 3;"),
+            "one past the count",
+        ),
+        (
+            kernel("k", "if (i > n) x[i] = 0;"),
+            kernel("k", "if (i < n) x[i] = 0;"),
+            "no output changed",
+        ),
+        (floats("sqrt(-x[i])"), floats("sqrt(x[i])"), "256 new NaN"),
+    ] {
+        let lab = lab_with(&bad);
+        lab.run("run-kernel k.cl").exits(0).says(words);
+        lab.run("run-kernel k.cl --strict").exits(1);
+        lab_with(&good).run("run-kernel k.cl --strict").exits(0);
+    }
+    // Local memory keeps what the launch before left in it.
+    let lab = lab_with(&kernel(
+        "k",
+        "local volatile int kept[1]; if (i == 0) x[0] = kept[0] = kept[0] + 1;",
+    ));
+    lab.run("POCL_MAX_PTHREAD_COUNT=1 run-kernel k.cl --strict --global 1")
+        .exits(1)
+        .says("two runs gave different results");
+    let lab = lab_with(
+        &(kernel("same", "x[i] = 0;")
+            + &kernel(
+                "other",
+                "\n#ifdef POCL_DEVICE_ADDRESS_BITS\nx[i] = 1;\n#else\nx[i] = 2;\n#endif\n",
+            )),
+    )
+    .oclgrind();
+    let report = lab
+        .run("run-kernel k.cl --opencl-on-cpus --format json")
+        .exits(0)
+        .says("256 values differ from those of")
+        .json();
+    assert_eq!(
+        column(&report["results"], "warnings")
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|own| **own != json!([]))
+            .count(),
+        1
+    );
+}
+
+#[test]
+fn every_kind_of_argument_is_supplied() {
+    let lab = lab_with(
+        "typedef float real; typedef struct { int a; float4 b; } pair; typedef uint2 index;
+         __attribute__((reqd_work_group_size(4, 2, 1)))
+         kernel void all(global real *out, global const pair *pairs, pair one, constant short3 *table, local double *scratch,
+                         index at, char c, ulong l, float16 wide, read_only image2d_t flat, read_only image3d_t deep,
+                         write_only image2d_t drawn, sampler_t sampler) {
+           int2 p = (int2)(get_global_id(0), get_global_id(1));
+           out[p.y * 16 + p.x] = pairs[p.x].a + one.b.x + table[p.x].z + at.y + c + l + wide.sf + get_local_size(0)
+             + read_imageui(flat, sampler, p).x + read_imagef(deep, sampler, (int4)(p, 0, 0)).x;
+           write_imagei(drawn, p, (int4)(-1));
+           if (p.x + p.y == 0) printf(\"hello %d\\n\", c);
+         }",
+    );
+    let run =
+        |flags| lab.json(&format!("run-kernel k.cl --strict {flags}"), 0)["results"][0].clone();
+    let result = run("");
+    assert_eq!(
+        (column(&result["changes"], "elements"), &result["printed"]),
+        (json!([256, 256]), &json!("hello 1\n"))
+    );
+    assert_eq!(
+        (&result["assumed"][0], &result["changes"][1]["glimpse"][0]),
+        (&json!("16x16 work-items in groups of 4x2"), &json!("-1"))
+    );
+    assert!(
+        result["changes"] == run("")["changes"] && result["changes"] != run("--seed 5")["changes"]
+    );
+}
+
+#[test]
+fn a_build_error_shows_its_line_and_the_flag_to_pass() {
+    let lab =
+        lab_with("#include \"size.h\"\nkernel void k(global int *x) {\n  x[0] = SIZE * WIDTH;\n}");
+    lab.write("my héaders/size.h", "#define SIZE 3\n");
+    lab.run("run-kernel k.cl").exits(1).says("size.h is missing; pass its folder with -I");
+    lab.run("run-kernel k.cl -I my␣héaders")
+        .exits(1)
+        .says("k.cl:3:17")
+        .says("3 | x[0] = SIZE * WIDTH;")
+        .says("-D WIDTH=VALUE");
+    lab.run("run-kernel k.cl -I my␣héaders -D WIDTH=4 -e x=12").exits(0);
+    Lab::new()
+        .run(&format!("run-kernel {}", lab.path("k.cl").display()))
+        .exits(3)
+        .says("no OpenCL device");
+}
+
+#[test]
+fn exact_values_come_from_flags_and_files() {
+    let lab = lab_with(SCALE);
+    lab.write("in.CSV", "\u{feff}value;other\r\n1,5;2\r\n3;4");
+    for format in ["npy", "csv", "bin"] {
+        lab.run(&format!(
+            "run-kernel k.cl -a x=@in.CSV -a factor=2 -e x=3,4,6,8 --save x=out.{format}"
+        ))
+        .exits(0);
+        lab.run(&format!("run-kernel k.cl -a x=@out.{format} -e x=@in.CSV")).exits(0);
+    }
+    lab.run("run-kernel k.cl -a x[5]=range:0:2 -e x=0,1,2.5,3,7")
+        .exits(1)
+        .says("2 of 5 values")
+        .says("first: x[2] is 2.0, expected 2.5")
+        .says("worst: x[4]");
+    for (tolerance, status) in [
+        ("", 1),
+        ("--ulp 1", 0),
+        ("--abs-tol 1e-6", 0),
+        ("--rel-tol 1e-8", 1),
+        ("--rel-tol 1e-6", 0),
+    ] {
+        lab.run(&format!("run-kernel k.cl -a x[1]=2 -e x=1.0000001 {tolerance}")).exits(status);
+    }
+    for (flags, words) in [
+        ("-a y=1", "it has x, factor, n"),
+        ("-a n=1.5", "whole number"),
+        ("-a x[9999999999]", "limit of 1 GiB"),
+        ("--global 99999x99999", "limit"),
+        ("-k nope", "the code has scale"),
+        ("-a x[3]=1,2", "2 elements"),
+    ] {
+        lab.run(&format!("run-kernel k.cl {flags}")).exits(2).says(words);
+    }
+}
+
+#[test]
+fn a_manifest_is_written_blessed_and_then_catches_a_change() {
+    let lab = lab_with(SCALE);
+    lab.run("run-kernel k.cl --init").exits(0);
+    lab.run("run-kernel k.cl --init").exits(2).says("exists already");
+    lab.run("run-kernel k.toml --bless").exits(0);
+    lab.run("run-kernel k.toml --strict").exits(0);
+    lab.write("k.cl", SCALE.replace("*=", "+="));
+    lab.run("run-kernel k.toml").exits(1).says("mismatch");
+    lab.write("bad.toml", "source = 'k.cl'\n[[case]]\n[case.args]\nfactor = 2\nnn = 3\n");
+    lab.run("run-kernel bad.toml").exits(2).says("bad.toml:5: scale has no argument");
+}
+
+#[test]
+fn a_reduction_passes_unaided_whole_and_in_pieces_unless_it_ignores_its_offset() {
+    let lab = Lab::new().pocl();
+    let [code, manifest] = ["reduce.cl", "manifest-1.toml"]
+        .map(|name| std::fs::read_to_string(project("tests/fixtures").join(name)).unwrap());
+    lab.write("reduce.cl", &code);
+    lab.write("m.toml", &manifest);
+    lab.run(&format!(
+        "POCL_CACHE_DIR={} run-kernel reduce.cl --strict --timeout 1s",
+        lab.path("cold").display()
+    ))
+    .exits(0);
+    lab.run("run-kernel m.toml --strict")
+        .exits(0)
+        .says("the same whole and in 10 pieces")
+        .says("[0]: 200");
+    lab.write("reduce.cl", code.replace(" + out_offset", ""));
+    lab.run("run-kernel m.toml").exits(1).says("out[0] is 20, expected 200");
+}
+
+#[test]
+fn oclgrind_finds_stray_reads_local_overflows_and_races_at_their_lines() {
+    let bodies = [
+        "x[i] = x[i + 65536];",
+        "local int l[4]; l[i] = i; x[i] = l[i];",
+        "x[0] = i;",
+        "x[i] = i;",
+    ];
+    let lab = lab_with(
+        &bodies
+            .iter()
+            .enumerate()
+            .map(|(index, body)| kernel(&format!("k{index}"), body))
+            .collect::<String>(),
+    );
+    let results =
+        &lab.json(&format!("run-kernel k.cl --check-memory --icd {OCLGRIND}"), 1)["results"];
+    assert_eq!(
+        column(results, "verdict"),
+        json!(["out-of-bounds", "out-of-bounds", "race", "pass"])
+    );
+    (0..3).for_each(|index| assert_eq!(results[index]["diagnostics"][0]["line"], index + 1));
+}
+
+#[test]
+fn timing_trace_junit_debug_and_standard_input_work() {
+    let lab = lab_with(SCALE);
+    assert_eq!(lab.json("run-kernel k.cl --repeat 7 --trace t.json", 0)["results"][0]["runs"], 7);
+    assert!(
+        column(&serde_json::from_str::<Value>(&lab.read("t.json")).unwrap()["traceEvents"], "name")
+            .as_array()
+            .unwrap()
+            .contains(&json!("scale"))
+    );
+    lab.run("run-kernel k.cl -e x=9 --format junit")
+        .exits(1)
+        .says("failures=\"1\"")
+        .says("type=\"mismatch\"");
+    lab.run("run-kernel k.cl --debug").exits(0).says("1 passed");
+    let utf16 = lab.write(
+        "utf16",
+        format!("\u{feff}{SCALE}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>(),
+    );
+    finish(lab.command(STARPU, "run-kernel -").stdin(std::fs::File::open(utf16).unwrap()))
+        .exits(0)
+        .says("pass scale");
+}
+
+#[test]
+fn a_sample_of_piglit_passes_and_is_compared_strictly() {
+    let folder = format!("/usr/lib/{}-linux-gnu/piglit/tests/cl/program", std::env::consts::ARCH);
+    let files = [
+        "execute/get-global-id.cl",
+        "execute/image-read-2d.cl",
+        "execute/local-memory.cl",
+        "execute/scalar-load-char.program_test",
+        "build/fail",
+    ];
+    let lab = lab_with(
+        "/*!\n[config]\nkernel_name: k\n[test]\narg_out: 0 buffer float[1] 1000 \\ # far off\n  tolerance 0.1\n!*/\nkernel void k(global float *x) { *x = 1; }",
+    );
+    let report = lab
+        .json(&format!("run-kernel {}", files.map(|file| format!("{folder}/{file}")).join(" ")), 0);
+    assert!(
+        column(&report["results"], "verdict")
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|verdict| *verdict == "pass")
+            .count()
+            > 15
+    );
+    lab.run("run-kernel k.cl").exits(1).says("x[0] is 1.0, expected 1000.0");
+}

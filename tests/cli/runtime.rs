@@ -1,0 +1,329 @@
+//! The task runtime. It loads drivers into its process, so each test starts itself again in a lab.
+
+use std::sync::{Arc, Mutex};
+
+use starpu_runtime::{Argument, Codelet, Data, Error, Program, Runtime, Settings, WorkSize};
+
+use crate::support::*;
+
+const CODE: &str = "
+kernel void affine(global uint *data, ulong at, uint factor, uint term) { data[at + get_global_id(0)] = data[at + get_global_id(0)] * factor + term; }
+kernel void blend(global const uint *a, ulong a_at, ulong a_ld, global uint *b, ulong b_at, ulong b_ld, uint keep, uint term) {
+    size_t x = get_global_id(0), y = get_global_id(1);
+    b[b_at + y * b_ld + x] = (keep ? b[b_at + y * b_ld + x] * 3 : 0) + a[a_at + y * a_ld + x] + term;
+}";
+
+/// Returns true in the copy that should do the work.
+fn inside(lab: impl FnOnce() -> Lab) -> bool {
+    if std::env::var_os("IN_LAB").is_some() {
+        return true;
+    }
+    let seeds = std::env::var("STARPU_TEST_SEEDS").unwrap_or("6".into());
+    let line = format!("IN_LAB={seeds} --exact {}", std::thread::current().name().unwrap());
+    lab().other(std::env::current_exe().unwrap(), &line).exits(0).says("1 passed");
+    false
+}
+
+fn start(variables: &[(&str, &str)]) -> Runtime {
+    Runtime::start(
+        &variables.iter().fold(Settings::from_env().unwrap(), |settings, (name, value)| {
+            settings.with(name, value).unwrap()
+        }),
+    )
+    .unwrap()
+}
+
+fn on_cpus(count: &str) -> Runtime {
+    Runtime::start(
+        &Settings::default()
+            .with("STARPU_NOPENCL", "0")
+            .unwrap()
+            .with("STARPU_NCPU", count)
+            .unwrap(),
+    )
+    .unwrap()
+}
+
+/// Doubles a vector and adds one, on a device.
+fn affine() -> Codelet {
+    let program = Program::from_source(CODE);
+    Codelet::new("affine").opencl(move |task| {
+        let piece = task.piece(0)?;
+        // SAFETY: one work-item for each element of the piece.
+        unsafe {
+            task.launch(
+                &program,
+                "affine",
+                WorkSize::new([piece.shape().1]),
+                &[piece.into(), Argument::value(2u32), Argument::value(1u32)],
+            )
+        }
+    })
+}
+
+#[test]
+fn the_examples_are_right_on_every_kind_of_device() {
+    let examples = std::path::Path::new(STARPU).with_file_name("examples");
+    for (lab, variables) in [
+        (Lab::new().pocl(), "STARPU_NCPU=0"),
+        (Lab::new().pocl(), "STARPU_NCPU=2"),
+        (Lab::new().pocl(), "STARPU_NCPU=0 POCL_DEVICES=pthread␣pthread"),
+        (Lab::new().oclgrind(), "STARPU_NCPU=0"),
+    ] {
+        let run = |name| {
+            lab.other(examples.join(name), &format!("STARPU_OPENCL_ON_CPUS=1 {variables}")).exits(0)
+        };
+        run("vector_scal").says("2999997");
+        run("partitioned_reduction").says("whole: 200 in 10 pieces: 200");
+        run("image_filter").says("occupied");
+    }
+    Lab::new().other(examples.join("task_overhead"), "1000 chain").exits(0).says("Per task:");
+}
+
+/// `STARPU_TEST_SEEDS` sets how many graphs.
+#[test]
+fn random_graphs_match_sequential_execution() {
+    if !inside(|| {
+        Lab::new()
+            .pocl()
+            .oclgrind()
+            .with("POCL_DEVICES", "pthread pthread")
+            .with("STARPU_OPENCL_ON_CPUS", "1")
+            .with("POCL_WORK_GROUP_SPECIALIZATION", "0")
+    }) {
+        return;
+    }
+    let program = Program::from_source(CODE);
+    let mix = Codelet::new("blend")
+        .cpu(|task| {
+            let &(keep, term): &(u32, u32) = task.value()?;
+            for (a, b) in
+                task.read_rows::<u32>(0)?.iter().zip(task.write_rows::<u32>(1)?.iter_mut())
+            {
+                a.iter().zip(b).for_each(|(a, b)| {
+                    *b = b.wrapping_mul(3 * keep).wrapping_add(*a).wrapping_add(term)
+                });
+            }
+            Ok(())
+        })
+        .opencl(move |task| {
+            let (a, b, &(keep, term)) =
+                (task.piece(0)?, task.piece(1)?, task.value::<(u32, u32)>()?);
+            let [a_ld, b_ld] =
+                [a, b].map(|piece| Argument::value(piece.leading_dimension() as u64));
+            let size = WorkSize::new([b.shape().1, b.shape().0]).in_groups_of([1, 1]);
+            // SAFETY: both pieces have the launch's shape.
+            unsafe {
+                task.launch(
+                    &program,
+                    "blend",
+                    size,
+                    &[a.into(), a_ld, b.into(), b_ld, Argument::value(keep), Argument::value(term)],
+                )
+            }
+        });
+    for seed in 0..std::env::var("IN_LAB").unwrap().parse().unwrap() {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let pick = |bit: u64, values: [&'static str; 2]| values[(seed >> bit & 1) as usize];
+        let runtime = start(&[
+            ("STARPU_SCHED", pick(0, ["eager", "dmda"])),
+            ("STARPU_OPENCL_ZERO_COPY", pick(1, ["0", "1"])),
+            ("STARPU_OPENCL_PIPELINE", pick(2, ["3", "0"])),
+            ("STARPU_NCPU", "2"),
+            ("STARPU_LIMIT_OPENCL_MEM", "1"),
+        ]);
+        // Wide gaps make few elements take much memory: the last matrix exceeds the budget alone.
+        let (rows, columns, strides) = (8, 12, [12, 9_000, 11_000, 14_000, 40_000]);
+        let data: Vec<Data<u32>> = strides
+            .iter()
+            .map(|&stride| runtime.matrix(&vec![1; rows * stride], rows, columns, stride).unwrap())
+            .collect();
+        let mut model = vec![vec![1u32; rows * columns]; data.len()];
+        for term in 0..150u32 {
+            let (height, width, keep) =
+                (random.usize(1..=rows), random.usize(1..=columns), random.u32(0..2));
+            let [from, to] = [(); 2].map(|()| {
+                (
+                    random.usize(..data.len()),
+                    random.usize(..=rows - height),
+                    random.usize(..=columns - width),
+                )
+            });
+            let [a, b] = [from, to]
+                .map(|(which, y, x)| data[which].block(y..y + height, x..x + width).unwrap());
+            let task = runtime.task(&mix).read(&a).value((keep, term)).priority(random.i32(-1..2));
+            let task = if keep == 1 { task.read_write(&b) } else { task.write(&b) };
+            let task = if random.bool() {
+                task.on(random.choice(runtime.workers()).unwrap().id)
+            } else {
+                task
+            };
+            match task.submit() {
+                Err(Error::Misuse(_)) if from.0 == to.0 => continue,
+                Err(Error::NoWorker { reason, .. }) if reason.contains("fit no device") => continue,
+                submitted => drop(submitted.unwrap()),
+            }
+            for (y, x) in (0..height).flat_map(|y| (0..width).map(move |x| (y, x))) {
+                let source = model[from.0][(from.1 + y) * columns + from.2 + x];
+                let target = &mut model[to.0][(to.1 + y) * columns + to.2 + x];
+                *target = target.wrapping_mul(3 * keep).wrapping_add(source).wrapping_add(term);
+            }
+            if random.u8(..25) == 0 {
+                assert_eq!(data[to.0].gather().unwrap(), model[to.0], "seed {seed}, task {term}");
+            }
+        }
+        runtime.shutdown().unwrap();
+        assert_eq!(
+            data.iter().map(|data| data.gather().unwrap()).collect::<Vec<_>>(),
+            model,
+            "seed {seed}"
+        );
+    }
+}
+
+#[test]
+fn a_cpu_device_copies_nothing() {
+    if inside(|| Lab::new().pocl().with("STARPU_OPENCL_ON_CPUS", "1")) {
+        let runtime = start(&[]);
+        let data = runtime.vector(&[1u32; 1000]);
+        assert_eq!(
+            runtime.task(&affine()).read_write(&data.split(3)[1]).run().unwrap().bytes_moved,
+            0
+        );
+        assert_eq!(data.gather().unwrap(), [vec![1; 334], vec![3; 333], vec![1; 333]].concat());
+    }
+}
+
+#[test]
+fn data_moves_only_when_needed_even_on_a_driver_that_never_finishes_a_polled_copy() {
+    if inside(|| Lab::new().gpus([Gpu { fault: Some(Fault::LazyCopies), ..Gpu::default() }])) {
+        let (runtime, affine) =
+            (start(&[("STARPU_LIMIT_OPENCL_MEM", "1"), ("STARPU_TRACE", "1")]), affine());
+        let [data, rival] = [(); 2].map(|()| runtime.vector(&vec![1u32; 150_000]));
+        let moved =
+            |data: &Data<u32>| runtime.task(&affine).read_write(data).run().unwrap().bytes_moved;
+        assert_eq!([moved(&data), moved(&data), moved(&data.split(2)[1])], [600_000, 0, 0]);
+        data.split(3)[0].set(&[0; 50_000]).unwrap();
+        assert_eq!(moved(&data), 200_000);
+        assert_eq!(moved(&rival), 1_200_000, "the first goes home to make room");
+        assert_eq!(
+            data.gather().unwrap(),
+            [vec![1; 50_000], vec![15; 25_000], vec![31; 75_000]].concat()
+        );
+        runtime.write_trace("trace.json").unwrap();
+        let trace: Value = serde_json::from_slice(&std::fs::read("trace.json").unwrap()).unwrap();
+        assert_eq!(
+            trace["traceEvents"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .filter(|event| event["ph"] == "X")
+                .count(),
+            5 + 3
+        );
+    }
+}
+
+#[test]
+fn a_device_error_fails_its_task() {
+    if inside(|| Lab::new().gpus([Gpu { fault: Some(Fault::Error), ..Gpu::default() }])) {
+        let runtime = start(&[]);
+        assert!(matches!(
+            runtime.task(&affine()).read_write(&runtime.variable(1u32)).run(),
+            Err(Error::Driver(_))
+        ));
+    }
+}
+
+#[test]
+fn dmda_keeps_tasks_off_a_device_behind_a_slow_bus() {
+    if inside(|| {
+        let lab = Lab::new().gpus([Gpu { latency_us: 30_000.0, ..small("Far") }]);
+        lab.run("calibrate-bus --quick").exits(0);
+        lab
+    }) {
+        let (runtime, codelet) =
+            (start(&[("STARPU_SCHED", "dmda"), ("STARPU_NCPU", "1")]), affine().cpu(|_| Ok(())));
+        (0..40).for_each(|_| {
+            _ = runtime.task(&codelet).read_write(&runtime.variable(1u32)).run().unwrap()
+        });
+        assert_eq!(
+            runtime.profile().iter().map(|worker| worker.tasks).collect::<Vec<_>>(),
+            [2, 38],
+            "two trials, then no more"
+        );
+    }
+}
+
+#[test]
+fn a_panic_fails_its_task_and_those_that_need_its_result() {
+    let runtime = on_cpus("2");
+    let (data, other, fine) =
+        (runtime.variable(1), runtime.variable(1), Codelet::new("fine").cpu(|_| Ok(())));
+    let failed = runtime
+        .task(&Codelet::new("bad").cpu(|_| panic!("boom")))
+        .read(&other)
+        .write(&data)
+        .submit()
+        .unwrap();
+    let chain: Vec<_> =
+        (0..50_000).map(|_| runtime.task(&fine).read_write(&data).submit().unwrap()).collect();
+    assert!(matches!(failed.wait(), Err(Error::Panic(message)) if message == "boom"));
+    assert!(
+        matches!(chain[49_999].wait(), Err(Error::Dependency(cause)) if matches!(*cause, Error::Panic(_)))
+    );
+    assert!(data.gather().is_err() && runtime.wait_all().is_err());
+    runtime.task(&fine).read_write(&other).run().unwrap();
+    data.set(&[5]).unwrap();
+    assert_eq!(data.gather().unwrap(), [5]);
+}
+
+#[test]
+fn a_paused_runtime_resumes_in_order_of_priority() {
+    let (runtime, order) = (on_cpus("1"), Arc::new(Mutex::new(Vec::new())));
+    let log = order.clone();
+    let note = Codelet::new("note")
+        .cpu(move |task| task.value::<i32>().map(|&value| log.lock().unwrap().push(value)));
+    runtime.pause();
+    let tasks = [0, 5, -1, 2].map(|priority: i32| {
+        runtime.task(&note).value(priority).priority(priority).scratch::<u8>(10).submit().unwrap()
+    });
+    assert!(!tasks[0].is_finished());
+    runtime.shutdown().unwrap();
+    assert_eq!(*order.lock().unwrap(), [5, 2, 0, -1]);
+}
+
+#[test]
+fn what_would_alias_or_hang_is_an_error() {
+    let runtime = on_cpus("1");
+    let data = runtime.vector(&[0u32; 4]);
+    let own = data.clone();
+    for codelet in [
+        Codelet::new("twice").cpu(|task| task.write::<u32>(0).and(task.write::<u32>(0)).map(drop)),
+        Codelet::new("read while written").cpu(|task| task.read::<u32>(0).map(drop)),
+        Codelet::new("wrong type").cpu(|task| task.write::<u64>(0).map(drop)),
+        Codelet::new("waits").cpu(move |_| own.gather().map(drop)),
+    ] {
+        assert!(matches!(runtime.task(&codelet).write(&data).run(), Err(Error::Misuse(_))));
+    }
+    let fine = Codelet::new("fine").cpu(|_| Ok(()));
+    assert!(matches!(
+        runtime.task(&fine).read(&data).write(&data.split(2)[1]).submit(),
+        Err(Error::Misuse(_))
+    ));
+    assert!(matches!(on_cpus("1").task(&fine).read(&data).submit(), Err(Error::Misuse(_))));
+    assert!(
+        matches!(runtime.task(&affine()).submit(), Err(Error::NoWorker { reason, .. }) if reason.contains("STARPU_NOPENCL"))
+    );
+}
+
+#[test]
+fn a_finished_task_frees_what_it_held() {
+    let (runtime, held) = (on_cpus("2"), Arc::new(()));
+    let (data, fine) = (runtime.variable(0), Codelet::new("fine").cpu(|_| Ok(())));
+    (0..1000).for_each(|_| {
+        std::mem::forget(runtime.task(&fine).read(&data).value(held.clone()).submit().unwrap())
+    });
+    runtime.wait_all().unwrap();
+    assert_eq!(Arc::strong_count(&held), 1);
+}

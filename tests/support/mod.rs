@@ -1,0 +1,208 @@
+//! Runs the real binary in a scratch machine: its own home, drivers and system tree.
+
+#![allow(dead_code, unused_imports, reason = "each test binary uses a part")]
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+pub use fake_driver::{Fault, Gpu, Spec};
+pub use serde_json::{Value, json};
+
+pub const STARPU: &str = env!("CARGO_BIN_EXE_starpu");
+pub const OCLGRIND: &str = "/usr/lib/oclgrind/liboclgrind-rt-icd.so";
+pub const EXTENSIONS: [&str; 6] =
+    ["config", "affinity", "bandwidth", "latency", "platform.xml", "platform.v4.xml"];
+
+pub struct Lab {
+    folder: tempfile::TempDir,
+    variables: Vec<(String, OsString)>,
+}
+
+pub struct Done {
+    pub status: i32,
+    pub out: String,
+    pub err: String,
+}
+
+impl Lab {
+    pub fn new() -> Self {
+        let mut lab = Self { folder: tempfile::tempdir().unwrap(), variables: Vec::new() };
+        for (name, folder) in [
+            ("STARPU_HOME", "home"),
+            ("OCL_ICD_VENDORS", "vendors"),
+            ("STARPU_SYSROOT", "root"),
+            ("HOME", "user"),
+        ] {
+            std::fs::create_dir(lab.path(folder)).unwrap();
+            lab.variables.push((name.into(), lab.path(folder).into()));
+        }
+        lab.with("STARPU_HOSTNAME", "lab")
+            .with("POCL_CACHE_DIR", concat!(env!("CARGO_TARGET_TMPDIR"), "/pocl"))
+    }
+
+    pub fn with(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.variables.push((name.into(), value.as_ref().into()));
+        self
+    }
+
+    pub fn pocl(self) -> Self {
+        self.write(
+            "vendors/pocl.icd",
+            std::fs::read("/etc/OpenCL/vendors/pocl.icd")
+                .expect("PoCL is missing; scripts/test installs it"),
+        );
+        self
+    }
+
+    pub fn oclgrind(self) -> Self {
+        self.write("vendors/oclgrind.icd", OCLGRIND);
+        self
+    }
+
+    pub fn fake(self, name: &str, spec: Spec) -> Self {
+        self.write(
+            &format!("vendors/{name}.icd"),
+            format!("{}\n", spec.install(self.folder.path(), name).display()),
+        );
+        self
+    }
+
+    pub fn gpus(self, gpus: impl IntoIterator<Item = Gpu>) -> Self {
+        self.fake("gpu", Spec::of(gpus))
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path(name), content).unwrap();
+        self.path(name)
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// The name, within the lab, of one of the host's stored files.
+    pub fn stored(&self, extension: &str) -> String {
+        format!("home/.starpu/sampling/bus/lab.{extension}")
+    }
+
+    /// The contents and times of StarPU's six files.
+    pub fn snapshot(&self) -> Vec<(String, std::time::SystemTime)> {
+        EXTENSIONS
+            .map(|own| {
+                (
+                    self.read(&self.stored(own)),
+                    self.path(&self.stored(own)).metadata().unwrap().modified().unwrap(),
+                )
+            })
+            .into()
+    }
+
+    /// `line` is split at blanks; words like `NAME=value` before the arguments are variables.
+    pub fn command(&self, program: impl AsRef<OsStr>, line: &str) -> Command {
+        let mut command = Command::new(program);
+        command
+            .env_clear()
+            .env("PATH", std::env::var_os("PATH").unwrap())
+            .envs(self.variables.iter().cloned())
+            .current_dir(self.folder.path());
+        let mut words = line.split_whitespace().map(|word| word.replace('␣', " ")).peekable();
+        while let Some(word) =
+            words.next_if(|word| word.contains('=') && word.starts_with(char::is_uppercase))
+        {
+            command.envs(word.split_once('='));
+        }
+        command.args(words);
+        command
+    }
+
+    pub fn run(&self, line: &str) -> Done {
+        finish(&mut self.command(STARPU, line))
+    }
+
+    pub fn other(&self, program: impl AsRef<OsStr>, line: &str) -> Done {
+        finish(&mut self.command(program, line))
+    }
+
+    pub fn json(&self, line: &str, status: i32) -> Value {
+        self.run(&format!("{line} --format json")).exits(status).json()
+    }
+
+    /// Has the real StarPU load the stored set, requires that it took it as it is, and returns its
+    /// bandwidth and latency matrices.
+    pub fn load_in_starpu(&self, variables: &str) -> [Vec<Vec<f64>>; 2] {
+        let before = self.snapshot();
+        let done = self.other("starpu_machine_display", variables).exits(0);
+        assert!(!done.err.contains("calibrating"), "{}", done.err);
+        assert_eq!(self.snapshot(), before);
+        let mut blocks =
+            done.out.split_once("from/to").unwrap().1.split_once('\n').unwrap().1.split("\n\n");
+        let row = |line: &str| {
+            line.trim_end().split('\t').skip(1).map(|cell| cell.parse().unwrap()).collect()
+        };
+        [(); 2].map(|()| blocks.next().unwrap().lines().map(row).collect())
+    }
+}
+
+pub fn finish(command: &mut Command) -> Done {
+    let output = command.output().unwrap_or_else(|error| {
+        panic!("{:?}: {error}; scripts/test installs what tests need", command.get_program())
+    });
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+    Done {
+        status: output.status.code().unwrap_or(-1),
+        out: text(&output.stdout),
+        err: text(&output.stderr),
+    }
+}
+
+impl Done {
+    #[track_caller]
+    pub fn exits(self, status: i32) -> Self {
+        assert_eq!(self.status, status, "{}\n{}", self.out, self.err);
+        self
+    }
+
+    /// On either stream, however it is wrapped.
+    #[track_caller]
+    pub fn says(self, words: &str) -> Self {
+        let all = [&self.out, &self.err]
+            .map(|text| text.split_whitespace().collect::<Vec<_>>().join(" "))
+            .join(" ");
+        assert!(all.contains(words), "{words:?} is not in:\n{}\n{}", self.out, self.err);
+        self
+    }
+
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.out)
+            .unwrap_or_else(|error| panic!("{error}: {}\n{}", self.out, self.err))
+    }
+}
+
+/// One field of every item of a list.
+pub fn column(list: &Value, field: &str) -> Value {
+    list.as_array().unwrap().iter().map(|item| item[field].clone()).collect()
+}
+
+pub fn link<'a>(links: &'a Value, from: &str, to: &str, memory: &str) -> &'a Value {
+    let found = links
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|link| link["from"] == from && link["to"] == to && link["memory"] == memory);
+    found.unwrap_or_else(|| panic!("no {memory} link from {from} to {to}"))
+}
+
+pub fn project(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// A small, fast device, for tests that do not look at figures.
+pub fn small(name: &str) -> Gpu {
+    Gpu { name: name.into(), memory_bytes: 2 << 20, ..Gpu::default() }
+}
