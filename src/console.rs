@@ -2,7 +2,6 @@
 
 use std::io::{ErrorKind, Write};
 use std::path::Path;
-use std::time::Duration;
 
 use anstream::AutoStream;
 use indicatif::{ProgressBar, ProgressStyle};
@@ -84,13 +83,10 @@ impl Console {
             }
             Progress::Step { done, total, what } => {
                 let bar = self.bar.get_or_insert_with(|| {
-                    let style = ProgressStyle::with_template("[{bar:20}] {elapsed:>3} {wide_msg}")
+                    let style = ProgressStyle::with_template("[{bar:20}] {wide_msg}")
                         .expect("a valid template");
-                    let bar = ProgressBar::new(0).with_style(style.progress_chars("=> "));
-                    if !bar.is_hidden() {
-                        bar.enable_steady_tick(Duration::from_millis(500));
-                    }
-                    bar
+                    // No ticking thread: it would take the signals held back while files are replaced.
+                    ProgressBar::new(0).with_style(style.progress_chars("=> "))
                 });
                 bar.set_length(total as u64);
                 bar.set_position(done as u64);

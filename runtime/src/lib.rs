@@ -30,8 +30,6 @@
 //! });
 //! ```
 
-#![warn(missing_docs)]
-
 mod bus;
 mod files;
 mod health;
@@ -43,7 +41,9 @@ mod os;
 mod sampling;
 mod service;
 mod settings;
+#[warn(missing_docs)]
 mod tasks;
+mod threads;
 mod topology;
 mod units;
 
@@ -76,7 +76,7 @@ pub mod tool {
         Stored, calibrate, preferred_nodes,
     };
     pub use crate::service::serve;
-    pub use crate::settings::{Environment, load as load_settings, parse_duration};
+    pub use crate::settings::{Environment, is_silent, load as load_settings, parse_duration};
     pub use crate::topology::pci::{Gpu, Pcie};
     pub use crate::topology::{Cache, CoreKind, NumaNode, Origin, Pu, Topology};
     pub use crate::units::{count, ranges, rate, size, time};

@@ -49,7 +49,7 @@ fn dispatch(Cli { command, common, classic }: Cli, console: &mut Console) -> Out
 impl<'a> Session<'a> {
     fn new(common: &crate::cli::Common, console: &'a mut Console) -> Result<Self, Stop> {
         let settings = common.settings()?;
-        console.quiet = settings.is_silent();
+        console.quiet = tool::is_silent(&settings);
         Ok(Self { settings, devices: common.device.clone(), console })
     }
 

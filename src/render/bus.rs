@@ -264,9 +264,7 @@ fn caveats(page: &mut Page, links: &[&Link]) {
 /// The part of `machine-display` about the bus.
 pub fn summary(page: &mut Page, machine: &Machine, calibration: &Calibration, verbose: bool) {
     let all = &calibration.links;
-    let find = |from, to, memory| {
-        all.iter().find(|link| (link.from, link.to, link.memory) == (from, to, memory))
-    };
+
     let mut shown: Vec<_> = all
         .iter()
         .filter(|link| link.memory == Memory::Pageable || link.source == Source::Starpu)
@@ -287,7 +285,8 @@ pub fn summary(page: &mut Page, machine: &Machine, calibration: &Calibration, ve
     }
     let rows = shown.iter().map(|link| {
         let figure = |memory| {
-            find(link.from, link.to, memory).map_or("-".into(), |link| rate(link.bandwidth_mb_s))
+            Link::find(all, link.from, link.to, memory)
+                .map_or("-".into(), |link| rate(link.bandwidth_mb_s))
         };
         let basis = if link.source == Source::Derived { "derived" } else { "" };
         vec![

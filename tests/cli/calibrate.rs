@@ -246,3 +246,18 @@ fn a_record_of_format_1_opens_and_predict_loads_no_driver() {
     assert_eq!(link(transfers, "NUMA 0", "OpenCL 0", "pinned")["time_us"], 772.745);
     lab.run("predict lots").exits(2).says("700KiB");
 }
+
+#[test]
+fn figures_outlive_a_broken_driver_and_a_change_of_hardware() {
+    let view = |name| Spec::of([Gpu { pci_bus: Some(3), ..small(name) }]);
+    let lab = Lab::new().fake("a", view("First view"));
+    lab.run("calibrate-bus --quick").exits(0);
+    let lab = lab
+        .fake("a", Spec { fault: Some(Fault::Crash), ..view("First view") })
+        .fake("b", view("Second view"));
+    lab.run("calibrate-bus --quick").exits(1);
+    let record = lab.read(&lab.stored("toml"));
+    assert!(record.contains("First view") && record.contains("Second view"));
+    lab.run("HWLOC_SYNTHETIC=core:77␣pu:1 machine-display").exits(0).says("other hardware");
+    assert_eq!(lab.read(&lab.stored("toml.old")), record);
+}

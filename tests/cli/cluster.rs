@@ -172,3 +172,19 @@ fn names_stay_text_in_a_browser_a_spreadsheet_and_a_terminal() {
         assert!(dom.find("class=\"odd\"") <= dom.find("<td>a</td>"));
     }
 }
+
+#[test]
+fn a_launch_shares_a_measurement_between_ranks_but_not_between_one_ranks_commands() {
+    let lab = Lab::new()
+        .gpus([small("A"), small("B")])
+        .with("SLURM_JOB_ID", "4")
+        .with("SLURM_STEP_ID", "0");
+    let measured = |(rank, flags)| {
+        lab.json(&format!("SLURM_PROCID={rank} calibrate-bus --quick {flags}"), 0)["measured"]
+            == true
+    };
+    assert_eq!(
+        [(0, ""), (1, ""), (0, ""), (0, "--device 1"), (1, "")].map(measured),
+        [true, false, true, true, true]
+    );
+}

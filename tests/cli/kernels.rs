@@ -94,7 +94,7 @@ fn each_warning_is_given_and_its_sound_twin_gets_none() {
     let report = lab
         .run("run-kernel k.cl --opencl-on-cpus --format json")
         .exits(0)
-        .says("256 values differ from those of")
+        .says("in 256 values")
         .json();
     assert_eq!(
         column(&report["results"], "warnings")

@@ -327,3 +327,14 @@ fn a_finished_task_frees_what_it_held() {
     runtime.wait_all().unwrap();
     assert_eq!(Arc::strong_count(&held), 1);
 }
+
+#[test]
+fn dmda_gives_up_on_an_implementation_that_keeps_failing() {
+    if inside(|| Lab::new().gpus([small("A")])) {
+        let runtime = start(&[("STARPU_SCHED", "dmda"), ("STARPU_NCPU", "1")]);
+        let codelet = Codelet::new("half broken")
+            .cpu(|_| Ok(()))
+            .opencl(|_| Err(Error::Codelet("no".into())));
+        assert_eq!((0..20).filter(|_| runtime.task(&codelet).run().is_err()).count(), 2);
+    }
+}

@@ -3,22 +3,26 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 use std::time::{Duration, Instant, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
 use super::curve::{Curve, Estimate};
 use super::figures::{Direction, Extras, Memory, Transfer};
-use super::host::{Pattern, Placement, Spare, allocate};
+use super::host::{CopyOnHost, Pattern, Placement, Spare, allocate};
 use super::sweep::{Channel, Clock, Effort, Plan, repeat, sweep};
-use crate::helper::{Job, State, side_by_side, side_by_side_with};
-use crate::opencl::{Buffer, Context, DeviceKind, Queue, WorkSize, listing};
+use crate::helper::{Job, State};
+use crate::opencl::{Buffer, Context, DeviceKind, Kernel, Queue, WorkSize, listing};
+use crate::threads::{side_by_side, side_by_side_with};
 use crate::topology::pci::{self, Hop};
 
 /// An open device with a buffer on it.
 struct Link {
     queue: Queue,
     buffer: Buffer,
+    /// A kernel that does nothing, once it has been built.
+    empty_kernel: OnceLock<Result<Kernel, String>>,
     context: Context,
     plan: Plan,
 }
@@ -52,9 +56,15 @@ impl Link {
         Ok(Self {
             queue: context.queue(false)?,
             buffer: context.buffer(plan.largest)?,
+            empty_kernel: OnceLock::new(),
             context,
             plan,
         })
+    }
+
+    fn empty_kernel(&self) -> Result<&Kernel, String> {
+        let build = || Ok(self.context.build("kernel void nothing() {}", "")?.kernel("nothing")?);
+        self.empty_kernel.get_or_init(build).as_ref().map_err(Clone::clone)
     }
 
     /// The curves up and down. The data makes the whole round trip and is then checked.
@@ -139,8 +149,16 @@ impl Job for Open {
     type Output = ();
 
     fn run(self, state: &mut State, _: &mut dyn FnMut(())) -> Result<(), String> {
-        let bytes = Plan::new(self.effort, u64::MAX).largest;
-        let open = |&slot: &usize| Link::open(slot, self.effort).map(|link| (slot, link));
+        let sizes = self.slots.iter().flat_map(|&slot| plan(slot, self.effort));
+        let bytes = sizes
+            .map(|plan| plan.largest)
+            .max()
+            .unwrap_or(CopyOnHost::plan(self.effort, !self.placement.matters).largest);
+        let open = |&slot: &usize| {
+            let link = Link::open(slot, self.effort).ok()?;
+            _ = (self.effort > Effort::Quick).then(|| link.empty_kernel());
+            Some((slot, link))
+        };
         let (links, buffers) = side_by_side_with(&self.slots, open, || {
             self.placement.enter();
             (0..self.buffers).flat_map(|_| allocate(bytes)).collect::<Vec<_>>()
@@ -193,7 +211,10 @@ impl Job for Measure {
             }
             if memory == Memory::Pinned && self.extras {
                 let count = if self.effort == Effort::Thorough { 15 } else { 3 };
-                result.extras = Some(link.extras(&mut host[..size], copy_us, count)?);
+                // A CPU device would only repeat the host's own copy rate, at length.
+                let share = if link.plan.refines() { 1 } else { 4 };
+                result.extras =
+                    Some(link.extras(&mut host[..size / share], copy_us / share as f64, count)?);
             }
             let unbound = unbound.clone().or(self.placement.misplaced(host));
             let transfer = |(direction, curve)| Transfer {
@@ -250,10 +271,10 @@ impl Job for TimeLaunch {
 
     fn run(self, state: &mut State, _: &mut dyn FnMut(())) -> Result<Estimate, String> {
         let link = state.get::<Links>().get(self.slot, self.effort)?;
-        let kernel = link.context.build("kernel void nothing() {}", "")?.kernel("nothing")?;
+        let kernel = link.empty_kernel()?;
         let size = WorkSize::new([1]).in_groups_of([1]);
         // SAFETY: the kernel has no argument and does nothing.
-        let launch = || unsafe { link.queue.launch(&kernel, &size) };
+        let launch = || unsafe { link.queue.launch(kernel, &size) };
         Ok(repeat(25, || launch().and_then(|_| link.queue.finish()))?)
     }
 }

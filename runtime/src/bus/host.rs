@@ -19,7 +19,7 @@ pub(crate) struct Placement {
     /// Its granted CPUs, or all granted CPUs if it has none.
     cpus: Vec<usize>,
     /// Whether there is a choice of node at all.
-    matters: bool,
+    pub matters: bool,
     /// Why the binding cannot be what it should.
     obstacle: Option<String>,
 }
@@ -177,18 +177,23 @@ impl Spare {
     }
 }
 
+impl CopyOnHost {
+    /// The copy within one node is a figure to set a link against, and needs no curve.
+    pub(super) fn plan(effort: Effort, within_node: bool) -> Plan {
+        if within_node && effort < Effort::Thorough {
+            Plan::within_host(Effort::Quick, u64::MAX)
+        } else {
+            Plan::new(effort, u64::MAX)
+        }
+    }
+}
+
 impl Job for CopyOnHost {
     type Event = ();
     type Output = HostCopy;
 
     fn run(self, state: &mut State, emit: &mut dyn FnMut(())) -> Result<HostCopy, String> {
-        // The host's own copy rate is a figure to set a link against, and needs no curve.
-        let effort = if self.from == self.to && self.effort == Effort::Normal {
-            Effort::Quick
-        } else {
-            self.effort
-        };
-        let plan = Plan::new(effort, u64::MAX);
+        let plan = Self::plan(self.effort, self.from == self.to);
         let (spare, pattern) = (state.get::<Spare>(), Pattern::fresh());
         self.to.enter();
         let mut to = spare.take(&self.to, plan.largest)?;

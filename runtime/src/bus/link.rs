@@ -40,6 +40,10 @@ pub struct Link {
 }
 
 impl Link {
+    pub fn find(links: &[Self], from: Node, to: Node, memory: Memory) -> Option<&Self> {
+        links.iter().find(|link| (link.from, link.to, link.memory) == (from, to, memory))
+    }
+
     /// A link made of one measured curve, or of several in a row.
     pub(crate) fn over(from: Node, to: Node, memory: Memory, legs: &[&Curve]) -> Self {
         let latency = sum(legs.iter().map(|leg| leg.latency_us()));

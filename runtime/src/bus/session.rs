@@ -9,9 +9,10 @@ use super::{
     CopyOnHost, Direction, Effort, Figures, HostCopy, Measure, Memory, Open, Placement, TimeLaunch,
     UploadTogether,
 };
-use crate::helper::{Fault, Helper, side_by_side};
+use crate::helper::{Fault, Helper};
 use crate::machine::{Device, Helpers, Machine, Node};
 use crate::settings::Settings;
+use crate::threads::side_by_side;
 use crate::topology::{Sysroot, pci};
 
 /// What to measure.

@@ -5,11 +5,12 @@ use serde::Serialize;
 
 use super::{link, probe, setup};
 use crate::bus::{Direction, Memory, Progress};
-use crate::helper::{Helper, side_by_side_with};
+use crate::helper::Helper;
 use crate::machine::{Device, DriverStatus, Finding, Machine};
 use crate::opencl::{List, registry};
 use crate::sampling::{Location, Record};
 use crate::settings::{SettingError, Settings};
+use crate::threads::side_by_side_with;
 use crate::topology::pci::Pcie;
 use crate::units::{count, rate};
 

@@ -8,11 +8,11 @@ use serde::Serialize;
 
 use crate::bus::{Direction, Link, Memory};
 use crate::files::has_extension;
-use crate::helper::side_by_side;
 use crate::machine::Node;
 use crate::opencl::DeviceKind;
 use crate::sampling::{Location, Presence, Record, Set};
 use crate::settings::Settings;
+use crate::threads::side_by_side;
 use crate::topology::pci::Pcie;
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]

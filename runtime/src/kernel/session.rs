@@ -10,11 +10,12 @@ use super::trial::{ROUNDING, Trial};
 use super::{CaseResult, Verdict, judge, manifest};
 use crate::bus::Progress;
 use crate::files;
-use crate::helper::{Helper, side_by_side_with};
+use crate::helper::Helper;
 use crate::machine::{Device, Helpers, Machine};
 use crate::opencl::DeviceKind;
 use crate::opencl::registry::{self, LibraryFolders};
 use crate::settings::{SettingError, Settings};
+use crate::threads::side_by_side_with;
 
 #[derive(Clone)]
 pub struct Options {
@@ -238,8 +239,12 @@ fn conclude(suite: &Suite, options: &Options, report: &mut Report) {
                 judge::compare(&ours.name, ours.element, &theirs.data, &ours.data, tolerance)
             {
                 own.warnings.push(format!(
-                    "{differing} values differ from those of {}; {} is {} here and {} there",
-                    first.device, worst.at, worst.actual, worst.expected
+                    "it differs from {} in {}; {} is {} here and {} there",
+                    first.device,
+                    crate::units::count(differing, "value"),
+                    worst.at,
+                    worst.actual,
+                    worst.expected
                 ));
             }
         }

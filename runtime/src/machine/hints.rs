@@ -98,11 +98,14 @@ pub(super) fn missing_devices(machine: &Machine, settings: &Settings) -> Vec<Fin
             "Pass --icd {path}, or register it for every program:\nsudo mkdir -p {folder} && echo {path} | sudo tee {folder}/{name}.icd"
         );
         let needed = missing.iter().any(|gpu| Some(gpu.vendor) == library.vendor);
-        hints.push(if needed { Finding::error } else { Finding::warning }(
-            "registration",
-            summary,
-            fix,
-        ));
+        // Leaving a driver out is what OCL_ICD_VENDORS is for.
+        let is_a_choice =
+            settings.environment.get("OCL_ICD_VENDORS").is_some() && !machine.devices.is_empty();
+        if needed {
+            hints.push(Finding::error("registration", summary, fix));
+        } else if !is_a_choice {
+            hints.push(Finding::warning("registration", summary, fix));
+        }
     }
     for driver in &machine.drivers {
         let (Some(problem), Some(fix)) = (&driver.problem, &driver.fix) else { continue };

@@ -13,10 +13,11 @@ pub use drivers::{Driver, DriverStatus};
 pub use hints::{Finding, Severity};
 pub use workers::{Worker, WorkerId, WorkerKind};
 
-use crate::helper::{Helper, side_by_side_with};
+use crate::helper::Helper;
 use crate::opencl::registry::{self, LibraryFolders, Loader, Unregistered};
 use crate::opencl::{List, Listing};
 use crate::settings::{SettingError, Settings};
+use crate::threads::side_by_side_with;
 use crate::topology::{Sysroot, Topology, pci};
 
 /// A place where data can live, as StarPU numbers them.

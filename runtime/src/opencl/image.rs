@@ -13,53 +13,60 @@ use super::{Buffer, Context, Event, Owned, Queue, Result, during};
 pub struct ImageFormat {
     order: u32,
     data_type: u32,
-    pub(crate) channels: usize,
-    channel_bytes: usize,
 }
 
 impl ImageFormat {
     /// One `f32` to a pixel.
-    pub const R_FLOAT: Self =
-        Self { order: CL_R, data_type: CL_FLOAT, channels: 1, channel_bytes: 4 };
+    pub const R_FLOAT: Self = Self { order: CL_R, data_type: CL_FLOAT };
     /// Four `f32` to a pixel, which every device with images supports.
-    pub const RGBA_FLOAT: Self = Self { order: CL_RGBA, channels: 4, ..Self::R_FLOAT };
+    pub const RGBA_FLOAT: Self = Self { order: CL_RGBA, ..Self::R_FLOAT };
 
     /// From OpenCL's names less `CL_`, such as `RGBA` and `UNORM_INT8`.
     pub fn from_names(order: &str, data_type: &str) -> Option<Self> {
-        let (order, channels) = match order {
-            "R" => (CL_R, 1),
-            "A" => (CL_A, 1),
-            "INTENSITY" => (CL_INTENSITY, 1),
-            "LUMINANCE" => (CL_LUMINANCE, 1),
-            "RG" => (CL_RG, 2),
-            "RA" => (CL_RA, 2),
-            "RGBA" => (CL_RGBA, 4),
-            "BGRA" => (CL_BGRA, 4),
-            "ARGB" => (CL_ARGB, 4),
-            _ => return None,
+        let code = |table: &[(&str, u32, usize)], name| {
+            table.iter().find(|row| row.0 == name).map(|row| row.1)
         };
-        let (data_type, channel_bytes) = match data_type {
-            "SNORM_INT8" => (CL_SNORM_INT8, 1),
-            "SNORM_INT16" => (CL_SNORM_INT16, 2),
-            "UNORM_INT8" => (CL_UNORM_INT8, 1),
-            "UNORM_INT16" => (CL_UNORM_INT16, 2),
-            "SIGNED_INT8" => (CL_SIGNED_INT8, 1),
-            "SIGNED_INT16" => (CL_SIGNED_INT16, 2),
-            "SIGNED_INT32" => (CL_SIGNED_INT32, 4),
-            "UNSIGNED_INT8" => (CL_UNSIGNED_INT8, 1),
-            "UNSIGNED_INT16" => (CL_UNSIGNED_INT16, 2),
-            "UNSIGNED_INT32" => (CL_UNSIGNED_INT32, 4),
-            "HALF_FLOAT" => (CL_HALF_FLOAT, 2),
-            "FLOAT" => (CL_FLOAT, 4),
-            _ => return None,
-        };
-        Some(Self { order, data_type, channels, channel_bytes })
+        Some(Self { order: code(&ORDERS, order)?, data_type: code(&DATA_TYPES, data_type)? })
     }
 
+    /// Too large for any row if the format is none that is known.
     pub(crate) fn pixel_bytes(self) -> usize {
-        self.channels * self.channel_bytes
+        let size = |table: &[(&str, u32, usize)], code| {
+            table.iter().find(|row| row.1 == code).map(|row| row.2)
+        };
+        size(&ORDERS, self.order)
+            .zip(size(&DATA_TYPES, self.data_type))
+            .map_or(usize::MAX, |(channels, bytes)| channels * bytes)
     }
 }
+
+/// Names, codes, and how many channels each has.
+const ORDERS: [(&str, u32, usize); 9] = [
+    ("R", CL_R, 1),
+    ("A", CL_A, 1),
+    ("INTENSITY", CL_INTENSITY, 1),
+    ("LUMINANCE", CL_LUMINANCE, 1),
+    ("RG", CL_RG, 2),
+    ("RA", CL_RA, 2),
+    ("RGBA", CL_RGBA, 4),
+    ("BGRA", CL_BGRA, 4),
+    ("ARGB", CL_ARGB, 4),
+];
+/// Names, codes, and the bytes of a channel.
+const DATA_TYPES: [(&str, u32, usize); 12] = [
+    ("SNORM_INT8", CL_SNORM_INT8, 1),
+    ("SNORM_INT16", CL_SNORM_INT16, 2),
+    ("UNORM_INT8", CL_UNORM_INT8, 1),
+    ("UNORM_INT16", CL_UNORM_INT16, 2),
+    ("SIGNED_INT8", CL_SIGNED_INT8, 1),
+    ("SIGNED_INT16", CL_SIGNED_INT16, 2),
+    ("SIGNED_INT32", CL_SIGNED_INT32, 4),
+    ("UNSIGNED_INT8", CL_UNSIGNED_INT8, 1),
+    ("UNSIGNED_INT16", CL_UNSIGNED_INT16, 2),
+    ("UNSIGNED_INT32", CL_UNSIGNED_INT32, 4),
+    ("HALF_FLOAT", CL_HALF_FLOAT, 2),
+    ("FLOAT", CL_FLOAT, 4),
+];
 
 /// A kind of image and its size in pixels.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

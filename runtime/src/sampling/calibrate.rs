@@ -100,11 +100,13 @@ pub fn calibrate(
         let same_launch = |record: &Record| {
             launch.is_some()
                 && record.launch == launch
-                && settings.environment.rank().is_some()
+                && record.rank != settings.environment.rank()
                 && bus::now().abs_diff(record.measured_at) < LAUNCH_WINDOW_S
         };
         if request.devices.is_empty()
-            && peek().is_some_and(|record| Some(record.run) != before || same_launch(&record))
+            && peek().is_some_and(|record| {
+                !record.partial && (Some(record.run) != before || same_launch(&record))
+            })
         {
             result.notes.push(
                 "Another process has just calibrated this host; these are its figures.".into(),
@@ -138,6 +140,17 @@ pub fn calibrate(
         lock
     });
     result.notes.append(&mut state.problems);
+    if let Err(error) = &lock
+        && error.kind() == std::io::ErrorKind::TimedOut
+    {
+        // Measuring beside the holder would spoil both results.
+        result
+            .notes
+            .push(format!("Nothing was measured: {}: {error}.", location.file("lock").display()));
+        result.stored = Stored::Failed;
+        state.report(&machine, &mut result);
+        return Ok((machine, result));
+    }
 
     let mut record = state
         .record
@@ -173,6 +186,8 @@ pub fn calibrate(
         record.host_copies.extend(results.host_copies);
         (record.run, record.measured_at, record.launch) =
             (fastrand::u32(1..), bus::now(), settings.environment.launch());
+        (record.rank, record.partial) =
+            (settings.environment.rank(), work.devices.len() < machine.device_nodes().len());
         record.hardware = machine.topology.hardware.clone();
         (result.measured, result.failures) = (true, results.failures);
         result.notes.extend(

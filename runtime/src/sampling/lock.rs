@@ -2,7 +2,7 @@
 
 use std::fs::{DirBuilder, File};
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -57,6 +57,8 @@ impl HostLock {
     pub fn acquire(location: &Location, on_wait: &mut dyn FnMut()) -> io::Result<Self> {
         DirBuilder::new().recursive(true).mode(0o700).create(&location.folder)?;
         let file = File::options().create(true).append(true).open(location.file("lock"))?;
+        // Whoever may enter the folder may take the lock.
+        _ = file.set_permissions(PermissionsExt::from_mode(0o666));
         let effective =
             lock(&file, FlockOperation::NonBlockingLockExclusive, HOST_PATIENCE, Some(on_wait))?;
         Ok(Self { _file: file, effective })

@@ -8,6 +8,7 @@ mod platform;
 mod publish;
 mod record;
 mod set;
+mod swap;
 
 pub use calibrate::{Calibration, Mode, Request, Stored, calibrate};
 pub use location::Location;

@@ -6,7 +6,7 @@ use super::lock::HostLock;
 use super::set::{Counts, EXTENSIONS};
 use super::{
     Calibration, Location, Mode, Record, RecordError, Request, Set, SetError, StarpuVersion,
-    Stored, publish,
+    Stored, publish, swap,
 };
 use crate::bus::{self, Effort, Link, Work};
 use crate::machine::Machine;
@@ -62,8 +62,9 @@ pub(super) struct OnDisk {
     pub set: Option<Set>,
     /// Whether the six files are what the record gives.
     published: bool,
-    /// The extensions of the files to set aside before writing.
-    damaged: Vec<&'static str>,
+    /// The files to copy before writing: each one's extension, and its copy's suffix.
+    set_aside: Vec<(&'static str, &'static str)>,
+    overwrite: bool,
     /// Why the record must not be replaced.
     keep_record: Option<String>,
     /// Why StarPU's files must not be replaced.
@@ -107,7 +108,8 @@ impl OnDisk {
             record: None,
             set: None,
             published: false,
-            damaged: Vec::new(),
+            set_aside: Vec::new(),
+            overwrite: request.overwrite,
             keep_record: None,
             keep_set: None,
             version,
@@ -117,12 +119,13 @@ impl OnDisk {
 
         match Record::load(&path) {
             Ok(Some(record)) if !record.is_for(&topology.hardware) => {
-                state.problems.push("The stored calibration is for other hardware.".into())
+                state.problems.push("The stored calibration is for other hardware.".into());
+                state.set_aside.push(("toml", "old"));
             }
             Ok(record) => state.record = record,
             Err(error @ RecordError::Damaged(_)) => {
                 state.problems.push(format!("{} cannot be used: {error}.", path.display()));
-                state.damaged.push("toml");
+                state.set_aside.push(("toml", "damaged"));
             }
             Err(error) => {
                 state.keep_record = Some(format!("{} is left alone: {error}", path.display()))
@@ -141,18 +144,23 @@ impl OnDisk {
             Err(SetError::Missing) => {}
             Err(error @ SetError::Damaged { extension, .. }) => {
                 state.problems.push(format!("StarPU's set cannot be used: {error}."));
-                state.damaged.push(extension);
+                state.set_aside.push((extension, "damaged"));
             }
         }
-        if counts.is_some_and(|counts| counts.cuda + counts.other > 0) && !request.overwrite {
-            state.keep_set = Some("they hold figures for CUDA or other devices that cannot be measured here. `starpu calibrate-bus --overwrite` replaces them".into());
-        } else if machine.drivers.iter().any(|driver| driver.status.is_broken()) {
+        state.keep_set = Self::foreign_figures(counts, request.overwrite);
+        if machine.drivers.iter().any(|driver| driver.status.is_broken()) {
             state.keep_set = Some("a broken driver's devices cannot be counted".into());
         }
         state.published = state
             .derive(machine)
-            .is_some_and(|files| files.iter().all(|file| publish::is_on_disk(location, file)));
+            .is_some_and(|files| files.iter().all(|file| swap::is_on_disk(location, file)));
         state
+    }
+
+    fn foreign_figures(counts: Option<Counts>, overwrite: bool) -> Option<String> {
+        let reason = "they hold figures for CUDA or other devices that cannot be measured here. `starpu calibrate-bus --overwrite` replaces them";
+        (counts.is_some_and(|counts| counts.cuda + counts.other > 0) && !overwrite)
+            .then(|| reason.into())
     }
 
     fn derive(&self, machine: &Machine) -> Option<publish::Files> {
@@ -205,6 +213,7 @@ impl OnDisk {
 
     pub fn report(self, machine: &Machine, result: &mut Calibration) {
         (result.links, result.measured_at) = self.links(machine);
+        result.notes.extend(self.keep_record.filter(|_| result.stored == Stored::Untouched));
         result.record = self.record;
     }
 
@@ -221,22 +230,27 @@ impl OnDisk {
         } else if !lock.effective {
             notes.push(format!("{} has no file locks, so processes that calibrate at once will disturb each other.", location.folder.display()));
         }
-        for extension in &self.damaged {
-            let aside = location.file(&format!("{extension}.damaged"));
-            if (self.keep_set.is_none() || !EXTENSIONS.contains(extension))
+        // StarPU does not take the host's lock, and may have written since the files were read.
+        let foreign = || Self::foreign_figures(Counts::load(location).ok(), self.overwrite);
+        let keep_set = self.keep_set.clone().or_else(foreign);
+        for (extension, suffix) in &self.set_aside {
+            let aside = location.file(&format!("{extension}.{suffix}"));
+            if (keep_set.is_none() || !EXTENSIONS.contains(extension))
                 && std::fs::copy(location.file(extension), &aside).is_ok()
             {
-                notes
-                    .push(format!("The damaged file was kept as {} and rebuilt.", aside.display()));
+                notes.push(format!(
+                    "The {suffix} file was kept as {} and rebuilt.",
+                    aside.display()
+                ));
             }
         }
         let mut files: publish::Files =
             self.record.iter().map(|record| ("toml", record.to_toml())).collect();
-        match &self.keep_set {
+        match &keep_set {
             Some(reason) => notes.push(format!("StarPU's files were left alone: {reason}.")),
             None => files.extend(self.derive(machine).into_iter().flatten()),
         }
-        publish::replace(location, &files, lock.effective)?;
+        swap::replace(location, &files, lock.effective)?;
         Ok(if files.len() > 1 { Stored::All } else { Stored::RecordOnly })
     }
 }

@@ -1,16 +1,11 @@
-//! Derives StarPU's six files from the links, and puts files in place without a moment of damage.
-
-use std::fs::{self, File};
-use std::io::{self, Write};
+//! Derives StarPU's six files from the links.
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::platform::Platform;
 use super::set::{EXTENSIONS, MARK};
-use super::{Location, lock};
 use crate::bus::{Link, Memory};
-use crate::helper::side_by_side;
 use crate::machine::{Device, Machine, Node};
 
 /// Whose files to write. It matters only with several NUMA nodes.
@@ -35,9 +30,7 @@ pub(super) fn derive(
     version: StarpuVersion,
     numa_nodes: usize,
 ) -> Option<Files> {
-    let find = |from, to| {
-        links.iter().find(|link| (link.from, link.to, link.memory) == (from, to, Memory::Pageable))
-    };
+    let find = |from, to| Link::find(links, from, to, Memory::Pageable);
     let devices = machine.device_nodes();
     let preferences: Vec<_> = devices.iter().map(|device| preferred_nodes(device, links)).collect();
     if preferences.iter().any(|order| order.len() < machine.topology.numa_nodes.len()) {
@@ -109,9 +102,7 @@ pub(super) fn derive(
 /// The NUMA nodes with their pageable links up and down, best first: the node the device is attached
 /// to, then by the sum of the squares of the times per byte.
 pub fn preferred_nodes<'a>(device: &Device, links: &'a [Link]) -> Vec<(usize, [&'a Link; 2])> {
-    let find = |from, to| {
-        links.iter().find(|link| (link.from, link.to, link.memory) == (from, to, Memory::Pageable))
-    };
+    let find = |from, to| Link::find(links, from, to, Memory::Pageable);
     let node = Node::OpenCl(device.index);
     let both = |numa| Some((numa, [find(Node::Numa(numa), node)?, find(node, Node::Numa(numa))?]));
     let mut order: Vec<_> = (0..).map_while(both).collect();
@@ -127,42 +118,6 @@ fn scientific(value: f64) -> String {
     let text = format!("{value:.6e}");
     let (digits, exponent) = text.split_once('e').unwrap_or((&text, "0"));
     format!("{digits}e{:+03}", exponent.parse().unwrap_or(0))
-}
-
-pub(super) fn is_on_disk(location: &Location, (extension, text): &(&str, String)) -> bool {
-    lock::read_shared(&location.file(extension)).is_ok_and(|bytes| bytes == text.as_bytes())
-}
-
-/// Writes every file beside its place first, so that a full disk changes nothing, then renames
-/// them in one burst. With `locked`, the host's lock is held and leftovers can be written over.
-pub(super) fn replace(location: &Location, files: &Files, locked: bool) -> io::Result<()> {
-    let suffix = if locked { "new".into() } else { format!("new-{}", std::process::id()) };
-    let staged = |extension: &str| location.file(&format!("{extension}.{suffix}"));
-    let stage = |(extension, text): &(&str, String)| {
-        let mut file = File::create(staged(extension))?;
-        file.write_all(text.as_bytes())?;
-        file.sync_data()
-    };
-    let result =
-        side_by_side(files, stage).into_iter().collect::<io::Result<()>>().and_then(|()| {
-            let reshaped =
-                files.iter().any(|file| file.0 == "config" && !is_on_disk(location, file));
-            let held = files.iter().map(|(extension, _)| lock::hold(&location.file(extension)));
-            let _held = held.collect::<io::Result<Vec<_>>>()?;
-            crate::os::uninterrupted(|| {
-                // Should this be killed halfway, StarPU must not pair the old counts with new matrices.
-                if reshaped {
-                    _ = fs::remove_file(location.file("config"));
-                }
-                files.iter().try_for_each(|(extension, _)| {
-                    fs::rename(staged(extension), location.file(extension))
-                })
-            })
-        });
-    if result.is_err() {
-        files.iter().for_each(|(extension, _)| _ = fs::remove_file(staged(extension)));
-    }
-    result
 }
 
 #[cfg(test)]

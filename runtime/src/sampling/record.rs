@@ -25,6 +25,10 @@ pub struct Record {
     pub measured_at: u64,
     /// The MPI or Slurm launch that measured.
     pub(super) launch: Option<String>,
+    pub(super) rank: Option<usize>,
+    /// Whether that measurement left some devices as they were.
+    #[serde(default)]
+    pub(super) partial: bool,
     /// The OS index of `NUMA 0`, `NUMA 1` and so on.
     pub numa_nodes: Vec<usize>,
     pub hardware: Hardware,
@@ -78,19 +82,14 @@ impl DeviceRecord {
             && self.twin == twin(device, machine)
     }
 
-    /// Whether `device` has taken its place: the same one under a new driver, or a new card in its slot.
-    fn gave_way_to(&self, device: &Device) -> bool {
+    /// Whether `device` is the same one under a new driver or, if everything can be seen, a new card
+    /// in its slot. Partitions of a card share its address, and so do two drivers' views of it.
+    fn gave_way_to(&self, device: &Device, partial: bool) -> bool {
         let info = &device.info;
-        match &self.pci_address {
-            // Partitions of one card share its address, and a job may be granted any of them.
-            Some(_) => {
-                self.pci_address == info.pci_address
-                    && (self.name != info.name
-                        || self.driver_version != info.driver_version
-                        || self.presence == Presence::Gone)
-            }
-            None => self.name == info.name && self.driver_version != info.driver_version,
-        }
+        let same = (&self.name, &self.uuid, &self.pci_address)
+            == (&info.name, &info.uuid, &info.pci_address);
+        (same && self.driver_version != info.driver_version)
+            || (!partial && self.pci_address.is_some() && self.pci_address == info.pci_address)
     }
 }
 
@@ -110,6 +109,8 @@ impl Record {
             run: 0,
             measured_at: 0,
             launch: None,
+            rank: None,
+            partial: false,
             numa_nodes: Vec::new(),
             hardware: hardware.clone(),
             devices: Vec::new(),
@@ -220,7 +221,8 @@ impl Record {
         let place =
             |own: &DeviceRecord| machine.devices.iter().find(|device| own.is(device, machine));
         self.devices.retain(|own| {
-            place(own).is_some() || !machine.devices.iter().any(|device| own.gave_way_to(device))
+            place(own).is_some()
+                || !machine.devices.iter().any(|device| own.gave_way_to(device, partial))
         });
         for own in &mut self.devices {
             own.presence = match place(own) {

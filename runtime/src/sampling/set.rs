@@ -156,9 +156,9 @@ impl Set {
                     extension,
                     problem: format!("has the impossible figure {value} from {from} to {to}"),
                 };
-                if !(rate > 0.0 && rate.is_finite()) {
+                if !(1e-6..1e12).contains(&rate) {
                     return Err(impossible("bandwidth", rate));
-                } else if !(delay >= 0.0 && delay.is_finite()) {
+                } else if !(0.0..1e12).contains(&delay) {
                     return Err(impossible("latency", delay));
                 }
                 // StarPU pins its buffers for CUDA only.

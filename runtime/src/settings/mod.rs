@@ -169,12 +169,11 @@ impl Settings {
     pub(crate) fn timeout(&self) -> Duration {
         self.timeout.unwrap_or(Duration::from_secs(10))
     }
+}
 
-    /// Whether `STARPU_SILENT` asks for no progress and no notes.
-    #[doc(hidden)]
-    pub fn is_silent(&self) -> bool {
-        self.silent
-    }
+/// Whether `STARPU_SILENT` asks for no progress and no notes.
+pub fn is_silent(settings: &Settings) -> bool {
+    settings.silent
 }
 
 /// As in StarPU, an empty value is 0.

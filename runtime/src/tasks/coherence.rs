@@ -11,7 +11,7 @@ use std::time::Instant;
 use super::grid::{Grid, Rect};
 use super::storage::{Access, Storage};
 use super::{Error, OpenDevice};
-use crate::opencl::{Buffer, Region};
+use crate::opencl::{Buffer, Queue, Region};
 
 pub(super) const HOST: u64 = 1;
 
@@ -23,7 +23,7 @@ pub(super) struct Copies {
 
 /// A device's buffer for the bytes `window` of some data.
 pub(super) struct Replica {
-    pub buffer: Buffer,
+    pub buffer: Arc<Buffer>,
     pub window: Range<usize>,
     device: Arc<OpenDevice>,
     /// Tasks in flight that use it.
@@ -32,6 +32,7 @@ pub(super) struct Replica {
 
 impl Drop for Replica {
     fn drop(&mut self) {
+        self.device.release_in_turn(&self.buffer);
         if !self.device.zero_copy {
             self.device.used.fetch_sub(self.window.len(), Ordering::Relaxed);
         }
@@ -39,6 +40,12 @@ impl Drop for Replica {
 }
 
 impl Replica {
+    /// OpenCL leaves it undefined to use a buffer from two queues at once, even in different parts. So
+    /// while more than `own` tasks hold this one, copies line up behind their kernels.
+    fn queue<'a>(&'a self, own: usize, usual: &'a Queue) -> &'a Queue {
+        if self.pins.load(Ordering::Acquire) > own { &self.device.compute } else { usual }
+    }
+
     /// The region within the buffer, and its first byte on the host.
     fn locate(&self, storage: &Storage, rect: &Rect) -> (Region, *mut u8) {
         let region = storage.region(rect);
@@ -84,7 +91,9 @@ impl Copies {
                 &self.replicas[self.place_on(nodes).expect("a valid node has a buffer")].0;
             let ((region, host), _turn) = (replica.locate(storage, &part), replica.device.turn());
             // SAFETY: the part is out of date on the host, so no task is using it there.
-            unsafe { replica.device.down.read_region(&replica.buffer, region, host) }?;
+            unsafe {
+                replica.queue(0, &replica.device.down).read_region(&replica.buffer, region, host)
+            }?;
             self.valid.visit(&part, |_, nodes| *nodes |= HOST);
             moved += part.len() * storage.element_bytes;
         }
@@ -209,7 +218,12 @@ impl Lease {
         // SAFETY: the task holds the storage until its queue is finished and this buffer released.
         let buffer =
             unsafe { self.device.context.buffer_over(storage.host(window.start), window.len()) }?;
-        Ok(Arc::new(Replica { buffer, window, device: self.device.clone(), pins: 0.into() }))
+        Ok(Arc::new(Replica {
+            buffer: buffer.into(),
+            window,
+            device: self.device.clone(),
+            pins: 0.into(),
+        }))
     }
 
     fn drop_other_extent(&mut self, storage: &Storage, window: &Range<usize>) -> Result<(), Error> {
@@ -254,7 +268,12 @@ impl Lease {
         }
         let buffer = (device.turn(), device.context.buffer(window.len())).1?;
         device.used.fetch_add(window.len(), Ordering::Relaxed);
-        let replica = Arc::new(Replica { buffer, window, device: device.clone(), pins: 0.into() });
+        let replica = Arc::new(Replica {
+            buffer: buffer.into(),
+            window,
+            device: device.clone(),
+            pins: 0.into(),
+        });
         storage.copies.lock().replicas.push((replica.clone(), Instant::now()));
         let mut residents = device.residents.lock();
         residents
@@ -286,7 +305,9 @@ impl Lease {
             for (part, _) in copies.parts(&access.rect, |nodes| nodes & bit == 0) {
                 let ((region, host), _turn) = (replica.locate(storage, &part), self.device.turn());
                 // SAFETY: this task reads the part, so nobody is writing it.
-                unsafe { self.device.up.write_region(&replica.buffer, region, host) }?;
+                unsafe {
+                    replica.queue(1, &self.device.up).write_region(&replica.buffer, region, host)
+                }?;
                 copies.valid.visit(&part, |_, nodes| *nodes |= bit);
                 self.moved += part.len() * storage.element_bytes;
             }

@@ -9,7 +9,7 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use super::codelet::Source;
 use super::storage::Storage;
 use super::{Error, Program};
-use crate::opencl::{self, Context, DeviceInfo, DeviceKind, Queue, listing};
+use crate::opencl::{self, Buffer, Context, DeviceInfo, DeviceKind, Queue, listing};
 use crate::settings::Settings;
 
 type Built = Result<Arc<opencl::Program>, Error>;
@@ -36,6 +36,8 @@ pub(crate) struct OpenDevice {
     pub(super) task_left: Condvar,
     /// Simulators crash when two threads call them.
     one_caller: Option<Mutex<()>>,
+    /// A simulator's buffers that wait for a turn to be released.
+    retired: Mutex<Vec<Arc<Buffer>>>,
     program_dir: Option<std::path::PathBuf>,
 }
 
@@ -61,6 +63,7 @@ impl OpenDevice {
             budget: budget as usize,
             used: 0.into(),
             residents: Mutex::default(),
+            retired: Mutex::default(),
             in_flight: Mutex::new(0),
             task_left: Condvar::new(),
             one_caller: (info.kind == DeviceKind::Simulator).then(Mutex::default),
@@ -70,7 +73,12 @@ impl OpenDevice {
 
     /// To be held around calls into the driver, and taken after any lock on data.
     pub(super) fn turn(&self) -> Option<MutexGuard<'_, ()>> {
-        self.one_caller.as_ref().map(Mutex::lock)
+        self.one_caller.as_ref().map(Mutex::lock).inspect(|_| self.retired.lock().clear())
+    }
+
+    /// A buffer may be dropped on any thread, even by a codelet that holds the turn.
+    pub(super) fn release_in_turn(&self, buffer: &Arc<Buffer>) {
+        self.retired.lock().extend(self.one_caller.as_ref().map(|_| buffer.clone()));
     }
 
     /// Builds a program the first time it is asked for. A failure is remembered too.

@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::coherence::HOST;
 use super::graph::Ready;
 use super::task::Job;
+use super::{Error, TaskProfile};
 use crate::bus::Link;
 
 /// A device's first run includes compiling, so a kind of worker is known after two.
@@ -27,6 +28,8 @@ fn footprint(job: &Job) -> (Footprint, f64) {
 struct Known {
     runs: u32,
     trials_out: u32,
+    /// Since the last run that succeeded.
+    failures: u32,
     us_per_byte: f64,
 }
 
@@ -57,13 +60,22 @@ pub(super) struct Report {
     worker: usize,
     footprint: (Footprint, f64),
     expected: Duration,
-    /// `None` if it failed.
+    /// `None` if it did not run to its end.
     length: Option<Duration>,
+    /// Whether that was its own fault.
+    failed: bool,
 }
 
 impl Report {
-    pub fn new(worker: usize, job: &Job, length: Option<Duration>) -> Self {
-        Self { worker, footprint: footprint(job), expected: job.expected, length }
+    pub fn new(worker: usize, job: &Job, outcome: &Result<TaskProfile, Error>) -> Self {
+        let failed = !matches!(outcome, Ok(_) | Err(Error::Dependency(_)));
+        Self {
+            worker,
+            footprint: footprint(job),
+            expected: job.expected,
+            length: outcome.as_ref().ok().map(|profile| profile.length),
+            failed,
+        }
     }
 }
 
@@ -79,10 +91,15 @@ impl Dmda {
             kinds: vec![Known::default(); devices + 1],
             held: Vec::new(),
         });
-        let workers: Vec<_> = (0..self.load.len())
+        let mut workers: Vec<_> = (0..self.load.len())
             .filter(|&worker| ready.job.eligible.includes(worker, devices))
             .collect();
         let kind = |worker: usize| worker.min(devices);
+        // An implementation that keeps failing would otherwise be on trial for ever.
+        let is_sound = |&worker: &usize| history.kinds[kind(worker)].failures < TRIALS;
+        if workers.iter().any(is_sound) {
+            workers.retain(is_sound);
+        }
         let has_choice = kind(workers[0]) != kind(workers[workers.len() - 1]);
         let unknown = || {
             workers
@@ -106,7 +123,7 @@ impl Dmda {
                     history.kinds[kind].us_per_byte * bytes
                         + transfer_us(&self.routes, &ready.job, self.routes.get(kind))
                 };
-                let costs: Vec<f64> = (0..=devices).map(cost).collect();
+                let costs: Vec<f64> = (0..=devices).map(|kind| cost(kind).min(1e12)).collect();
                 let end = |&worker: &usize| {
                     (
                         self.load[worker].0 + Duration::from_secs_f64(costs[kind(worker)] / 1e6),
@@ -125,12 +142,14 @@ impl Dmda {
     /// Returns the held tasks that should be placed again.
     pub fn learn(
         &mut self,
-        Report { worker, footprint: (footprint, bytes), expected, length }: Report,
+        Report { worker, footprint: (footprint, bytes), expected, length, failed }: Report,
     ) -> Vec<Ready> {
         self.load[worker] = (self.load[worker].0 - expected, self.load[worker].1 - 1);
         let Some(history) = self.histories.get_mut(&footprint) else { return Vec::new() };
         let known = &mut history.kinds[worker.min(self.routes.len())];
         known.trials_out = known.trials_out.saturating_sub(1);
+        known.failures =
+            if length.is_some() { 0 } else { known.failures.saturating_add(failed.into()) };
         if let Some(sample) = length.map(|length| length.as_secs_f64() * 1e6 / bytes) {
             known.runs = known.runs.saturating_add(1);
             known.us_per_byte = match known.runs {

@@ -101,6 +101,9 @@ impl Node {
 
     /// Gives a linked node its job. It is ready at once unless it has to wait for others.
     pub fn arm(self: &Arc<Self>, job: Job) -> Option<Ready> {
+        if job.accesses.is_empty() {
+            return Some(Ready { node: self.clone(), job, inherited: None });
+        }
         self.state.lock().job = Some(job);
         self.unblock(None)
     }

@@ -41,6 +41,7 @@ pub struct WorkerProfile {
 
 /// A worker's running totals, and with `STARPU_TRACE` its tasks.
 #[derive(Default)]
+#[repr(align(128))]
 pub(super) struct Ledger {
     pub tasks: u64,
     pub busy: Duration,

@@ -15,16 +15,20 @@ use super::profile::{Ledger, trace_events};
 use super::scheduler::Scheduler;
 use super::worker::{WorkerThread, refuse_to_wait_in_a_task};
 use super::{Codelet, Data, Error, OpenDevice, TaskBuilder, WorkerProfile};
-use crate::bus::Memory;
-use crate::helper::side_by_side;
+use crate::bus::{Link, Memory};
 use crate::machine::{Machine, Node, Worker, WorkerId, WorkerKind};
 use crate::opencl::listing;
 use crate::settings::{SettingError, Settings};
+use crate::threads::side_by_side;
 use crate::topology::Origin;
 use crate::{files, os, sampling};
 
 /// A set of memory nodes is a 64-bit word.
 const DEVICE_LIMIT: usize = 63;
+
+/// Keeps what threads write all the time off the cache lines of what others read.
+#[repr(align(128))]
+pub(super) struct Apart<T>(pub T);
 
 pub(super) struct Shared {
     pub workers: Vec<Worker>,
@@ -39,8 +43,8 @@ pub(super) struct Shared {
     pub started: Instant,
     /// Held while a task is linked into the graph.
     pub order: Mutex<()>,
-    pub submitted: AtomicU64,
-    finished: AtomicU64,
+    pub submitted: Apart<AtomicU64>,
+    finished: Apart<AtomicU64>,
     /// Threads in `wait_all`.
     waiting: AtomicU64,
     pub first_failure: Mutex<Option<Error>>,
@@ -49,11 +53,11 @@ pub(super) struct Shared {
 
 impl Shared {
     fn is_idle(&self) -> bool {
-        self.finished.load(SeqCst) == self.submitted.load(SeqCst)
+        self.finished.0.load(SeqCst) == self.submitted.0.load(SeqCst)
     }
 
     pub fn count_finished(&self) {
-        self.finished.fetch_add(1, SeqCst);
+        self.finished.0.fetch_add(1, SeqCst);
         if self.waiting.load(SeqCst) > 0 && self.is_idle() {
             let _waiters = self.first_failure.lock();
             self.all_done.notify_all();
@@ -106,14 +110,7 @@ impl Runtime {
             None | Some("eager") => None,
             Some("dmda") => {
                 let links = sampling::stored_links(&machine, settings);
-                let find = |from, to| {
-                    links
-                        .iter()
-                        .find(|link| {
-                            (link.from, link.to, link.memory) == (from, to, Memory::Pageable)
-                        })
-                        .cloned()
-                };
+                let find = |from, to| Link::find(&links, from, to, Memory::Pageable).cloned();
                 let routes = used.iter().zip(&devices).map(|(device, open)| {
                     let (host, node) =
                         (Node::Numa(device.numa_node.unwrap_or(0)), Node::OpenCl(device.index));
@@ -197,8 +194,8 @@ impl Runtime {
             traced: settings.trace,
             started: Instant::now(),
             order: Mutex::new(()),
-            submitted: 0.into(),
-            finished: 0.into(),
+            submitted: Apart(0.into()),
+            finished: Apart(0.into()),
             waiting: 0.into(),
             first_failure: Mutex::new(None),
             all_done: Condvar::new(),

@@ -2,17 +2,20 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::dmda::{Dmda, Report};
 use super::graph::Ready;
+use super::runtime::Apart;
 use super::task::Eligible;
 
-/// How long one CPU worker looks for more before it sleeps. Waking it costs more than a task.
+/// How long a CPU worker looks for more before it sleeps. Waking it costs more than a task.
 const LINGER: Duration = Duration::from_micros(100);
+/// The time between its looks. Pouncing on each arrival would fight the submitter for the lock.
+const GLANCE: Duration = Duration::from_micros(12);
 
 /// The tasks that one set of workers may take, by priority and then by arrival.
 struct Queue {
@@ -24,16 +27,24 @@ struct State {
     queues: Vec<Queue>,
     arrivals: u64,
     asleep: Vec<bool>,
-    /// Whether a CPU worker is watching `Scheduler::arrivals`, or has been woken to look.
-    lingering: bool,
+    /// CPU workers that are watching `Scheduler::arrivals`, or have been woken to look.
+    lingering: usize,
     paused: bool,
     stopping: bool,
     dmda: Option<Dmda>,
 }
 
+#[repr(align(128))]
 pub(super) struct Scheduler {
     state: Mutex<State>,
     arrivals: AtomicU64,
+    /// Plain CPU tasks, which submitters leave here so as not to fight the workers for `state`. A
+    /// worker empties it when it has nothing else.
+    inbox: Apart<Mutex<Vec<Ready>>>,
+    /// Whether the inbox would go unseen although a CPU worker sleeps. A submitter reads this after
+    /// filling the inbox, and whoever sets it empties the inbox afterwards.
+    unwatched: Apart<AtomicBool>,
+    is_eager: bool,
     wakers: Vec<Condvar>,
     /// The first workers are the devices'.
     devices: usize,
@@ -99,11 +110,12 @@ impl State {
 
 impl Scheduler {
     pub fn new(workers: usize, devices: usize, dmda: Option<Dmda>) -> Self {
+        let is_eager = dmda.is_none();
         let state = State {
             queues: Vec::new(),
             arrivals: 0,
             asleep: vec![false; workers],
-            lingering: false,
+            lingering: 0,
             paused: false,
             stopping: false,
             dmda,
@@ -111,15 +123,36 @@ impl Scheduler {
         Self {
             state: state.into(),
             arrivals: 0.into(),
+            inbox: Apart(Mutex::default()),
+            unwatched: Apart(false.into()),
+            is_eager,
             wakers: (0..workers).map(|_| Condvar::new()).collect(),
             devices,
         }
     }
 
     pub fn push(&self, ready: Ready) {
+        let Eligible { devices, only, .. } = ready.job.eligible;
+        let mut slow = Some(ready);
+        if let Some(ready) = slow.take_if(|ready| {
+            self.is_eager && ready.job.priority == 0 && devices == 0 && only.is_none()
+        }) {
+            self.inbox.0.lock().push(ready);
+            if !self.unwatched.0.load(Ordering::SeqCst) {
+                return;
+            }
+        }
         let mut state = self.state.lock();
-        state.enqueue(ready);
+        self.collect(&mut state);
+        slow.into_iter().for_each(|ready| state.enqueue(ready));
         self.wake(&mut state);
+    }
+
+    /// Empties the inbox into the queues, and says whether it held anything.
+    fn collect(&self, state: &mut State) -> bool {
+        let (before, tasks) = (state.arrivals, std::mem::take(&mut *self.inbox.0.lock()));
+        tasks.into_iter().for_each(|ready| state.enqueue(ready));
+        state.arrivals != before
     }
 
     /// Sees that someone is coming for each queue that holds a task. Whoever takes a task calls
@@ -130,16 +163,23 @@ impl Scheduler {
             queues.iter().filter(|queue| !*paused && queue.head().is_some())
         {
             let any_cpu = eligible.cpus && eligible.only.is_none();
-            let reach = if *lingering && any_cpu { self.devices } else { asleep.len() };
+            let reach = if *lingering > 0 && any_cpu { self.devices } else { asleep.len() };
             if let Some(worker) =
                 (0..reach).find(|&worker| asleep[worker] && eligible.includes(worker, self.devices))
             {
                 asleep[worker] = false;
-                *lingering |= worker >= self.devices;
+                *lingering += usize::from(worker >= self.devices);
                 self.wakers[worker].notify_one();
             }
         }
         self.arrivals.store(*arrivals, Ordering::Relaxed);
+        let unwatched = *lingering == 0 && asleep[self.devices..].contains(&true);
+        if self.unwatched.0.load(Ordering::SeqCst) != unwatched {
+            self.unwatched.0.store(unwatched, Ordering::SeqCst);
+        }
+        if unwatched && self.collect(state) {
+            self.wake(state);
+        }
     }
 
     /// Takes in what a worker's last task released and what it taught.
@@ -167,27 +207,41 @@ impl Scheduler {
         Self::absorb(&mut state, released, report);
         let (is_cpu, mut may_linger) = (worker >= self.devices, true);
         loop {
+            let has_better = |queue: &Queue| {
+                queue.eligible.includes(worker, self.devices)
+                    && queue.head().is_some_and(|(Reverse(priority), _)| priority >= 0)
+            };
+            if is_cpu && !state.queues.iter().any(has_better) {
+                self.collect(&mut state);
+            }
             let task = state.dequeue(worker, self.devices);
             self.wake(&mut state);
             if task.is_some() || state.stopping {
                 return task;
             }
-            if is_cpu && may_linger && !state.lingering {
-                state.lingering = true;
+            if is_cpu && may_linger {
+                state.lingering += 1;
                 let (seen, start) = (state.arrivals, Instant::now());
                 MutexGuard::unlocked(&mut state, || {
-                    while self.arrivals.load(Ordering::Relaxed) == seen && start.elapsed() < LINGER
-                    {
-                        std::thread::yield_now();
+                    let mut look_at = GLANCE;
+                    while look_at < LINGER {
+                        while start.elapsed() < look_at {
+                            std::thread::yield_now();
+                        }
+                        let is_quiet = self.arrivals.load(Ordering::Relaxed) == seen
+                            && self.inbox.0.lock().is_empty();
+                        look_at = if is_quiet { look_at + GLANCE } else { LINGER };
                     }
                 });
-                may_linger = false;
+                self.collect(&mut state);
+                may_linger = state.arrivals != seen;
             } else {
                 state.asleep[worker] = true;
+                self.wake(&mut state);
                 self.wakers[worker].wait_while(&mut state, |state| state.asleep[worker]);
                 may_linger = true;
             }
-            state.lingering &= !is_cpu;
+            state.lingering -= usize::from(is_cpu && !state.stopping);
         }
     }
 

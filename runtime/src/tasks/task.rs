@@ -137,7 +137,7 @@ impl<'a> TaskBuilder<'a> {
             reason,
         })?;
         self.job.submitted = Instant::now();
-        self.runtime.submitted.fetch_add(1, Ordering::SeqCst);
+        self.runtime.submitted.0.fetch_add(1, Ordering::SeqCst);
         let node = Node::new();
         node.link(&self.job.accesses, &self.runtime.order);
         node.arm(self.job).into_iter().for_each(|ready| self.runtime.scheduler.push(ready));
@@ -146,6 +146,7 @@ impl<'a> TaskBuilder<'a> {
 
     /// Submits the task and waits for it.
     pub fn run(self) -> Result<TaskProfile, Error> {
+        worker::refuse_to_wait_in_a_task()?;
         self.submit()?.wait()
     }
 

@@ -119,9 +119,7 @@ impl WorkerThread {
             ledger.spans.extend(shared.traced.then(span));
             Ok(profile)
         });
-        let report = shared.learns.then(|| {
-            Report::new(self.id, &job, outcome.as_ref().ok().map(|profile| profile.length))
-        });
+        let report = shared.learns.then(|| Report::new(self.id, &job, &outcome));
         // The task's value and closures are the caller's, and may panic when dropped.
         let dropped = guarded(|| {
             drop(job);
