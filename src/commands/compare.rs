@@ -92,6 +92,12 @@ impl Flags {
             Format::Csv => render::csv::fleet(&hosts),
             Format::Html => render::html::fleet(&hosts, &comparison, &unreadable),
         })?;
-        Ok(Status::failed_if(!comparison.outliers.is_empty()))
+        let is_mistyped =
+            comparison.outliers.is_empty() && self.paths.iter().any(|path| !path.exists());
+        Ok(if is_mistyped {
+            Status::BadInput
+        } else {
+            Status::failed_if(!comparison.outliers.is_empty())
+        })
     }
 }

@@ -19,8 +19,10 @@ const SIZE_LIMIT: u64 = 1 << 50;
   starpu predict 11 MB --device 0 --format json")]
 pub struct Flags {
     /// Bytes, or a size like 700KiB, 11 MB or 1.5GiB
-    #[arg(required = true, num_args = 1..=2, allow_negative_numbers = true)]
-    size: Vec<String>,
+    #[arg(allow_negative_numbers = true)]
+    size: String,
+    /// The size's unit, if it is a word of its own
+    unit: Option<String>,
     /// How to print the result
     #[arg(long, default_value = "table")]
     format: Format,
@@ -35,7 +37,8 @@ enum Format {
 
 impl Flags {
     pub fn run(self, session: Session) -> Outcome {
-        let bytes = parse_size(&self.size.join(" ")).map_err(Stop::bad_input)?;
+        let bytes = parse_size(format!("{} {}", self.size, self.unit.unwrap_or_default()).trim())
+            .map_err(Stop::bad_input)?;
         let (mut links, devices) = stored(&Location::find(&session.settings))?;
         if !session.devices.is_empty() {
             let chosen = tool::select(&session.devices, &devices)?;
@@ -119,7 +122,7 @@ pub fn parse_size(text: &str) -> Result<u64, String> {
     match plain.or_else(|| text.trim().parse::<bytesize::ByteSize>().ok().map(|size| size.0)) {
         Some(bytes @ 1..=SIZE_LIMIT) => Ok(bytes),
         _ => Err(format!(
-            "{text:?} is not a size from 1 byte to 1 PiB; write it like 3000, 700KiB, 11 MB or 1.5GiB"
+            "{text:?} is not one size from 1 byte to 1 PiB; write it like 3000, 700KiB, 11 MB or 1.5GiB"
         )),
     }
 }

@@ -144,7 +144,7 @@ fn two_records_or_a_baseline_give_before_and_after() {
     host(&lab, "new/a", "a", 1.25, &[]);
     lab.run("compare old/a.toml new/a.toml").exits(1).says("-20.0 %");
     lab.run("compare new --baseline old --threshold 25%").exits(0).says("-20.0 %");
-    lab.run("compare nowhere").exits(2).says("nowhere");
+    lab.run("compare new nowhere").exits(2).says("nowhere");
 }
 
 #[test]

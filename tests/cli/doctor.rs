@@ -37,6 +37,11 @@ fn linked(gpu: Gpu, [port, most, now]: [(&str, &str); 3]) -> Lab {
 fn healthy_machines_raise_no_alarm() {
     Lab::new().pocl().run("doctor --strict").exits(0).says("zero-copy coherence, buffer to image");
     Lab::new().oclgrind().pocl().run("doctor --opencl-on-cpus").exits(0).says("alone and together");
+    let bare = Lab::new().pocl();
+    finish(
+        bare.command(STARPU, "doctor").env_remove("PATH").env("POCL_CACHE_DIR", bare.path("cold")),
+    )
+    .exits(0);
     let management = Lab::new().gpus([small("A")]);
     card(&management, "0x1a03", None);
     management.run("doctor --strict").exits(0);
@@ -195,6 +200,7 @@ fn filters_and_sampling_files_are_checked() {
     lab.run("doctor --strict").exits(0).says("fits this machine");
     for (variables, words) in [
         ("STARPU_NOPENCL=0", "STARPU_NOPENCL allows 0"),
+        ("OCL_ICD_VENDORS=nowhere", "names a path that does not exist"),
         ("STARPU_HOME=/dev/null", "cannot be written"),
         ("STARPU_PERF_MODEL_DIR=fresh", "shadowed"),
         ("HWLOC_SYNTHETIC=core:77␣pu:1", "other hardware"),

@@ -300,3 +300,33 @@ fn a_sample_of_piglit_passes_and_is_compared_strictly() {
     );
     lab.run("run-kernel k.cl").exits(1).says("x[0] is 1.0, expected 1000.0");
 }
+
+#[test]
+fn nothing_passes_by_chance_or_by_a_misread_value() {
+    let lab = lab_with(&kernel("k", "if (i > 0) x[i] = 2;"));
+    (1..=7).for_each(|first| {
+        _ = lab.run(&format!("run-kernel k.cl -e x={first},2,2")).exits(1).says("x[0] is")
+    });
+    lab.write("comma.csv", "Wert\r\n1,5\r\n2,5\r\n");
+    lab.write("gap.csv", "#N/A\n1\n");
+    for (flags, words) in [
+        ("-a x=@comma.csv", "line 2: two cells under one title"),
+        ("-a x=@gap.csv", "#N/A"),
+        ("-a x=3000000000", "does not fit in int"),
+        ("--global 100 --local 64", "not a multiple"),
+    ] {
+        lab.run(&format!("run-kernel k.cl {flags}")).exits(2).says(words);
+    }
+}
+
+#[test]
+fn a_folder_runs_the_manifests_that_init_wrote_with_their_expectations() {
+    let lab = Lab::new().pocl();
+    lab.write("kernels/k.cl", SCALE);
+    lab.write("kernels/x.csv", "2\n4\n");
+    lab.run("run-kernel kernels/k.cl --init -a x=@kernels/x.csv -e x=1,2").exits(0);
+    std::fs::rename(lab.path("kernels"), lab.path("moved")).unwrap();
+    lab.run("run-kernel moved").exits(0).says("k.toml");
+    lab.write("moved/k.cl", SCALE.replace("*=", "+="));
+    lab.run("run-kernel moved").exits(1).says("mismatch");
+}

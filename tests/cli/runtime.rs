@@ -338,3 +338,40 @@ fn dmda_gives_up_on_an_implementation_that_keeps_failing() {
         assert_eq!((0..20).filter(|_| runtime.task(&codelet).run().is_err()).count(), 2);
     }
 }
+
+#[test]
+fn idle_workers_are_never_scheduled() {
+    if inside(|| Lab::new().gpus([small("A")])) {
+        let runtime = start(&[("STARPU_NCPU", "3")]);
+        let codelet = affine().cpu(|_| Ok(()));
+        (0..100).for_each(|_| {
+            drop(runtime.task(&codelet).read_write(&runtime.variable(1u32)).submit().unwrap())
+        });
+        runtime.wait_all().unwrap();
+        // Each worker's state and its counts of context switches.
+        let activity = || {
+            std::thread::sleep(std::time::Duration::from_millis(100));
+            let threads = std::fs::read_dir("/proc/self/task").unwrap().flatten();
+            let statuses =
+                threads.flat_map(|thread| std::fs::read_to_string(thread.path().join("status")));
+            statuses
+                .filter(|status| {
+                    status.contains("Name:\tCPU ") || status.contains("Name:\tOpenCL ")
+                })
+                .map(|status| {
+                    status
+                        .lines()
+                        .filter(|line| line.starts_with("State") || line.contains("ctxt"))
+                        .collect::<String>()
+                })
+                .collect::<Vec<_>>()
+        };
+        let is_at_rest = |_| {
+            let before = activity();
+            before.len() == 5
+                && before.iter().all(|status| status.contains("sleeping"))
+                && before == activity()
+        };
+        assert!((0..20).any(is_at_rest));
+    }
+}

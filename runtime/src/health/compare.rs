@@ -366,5 +366,12 @@ fn judge_change(
         );
         Change { host: after.host.clone(), measure: name(key), before_mb_s, after_mb_s }
     };
-    both.map(change).collect()
+    let changes: Vec<_> = both.map(change).collect();
+    notes.extend(changes.is_empty().then(|| {
+        format!(
+            "{} has no figure in common with the baseline, so its speed was not compared.",
+            after.host
+        )
+    }));
+    changes
 }

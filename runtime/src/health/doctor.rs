@@ -175,7 +175,12 @@ fn drivers_together(machine: &Machine, settings: &Settings) -> Option<Finding> {
 
 impl Diagnosis {
     fn hold_to(&mut self, demands: &Demands, machine: &Machine) {
-        let fix = "Mend the findings above, or take the node out of service.";
+        let stand_in = self.devices.iter().any(|own| machine.devices[own.index].node.is_none());
+        let fix = if stand_in {
+            "A CPU device counts only with --opencl-on-cpus. If a GPU should be here, mend the findings above."
+        } else {
+            "Mend any finding above, or take the node out of service."
+        };
         // A CPU device that stands in for missing GPUs must not pass for one.
         let counts = |own: &&Tried| {
             own.working

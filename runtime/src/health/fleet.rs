@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::bus::{Direction, Link, Memory};
 use crate::files::has_extension;
 use crate::machine::Node;
-use crate::opencl::DeviceKind;
+
 use crate::sampling::{Location, Presence, Record, Set};
 use crate::settings::Settings;
 use crate::threads::side_by_side;
@@ -156,12 +156,7 @@ fn from_record(record: Record, path: String) -> Host {
     let numa = |os_index| {
         Node::Numa(record.numa_nodes.iter().position(|&own| own == os_index).unwrap_or(os_index))
     };
-    // Whether a CPU device was ever switched on says nothing of the hardware.
-    let mut present: Vec<_> = record
-        .present()
-        .into_iter()
-        .filter(|(_, own)| own.kind != DeviceKind::Cpu || own.presence == Presence::Used)
-        .collect();
+    let mut present = record.present();
     // A job that was granted some of the devices put those first; their slots have one order.
     if present.iter().any(|(_, own)| own.presence == Presence::Unused) {
         present.sort_by_key(|(_, own)| {

@@ -12,7 +12,7 @@ use crate::topology::Sysroot;
 use crate::topology::pci::{Gpu, Vendor};
 use crate::units::{count, ranges};
 
-const RECALIBRATE: &str = "Run `starpu calibrate-bus`.";
+const RECALIBRATE: &str = "Run `starpu calibrate-bus`, with the same device flags and variables.";
 
 pub(super) fn examine(machine: &Machine, settings: &Settings) -> Vec<Finding> {
     let root = Sysroot::new(settings);

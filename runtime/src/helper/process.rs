@@ -48,6 +48,10 @@ impl Process {
         let mut command = Command::new("/proc/self/exe");
         command.arg0("starpu").arg(HELPER_ARGUMENT).process_group(0);
         command.stdin(OwnedFd::from(theirs)).stdout(Stdio::piped()).stderr(Stdio::piped());
+        // A Slurm prolog has no PATH, and PoCL aborts if it cannot find the linker.
+        if std::env::var_os("PATH").is_none() {
+            command.env("PATH", "/usr/bin:/bin");
+        }
         for (name, value) in variables {
             match value {
                 Some(value) => command.env(name, value),

@@ -40,11 +40,10 @@ pub(super) fn parse_text(text: &str) -> Result<Vec<Number>, String> {
     let mut reader = csv::ReaderBuilder::new()
         .has_headers(false)
         .flexible(true)
-        .comment(Some(b'#'))
         .trim(csv::Trim::All)
         .delimiter(delimiter)
         .from_reader(text.as_bytes());
-    let mut numbers = Vec::new();
+    let (mut numbers, mut titles) = (Vec::new(), None);
     for record in reader.records() {
         let record = record.map_err(|error| error.to_string())?;
         let at = |why: String| {
@@ -54,16 +53,29 @@ pub(super) fn parse_text(text: &str) -> Result<Vec<Number>, String> {
             Some((whole, part)) if delimiter == b',' && part.len() == 3 => Err(format!(
                 "{whole},{part} is ambiguous; write it with a point, or with no separator"
             )),
-            _ => Number::parse(&cell.replacen(',', ".", 1)),
+            _ => Number::parse(&cell.replacen(',', ".", 1)).or_else(|_| Number::parse(cell)),
         };
+        // NumPy writes comments; a spreadsheet's `#N/A` is a missing value.
+        let is_missing = |cell: &str| {
+            cell.strip_prefix('#').is_some_and(|rest| rest.starts_with(char::is_uppercase))
+        };
+        if record.get(0).is_some_and(|cell| cell.starts_with('#') && !is_missing(cell)) {
+            continue;
+        }
         let mut cells: Vec<_> =
             record.iter().filter(|cell| delimiter != b' ' || !cell.is_empty()).collect();
         while cells.pop_if(|cell| cell.is_empty()).is_some() {}
         let row: Vec<_> = cells.into_iter().map(cell).collect();
         let is_title = numbers.is_empty()
-            && record.iter().all(|cell| !cell.starts_with(|c: char| c.is_ascii_digit()))
+            && record
+                .iter()
+                .all(|cell| !cell.starts_with(|c: char| c.is_ascii_digit()) && !is_missing(cell))
             && row.iter().all(Result::is_err);
-        if !is_title {
+        if is_title {
+            titles = Some(row.len());
+        } else if delimiter == b',' && titles == Some(1) && row.len() == 2 {
+            return Err(at("two cells under one title may be a decimal comma; write it with a point, or give each column a title".into()));
+        } else {
             numbers.extend(row.into_iter().collect::<Result<Vec<_>, _>>().map_err(at)?);
         }
     }

@@ -88,7 +88,16 @@ impl Scalar {
         matches!(self, Float(_))
     }
 
-    /// An integer type takes any whole number that fits its bits, signed or not.
+    /// An integer as C's arithmetic would leave it in this type.
+    pub fn wrap(self, number: Number) -> Number {
+        match number {
+            Number::Integer(whole) if !self.is_float() => {
+                self.decode(&whole.to_le_bytes()[..self.bytes()])
+            }
+            other => other,
+        }
+    }
+
     pub fn encode(self, number: Number, into: &mut [u8]) -> Result<(), String> {
         let bits = match (self, number) {
             (Float(2), _) => f16::from_f64(number.real()).to_bits().into(),
@@ -100,11 +109,7 @@ impl Scalar {
             (_, Number::Real(real)) => {
                 return Err(format!("{real} is not a whole number, as {self} needs"));
             }
-            (_, Number::Integer(whole))
-                if (-(1 << (8 * self.bytes() - 1))..1 << (8 * self.bytes())).contains(&whole) =>
-            {
-                whole as u64
-            }
+            (_, Number::Integer(whole)) if self.wrap(number) == number => whole as u64,
             (_, Number::Integer(whole)) => return Err(format!("{whole} does not fit in {self}")),
         };
         into.copy_from_slice(&bits.to_le_bytes()[..self.bytes()]);

@@ -17,7 +17,8 @@ pub struct Overrides {
     pub case: Case,
 }
 
-/// `-` is standard input, and a folder stands for the `.cl` and `.program_test` files below it.
+/// `-` is standard input, and a folder stands for the `.cl` and `.program_test` files below it,
+/// or for the manifest beside one.
 /// A file that cannot be read gives an error, and the others are still returned.
 pub fn load(paths: &[PathBuf], overrides: &Overrides) -> Vec<Result<Suite, String>> {
     let mut suites = Vec::new();
@@ -33,7 +34,7 @@ pub fn load(paths: &[PathBuf], overrides: &Overrides) -> Vec<Result<Suite, Strin
                     if file.is_file()
                         && (has_extension(&file, "cl") || has_extension(&file, "program_test")) =>
                 {
-                    suites.push(read(&file, overrides))
+                    suites.push(read(&manifest_of(&file).unwrap_or(file), overrides))
                 }
                 Ok(_) => {}
                 Err(error) => suites.push(Err(error.to_string())),
@@ -47,6 +48,13 @@ pub fn load(paths: &[PathBuf], overrides: &Overrides) -> Vec<Result<Suite, Strin
         }
     }
     suites
+}
+
+/// The manifest beside a kernel file, as `--init` names it.
+fn manifest_of(file: &Path) -> Option<PathBuf> {
+    let manifest = file.with_extension("toml");
+    let text = files::read_text(&manifest).ok()?;
+    text.lines().any(|line| line.trim_start().starts_with("source")).then_some(manifest)
 }
 
 fn read(path: &Path, overrides: &Overrides) -> Result<Suite, String> {

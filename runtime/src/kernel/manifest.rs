@@ -206,6 +206,11 @@ pub(super) fn draft(suite: &Suite, plans: &[Plan]) -> String {
         quoted(suite.options.trim()),
         includes.join(", ")
     );
+    let beside = std::path::absolute(folder_of(&suite.code_file)).unwrap_or_default();
+    let spelled = |fill: &Fill| {
+        fill.to_string()
+            .replace(&format!("@{}/", beside.components().collect::<PathBuf>().display()), "@")
+    };
     for plan in plans {
         _ = writeln!(
             text,
@@ -217,16 +222,33 @@ pub(super) fn draft(suite: &Suite, plans: &[Plan]) -> String {
         plan.size.local.iter().for_each(|local| _ = writeln!(text, "local = {local:?}"));
         text += "\n[case.args]\n";
         for argument in &plan.arguments {
-            let (name, fill, count) = (&argument.name, argument.fill.to_string(), argument.count());
+            let (name, fill, count) = (&argument.name, spelled(&argument.fill), argument.count());
             let value = match argument.role {
                 Role::Sampler(_) => continue,
                 Role::Value if fill.parse::<Value>().is_ok() => fill,
                 Role::Value | Role::Image(..) => quoted(&fill),
                 Role::Null => quoted("null"),
                 Role::Local => format!("{{ count = {count} }}"),
+                // With no count, expected values are compared with the buffer's beginning.
+                Role::Buffer { .. } if argument.guessed_count && argument.expected.is_some() => {
+                    continue;
+                }
                 Role::Buffer { .. } => format!("{{ count = {count}, data = {} }}", quoted(&fill)),
             };
             _ = writeln!(text, "{name} = {value} # {}", argument.element);
+        }
+        text += "\n[case.expect]\n";
+        for argument in &plan.arguments {
+            if let Some((fill, (.., Tolerance { absolute, relative, ulps }))) =
+                argument.expected_fill.as_ref().zip(argument.expected.as_ref())
+            {
+                _ = writeln!(
+                    text,
+                    "{} = {{ data = {}, abs = {absolute:?}, rel = {relative:?}, ulp = {ulps} }}",
+                    argument.name,
+                    quoted(&spelled(fill))
+                );
+            }
         }
     }
     text

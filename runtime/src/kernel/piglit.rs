@@ -171,12 +171,7 @@ fn number(text: &str, element: Element) -> Result<Number, String> {
     let is_octal =
         !element.scalar.is_float() && text.trim_start_matches(['-', '+']).starts_with('0');
     let octal = i128::from_str_radix(text, 8).ok().filter(|_| is_octal).map(Number::Integer);
-    Ok(match octal.map_or_else(|| Number::parse(text), Ok)? {
-        Number::Integer(whole) if !element.scalar.is_float() => {
-            Number::Integer(whole & ((1 << (8 * element.scalar.bytes())) - 1))
-        }
-        other => other,
-    })
+    Ok(element.scalar.wrap(octal.map_or_else(|| Number::parse(text), Ok)?))
 }
 
 fn argument(case: &mut Case, text: &str, is_output: bool, place: &str) -> Result<(), String> {

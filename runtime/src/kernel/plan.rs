@@ -39,6 +39,7 @@ pub(super) struct Planned {
     pub is_size: bool,
     /// The values that the buffer must begin with.
     pub expected: Option<(Element, Vec<u8>, Tolerance)>,
+    pub expected_fill: Option<Fill>,
     pub save: Option<std::path::PathBuf>,
 }
 
@@ -139,7 +140,7 @@ pub(super) fn plan(
         let spec = spec(index).unwrap_or(&blank);
         let room = match parameter.space {
             AddressSpace::Local => {
-                device.local_memory_bytes.min(48 << 10).saturating_sub(signature.local_bytes + 256)
+                device.local_memory_bytes.min(32 << 10).saturating_sub(signature.local_bytes + 256)
                     / sharing(AddressSpace::Local)
             }
             // Devices share 64 KiB among all constants. The same size everywhere keeps results comparable.
@@ -234,6 +235,7 @@ fn stated(
         guessed_count,
         is_size,
         expected: None,
+        expected_fill: None,
         save: spec.save.clone(),
     })
 }
@@ -259,6 +261,13 @@ fn work_size(
         );
     }
     let mut local = case.local.clone().or(required.map(|sizes| sizes[..dimensions].to_vec()));
+    if let Some((global, local)) = case.global.as_ref().zip(local.as_ref())
+        && global.iter().zip(local).any(|(all, group)| !all.is_multiple_of(*group))
+    {
+        return Err(format!(
+            "the global size {global:?} is not a multiple of the work-group's {local:?}; round it up"
+        ));
+    }
     let extent = case.global.clone().unwrap_or_else(|| {
         let sizes: Vec<_> =
             arguments.iter().filter_map(Planned::size).filter(|&size| size > 0).collect();
@@ -383,7 +392,16 @@ impl Planned {
         if data.len() > self.data.len() {
             return Err("more values are expected than the buffer has; give it a count".into());
         }
+        if self.guessed_values {
+            // An output that the kernel skips must not hold the right value by chance.
+            let size = element.scalar.bytes();
+            let pairs = self.data.chunks_exact_mut(size).zip(data.chunks_exact(size));
+            pairs
+                .filter(|(own, expected)| own == expected)
+                .for_each(|(own, _)| own[size - 1] ^= 0x10);
+        }
         self.expected = Some((element, data, expect.tolerance));
+        self.expected_fill = Some(expect.fill.clone());
         Ok(())
     }
 }

@@ -108,10 +108,5 @@ pub(super) fn combine(whole: &Planned, after: &[u8]) -> Result<Vec<u8>, String> 
             .zip(element.values(piece))
             .for_each(|(sum, value)| *sum = sum.plus(element.scalar.decode(value), 1));
     }
-    element.build(whole.count(), |index| match sums[index] {
-        Number::Integer(sum) if !element.scalar.is_float() => {
-            Number::Integer(sum & ((1 << (8 * element.scalar.bytes())) - 1))
-        }
-        real => real,
-    })
+    element.build(whole.count(), |index| element.scalar.wrap(sums[index]))
 }

@@ -83,6 +83,18 @@ pub(super) fn missing_devices(machine: &Machine, settings: &Settings) -> Vec<Fin
     let missing = machine.gpus_without_device();
     let mut hints: Vec<_> = missing.iter().map(|gpu| missing_gpu(gpu, machine, settings)).collect();
     let folder = registry::vendors(settings);
+    let redirects = settings.environment.assignments(&["OCL_ICD_VENDORS", "OPENCL_VENDOR_PATH"]);
+    if let Some(redirect) = redirects
+        .iter()
+        .find(|own| !own.ends_with('=') && machine.drivers.is_empty() && !folder.exists())
+    {
+        hints.push(Finding::error(
+            "loader",
+            format!("{redirect} names a path that does not exist, so no driver is loaded"),
+            "Correct or unset the variable.",
+        ));
+        return hints;
+    }
     let folder = if folder.is_dir() { folder.display().to_string() } else { VENDORS_FOLDER.into() };
     for library in &machine.unregistered {
         let (path, name) = (&library.path, library.icd_name);

@@ -220,6 +220,12 @@ pub fn calibrate(
         what: format!("The driver {}", driver.short_name()),
         problem: driver.problem.clone().unwrap_or_default(),
     }));
+    if result.stored == Stored::All && !result.measured {
+        result.notes.push(format!(
+            "StarPU's files were written again from the record, for {}.",
+            crate::units::count(machine.device_nodes().len(), "OpenCL device")
+        ));
+    }
     state.set = None;
     state.report(&machine, &mut result);
     Ok((machine, result))
