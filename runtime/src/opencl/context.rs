@@ -47,6 +47,21 @@ impl Region {
         }
     }
 
+    /// All but the last row, then the last row, each with its distance from the first byte. NVIDIA's
+    /// driver refuses a rectangle unless the buffer has a whole pitch for every row of it.
+    fn in_two(self) -> [(Self, usize); 2] {
+        let last = (self.rows - 1) * self.pitch;
+        [
+            (Self { rows: self.rows - 1, ..self }, 0),
+            (Self::line(self.offset + last, self.width), last),
+        ]
+    }
+
+    /// What one call each can copy.
+    pub fn copies(self) -> Vec<(Self, usize)> {
+        if self.joined().rows == 1 { vec![(self.joined(), 0)] } else { self.in_two().into() }
+    }
+
     fn rectangle(&self) -> ([usize; 3], [usize; 3]) {
         ([self.offset % self.pitch, self.offset / self.pitch, 0], [self.width, self.rows, 1])
     }
@@ -373,5 +388,20 @@ impl Event {
         at(CL_PROFILING_COMMAND_END)?
             .checked_sub(at(CL_PROFILING_COMMAND_START)?)
             .map(Duration::from_nanos)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Region;
+
+    #[test]
+    fn no_rectangle_reaches_past_the_last_byte_of_its_region() {
+        let copies = Region { offset: 108, width: 8, rows: 3, pitch: 100 }.copies();
+        let spans: Vec<_> = copies
+            .iter()
+            .map(|(own, skip)| (own.offset, own.offset + own.rows * own.pitch, *skip))
+            .collect();
+        assert_eq!(spans, [(108, 308, 0), (308, 316, 200)]);
     }
 }
