@@ -75,6 +75,7 @@ fn each_warning_is_given_and_its_sound_twin_gets_none() {
         lab.run("run-kernel k.cl --strict").exits(1);
         lab_with(&good).run("run-kernel k.cl --strict").exits(0);
     }
+    lab_with("kernel void k(global int *x, int n, int pad) { int i = get_global_id(0); if (i < pad || i >= n - pad) return; x[i] = 0; }").run("run-kernel k.cl --strict").exits(0).says("pad=1");
     // Local memory keeps what the launch before left in it.
     let lab = lab_with(&kernel(
         "k",

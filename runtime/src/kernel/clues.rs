@@ -96,6 +96,10 @@ impl Clues<'_> {
 
     /// Whether the work-item's index is compared with this parameter.
     fn bounds_the_index(&self, name: &str) -> bool {
+        // In `x < border || x >= width - border`, the border is no size.
+        if self.0.array_windows().any(|pair| *pair == ["-", name]) {
+            return false;
+        }
         let indexes = self
             .0
             .array_windows()
