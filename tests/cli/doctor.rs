@@ -227,3 +227,18 @@ fn it_serves_as_a_health_check() {
     finish(lab.command("promtool", "check metrics").stdin(std::fs::File::open(metrics).unwrap()))
         .exits(0);
 }
+
+#[test]
+fn a_narrow_cpu_set_is_named() {
+    let lab = Lab::new().gpus([small("A")]);
+    let topology = &lab.json("machine-display --no-calibrate", 0)["topology"];
+    let mut pus = topology["pu_list"].as_array().unwrap().iter();
+    let cpu = &pus.find(|pu| pu["granted"] == true).unwrap()["os_index"];
+    let done = lab.other("taskset", &format!("-c {cpu} {STARPU} doctor"));
+    assert_eq!(
+        done.out.contains(&format!("may use only CPU {cpu} ")),
+        topology["pus"] != 1,
+        "{}",
+        done.out
+    );
+}

@@ -209,3 +209,31 @@ impl Job for CopyOnHost {
         Ok(HostCopy { from: self.from.node, to: self.to.node, unbound, curve })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::settings::Settings;
+    use crate::topology::{NumaNode, Pu};
+
+    #[test]
+    fn a_node_outside_the_granted_set_is_measured_from_granted_cpus_and_says_so() {
+        let mut topology = Topology::load(&Settings::default()).unwrap();
+        let pu = |index| Pu {
+            os_index: 10 + index,
+            core: index,
+            package: None,
+            numa_node: index,
+            granted: index == 0,
+        };
+        topology.pus = vec![pu(0), pu(1)];
+        topology.numa_nodes = (0..2)
+            .map(|index| NumaNode { os_index: index, memory_bytes: 1 << 30, pus: vec![index] })
+            .collect();
+        topology.hardware.numa_nodes = 2;
+        let [inside, outside] = [0, 1].map(|node| Placement::on(&topology, node));
+        assert_eq!((inside.cpus, inside.obstacle), (vec![10], None));
+        assert_eq!((outside.node, outside.cpus), (1, vec![10]));
+        assert!(outside.obstacle.unwrap().contains("was granted"));
+    }
+}
