@@ -67,7 +67,7 @@ pub struct Common {
     #[arg(long, global = true, value_name = "LIBRARY")]
     icd: Vec<PathBuf>,
     /// How long a driver or kernel may go without answering; 10s by default [STARPU_TIMEOUT]
-    #[arg(long, global = true, value_name = "DURATION", value_parser = |text: &str| tool::parse_duration(text).map(|_| text.to_owned()))]
+    #[arg(long, global = true, value_name = "DURATION", value_parser = |text: &str| tool::parse::duration(text).map(|_| text.to_owned()))]
     timeout: Option<String>,
     /// Read settings from this file instead of ~/.config/starpu/config.toml [STARPU_CONFIG]
     #[arg(long, global = true, value_name = "FILE")]

@@ -32,6 +32,9 @@
 
 mod bus;
 mod files;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzz;
 mod health;
 mod helper;
 mod kernel;
@@ -76,10 +79,10 @@ pub mod tool {
         Stored, calibrate, preferred_nodes,
     };
     pub use crate::service::serve;
-    pub use crate::settings::{Environment, is_silent, load as load_settings, parse_duration};
+    pub use crate::settings::{Environment, is_silent, load as load_settings};
     pub use crate::topology::pci::{Gpu, Pcie};
     pub use crate::topology::{Cache, CoreKind, NumaNode, Origin, Pu, Topology};
-    pub use crate::units::{count, ranges, rate, size, time};
+    pub use crate::units::{count, parse, ranges, rate, size, time};
 
     pub mod health {
         pub use crate::health::{

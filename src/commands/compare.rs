@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 use starpu_runtime::tool::health::{Fleet, compare};
 
+use starpu_runtime::tool::parse;
+
 use super::Session;
 use crate::exit::{Outcome, Status, Stop};
 use crate::render::{self, json};
@@ -29,7 +31,7 @@ pub struct Flags {
     #[arg(long, value_name = "PATH")]
     baseline: Option<PathBuf>,
     /// The least slowdown to report; by default 10%, or 30% for a few pageable figures
-    #[arg(long, value_name = "PERCENT", value_parser = share)]
+    #[arg(long, value_name = "PERCENT", value_parser = parse::share)]
     threshold: Option<f64>,
 }
 
@@ -41,17 +43,6 @@ enum Format {
     Csv,
     /// One page that needs no network
     Html,
-}
-
-fn share(text: &str) -> Result<f64, String> {
-    let percent = text
-        .trim_end_matches(['%', ' '])
-        .parse()
-        .ok()
-        .filter(|percent| (0.0..100.0).contains(percent));
-    percent
-        .map(|percent: f64| percent / 100.0)
-        .ok_or("write a percentage below 100, like 15%".into())
 }
 
 impl Flags {

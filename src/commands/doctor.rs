@@ -2,10 +2,10 @@
 
 use clap::{Args, ValueEnum};
 use starpu_runtime::tool::health::{Demands, diagnose};
-use starpu_runtime::tool::{Severity, count};
+use starpu_runtime::tool::{Severity, count, parse};
 
 use super::Session;
-use super::predict::parse_size;
+
 use crate::exit::{Outcome, Status};
 use crate::render::page::Page;
 use crate::render::{json, prometheus};
@@ -30,7 +30,7 @@ pub struct Flags {
     #[arg(long, value_name = "N")]
     expect_devices: Option<usize>,
     /// Fail unless each device's pinned copies reach this rate both ways, like 20GB/s
-    #[arg(long, value_name = "RATE", value_parser = mb_s)]
+    #[arg(long, value_name = "RATE", value_parser = parse::rate)]
     min_bandwidth: Option<f64>,
 }
 
@@ -40,18 +40,6 @@ enum Format {
     Json,
     /// For node_exporter's text file collector
     Prometheus,
-}
-
-/// A bare number could be bytes or megabytes, and `Gb` bits or bytes.
-fn mb_s(text: &str) -> Result<f64, String> {
-    let size = text.trim().trim_end_matches("/s");
-    let is_clear =
-        size.ends_with(char::is_alphabetic) && !size.ends_with("Gb") && !size.ends_with("Mb");
-    parse_size(size)
-        .ok()
-        .filter(|_| is_clear)
-        .map(|bytes| bytes as f64 / 1e6)
-        .ok_or("write a rate in bytes with its unit, like 20GB/s or 800MB/s".into())
 }
 
 impl Flags {

@@ -8,8 +8,6 @@ use crate::exit::{Outcome, Status, Stop};
 use crate::render::page::{Page, Tone};
 use crate::render::{csv, json};
 
-const SIZE_LIMIT: u64 = 1 << 50;
-
 /// Say what moving some amount of data costs on each link
 ///
 /// Answers from the stored calibration alone, and loads no driver.
@@ -37,7 +35,7 @@ enum Format {
 
 impl Flags {
     pub fn run(self, session: Session) -> Outcome {
-        let bytes = parse_size(format!("{} {}", self.size, self.unit.unwrap_or_default()).trim())
+        let bytes = tool::parse::size(&format!("{} {}", self.size, self.unit.unwrap_or_default()))
             .map_err(Stop::bad_input)?;
         let (mut links, devices) = stored(&Location::find(&session.settings))?;
         if !session.devices.is_empty() {
@@ -102,48 +100,6 @@ fn stored(location: &Location) -> Result<(Vec<Link>, Vec<String>), Stop> {
             Set::load(location)
                 .map(|set| (set.links, vec![String::new(); set.counts.opencl]))
                 .map_err(missing)
-        }
-    }
-}
-
-/// `M` and `MB` are decimal, `Mi` and `MiB` binary.
-pub fn parse_size(text: &str) -> Result<u64, String> {
-    if text.contains(',') {
-        return Err(format!(
-            "{text:?} is ambiguous: write a decimal point, and no thousands separator"
-        ));
-    }
-    let plain = text
-        .trim()
-        .parse::<f64>()
-        .ok()
-        .filter(|bytes| *bytes >= 0.0 && bytes.fract() == 0.0)
-        .map(|bytes| bytes as u64);
-    match plain.or_else(|| text.trim().parse::<bytesize::ByteSize>().ok().map(|size| size.0)) {
-        Some(bytes @ 1..=SIZE_LIMIT) => Ok(bytes),
-        _ => Err(format!(
-            "{text:?} is not one size from 1 byte to 1 PiB; write it like 3000, 700KiB, 11 MB or 1.5GiB"
-        )),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::parse_size;
-
-    #[test]
-    fn sizes_are_read_as_people_type_them() {
-        for (text, bytes) in [
-            ("3000", 3000),
-            ("700KiB", 716_800),
-            ("11 MB", 11_000_000),
-            ("1.5gib", 3 << 29),
-            ("1e6", 1_000_000),
-        ] {
-            assert_eq!(parse_size(text), Ok(bytes));
-        }
-        for text in ["", "0", "-5", "1,5 GB", "lots", "nan", "99999 PB"] {
-            assert!(parse_size(text).is_err(), "{text}");
         }
     }
 }

@@ -7,7 +7,7 @@ use clap::{Args, ValueEnum, value_parser};
 use starpu_runtime::tool::kernel::{
     self, Case, Expectation, Fill, KernelError, Options, Overrides, Tolerance,
 };
-use starpu_runtime::tool::parse_duration;
+use starpu_runtime::tool::parse;
 
 use super::Session;
 use crate::exit::{Outcome, Status, Stop};
@@ -34,11 +34,11 @@ pub struct Flags {
     #[arg(short, long, value_name = "NAME")]
     kernel: Vec<String>,
     /// Work-items in each dimension, like 1024 or 64x64
-    #[arg(long, value_name = "SIZE", value_parser = sizes)]
-    global: Option<Sizes>,
+    #[arg(long, value_name = "SIZE", value_parser = parse::extent)]
+    global: Option<Extent>,
     /// The work-group's size
-    #[arg(long, value_name = "SIZE", value_parser = sizes)]
-    local: Option<Sizes>,
+    #[arg(long, value_name = "SIZE", value_parser = parse::extent)]
+    local: Option<Extent>,
     /// Set an argument: NAME=VALUES, NAME[COUNT]=VALUES or NAME[COUNT] (repeatable)
     #[arg(short, long, value_name = "NAME=VALUES")]
     arg: Vec<String>,
@@ -70,7 +70,7 @@ pub struct Flags {
     #[arg(long, value_name = "OPTIONS", allow_hyphen_values = true)]
     build_options: Option<String>,
     /// How long the driver may take to compile
-    #[arg(long, value_name = "DURATION", default_value = "5min", value_parser = parse_duration)]
+    #[arg(long, value_name = "DURATION", default_value = "5min", value_parser = parse::duration)]
     build_timeout: Duration,
     /// Fail on warnings
     #[arg(long)]
@@ -105,19 +105,8 @@ enum Format {
     Junit,
 }
 
-#[derive(Clone)]
-struct Sizes(Vec<usize>);
-
-fn sizes(text: &str) -> Result<Sizes, String> {
-    let sizes: Option<Vec<usize>> = text
-        .split(['x', 'X', ','])
-        .map(|size| size.trim().parse().ok().filter(|&size| size > 0))
-        .collect();
-    sizes
-        .filter(|sizes| sizes.len() <= 3)
-        .map(Sizes)
-        .ok_or("write one to three sizes above 0, like 1024 or 64x64".into())
-}
+/// Under this name clap takes it for one value, not for a repeated flag.
+type Extent = Vec<usize>;
 
 fn tolerance(text: &str) -> Result<f64, String> {
     text.parse()
@@ -128,10 +117,9 @@ fn tolerance(text: &str) -> Result<f64, String> {
 
 impl Flags {
     fn overrides(&self) -> Result<Overrides, String> {
-        let sizes = |sizes: &Option<Sizes>| sizes.clone().map(|sizes| sizes.0);
         let mut case = Case {
-            global: sizes(&self.global),
-            local: sizes(&self.local),
+            global: self.global.clone(),
+            local: self.local.clone(),
             seed: self.seed.into(),
             ..Case::default()
         };

@@ -8,8 +8,8 @@ mod diagnostics;
 mod element;
 mod execute;
 mod fill;
-#[cfg(test)]
-mod fuzz;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzz;
 mod input;
 mod judge;
 mod manifest;

@@ -5,9 +5,7 @@ use super::clues::{Clues, Meaning};
 use super::element::{Element, Number, Scalar};
 use super::execute::{Described, Launch, Pass, Value};
 use super::fill::Fill;
-use crate::opencl::{
-    AddressSpace, DeviceInfo, ImageFormat, ImageShape, Parameter, Sampler, WorkSize,
-};
+use crate::opencl::{AddressSpace, ImageFormat, ImageShape, Parameter, Sampler, WorkSize};
 
 /// Elements in a guessed buffer: enough for a launch's size squared, or for a small stride.
 const ROOMY: usize = 1 << 16;
@@ -84,7 +82,7 @@ pub(super) fn plan(
     kernel: &Described,
     case: &Case,
     clues: &Clues,
-    device: &DeviceInfo,
+    local_memory_bytes: u64,
 ) -> Result<Plan, String> {
     let (signature, blank) = (&kernel.signature, ArgumentSpec::default());
     let placed = |spec: &ArgumentSpec, why: String| {
@@ -140,7 +138,7 @@ pub(super) fn plan(
         let spec = spec(index).unwrap_or(&blank);
         let room = match parameter.space {
             AddressSpace::Local => {
-                device.local_memory_bytes.min(32 << 10).saturating_sub(signature.local_bytes + 256)
+                local_memory_bytes.min(32 << 10).saturating_sub(signature.local_bytes + 256)
                     / sharing(AddressSpace::Local)
             }
             // Devices share 64 KiB among all constants. The same size everywhere keeps results comparable.

@@ -52,7 +52,9 @@ impl Scrutiny<'_, '_> {
 
     /// These inputs are not the case's own, so neither is a fault under them.
     fn probe(&mut self, case: &Case) -> Option<(Plan, Ran)> {
-        let plan = plan::plan(self.kernel, case, self.clues, &self.trial.device.info).ok()?;
+        let plan =
+            plan::plan(self.kernel, case, self.clues, self.trial.device.info.local_memory_bytes)
+                .ok()?;
         let mut unused = CaseResult::new(self.trial.suite, self.trial.device);
         let ran = self.trial.launch(&plan, self.trial.launch_of(&plan), &mut unused).ok()?;
         Some((plan, ran))

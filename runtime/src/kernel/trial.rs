@@ -252,7 +252,7 @@ impl Trial<'_> {
         if exact && group > kernel.signature.max_group {
             return Err(result.end(Verdict::Skipped, "its work-group is too large for this device"));
         }
-        let plan = plan::plan(kernel, case, &clues, &self.device.info)?;
+        let plan = plan::plan(kernel, case, &clues, self.device.info.local_memory_bytes)?;
         let pieces = case
             .split
             .as_ref()

@@ -141,18 +141,23 @@ pub(crate) fn registered(settings: &Settings) -> Vec<Registration> {
 fn read_icd(path: &Path) -> Registration {
     let (library, flaw) = match files::read_bytes(path, 1 << 16) {
         Err(error) => (PathBuf::new(), Some(Flaw::Unreadable(error.to_string()))),
-        Ok(bytes) => {
-            let seen = bytes.strip_suffix(b"\n").unwrap_or(&bytes);
-            match files::decode(&bytes).trim().lines().next() {
-                None => (PathBuf::new(), Some(Flaw::Empty)),
-                Some(meant) if meant == String::from_utf8_lossy(seen) => {
-                    (OsStr::from_bytes(seen).into(), None)
-                }
-                Some(meant) => (meant.into(), Some(Flaw::StrayCharacters)),
-            }
-        }
+        Ok(bytes) => parse_icd(&bytes),
     };
     Registration { source: path.display().to_string(), library, flaw }
+}
+
+/// The library that an `.icd` file is meant to name.
+pub(crate) fn parse_icd(bytes: &[u8]) -> (PathBuf, Option<Flaw>) {
+    let seen = bytes.strip_suffix(b"\n").unwrap_or(bytes);
+    // A loader reads the name as a C string.
+    let seen = seen.split(|&byte| byte == 0).next().unwrap_or_default();
+    match files::decode(bytes).split('\0').next().unwrap_or_default().trim().lines().next() {
+        None => (PathBuf::new(), Some(Flaw::Empty)),
+        Some(meant) if meant == String::from_utf8_lossy(seen) => {
+            (OsStr::from_bytes(seen).into(), None)
+        }
+        Some(meant) => (meant.into(), Some(Flaw::StrayCharacters)),
+    }
 }
 
 /// The variables that make either loader load this driver alone. Each ignores the other's.

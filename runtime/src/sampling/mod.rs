@@ -17,5 +17,3 @@ pub use record::{DeviceRecord, Presence, Record, RecordError};
 pub use set::{Set, SetError};
 
 pub(crate) use on_disk::stored_links;
-#[cfg(test)]
-pub(crate) use set::{Counts, parse_matrix};

@@ -72,7 +72,7 @@ impl Counts {
         parsed.map_err(|problem| SetError::Damaged { extension: "config", problem })
     }
 
-    pub(crate) fn parse(text: &str) -> Result<Self, String> {
+    fn parse(text: &str) -> Result<Self, String> {
         let number = |line: &str| {
             line.parse::<u32>().map_err(|_| format!("has {line:.40?} where a count belongs"))
         };
@@ -112,7 +112,7 @@ impl Counts {
 }
 
 /// The first `size` values of the first `size` rows.
-pub(crate) fn parse_matrix(text: &str, size: usize) -> Result<Vec<Vec<f64>>, String> {
+fn parse_matrix(text: &str, size: usize) -> Result<Vec<Vec<f64>>, String> {
     let value =
         |word: &str| word.parse().map_err(|_| format!("has {word:.40?} where a figure belongs"));
     let row =

@@ -40,7 +40,7 @@ pub fn load(named: Option<&Path>) -> Result<Settings, SettingError> {
     settings.with_environment(environment)
 }
 
-fn apply(settings: &mut Settings, path: &Path, text: &str) -> Result<(), SettingError> {
+pub(crate) fn apply(settings: &mut Settings, path: &Path, text: &str) -> Result<(), SettingError> {
     let at = |offset, problem: String| {
         SettingError::new(format!("{}:{}", path.display(), files::line_at(text, offset)), problem)
     };

@@ -9,6 +9,8 @@ use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::time::Duration;
 
+#[cfg(any(test, fuzzing))]
+pub(crate) use config::apply as apply_config;
 pub use config::load;
 pub use environment::Environment;
 pub(crate) use index_list::IndexList;
@@ -155,7 +157,7 @@ impl Settings {
                 self.extra_drivers =
                     libraries.filter(|path| !path.as_os_str().is_empty()).collect();
             }
-            "TIMEOUT" => self.timeout = Some(parse_duration(text)?),
+            "TIMEOUT" => self.timeout = Some(crate::units::parse::duration(text)?),
             _ => {
                 let index = key.strip_prefix("LIMIT_OPENCL_").and_then(|k| k.strip_suffix("_MEM"));
                 let Some(Ok(index)) = index.map(str::parse) else { return Ok(false) };
@@ -183,17 +185,6 @@ fn whole_number(text: &str, limit: usize) -> Result<usize, String> {
         Ok(_) => Err(format!("{text} is above the limit of {limit}")),
         Err(_) => Err(format!("{text:?} is not a whole number of 0 or more; correct or unset it")),
     }
-}
-
-/// `30s`, `2min`, `500ms`, or a number of seconds; a day at most.
-pub fn parse_duration(text: &str) -> Result<Duration, String> {
-    let duration = match text.parse::<f64>() {
-        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-        Err(_) => humantime::parse_duration(text).ok(),
-    };
-    duration
-        .filter(|duration| !duration.is_zero() && duration.as_secs() <= 86_400)
-        .ok_or_else(|| format!("{text:?} is not a duration up to a day; write it like 30s or 2min"))
 }
 
 #[cfg(test)]

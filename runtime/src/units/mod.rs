@@ -1,5 +1,7 @@
 //! Quantities in words, the same way everywhere: sizes are binary, rates decimal.
 
+pub mod parse;
+
 use bytesize::ByteSize;
 
 /// `1.5 GiB`, `64 KiB`, `1 B`.
