@@ -9,4 +9,6 @@ use starpu_runtime::fuzz::{Parser, parser};
 static PARSER: LazyLock<Parser> =
     LazyLock::new(|| parser(&std::env::var("PARSER").expect("PARSER is not set")));
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| _ = PARSER(input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    PARSER(input);
+});

@@ -39,7 +39,7 @@ pub struct Flags {
     /// The work-group's size
     #[arg(long, value_name = "SIZE", value_parser = parse::extent)]
     local: Option<Extent>,
-    /// Set an argument: NAME=VALUES, NAME[COUNT]=VALUES or NAME[COUNT] (repeatable)
+    /// Set an argument: NAME=VALUES, NAME[COUNT]=VALUES or NAME[COUNT]; an image's COUNT is like 640x480 (repeatable)
     #[arg(short, long, value_name = "NAME=VALUES")]
     arg: Vec<String>,
     /// What a buffer must hold afterwards (repeatable)
@@ -49,13 +49,25 @@ pub struct Flags {
     #[arg(long, value_name = "NAME=FILE")]
     save: Vec<String>,
     /// Let expected values differ by this much
-    #[arg(long, value_name = "X", default_value = "0", value_parser = tolerance)]
+    #[arg(
+        long,
+        value_name = "X",
+        default_value = "0",
+        requires = "expect",
+        allow_negative_numbers = true
+    )]
     abs_tol: f64,
     /// Let expected values differ by this share of themselves
-    #[arg(long, value_name = "X", default_value = "0", value_parser = tolerance)]
+    #[arg(
+        long,
+        value_name = "X",
+        default_value = "0",
+        requires = "expect",
+        allow_negative_numbers = true
+    )]
     rel_tol: f64,
     /// Let expected values differ by this many units in the last place
-    #[arg(long, value_name = "N", default_value = "0")]
+    #[arg(long, value_name = "N", default_value = "0", requires = "expect")]
     ulp: u64,
     /// The seed of random inputs
     #[arg(long, value_name = "N", default_value = "0", value_parser = value_parser!(u32))]
@@ -108,13 +120,6 @@ enum Format {
 /// Under this name clap takes it for one value, not for a repeated flag.
 type Extent = Vec<usize>;
 
-fn tolerance(text: &str) -> Result<f64, String> {
-    text.parse()
-        .ok()
-        .filter(|&value: &f64| value >= 0.0)
-        .ok_or("write a number of 0 or more, like 1e-6".into())
-}
-
 impl Flags {
     fn overrides(&self) -> Result<Overrides, String> {
         let mut case = Case {
@@ -123,8 +128,7 @@ impl Flags {
             seed: self.seed.into(),
             ..Case::default()
         };
-        let tolerance =
-            Tolerance { absolute: self.abs_tol, relative: self.rel_tol, ulps: self.ulp };
+        let tolerance = Tolerance::new(self.abs_tol, self.rel_tol, self.ulp)?;
         for (flag, texts) in
             [("--arg", &self.arg), ("--expect", &self.expect), ("--save", &self.save)]
         {
@@ -163,9 +167,7 @@ impl Flags {
             suite.map_or_else(|mistake| unread.push(mistake), |suite| suites.push(suite));
         }
         unread.iter().for_each(|mistake| console.error(mistake));
-        if suites.is_empty() {
-            return Ok(Status::BadInput);
-        }
+
         let options = Options {
             devices,
             repeat: self.repeat.unwrap_or(0) as usize,
@@ -184,20 +186,29 @@ impl Flags {
                 KernelError::NoDevice(_) => Stop::impossible(error),
             })?;
         report.notes.iter().for_each(|note| console.note(note));
+        report.warnings.iter().for_each(|warning| console.warn(warning));
         report.mistakes.iter().for_each(|mistake| console.error(mistake));
         let errors = [unread, report.mistakes].concat();
         console.print(match self.format {
-            Format::Table => {
-                render::kernel::page(&report.results, self.strict, console.verbose).to_string()
-            }
+            Format::Table => render::kernel::page(
+                &report.results,
+                self.strict,
+                self.check_memory,
+                console.verbose,
+            )
+            .to_string(),
             Format::Json => json::text(json::RunKernel {
                 results: &report.results,
                 errors: &errors,
                 notes: &report.notes,
+                warnings: &report.warnings,
             }),
             Format::Junit => render::junit::report(&report.results, &errors, self.strict),
         })?;
-        self.trace.iter().try_for_each(|path| console.save(path, report.trace.as_bytes()))?;
+        self.trace
+            .iter()
+            .filter(|_| !suites.is_empty())
+            .try_for_each(|path| console.save(path, report.trace.as_bytes()))?;
         Ok(if errors.is_empty() {
             Status::failed_if(report.results.iter().any(|result| result.has_failed(self.strict)))
         } else {

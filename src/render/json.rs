@@ -269,6 +269,8 @@ pub struct RunKernel<'a> {
     pub results: &'a [tool::kernel::CaseResult],
     /// Files and cases that could not be run as they are written.
     pub errors: &'a [String],
+    /// What keeps devices from being used.
+    pub warnings: &'a [String],
     pub notes: &'a [String],
 }
 

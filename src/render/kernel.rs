@@ -11,7 +11,8 @@ use super::page::{Page, Tone, printable};
 const DETAILED: usize = 12;
 const PRINTED_LINES: usize = 20;
 
-pub fn page(results: &[CaseResult], strict: bool, verbose: bool) -> Page {
+/// `is_checked` says that the kernels ran under a memory checker.
+pub fn page(results: &[CaseResult], strict: bool, is_checked: bool, verbose: bool) -> Page {
     let mut page = Page::new();
     for group in results.chunk_by(|a, b| (&a.file, a.device_index) == (&b.file, b.device_index)) {
         page.heading(&format!(
@@ -41,19 +42,31 @@ pub fn page(results: &[CaseResult], strict: bool, verbose: bool) -> Page {
         };
         let (failed, skipped) = (
             number(&|result| result.has_failed(strict)),
-            number(&|result| result.verdict == Verdict::Skipped),
+            number(&|result| result.verdict == Verdict::Skipped && !result.has_failed(strict)),
         );
         let warnings = count(results.iter().map(|result| result.warnings.len()).sum(), "warning");
         page.heading(&format!(
             "{} passed, {failed} failed, {skipped} skipped; {warnings}",
             results.len() - failed - skipped
         ));
+        if results.iter().any(|result| {
+            result.kernel_us.is_some()
+                && result.verdict == Verdict::Pass
+                && result.matched.is_empty()
+        }) {
+            let further = if is_checked {
+                ""
+            } else {
+                ", and --check-memory looks for stray reads and races"
+            };
+            page.toned(Tone::Dim, &format!("A pass alone does not show that the values are right: --expect checks them{further}."));
+        }
     }
     page
 }
 
 pub fn title(result: &CaseResult) -> String {
-    let kernel = result.kernel.as_deref().unwrap_or("(the build)");
+    let kernel = result.kernel.as_deref().unwrap_or("(the whole file)");
     result.case.as_ref().map_or(kernel.into(), |case| format!("{kernel}: {case}"))
 }
 
@@ -63,9 +76,11 @@ pub fn details(page: &mut Page, result: &CaseResult, full: bool, verbose: bool) 
     let say = |page: &mut Page, label: &str, tone, text: &str| {
         page.labelled(&format!("{:>12}", format!("{label}:")), tone, &printable(text))
     };
-    result.message.iter().filter(|_| result.diagnostics.is_empty()).for_each(|message| {
-        say(page, if result.verdict == Verdict::Pass { "note" } else { "why" }, Tone::Dim, message)
-    });
+    result
+        .message
+        .iter()
+        .filter(|_| result.diagnostics.is_empty())
+        .for_each(|message| say(page, "why", Tone::Dim, message));
     result.diagnostics.iter().for_each(|diagnostic| page.verbatim("    ", &snippet(diagnostic)));
     result
         .log
@@ -82,8 +97,14 @@ pub fn details(page: &mut Page, result: &CaseResult, full: bool, verbose: bool) 
                 mismatch.differing, mismatch.compared, mismatch.argument
             ),
         );
-        let worst = (mismatch.differing > 1).then_some(("worst", &mismatch.worst));
-        for (label, one) in mismatch.first.iter().map(|one| ("first", one)).chain(worst) {
+        let worst = Some(&mismatch.worst)
+            .filter(|worst| mismatch.first.iter().all(|one| one.at != worst.at));
+        for (place, one) in mismatch.first.iter().chain(worst).enumerate() {
+            let label = match place {
+                0 => "first",
+                _ if one.at == mismatch.worst.at => "worst",
+                _ => "then",
+            };
             say(
                 page,
                 label,
@@ -92,12 +113,21 @@ pub fn details(page: &mut Page, result: &CaseResult, full: bool, verbose: bool) 
             );
         }
     }
+    for matched in result.matched.iter().filter(|_| full) {
+        say(
+            page,
+            "matched",
+            Tone::Good,
+            &format!("{} of {}", count(matched.compared, "value"), matched.argument),
+        );
+    }
+    result.notes.iter().for_each(|note| say(page, "note", Tone::Dim, note));
     result.warnings.iter().for_each(|warning| say(page, "warning", Tone::Warn, warning));
     if full && !result.assumed.is_empty() {
         say(page, "assumed", Tone::Dim, &result.assumed.join(", "));
     }
     for change in result.changes.iter().filter(|_| full && result.mismatches.is_empty()) {
-        let more = if change.elements > change.glimpse.len() { ", ..." } else { "" };
+        let more = if change.elements > change.values.len() { ", ..." } else { "" };
         say(
             page,
             "changed",
@@ -106,8 +136,8 @@ pub fn details(page: &mut Page, result: &CaseResult, full: bool, verbose: bool) 
                 "{} of {}, from [{}]: {}{more}",
                 count(change.elements, "element"),
                 change.argument,
-                change.from,
-                change.glimpse.join(", ")
+                change.first_index,
+                change.values.join(", ")
             ),
         );
     }

@@ -131,7 +131,7 @@ fn every_kind_of_argument_is_supplied() {
         (json!([256, 256]), &json!("hello 1\n"))
     );
     assert_eq!(
-        (&result["assumed"][0], &result["changes"][1]["glimpse"][0]),
+        (&result["assumed"][0], &result["changes"][1]["values"][0]),
         (&json!("16x16 work-items in groups of 4x2"), &json!("-1"))
     );
     assert!(
@@ -330,4 +330,181 @@ fn a_folder_runs_the_manifests_that_init_wrote_with_their_expectations() {
     lab.run("run-kernel moved").exits(0).says("k.toml");
     lab.write("moved/k.cl", SCALE.replace("*=", "+="));
     lab.run("run-kernel moved").exits(1).says("mismatch");
+}
+
+#[test]
+fn an_argument_is_one_whether_it_is_named_or_numbered() {
+    let lab = lab_with(&kernel("k", "x[i] = i ? 99 : 5;"));
+    lab.run("run-kernel k.cl -a 0[8]=fill:0 -e x=fill:7").exits(1).says("8 of 8 values");
+    lab.run("run-kernel k.cl -a 0=1 -a x=2").exits(2).says("x is set twice");
+    lab.write("k.toml", "source = 'k.cl'\n[[case]]\nkernel = 'k'\nargs.0 = '1,2'\nexpect.0 = 3\n");
+    lab.run("run-kernel k.toml --bless").exits(0);
+    lab.run("run-kernel k.toml").exits(0).says("matched: 2 values of x");
+    lab.write("k.cl", kernel("k", "x[i] = 5;"));
+    lab.run("run-kernel k.toml").exits(1).says("x[1] is 5, expected 99");
+}
+
+#[test]
+fn open_ended_expectations_cover_the_problem_and_all_that_was_written() {
+    let per_group = "if (get_local_id(0) == 0) x[get_group_id(0)] = 5;";
+    for (body, flags, status, words) in [
+        ("x[i] = i ? 99 : 5;", "-e x=5", 1, "255 of 256 values"),
+        ("if (i == 0) x[0] = 5;", "-e x=5", 0, "matched: 1 value of x"),
+        ("if (i == 0) x[0] = 5;", "-e x=fill:5", 1, "255 of 256 values"),
+        ("if (i < n / 2) x[i] = 5;", "-e x=5", 1, "128 of 256 values"),
+        ("if (i < n) x[i] = 5;", "-a n=1000 --global 1024 -e x=5", 0, "matched: 1000 values"),
+        ("x[i] = 5; x[n + i] = 0;", "-e x=5", 1, "256 of 512 values"),
+        (per_group, "--global 1024 --local 64 -e x=fill:5", 0, "matched: 16 values"),
+    ] {
+        lab_with(&kernel("k", body))
+            .run(&format!("run-kernel k.cl {flags}"))
+            .exits(status)
+            .says(words);
+    }
+}
+
+#[test]
+fn sizes_go_to_the_axes_that_the_code_or_their_names_give_them() {
+    let lab = lab_with(
+        "kernel void named(global int *out, int height, int width) {
+           int at = get_global_id(1) * width + get_global_id(0); out[at] = at; }
+         kernel void bounded(global int *out, int m, int n) {
+           int column = get_global_id(0), row = get_global_id(1);
+           if (row < m && column < n) out[row * n + column] = row * n + column; }",
+    );
+    for flags in ["-k named -a height=4 -a width=32", "-k bounded -a m=4 -a n=32"] {
+        lab.run(&format!("run-kernel k.cl {flags} -e out=range"))
+            .exits(0)
+            .says("32x4 work-items")
+            .says("matched: 128 values");
+    }
+    lab.run("run-kernel k.cl -k bounded -a out[9]=0 -e out=range").exits(0).says("m=3, n=3");
+    lab.run("run-kernel k.cl -k named --local 8")
+        .exits(0)
+        .says("16x16 work-items in groups of 8x1");
+    lab.run("run-kernel k.cl -k named --global 8").exits(0).says("asks for 2 dimensions");
+    lab.run("run-kernel k.cl -k named --local 8192x2").exits(1).says("lower --local");
+}
+
+#[test]
+fn images_take_a_size_and_guessed_ones_suit_the_launch() {
+    let lab = lab_with(
+        "kernel void k(read_only image2d_t from, write_only image2d_t to, global int *wide) {
+           int2 at = (int2)(get_global_id(0), get_global_id(1));
+           write_imagef(to, at, read_imagef(from, at));
+           if (at.x + at.y == 0) *wide = get_image_width(from); }",
+    );
+    for (flags, words) in [
+        ("-e wide=256", "matched: 1024 values of to"),
+        ("-a from[5x3] -e wide=5", "matched: 60 values of to"),
+        ("--global 300x2 -e wide=300", "matched: 2400 values of to"),
+    ] {
+        lab.run(&format!("run-kernel k.cl -a from=1 -e to=1 {flags}")).exits(0).says(words);
+    }
+    lab.run("run-kernel k.cl -a from[16]").exits(2).says("size like 256x256");
+    lab.run("run-kernel k.cl -a from=1,2,3,4").exits(2).says("'from[16x16]'");
+    lab.run("run-kernel k.cl -a from[5x3] --init").exits(0);
+    lab.run("run-kernel k.toml").exits(0).says("15 elements of to");
+}
+
+#[test]
+fn a_type_is_known_by_what_it_is_and_one_that_cannot_be_supplied_stops_no_other_kernel() {
+    let lab = lab_with(
+        "typedef image2d_t picture; typedef sampler_t lens; struct hidden;
+         typedef struct { float a, b, c, d; } image2d_params;
+         kernel void a(picture p, lens l, global float4 *out) { *out = read_imagef(p, l, (int2)(0)); }
+         kernel void b(global struct hidden *h, global int *out) { *out = 0; }
+         kernel void c(global image2d_params *out, image2d_params p) { out->d = p.d + 1; }
+         kernel void d(read_only image2d_depth_t depths) {}",
+    );
+    let line = format!("run-kernel k.cl --global 1 --strict --check-memory --icd {OCLGRIND}");
+    assert_eq!(
+        column(&lab.json(&line, 0)["results"], "verdict"),
+        json!(["pass", "pass", "pass", "skipped"])
+    );
+    lab_with(
+        "kernel void k(global int *x, local int *more) { local volatile int own[8192];
+           int i = get_local_id(0); own[i * 32] = more[i] = i; barrier(CLK_LOCAL_MEM_FENCE);
+           x[255 - i] = more[255 - i] + own[i * 32] - i; }",
+    )
+    .run("run-kernel k.cl -e x=range")
+    .exits(0)
+    .says("more[8128] local");
+}
+
+#[test]
+fn a_read_outside_a_stated_buffer_is_noticed_without_a_simulator() {
+    let lab = lab_with(
+        "kernel void k(global const float *x, global const float *z, global float *y, int n) {
+           int i = get_global_id(0); if (i < n) y[i] += x[i] + z[0]; }",
+    );
+    let warnings = |n| {
+        lab.json(&format!("run-kernel k.cl -a x=1,2,3,4 -a z[1] -a n={n}"), 0)["results"][0]["warnings"].clone()
+    };
+    assert_eq!(warnings(4), json!([]));
+    assert_eq!(warnings(5).as_array().unwrap().len(), 1);
+    assert!(warnings(5)[0].as_str().unwrap().contains("outside the 4 elements of x"));
+}
+
+#[test]
+fn what_init_and_bless_write_passes_as_it_stands() {
+    for case in
+        ["", "args.x = 2 # kept", "args = { x = { count = 300 } }", "local = 8\nexpect.x.ulp = 1"]
+    {
+        let lab = lab_with(SCALE);
+        lab.write("k.toml", format!("source = 'k.cl'\n[[case]]\nkernel = 'scale'\n{case}\n"));
+        lab.run("run-kernel k.toml --strict").exits(case.contains("ulp").into());
+        lab.run("run-kernel k.toml --bless").exits(0);
+        lab.run("run-kernel k.toml --strict").exits(0).says("matched");
+        assert_eq!(lab.json("run-kernel k.toml", 0)["results"][0]["assumed"], json!([]));
+        assert_eq!(lab.read("k.toml").contains("# kept"), case.contains("# kept"));
+    }
+    let lab = lab_with(SCALE);
+    lab.run("run-kernel k.cl -a x=fill:2 -a factor=3 -e x=fill:6 --init").exits(0);
+    lab.run("run-kernel k.toml").exits(0).says("matched: 256 values");
+    lab.run("run-kernel k.cl").exits(0).says("k.toml was not used");
+    assert_eq!(lab.run("run-kernel k.cl --bless").exits(2).out, "");
+}
+
+#[test]
+fn what_would_go_unchecked_is_refused() {
+    let lab = lab_with(
+        &(kernel("a", "x[i] = 0;")
+            + "#ifdef POCL_DEVICE_ADDRESS_BITS\n"
+            + &kernel("b", "x[i] = 0;")
+            + "#endif\n"),
+    )
+    .oclgrind();
+    lab.write("none.cl", "void k() {}");
+    lab.write("local.cl", "kernel void k(local int *room) {}");
+    let manifest =
+        |name, case| lab.write(name, format!("source = 'k.cl'\n[[case]]\nkernel = 'a'\n{case}"));
+    manifest("nan.toml", "expect.x = { data = 1, abs = nan }");
+    manifest(
+        "huge.toml",
+        "args.x.count = 4000000\nsplit = { pieces = 4096, buffers = { 0.offset = 'n', x = { offset = 'n', sum = true } } }",
+    );
+    for (line, status, words) in [
+        ("none.cl", 0, "is `kernel` missing"),
+        ("none.cl --strict", 1, "is `kernel` missing"),
+        ("none.cl -k k", 2, "the code has none"),
+        ("k.cl -k b -d pthread -d oclgrind", 2, "there is no kernel \"b\""),
+        ("k.cl -d pthread --save x=x.csv", 2, "name one kernel"),
+        ("local.cl -a room=4", 2, "'room[64]'"),
+        ("nan.toml", 2, "nan.toml:4: x: a tolerance is a finite number"),
+        ("huge.toml --seed 1", 2, "has cases of its own"),
+        ("huge.toml --ulp 1", 2, "--expect"),
+        ("huge.toml", 2, "limit of 1 GiB"),
+        ("missing.cl --format junit", 2, "errors=\"1\""),
+    ] {
+        lab.run(&format!("run-kernel {line}")).exits(status).says(words);
+    }
+}
+
+#[test]
+fn folders_with_blanks_in_their_names_use_up_no_descriptors() {
+    let lab = Lab::new().pocl();
+    (0..50).for_each(|index| _ = lab.write(&format!("a b/{index}.cl"), "kernel void k() {}"));
+    let script = format!("ulimit -n 40; exec {STARPU} run-kernel 'a b' --jobs 1");
+    finish(lab.command("sh", "-c").arg(script)).exits(0).says("50 passed");
 }

@@ -84,13 +84,16 @@ pub struct Curve(Vec<Point>);
 impl Curve {
     pub fn new(points: Vec<Point>) -> Result<Self, String> {
         let sound = |p: &Point| {
-            0.0 < p.low_us
+            1e-6 < p.low_us
                 && p.low_us <= p.median_us
                 && p.median_us <= p.high_us
                 && p.high_us < 1e12
         };
-        if points.len() < 2 || !points.is_sorted_by(|a, b| a.bytes < b.bytes) {
-            return Err("a curve needs two sizes or more, in rising order".into());
+        if points.len() < 2
+            || points[0].bytes == 0
+            || !points.is_sorted_by(|a, b| a.bytes < b.bytes)
+        {
+            return Err("a curve needs two sizes or more, above 0 and in rising order".into());
         } else if let Some(point) = points.iter().find(|point| !sound(point)) {
             return Err(format!(
                 "impossible time of {} us for {} bytes",
@@ -219,6 +222,7 @@ mod tests {
         let curve = |us| Curve::new(vec![Point::of(1, &[10.0]), Point::of(32 << 20, &[us])]);
         assert!(curve(10.5).unwrap_err().contains("impossible"));
         assert!(curve(9.0).is_err());
+        assert!(Curve::new(vec![Point::of(0, &[1.0]), Point::of(9, &[2.0])]).is_err());
         assert_eq!(curve(10.0 + 1024.0).unwrap().bandwidth_mb_s().median, 32_768.0);
     }
 }

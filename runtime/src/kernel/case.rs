@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::element::Element;
 use super::fill::Fill;
-use crate::opencl::{ImageFormat, ImageShape, Sampler};
+use crate::opencl::{ImageFormat, ImageShape, Sampler, Signature};
+use crate::units::parse;
 
 /// One file of kernels, and what is asked of it.
 #[derive(Clone, Debug, Default)]
@@ -64,13 +65,16 @@ pub struct Case {
 pub struct ArgumentSpec {
     /// The parameter's name, or its position from 0.
     pub name: String,
-    pub count: Option<usize>,
+    /// The count of elements, or an image's size in each dimension.
+    pub extent: Option<Vec<usize>>,
     pub fill: Option<Fill>,
     /// Overrides the type that the kernel declares.
     pub element: Option<Element>,
     pub(crate) image: Option<(ImageShape, ImageFormat)>,
     pub sampler: Option<Sampler>,
     pub expect: Option<Expectation>,
+    /// Whether an expectation has a tolerance but no values yet.
+    pub unblessed: bool,
     pub save: Option<PathBuf>,
     /// Where it is written: `FILE:LINE`.
     pub place: Option<String>,
@@ -89,6 +93,15 @@ pub struct Tolerance {
     pub absolute: f64,
     pub relative: f64,
     pub ulps: u64,
+}
+
+impl Tolerance {
+    pub fn new(absolute: f64, relative: f64, ulps: u64) -> Result<Self, String> {
+        match [absolute, relative].into_iter().find(|own| !(0.0..f64::INFINITY).contains(own)) {
+            Some(bad) => Err(format!("a tolerance is a finite number of 0 or more, not {bad}")),
+            None => Ok(Self { absolute, relative, ulps }),
+        }
+    }
 }
 
 /// Runs the kernel once for each piece of some buffers, and checks that against the unsplit run.
@@ -135,18 +148,76 @@ impl Case {
             .trim()
             .split_once('[')
             .map_or((target.trim(), None), |(name, rest)| (name, Some(rest)));
-        let count = count.map(|rest| {
-            rest.strip_suffix(']')
-                .and_then(|count| count.parse().ok())
-                .filter(|&count: &usize| count > 0)
-        });
-        if name.is_empty() || count == Some(None) || (count.is_none() && values.is_none()) {
-            return Err("write it as NAME=VALUES or NAME[COUNT]=VALUES".into());
+        let extent = count.map(|rest| parse::extent(rest.strip_suffix(']')?).ok());
+        if name.is_empty() || extent == Some(None) || (extent.is_none() && values.is_none()) {
+            return Err("write it as NAME=VALUES, NAME[COUNT]=VALUES or NAME[WxH]=VALUES".into());
         }
         let argument = self.argument(name);
-        argument.count = count.flatten().or(argument.count);
+        argument.extent = extent.flatten().or(argument.extent.take());
         Ok((argument, values))
     }
+
+    /// A mistake, behind the place where the argument or else the case is written.
+    pub(super) fn placed(&self, spec: &ArgumentSpec, why: String) -> String {
+        match spec.place.as_ref().or(self.place.as_ref()) {
+            Some(place) => format!("{place}: {why}"),
+            None => why,
+        }
+    }
+
+    /// All that is said of each of a kernel's parameters, by its name or by its position.
+    pub(super) fn by_parameter(&self, kernel: &Signature) -> Result<Vec<ArgumentSpec>, String> {
+        let blank = |name: &String| ArgumentSpec { name: name.clone(), ..ArgumentSpec::default() };
+        let mut specs: Vec<_> = kernel.parameters.iter().map(|own| blank(&own.name)).collect();
+        for spec in &self.arguments {
+            let Some(index) = position(&spec.name, kernel) else {
+                let all: Vec<_> = specs.iter().map(|own| own.name.as_str()).collect();
+                let why = format!(
+                    "{} has no argument {:?}; it has {}",
+                    kernel.name,
+                    spec.name,
+                    if all.is_empty() { "none".into() } else { all.join(", ") }
+                );
+                return Err(self.placed(spec, why));
+            };
+            if !specs[index].absorb(spec.clone()) {
+                let why = format!(
+                    "{} is set twice, also as argument {index}; keep one",
+                    specs[index].name
+                );
+                return Err(self.placed(spec, why));
+            }
+        }
+        Ok(specs)
+    }
+}
+
+impl ArgumentSpec {
+    /// Returns false if both say the same kind of thing.
+    fn absorb(&mut self, other: Self) -> bool {
+        fn take<T>(own: &mut Option<T>, other: Option<T>) -> bool {
+            other.is_none_or(|other| own.replace(other).is_none())
+        }
+        self.unblessed |= other.unblessed;
+        self.place = self.place.take().or(other.place);
+        (self.extent == other.extent || take(&mut self.extent, other.extent))
+            && take(&mut self.fill, other.fill)
+            && take(&mut self.element, other.element)
+            && take(&mut self.image, other.image)
+            && take(&mut self.sampler, other.sampler)
+            && take(&mut self.expect, other.expect)
+            && take(&mut self.save, other.save)
+    }
+}
+
+/// Whether `name` is the parameter's name or its position.
+pub(super) fn names(name: &str, index: usize, parameter: &str) -> bool {
+    name == parameter || name.parse() == Ok(index)
+}
+
+/// The parameter that has this name or position.
+pub(super) fn position(name: &str, kernel: &Signature) -> Option<usize> {
+    (0..kernel.parameters.len()).find(|&index| names(name, index, &kernel.parameters[index].name))
 }
 
 pub(super) fn folder_of(file: &Path) -> &Path {

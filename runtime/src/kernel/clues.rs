@@ -1,6 +1,6 @@
 //! What a kernel's text and its parameters' names suggest. These are guesses, and shown as such.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
 use regex_lite::Regex;
@@ -45,10 +45,9 @@ impl<'a> Code<'a> {
     pub fn clues(&self, kernel: &str) -> Clues<'a> {
         let Some(body) = self.bodies.get(kernel) else { return Clues(self.tokens.clone()) };
         let (mut tokens, mut seen, mut next) =
-            (self.tokens[body.clone()].to_vec(), vec![kernel], 0);
+            (self.tokens[body.clone()].to_vec(), HashSet::from([kernel]), 0);
         while let Some(&token) = tokens.get(next) {
-            if let Some(body) = self.bodies.get(token).filter(|_| !seen.contains(&token)) {
-                seen.push(token);
+            if let Some(body) = self.bodies.get(token).filter(|_| seen.insert(token)) {
                 tokens.extend(&self.tokens[body.clone()]);
             }
             next += 1;
@@ -67,10 +66,7 @@ impl Clues<'_> {
         let asked = self.0.array_windows().filter(|[call, _, _]| {
             ["get_global_id", "get_local_id", "get_group_id"].contains(call)
         });
-        asked
-            .filter_map(|[_, _, axis]| axis.trim_end_matches(['u', 'U']).parse::<usize>().ok())
-            .max()
-            .map_or(1, |axis| axis.min(2) + 1)
+        asked.filter_map(|[_, _, axis]| axis_number(axis)).max().map_or(1, |axis| axis + 1)
     }
 
     pub fn uses_groups(&self) -> bool {
@@ -94,54 +90,84 @@ impl Clues<'_> {
         }
     }
 
-    /// Whether the work-item's index is compared with this parameter.
-    fn bounds_the_index(&self, name: &str) -> bool {
+    /// The axis of the work-item's index that this parameter is compared with.
+    fn bounded_axis(&self, name: &str) -> Option<usize> {
         // In `x < border || x >= width - border`, the border is no size.
         if self.0.array_windows().any(|pair| *pair == ["-", name]) {
-            return false;
+            return None;
         }
-        let indexes = self
+        let bounded: HashSet<_> = self
             .0
             .array_windows()
-            .filter(|[_, sign, call]| (*sign, *call) == ("=", "get_global_id"));
-        indexes.map(|[index, ..]| index).any(|index| {
-            self.0.array_windows().any(|[left, sign, a, b]| {
-                left == index
-                    && ["<", ">"].contains(sign)
-                    && (*a == name || (*a, *b) == ("=", name))
+            .filter(|[_, sign, a, b]| {
+                ["<", ">"].contains(sign) && (*a == name || (*a, *b) == ("=", name))
             })
-        })
+            .map(|[index, ..]| index)
+            .collect();
+        let is_bounded = |[index, sign, call, ..]: &&[&str; 5]| {
+            (*sign, *call) == ("=", "get_global_id") && bounded.contains(index)
+        };
+        self.0.array_windows().find(is_bounded).map(|[.., axis]| axis_number(axis).unwrap_or(0))
+    }
+
+    /// The axis of the launch that a size belongs to, by the code or else by its name.
+    pub fn axis(&self, name: &str) -> Option<usize> {
+        let axes: [&[&str]; 3] = [
+            &["width", "wd", "w", "cols", "columns", "nx", "sizex", "x"],
+            &["height", "ht", "h", "rows", "ny", "sizey", "y"],
+            &["depth", "nz", "sizez", "z"],
+        ];
+        let is_named =
+            |words: &&[&str]| has_word(name, words) || name.to_lowercase().contains(words[0]);
+        self.bounded_axis(name)
+            .or(axes.iter().position(is_named).filter(|_| !Self::is_stride(name)))
+    }
+
+    pub fn is_stride(name: &str) -> bool {
+        let lower = name.to_lowercase();
+        lower.contains("stride")
+            || lower.contains("pitch")
+            || (lower.starts_with("ld") && lower.len() <= 3)
     }
 
     pub fn meaning(&self, name: &str) -> Meaning {
-        let spaced: String = name
-            .chars()
-            .flat_map(|c| [c.is_uppercase().then_some('_'), Some(c.to_ascii_lowercase())])
-            .flatten()
-            .collect();
-        let words: Vec<_> =
-            spaced.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty()).collect();
-        let (lower, has) =
-            (name.to_lowercase(), |known: &[&str]| words.iter().any(|word| known.contains(word)));
-        if self.bounds_the_index(name) {
+        let lower = name.to_lowercase();
+        if self.bounded_axis(name).is_some() {
             Meaning::Size
-        } else if lower.contains("offs") || has(&["off", "start", "begin", "first", "base"]) {
+        } else if lower.contains("offs")
+            || has_word(name, &["off", "start", "begin", "first", "base"])
+        {
             Meaning::Offset
-        } else if ["width", "height", "stride", "pitch", "length"]
-            .iter()
-            .any(|part| lower.contains(part))
-            || has(&[
-                "n", "nx", "ny", "nz", "len", "size", "sizex", "sizey", "sizez", "count", "num",
-                "nelems", "rows", "cols", "columns", "depth", "wd", "ht",
-            ])
+        } else if Self::is_stride(name)
+            || ["width", "height", "length"].iter().any(|part| lower.contains(part))
+            || has_word(
+                name,
+                &[
+                    "n", "nx", "ny", "nz", "len", "size", "sizex", "sizey", "sizez", "count",
+                    "num", "nelems", "rows", "cols", "columns", "depth", "wd", "ht",
+                ],
+            )
             || ["m", "k", "w", "h"].contains(&lower.as_str())
-            || (lower.starts_with("ld") && lower.len() <= 3)
         {
             Meaning::Size
         } else {
             Meaning::Other
         }
     }
+}
+
+fn axis_number(token: &str) -> Option<usize> {
+    token.trim_end_matches(['u', 'U']).parse().ok().map(|axis: usize| axis.min(2))
+}
+
+/// Words are parted by what is not a letter, and by capitals.
+fn has_word(name: &str, known: &[&str]) -> bool {
+    let spaced: String = name
+        .chars()
+        .flat_map(|c| [c.is_uppercase().then_some('_'), Some(c.to_ascii_lowercase())])
+        .flatten()
+        .collect();
+    spaced.split(|c: char| !c.is_alphabetic()).any(|word| known.contains(&word))
 }
 
 /// What an integer parameter seems to be.

@@ -172,8 +172,8 @@ impl Element {
         Self { scalar, lanes, is_struct: false }
     }
 
-    pub fn opaque(bytes: usize) -> Self {
-        Self { scalar: Unsigned(1), lanes: bytes.max(1), is_struct: true }
+    pub const fn opaque(bytes: usize) -> Self {
+        Self { scalar: Unsigned(1), lanes: if bytes == 0 { 1 } else { bytes }, is_struct: true }
     }
 
     pub fn parse(name: &str) -> Option<Self> {

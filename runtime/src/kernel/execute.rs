@@ -1,202 +1,45 @@
-//! A helper's jobs that build a program and launch its kernels, through the task runtime.
+//! A helper's job that launches a kernel through the task runtime, and sees what it wrote.
 
-use std::collections::HashMap;
-use std::collections::hash_map::Entry;
-use std::fmt::Write;
-use std::os::fd::IntoRawFd;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use super::element::{Element, SCALARS};
+use super::build::{Benches, Target};
+use super::plan::Plan;
 use crate::helper::{Job, State};
-use crate::opencl::{
-    AddressSpace, DeviceKind, Event, ImageFormat, ImageShape, Parameter, Sampler, Signature,
-    WorkSize,
-};
+use crate::opencl::{DeviceKind, Event, ImageFormat, ImageShape, Sampler, WorkSize};
 use crate::tasks::{Argument, Codelet, Data, DeviceTask, Error, Program, Runtime};
 
-/// A program for one device. Each job carries it, since a helper may have been started afresh.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Target {
-    pub slot: usize,
-    pub code: String,
-    pub options: String,
-    pub includes: Vec<std::ffi::OsString>,
-    pub traced: bool,
+/// The zone on each side of a buffer.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct Guard {
+    pub bytes: usize,
+    pub filler: u8,
 }
 
-/// Each device's runtime, with the program it was last given.
-#[derive(Default)]
-pub(crate) struct Benches(HashMap<usize, (Runtime, Option<(Target, Program)>)>);
-
-impl Benches {
-    fn get(&mut self, target: &Target) -> Result<(&Runtime, Program), String> {
-        let (runtime, last) = match self.0.entry(target.slot) {
-            Entry::Occupied(open) => open.into_mut(),
-            Entry::Vacant(closed) => closed.insert((
-                Runtime::on_device(target.slot, target.traced)
-                    .map_err(|error| error.to_string())?,
-                None,
-            )),
+impl Guard {
+    /// The touched bytes nearest to a buffer of `length` bytes on each side, counted from its start.
+    fn strays(self, all: &[u8], length: usize) -> impl Iterator<Item = i64> {
+        let touched = |byte: &u8| *byte != self.filler;
+        // Comparing a zone with itself, shifted, is much faster than a search.
+        let is_dirty = |zone: &&[u8]| {
+            zone.first().is_some_and(|first| touched(first) || zone[1..] != zone[..zone.len() - 1])
         };
-        last.take_if(|(own, _)| own != target);
-        Ok((runtime, last.get_or_insert_with(|| (target.clone(), target.program(""))).1.clone()))
+        let early = Some(&all[..self.bytes]).filter(is_dirty);
+        let early = early.and_then(|zone| zone.iter().rposition(touched));
+        let late = Some(&all[self.bytes + length..]).filter(is_dirty);
+        let late = late.and_then(|zone| zone.iter().position(touched));
+        let early = early.map(|at| at as i64 - self.bytes as i64);
+        early.into_iter().chain(late.map(|at| (length + at) as i64))
     }
-}
-
-impl Target {
-    fn program(&self, appendix: &str) -> Program {
-        let mut options = format!("-cl-kernel-arg-info {}", self.options);
-        for folder in &self.includes {
-            // Drivers split options at blanks and agree on no quoting, so such a folder gets another name.
-            let plain = folder
-                .to_str()
-                .filter(|name| !name.contains([' ', '"', '\'', '\t', '\\']))
-                .map(String::from);
-            let name = plain.or_else(|| {
-                Some(format!("/proc/self/fd/{}", std::fs::File::open(folder).ok()?.into_raw_fd()))
-            });
-            name.iter().for_each(|name| _ = write!(options, " -I {name}"));
-        }
-        Program::from_source(format!("{}\n{appendix}", self.code)).with_options(options)
-    }
-}
-
-/// Builds a program and describes its kernels.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Build {
-    pub target: Target,
-    /// Whether to find out what typedefs and structs are, which takes a second build.
-    pub resolve_types: bool,
-}
-
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Described {
-    pub signature: Signature,
-    /// For each parameter, its type or the type it points to.
-    pub elements: Vec<Element>,
-}
-
-impl Job for Build {
-    type Event = ();
-    /// The kernels, or the compiler's log.
-    type Output = Result<Vec<Described>, String>;
-
-    fn run(self, state: &mut State, _: &mut dyn FnMut(())) -> Result<Self::Output, String> {
-        let (runtime, program) = state.get::<Benches>().get(&self.target)?;
-        let built = match runtime.first_device().build(&program) {
-            Err(Error::Build(log)) => return Ok(Err(log)),
-            built => built.map_err(|error| error.to_string())?,
-        };
-        let signatures =
-            built.kernel_names()?.into_iter().map(|name| built.kernel(&name)?.signature(name));
-        let signatures: Vec<_> = signatures.collect::<Result<_, _>>()?;
-        let mut unknown: Vec<_> = signatures
-            .iter()
-            .flat_map(|signature| &signature.parameters)
-            .filter_map(|parameter| element_of(parameter).err())
-            .collect();
-        unknown.sort();
-        unknown.dedup();
-        let resolved = if self.resolve_types && !unknown.is_empty() {
-            resolve(runtime, &self.target, &unknown)?
-        } else {
-            Vec::new()
-        };
-        let lookup = |name| {
-            unknown
-                .iter()
-                .zip(&resolved)
-                .find(|(own, _)| **own == name)
-                .map_or(Element::opaque(1), |(_, element)| *element)
-        };
-        let describe = |signature: Signature| Described {
-            elements: signature
-                .parameters
-                .iter()
-                .map(|own| element_of(own).unwrap_or_else(lookup))
-                .collect(),
-            signature,
-        };
-        Ok(Ok(signatures.into_iter().map(describe).collect()))
-    }
-}
-
-/// The error is an expression for a type that only the compiler knows.
-fn element_of(parameter: &Parameter) -> Result<Element, String> {
-    let name = parameter.type_name.trim_end_matches(['*', ' ']);
-    match Element::parse(name) {
-        Some(element) => Ok(element),
-        None if name == "void" => Ok(Element::opaque(16)),
-        None if name == "sampler_t"
-            || ["image1d_", "image2d_", "image3d_"].iter().any(|image| name.contains(image)) =>
-        {
-            Ok(Element::opaque(1))
-        }
-        None if parameter.space != AddressSpace::Private && name == parameter.type_name => {
-            Err(format!("__typeof__(*({name})0)"))
-        }
-        None => Err(name.into()),
-    }
-}
-
-/// Drivers leave typedefs unresolved, so a kernel is appended that asks the compiler.
-fn resolve(runtime: &Runtime, target: &Target, types: &[String]) -> Result<Vec<Element>, String> {
-    let has =
-        |extension: &str| runtime.first_device().info.extensions.iter().any(|own| own == extension);
-    let usable = SCALARS.iter().filter(|(name, _)| {
-        (*name != "half" || has("cl_khr_fp16")) && (*name != "double" || has("cl_khr_fp64"))
-    });
-    let known: Vec<_> = usable
-        .flat_map(|&(_, scalar)| [1, 2, 3, 4, 8, 16].map(|lanes| Element::of(scalar, lanes)))
-        .collect();
-    let ask = |with_builtin: bool| {
-        let mut code: String = ["cl_khr_fp16", "cl_khr_fp64"]
-            .iter()
-            .filter(|name| has(name))
-            .map(|name| format!("#pragma OPENCL EXTENSION {name} : enable\n"))
-            .collect();
-        code += "kernel void starpu_types(global uint *starpu_out, ulong starpu_at) {\n";
-        for (index, name) in types.iter().enumerate() {
-            let matches = known.iter().zip(1..).filter(|_| with_builtin).map(|(element, code)| {
-                format!("__builtin_types_compatible_p({name}, {element}) ? {code} : ")
-            });
-            _ = writeln!(
-                code,
-                "starpu_out[{}] = sizeof({name}); starpu_out[{}] = {}0;",
-                2 * index,
-                2 * index + 1,
-                matches.collect::<String>()
-            );
-        }
-        let (program, answers) =
-            (target.program(&(code + "}\n")), runtime.vector(&vec![[0u32; 2]; types.len()]));
-        // SAFETY: the kernel writes two words for each type, and the vector is whole.
-        let codelet = Codelet::new("types").opencl(move |task| unsafe {
-            task.launch(&program, "starpu_types", WorkSize::new([1]), &[task.piece(0)?.into()])
-        });
-        runtime.task(&codelet).write(&answers).run().and_then(|_| answers.gather())
-    };
-    let answers = ask(true).or_else(|_| ask(false)).map_err(|error| {
-        format!("the sizes of {} could not be found: {error}", types.join(", "))
-    })?;
-    let element = |[bytes, code]: [u32; 2]| {
-        known
-            .get((code as usize).wrapping_sub(1))
-            .copied()
-            .unwrap_or(Element::opaque(bytes as usize))
-    };
-    Ok(answers.into_iter().map(element).collect())
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum Value {
     Bytes(ByteBuf),
-    /// With the bytes of guard on each side.
-    Buffer(ByteBuf, usize),
+    Buffer(ByteBuf, Guard),
     /// Local memory of this size, or a null buffer.
     Unset(usize),
     /// With whether it is written.
@@ -244,9 +87,12 @@ pub(crate) struct Ran {
     pub trace: Vec<String>,
 }
 
-/// Each buffer has its own, so that a copy from one guard to another shows. As floats they are small.
-fn guard_byte(argument: usize) -> u8 {
-    0xA1 + (argument % 23) as u8
+impl Ran {
+    /// Each argument's bytes after the run.
+    pub(super) fn contents<'a>(&'a self, plan: &'a Plan) -> Vec<&'a [u8]> {
+        let both = plan.arguments.iter().zip(&self.changed);
+        both.map(|(own, changed)| changed.as_ref().map_or(&own.data[..], |after| after)).collect()
+    }
 }
 
 impl Job for Run {
@@ -254,8 +100,8 @@ impl Job for Run {
     type Output = Ran;
 
     fn run(self, state: &mut State, emit: &mut dyn FnMut(Phase)) -> Result<Ran, String> {
-        let (runtime, program) = state.get::<Benches>().get(&self.0)?;
-        run(runtime, program, self.1, emit).map_err(|error| error.to_string())
+        let (runtime, loaded) = state.get::<Benches>().get(&self.0)?;
+        run(runtime, loaded.program.clone(), self.1, emit).map_err(|error| error.to_string())
     }
 }
 
@@ -266,17 +112,17 @@ fn run(
     emit: &mut dyn FnMut(Phase),
 ) -> Result<Ran, Error> {
     let launch = Arc::new(launch);
-    let memory: Vec<(usize, &[u8], usize, Data<u8>)> = launch
+    let memory: Vec<(usize, &[u8], Guard, Data<u8>)> = launch
         .values
         .iter()
         .enumerate()
         .filter_map(|(index, value)| {
             let (bytes, guard) = match value {
                 Value::Buffer(bytes, guard) => (bytes, *guard),
-                Value::Image(bytes, ..) => (bytes, 0),
+                Value::Image(bytes, ..) => (bytes, Guard::default()),
                 _ => return None,
             };
-            Some((index, &bytes[..], guard, runtime.padded(bytes, guard, guard_byte(index))))
+            Some((index, &bytes[..], guard, runtime.padded(bytes, guard.bytes, guard.filler)))
         })
         .collect();
     let (sender, enqueued) = mpsc::channel();
@@ -323,22 +169,8 @@ fn run(
                 let start = Instant::now();
                 data.inspect(|all| {
                     ran.transfer_us += start.elapsed().as_secs_f64() * 1e6;
-                    let (after, past) = all[*guard..].split_at(before.len());
-                    let touched = |byte: &u8| *byte != guard_byte(*index);
-                    let is_clean = |zone: &[u8]| {
-                        zone.first().is_none_or(|first| {
-                            !touched(first) && zone[1..] == zone[..zone.len() - 1]
-                        })
-                    };
-                    let early = (!is_clean(&all[..*guard]))
-                        .then(|| all[..*guard].iter().rposition(touched))
-                        .flatten()
-                        .map(|at| at as i64 - *guard as i64);
-                    let late = (!is_clean(past))
-                        .then(|| past.iter().position(touched))
-                        .flatten()
-                        .map(|at| (before.len() + at) as i64);
-                    ran.strays.extend(early.into_iter().chain(late).map(|offset| (*index, offset)));
+                    let after = &all[guard.bytes..][..before.len()];
+                    ran.strays.extend(guard.strays(all, before.len()).map(|at| (*index, at)));
                     ran.changed[*index] = (after != *before).then(|| after.to_vec().into());
                 })?;
             }
@@ -348,7 +180,7 @@ fn run(
         }
         emit(Phase::Running);
         memory.iter().try_for_each(|(_, before, guard, data)| {
-            data.block(0..1, *guard..guard + before.len())?.set(before)
+            data.block(0..1, guard.bytes..guard.bytes + before.len())?.set(before)
         })?;
     }
     ran.trace = runtime.take_trace().iter().map(ToString::to_string).collect();
@@ -368,10 +200,10 @@ fn enqueue(
             Value::Bytes(bytes) => Argument::bytes(bytes),
             Value::Unset(bytes) => Argument::local::<u8>(*bytes),
             Value::Sampler(sampler) => (*sampler).into(),
-            Value::Buffer(bytes, guard) => piece()?.part(*guard, bytes.len())?,
+            Value::Buffer(bytes, guard) => piece()?.part(guard.bytes, bytes.len())?,
             Value::Image(_, shape, format, written) => {
                 let pixels = piece()?;
-                let image = task.shaped_image(pixels, *shape, *format)?;
+                let image = task.shaped_image(pixels, *shape, *format, *written)?;
                 let argument = (&image).into();
                 written_images.extend(written.then_some((image, pixels)));
                 argument

@@ -2,11 +2,14 @@
 
 use std::path::Path;
 
+use super::build::Described;
 use super::element::{Element, SCALARS};
-use super::execute::Described;
-use super::{Case, Fill, Suite, clues, datafile, diagnostics, manifest, piglit, plan};
+use super::extent::product;
+use super::plan::{Abilities, Plan};
+use super::types::Kind;
+use super::{Case, Fill, Suite, clues, datafile, diagnostics, manifest, piglit};
 use crate::files::decode;
-use crate::opencl::{AddressSpace, Parameter, Signature};
+use crate::opencl::{AddressSpace, ImageShape, Parameter, Signature};
 
 /// Chosen by the input's length, so that the fuzzer can steer it.
 fn any_element(input: &[u8]) -> Element {
@@ -16,8 +19,7 @@ fn any_element(input: &[u8]) -> Element {
 /// Completes a case as if for a kernel with every kind of parameter.
 fn is_planned(case: &Case) -> bool {
     use AddressSpace::{Global, Local, Private};
-    let product = |sizes: &[usize]| sizes.iter().copied().fold(1, usize::saturating_mul);
-    let counts = case.arguments.iter().flat_map(|spec| spec.count);
+    let counts = case.arguments.iter().flat_map(|spec| spec.extent.as_deref().map(product));
     let launches = case.global.iter().chain(&case.local).map(|sizes| product(sizes));
     let values = case.arguments.iter().filter(|spec| ["n", "2"].contains(&spec.name.as_str()));
     let values = values.filter_map(|spec| match &spec.fill {
@@ -30,21 +32,20 @@ fn is_planned(case: &Case) -> bool {
     if counts.chain(launches).chain(values).any(|size| (1 << 12..=1 << 30).contains(&size)) {
         return false;
     }
-    let (parameters, elements) = [
-        ("a", "int3", Global),
-        ("b", "float", Global),
-        ("n", "uint", Private),
-        ("offset", "ulong", Private),
-        ("scratch", "half", Local),
-        ("picture", "image1d_t", Global),
-        ("sampler", "sampler_t", Private),
+    let data = |name| Kind::Data(Element::parse(name).unwrap());
+    let (parameters, kinds) = [
+        ("a", data("int3"), Global),
+        ("b", data("float"), Global),
+        ("n", data("uint"), Private),
+        ("offset", data("ulong"), Private),
+        ("scratch", data("half"), Local),
+        ("picture", Kind::Image(ImageShape::Plane(2, 2)), Global),
+        ("sampler", Kind::Sampler, Private),
     ]
     .into_iter()
     .map(|(name, kind, space)| {
-        (
-            Parameter { name: name.into(), type_name: kind.into(), space, read_only: false },
-            Element::parse(kind).unwrap_or(Element::opaque(1)),
-        )
+        let (name, type_name) = (name.into(), String::new());
+        (Parameter { name, type_name, space, read_only: false, has_access_qualifier: false }, kind)
     })
     .unzip();
     let signature = Signature {
@@ -55,14 +56,15 @@ fn is_planned(case: &Case) -> bool {
         local_bytes: 0,
     };
     let code = clues::Code::new("void k() { barrier(get_local_id(0)); }");
-    let Ok(plan) = plan::plan(&Described { signature, elements }, case, &code.clues("k"), 1024)
+    let abilities = Abilities { local_memory_bytes: 1024, uneven_groups: false };
+    let Ok(plan) = Plan::new(&Described { signature, kinds }, case, &code.clues("k"), abilities)
     else {
         return false;
     };
     assert!(plan.arguments.iter().all(|own| own.count() * own.element.bytes() == own.data.len()));
     assert!(plan.size.global.iter().all(|&size| size > 0));
     _ = plan.assumptions();
-    case.split.as_ref().is_none_or(|split| split.passes(&plan).is_ok())
+    case.split.as_ref().is_none_or(|split| split.pieces(&plan).is_ok())
 }
 
 fn has_a_plan(suite: Result<Suite, String>) -> bool {
@@ -121,7 +123,7 @@ pub(crate) fn log(input: &[u8]) -> bool {
 pub(crate) fn code(input: &[u8]) -> bool {
     let text = decode(input);
     let clues = clues::Code::new(&text).clues("k");
-    _ = (clues.meaning("n"), clues.meaning(&text), clues.pixel("image"));
+    _ = (clues.meaning("n"), clues.meaning(&text), clues.pixel("image"), clues.axis("n"));
     assert!((1..=3).contains(&clues.dimensions()));
     clues.uses_groups()
 }

@@ -51,7 +51,7 @@ pub fn load(paths: &[PathBuf], overrides: &Overrides) -> Vec<Result<Suite, Strin
 }
 
 /// The manifest beside a kernel file, as `--init` names it.
-fn manifest_of(file: &Path) -> Option<PathBuf> {
+pub(super) fn manifest_of(file: &Path) -> Option<PathBuf> {
     let manifest = file.with_extension("toml");
     let text = files::read_text(&manifest).ok()?;
     text.lines().any(|line| line.trim_start().starts_with("source")).then_some(manifest)
@@ -87,12 +87,12 @@ fn read(path: &Path, overrides: &Overrides) -> Result<Suite, String> {
             ..Suite::default()
         },
     };
-    let Case { arguments, global, local, .. } = &overrides.case;
+    let Case { arguments, global, local, seed, .. } = &overrides.case;
     if suite.origin != Origin::Flags
-        && (!arguments.is_empty() || global.is_some() || local.is_some())
+        && (!arguments.is_empty() || global.is_some() || local.is_some() || *seed != 0)
     {
         return Err(format!(
-            "{} has cases of its own; set arguments and sizes there, not with flags",
+            "{} has cases of its own; set arguments, sizes and seeds there, not with flags",
             file.display()
         ));
     }

@@ -3,11 +3,21 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::argument::Planned;
 use super::case::Tolerance;
 use super::element::{Element, Number};
-use super::plan::Planned;
 
 const SHOWN: usize = 3;
+/// Floats summed in another order, or on another device, differ by about this much.
+pub(super) const ROUNDING: Tolerance = Tolerance { absolute: 1e-5, relative: 1e-3, ulps: 0 };
+
+/// A buffer that held what was expected.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Matched {
+    pub argument: String,
+    /// How many values, from its start.
+    pub compared: usize,
+}
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Mismatch {
@@ -97,9 +107,9 @@ pub(super) fn changed<'a>(
 pub struct Change {
     pub argument: String,
     pub elements: usize,
-    /// The first element that changed, and the values from there on.
-    pub from: usize,
-    pub glimpse: Vec<String>,
+    /// The first element that changed, and a few values from there on.
+    pub first_index: usize,
+    pub values: Vec<String>,
 }
 
 pub(super) fn change(argument: &Planned, after: &[u8]) -> Change {
@@ -111,8 +121,8 @@ pub(super) fn change(argument: &Planned, after: &[u8]) -> Change {
     Change {
         argument: argument.name.clone(),
         elements,
-        from,
-        glimpse: values.map(|value| element.scalar.show(value)).collect(),
+        first_index: from,
+        values: values.map(|value| element.scalar.show(value)).collect(),
     }
 }
 

@@ -1,22 +1,17 @@
-//! TOML manifests: reading one, writing one from what was inferred, and recording outputs in one.
+//! Reads TOML manifests.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use toml::{Spanned, Value};
 
-use super::case::{Case, Expectation, Origin, Split, Suite, Tolerance, folder_of};
+use super::case::{Case, Expectation, Origin, Split, Suite, Tolerance};
 use super::element::Element;
 use super::fill::Fill;
-use super::plan::{Plan, Role};
-use super::{Output, datafile};
 use crate::files;
 
-const FORMAT: u32 = 1;
-/// Outputs of up to this many values are recorded in the manifest itself.
-const INLINE_VALUES: usize = 16;
+pub(super) const FORMAT: u32 = 1;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -57,12 +52,21 @@ enum Sizes {
     Each(Vec<usize>),
 }
 
+impl From<Sizes> for Vec<usize> {
+    fn from(sizes: Sizes) -> Self {
+        match sizes {
+            Sizes::One(size) => vec![size],
+            Sizes::Each(sizes) => sizes,
+        }
+    }
+}
+
 /// The long form of an argument or an expectation.
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Details {
     data: Option<Value>,
-    count: Option<std::num::NonZeroUsize>,
+    count: Option<Sizes>,
     #[serde(rename = "type")]
     element: Option<String>,
     abs: Option<f64>,
@@ -96,15 +100,12 @@ pub(super) fn parse(file: &Path, text: &str) -> Result<Suite, String> {
     let mut cases = Vec::new();
     for entry in manifest.case {
         let (start, entry) = (entry.span().start, entry.into_inner());
-        let sizes = |sizes| match sizes {
-            Sizes::One(size) => vec![size],
-            Sizes::Each(sizes) => sizes,
-        };
+
         let mut case = Case {
             name: entry.name,
             kernel: entry.kernel,
-            global: entry.global.map(sizes),
-            local: entry.local.map(sizes),
+            global: entry.global.map(Into::into),
+            local: entry.local.map(Into::into),
             seed: entry.seed,
             split: entry.split,
             place: Some(place(start)),
@@ -168,15 +169,19 @@ fn describe(
             Element::parse(&name).ok_or(format!("{name:?} is not a type like float or int4"))
         })
         .transpose()?;
+    let extent = details.count.map(Vec::from);
+    if extent.as_ref().is_some_and(|sizes| sizes.contains(&0) || !(1..=3).contains(&sizes.len())) {
+        return Err("a count is one to three sizes above 0".into());
+    }
     let spec = case.argument(name);
-    spec.count = details.count.map(usize::from).or(spec.count);
+    spec.extent = extent.or(spec.extent.take());
     if expected {
-        let tolerance = Tolerance {
-            absolute: details.abs.unwrap_or(0.0),
-            relative: details.rel.unwrap_or(0.0),
-            ulps: details.ulp.unwrap_or(0),
-        };
-        // A tolerance with no data yet waits for `--bless`.
+        let tolerance = Tolerance::new(
+            details.abs.unwrap_or(0.0),
+            details.rel.unwrap_or(0.0),
+            details.ulp.unwrap_or(0),
+        )?;
+        spec.unblessed = fill.is_none();
         spec.expect = fill.map(|fill| Expectation { fill, element, tolerance });
     } else if details.abs.or(details.rel).is_some() || details.ulp.is_some() {
         return Err("a tolerance belongs under [case.expect]".into());
@@ -184,115 +189,4 @@ fn describe(
         (spec.fill, spec.element) = (fill, element);
     }
     Ok(())
-}
-
-/// A manifest, to stand beside the code, that repeats these launches.
-pub(super) fn draft(suite: &Suite, plans: &[Plan]) -> String {
-    let quoted = |text: &str| Value::from(text).to_string();
-    let source = suite.code_file.file_name().unwrap_or_default().to_string_lossy();
-    let mut text = format!(
-        "# Run it with `starpu run-kernel`; --bless records the outputs as expected.\nformat = {FORMAT}\nsource = {}\n",
-        quoted(&source)
-    );
-    let includes: Vec<_> = suite
-        .includes
-        .iter()
-        .flat_map(std::path::absolute)
-        .map(|path| quoted(&path.to_string_lossy()))
-        .collect();
-    _ = writeln!(
-        text,
-        "options = {}\ninclude = [{}]",
-        quoted(suite.options.trim()),
-        includes.join(", ")
-    );
-    let beside = std::path::absolute(folder_of(&suite.code_file)).unwrap_or_default();
-    let spelled = |fill: &Fill| {
-        fill.to_string()
-            .replace(&format!("@{}/", beside.components().collect::<PathBuf>().display()), "@")
-    };
-    for plan in plans {
-        _ = writeln!(
-            text,
-            "\n[[case]]\nkernel = {}\nseed = {}\nglobal = {:?}",
-            quoted(&plan.kernel),
-            plan.seed,
-            plan.size.global
-        );
-        plan.size.local.iter().for_each(|local| _ = writeln!(text, "local = {local:?}"));
-        text += "\n[case.args]\n";
-        for argument in &plan.arguments {
-            let (name, fill, count) = (&argument.name, spelled(&argument.fill), argument.count());
-            let value = match argument.role {
-                Role::Sampler(_) => continue,
-                Role::Value if fill.parse::<Value>().is_ok() => fill,
-                Role::Value | Role::Image(..) => quoted(&fill),
-                Role::Null => quoted("null"),
-                Role::Local => format!("{{ count = {count} }}"),
-                // With no count, expected values are compared with the buffer's beginning.
-                Role::Buffer { .. } if argument.guessed_count && argument.expected.is_some() => {
-                    continue;
-                }
-                Role::Buffer { .. } => format!("{{ count = {count}, data = {} }}", quoted(&fill)),
-            };
-            _ = writeln!(text, "{name} = {value} # {}", argument.element);
-        }
-        text += "\n[case.expect]\n";
-        for argument in &plan.arguments {
-            if let Some((fill, (.., Tolerance { absolute, relative, ulps }))) =
-                argument.expected_fill.as_ref().zip(argument.expected.as_ref())
-            {
-                _ = writeln!(
-                    text,
-                    "{} = {{ data = {}, abs = {absolute:?}, rel = {relative:?}, ulp = {ulps} }}",
-                    argument.name,
-                    quoted(&spelled(fill))
-                );
-            }
-        }
-    }
-    text
-}
-
-/// Makes these outputs the expected ones of the cases with these indexes. Comments and tolerances stay.
-pub(super) fn bless(file: &Path, cases: &[(usize, &[Output])]) -> Result<(), String> {
-    use toml_edit::{Item, Table, value};
-    let failed = |error: std::io::Error| format!("cannot update {}: {error}", file.display());
-    let mut document: toml_edit::DocumentMut = files::read_text(file)
-        .map_err(failed)?
-        .parse()
-        .map_err(|error| format!("{}: {error}", file.display()))?;
-    let folder = PathBuf::from(file.file_name().unwrap_or_default()).with_extension("expected");
-    for &(index, outputs) in cases {
-        let case = document
-            .get_mut("case")
-            .and_then(|cases| cases.get_mut(index)?.as_table_like_mut())
-            .filter(|case| case.contains_key("kernel"));
-        let case = case.ok_or_else(|| {
-            format!("{}: --bless needs each [[case]] to name its kernel", file.display())
-        })?;
-        let expect = case.entry("expect").or_insert(Item::Table(Table::new()));
-        for Output { name, element, data, changed } in outputs {
-            if !changed && expect.get(name).is_none() {
-                continue;
-            }
-            let recorded = if data.len() / element.bytes() * element.lanes <= INLINE_VALUES {
-                element
-                    .values(data)
-                    .map(|value| element.scalar.show(value))
-                    .collect::<Vec<_>>()
-                    .join(", ")
-            } else {
-                let path = folder.join(format!("case{}-{name}.npy", index + 1));
-                std::fs::create_dir_all(folder_of(file).join(&folder)).map_err(failed)?;
-                datafile::save(&folder_of(file).join(&path), *element, data).map_err(failed)?;
-                format!("@{}", path.display())
-            };
-            match expect.get(name).is_some_and(Item::is_table_like) {
-                true => expect[name]["data"] = value(recorded),
-                false => expect[name] = value(recorded),
-            }
-        }
-    }
-    files::replace(file, document.to_string().as_bytes()).map_err(failed)
 }

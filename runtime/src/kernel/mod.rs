@@ -1,18 +1,23 @@
 //! Smoke tests of kernel files: `input` reads cases, `plan` completes them, a helper runs them
-//! (`execute`), and `trial` judges what came back.
+//! (`build`, `execute`) for a `trial`, and `outcome` and `scrutiny` judge what came back.
 
+mod argument;
+mod authoring;
+mod build;
 mod case;
 mod clues;
 mod datafile;
 mod diagnostics;
 mod element;
 mod execute;
+mod extent;
 mod fill;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzz;
 mod input;
 mod judge;
 mod manifest;
+mod outcome;
 mod piglit;
 mod plan;
 mod result;
@@ -20,10 +25,12 @@ mod scrutiny;
 mod session;
 mod split;
 mod trial;
+mod types;
 
+pub(crate) use build::Build;
 pub use case::{Case, Expectation, Suite, Tolerance};
 pub use diagnostics::Diagnostic;
-pub(crate) use execute::{Build, Run};
+pub(crate) use execute::Run;
 pub use fill::Fill;
 pub use input::{Overrides, load};
 use result::Output;

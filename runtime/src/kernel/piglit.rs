@@ -14,14 +14,14 @@ pub(super) fn parse(file: &Path, text: &str) -> Option<Result<Suite, String>> {
         let (header, code) = text.split_once("[program source]").unwrap_or((text, ""));
         (0, header, "\n".repeat(header.matches('\n').count()) + code)
     } else {
-        // Doxygen's comments open the same way.
-        let mut comments = text
-            .match_indices("/*!")
-            .filter_map(|(at, _)| Some((at, text[at + 3..].split_once("!*/")?.0)));
-        let (start, header) = comments.find(|(_, header)| {
-            header.contains("[config]")
-                && !header.split("[config]").next().is_some_and(|before| before.contains("*/"))
+        // Doxygen's comments open the same way, so the search starts from the key.
+        let mut searched = 0;
+        let start = text.match_indices("[config]").find_map(|(at, _)| {
+            let start = text[searched..at].rfind("/*!").map(|start| searched + start);
+            searched = at;
+            start.filter(|&start| !text[start..at].contains("*/"))
         })?;
+        let header = text[start + 3..].split_once("!*/")?.0;
         (start, header, text.into())
     };
     let mut parser = Parser {
@@ -42,7 +42,15 @@ pub(super) fn parse(file: &Path, text: &str) -> Option<Result<Suite, String>> {
         }
     }
     parser.suite.cases = parser.tests.into_iter().map(Section::into_case).collect();
-    Some(Ok(parser.suite))
+    let mut suite = parser.suite;
+    // Compilers take code for OpenCL C 1.2 at most, unless they are told otherwise.
+    if let Some(&Need::Language(least, _)) =
+        suite.needs.iter().find(|need| matches!(need, Need::Language(20.., _)))
+        && !suite.options.contains("-cl-std")
+    {
+        suite.options += &format!(" -cl-std=CL{}.{}", least / 10, least % 10);
+    }
+    Some(Ok(suite))
 }
 
 /// The lines without comments, joined where they end in `\`, each with its first line from 0.
@@ -241,7 +249,7 @@ fn argument(case: &mut Case, text: &str, is_output: bool, place: &str) -> Result
     let spec = case.argument(words[0]);
     spec.place = Some(place.into());
     if !is_output || spec.fill.is_none() {
-        (spec.count, spec.element) = (Some(count), Some(element));
+        (spec.extent, spec.element) = (Some(vec![count]), Some(element));
     }
     if !is_output {
         spec.fill = Some(fill);
@@ -249,9 +257,7 @@ fn argument(case: &mut Case, text: &str, is_output: bool, place: &str) -> Result
     }
     let tolerance = match (after("tolerance"), words.last()) {
         (Ok(ulps), Some(&"ulp")) => Tolerance { ulps: whole(ulps)? as u64, ..Tolerance::default() },
-        (Ok(absolute), _) => {
-            Tolerance { absolute: Number::parse(absolute)?.real(), ..Tolerance::default() }
-        }
+        (Ok(absolute), _) => Tolerance::new(Number::parse(absolute)?.real(), 0.0, 0)?,
         _ => Tolerance::default(),
     };
     spec.expect = Some(Expectation { fill, element: Some(element), tolerance });

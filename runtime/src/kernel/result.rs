@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::case::{Origin, Suite};
 use super::diagnostics::Diagnostic;
 use super::element::Element;
-use super::judge::{Change, Mismatch};
+use super::judge::{Change, Matched, Mismatch};
 use super::plan::Plan;
 use crate::bus::Estimate;
 use crate::machine::Device;
@@ -26,6 +26,20 @@ pub enum Verdict {
     Timeout,
 }
 
+/// Why a case ended early.
+pub(super) enum Halt {
+    /// The verdict is in the result.
+    Judged,
+    /// The case itself is wrong.
+    Mistake(String),
+}
+
+impl From<String> for Halt {
+    fn from(mistake: String) -> Self {
+        Self::Mistake(mistake)
+    }
+}
+
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct CaseResult {
     pub file: String,
@@ -35,11 +49,16 @@ pub struct CaseResult {
     pub device: String,
     pub device_index: usize,
     pub verdict: Verdict,
+    /// Why the verdict is what it is, unless it is a plain pass.
     pub message: Option<String>,
     /// What to try.
     pub hint: Option<String>,
     pub warnings: Vec<String>,
+    /// What is worth knowing, and no fault.
+    pub notes: Vec<String>,
+    /// What was guessed, as text for people.
     pub assumed: Vec<String>,
+    pub matched: Vec<Matched>,
     pub changes: Vec<Change>,
     pub mismatches: Vec<Mismatch>,
     pub diagnostics: Vec<Diagnostic>,
@@ -70,6 +89,8 @@ pub struct CaseResult {
 /// A buffer that the kernel may write, after it ran.
 #[derive(Clone, Debug)]
 pub(super) struct Output {
+    /// Its place among the arguments.
+    pub index: usize,
     pub name: String,
     pub element: Element,
     pub data: Vec<u8>,
@@ -88,7 +109,9 @@ impl CaseResult {
             message: None,
             hint: None,
             warnings: Vec::new(),
+            notes: Vec::new(),
             assumed: Vec::new(),
+            matched: Vec::new(),
             changes: Vec::new(),
             mismatches: Vec::new(),
             diagnostics: Vec::new(),
@@ -107,9 +130,15 @@ impl CaseResult {
         }
     }
 
+    pub(super) fn end(&mut self, verdict: Verdict, message: impl Into<String>) -> Halt {
+        (self.verdict, self.message) = (verdict, Some(message.into()));
+        Halt::Judged
+    }
+
     /// A fault under guessed inputs may be the guess's.
     pub(super) fn with_advice(mut self) -> Self {
         if self.has_failed(false)
+            && self.verdict != Verdict::Race
             && self.hint.is_none()
             && !self.assumed.is_empty()
             && self.origin != Origin::Piglit

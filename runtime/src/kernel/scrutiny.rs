@@ -1,12 +1,16 @@
 //! Further runs of a kernel that passed, which look for what deserves a warning.
 
+use super::argument::Role;
+use super::build::Described;
 use super::case::{Case, Tolerance};
 use super::clues::{Clues, Meaning};
 use super::element::Number;
-use super::execute::{Described, Ran};
-use super::plan::{self, Plan, Role};
-use super::trial::{Halt, Trial, contents};
+use super::execute::{Launch, Ran, Value};
+use super::plan::Plan;
+use super::result::Halt;
+use super::trial::Trial;
 use super::{CaseResult, Fill, judge};
+use crate::units::count;
 
 pub(super) struct Scrutiny<'a, 'b> {
     pub trial: &'a mut Trial<'b>,
@@ -20,41 +24,104 @@ impl Scrutiny<'_, '_> {
     /// `after` is each argument's bytes after the first run.
     pub fn warn(mut self, after: &[&[u8]], result: &mut CaseResult) -> Result<(), Halt> {
         let plan = self.plan;
-        let again = self.trial.launch(plan, self.trial.launch_of(plan), result)?;
-        let runs = plan.arguments.iter().zip(after).zip(contents(plan, &again));
-        for ((argument, first), second) in runs.filter(|((own, _), _)| own.is_writable()) {
-            result.warnings.extend(judge::new_nans(argument, first));
-            if let Some(unsteady) = judge::compare(
-                &argument.name,
-                argument.element,
-                first,
-                second,
-                Tolerance::default(),
-            ) {
-                result.warnings.push(format!("two runs gave different results, first at {}: look for a race or uninitialised memory", unsteady.first[0].at));
-            }
-        }
-        let has_spoken = plan.arguments.iter().any(|argument| argument.expected.is_some())
+        let outputs = plan.arguments.iter().zip(after).filter(|(own, _)| own.is_writable());
+        result.warnings.extend(outputs.filter_map(|(own, after)| judge::new_nans(own, after)));
+        self.repeat(after, result)?;
+        let has_spoken = !result.matched.is_empty()
             || result.printed.as_ref().is_some_and(|text| !text.is_empty());
         if result.changes.is_empty() && !has_spoken && !result.outputs.is_empty() {
-            if self.acts_on_other_guesses() {
-                result.message =
-                    Some("no output changed with these guesses, but it does with others".into());
-            } else {
-                result
-                    .warnings
-                    .push("no output changed: the kernel does nothing with these inputs".into());
-            }
+            self.explain_idleness(result);
         }
         result.warnings.extend(self.off_by_one().unwrap_or_default());
+
+        let unblessed = self.case.arguments.iter().filter(|spec| spec.unblessed);
+        result.warnings.extend(
+            unblessed.map(|spec| {
+                format!("{} has no expected values yet; --bless records them", spec.name)
+            }),
+        );
+        let (asked, given) = (self.clues.dimensions(), plan.size.global.len());
+        if asked > given {
+            let asked = count(asked, "dimension");
+            result.notes.push(format!("the code asks for {asked}, and the launch has {given}"));
+        }
+        let mut buffers =
+            plan.arguments.iter().filter(|own| matches!(own.role, Role::Buffer { .. }));
+        if let Some(roomy) = buffers.find(|own| own.guessed_count && self.trial.is_simulated()) {
+            result.notes.push(format!(
+                "guessed lengths are roomy and hide small overruns; give the real ones, as in '{}[COUNT]'",
+                roomy.name
+            ));
+        }
         Ok(())
+    }
+
+    /// Runs the kernel again with other bytes around the buffers whose lengths are stated. If the
+    /// outputs differ, further runs tell a stray read from a kernel that is unsteady anyway.
+    fn repeat(&mut self, after: &[&[u8]], result: &mut CaseResult) -> Result<(), Halt> {
+        let plan = self.plan;
+        let is_stated = |&index: &usize| {
+            let own = &plan.arguments[index];
+            matches!(own.role, Role::Buffer { guarded: true, .. }) && !own.guessed_count
+        };
+        let stated: Vec<_> = (0..plan.arguments.len()).filter(is_stated).collect();
+        let mut difference = |refilled: &[usize]| -> Result<Option<String>, Halt> {
+            let launch = with_other_guards(self.trial.launch_of(plan), refilled);
+            let again = self.trial.launch(plan, launch, result)?;
+            let runs = plan.arguments.iter().zip(after).zip(again.contents(plan));
+            let mut differing = runs.filter_map(|((own, first), second)| {
+                judge::compare(&own.name, own.element, first, second, Tolerance::default())
+            });
+            Ok(differing.next().map(|mismatch| mismatch.first[0].at.clone()))
+        };
+        let Some(at) = difference(&stated)? else { return Ok(()) };
+        let mut suspects = Vec::new();
+        if !stated.is_empty() && difference(&[])?.is_none() {
+            for &index in &stated {
+                suspects.extend(difference(&[index])?.map(|_| &plan.arguments[index]));
+            }
+        }
+        if suspects.is_empty() {
+            result.warnings.push(format!(
+                "two runs gave different results, first at {at}: look for a race or uninitialised memory"
+            ));
+        }
+        result.warnings.extend(suspects.iter().map(|own| {
+            format!(
+                "it seems to read outside the {} of {}: the result depends on the memory around them",
+                count(own.count(), "element"),
+                own.name
+            )
+        }));
+        Ok(())
+    }
+
+    fn explain_idleness(&mut self, result: &mut CaseResult) {
+        let mut arguments = self.plan.arguments.iter();
+        let zeroed = arguments.find(|own| {
+            own.element.is_struct
+                && own.guessed_values
+                && matches!(own.role, Role::Value | Role::Buffer { .. })
+        });
+        if self.acts_on_other_guesses() {
+            result
+                .notes
+                .push("no output changed with these guesses, but it does with others".into());
+        } else if let Some(zeroed) = zeroed {
+            // No other values are safe to try in a struct whose fields are unknown.
+            result
+                .notes
+                .push(format!("no output changed, perhaps because {} is zeroed", zeroed.name));
+        } else {
+            result
+                .warnings
+                .push("no output changed: the kernel does nothing with these inputs".into());
+        }
     }
 
     /// These inputs are not the case's own, so neither is a fault under them.
     fn probe(&mut self, case: &Case) -> Option<(Plan, Ran)> {
-        let plan =
-            plan::plan(self.kernel, case, self.clues, self.trial.device.info.local_memory_bytes)
-                .ok()?;
+        let plan = Plan::new(self.kernel, case, self.clues, self.trial.abilities()).ok()?;
         let mut unused = CaseResult::new(self.trial.suite, self.trial.device);
         let ran = self.trial.launch(&plan, self.trial.launch_of(&plan), &mut unused).ok()?;
         Some((plan, ran))
@@ -105,15 +172,15 @@ impl Scrutiny<'_, '_> {
             return None;
         };
         let all_guessed = plan.arguments.iter().all(|argument| argument.guessed_values);
-        let count = if all_guessed { (items * 25 / 64).min(100) } else { bound.size()? };
-        if count == 0 || count.saturating_add(8) > items {
+        let limit = if all_guessed { (items * 25 / 64).min(100) } else { bound.size()? };
+        if limit == 0 || limit.saturating_add(8) > items {
             return None;
         }
         let mut case =
             Case { global: Some(vec![items]), local: plan.size.local.clone(), ..self.case.clone() };
         if bound.guessed_values {
             case.argument(&bound.name).fill =
-                Some(Fill::List(vec![Number::Integer(count as i128)]));
+                Some(Fill::List(vec![Number::Integer(limit as i128)]));
         }
         // Whether each buffer was written before the count, at it, and after it.
         let mut written = vec![[false; 3]; plan.arguments.len()];
@@ -123,12 +190,22 @@ impl Scrutiny<'_, '_> {
                 plan.arguments.iter().zip(&ran.changed).zip(&mut written)
             {
                 let indexes = after.iter().flat_map(|after| judge::changed(argument, after));
-                indexes.for_each(|index| zones[(index.cmp(&count) as i8 + 1) as usize] = true);
+                indexes.for_each(|index| zones[(index.cmp(&limit) as i8 + 1) as usize] = true);
             }
             case.seed = case.seed.wrapping_add(1);
         }
         let suspects =
             plan.arguments.iter().zip(written).filter(|(_, zones)| *zones == [true, true, false]);
-        Some(suspects.map(|(argument, _)| format!("with {0}={count} it wrote {1}[{count}], one past the count: is a test against {0} off by one?", bound.name, argument.name)).collect())
+        Some(suspects.map(|(argument, _)| format!("with {0}={limit} it wrote {1}[{limit}], one past the count: is a test against {0} off by one?", bound.name, argument.name)).collect())
     }
+}
+
+/// As floats the usual fillers are tiny, and these are large.
+fn with_other_guards(mut launch: Launch, arguments: &[usize]) -> Launch {
+    for &index in arguments {
+        if let Value::Buffer(_, guard) = &mut launch.values[index] {
+            guard.filler = !guard.filler;
+        }
+    }
+    launch
 }

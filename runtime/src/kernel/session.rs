@@ -1,15 +1,15 @@
 //! Runs every file on every chosen device, several files at a time.
 
-use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc;
 use std::time::Duration;
 
 use super::case::{Origin, Suite};
-use super::trial::{ROUNDING, Trial};
-use super::{CaseResult, Verdict, judge, manifest};
+use super::judge::ROUNDING;
+use super::trial::Trial;
+use super::{CaseResult, Verdict, authoring, input, judge};
 use crate::bus::Progress;
-use crate::files;
+
 use crate::helper::Helper;
 use crate::machine::{Device, Helpers, Machine};
 use crate::opencl::DeviceKind;
@@ -41,6 +41,8 @@ pub struct Report {
     /// Cases that could not be run as they are written.
     pub mistakes: Vec<String>,
     pub notes: Vec<String>,
+    /// What keeps devices from being used.
+    pub warnings: Vec<String>,
     /// With [`Options::trace`], a file that Perfetto opens.
     pub trace: String,
 }
@@ -66,8 +68,11 @@ pub fn run(
     progress: &mut dyn FnMut(Progress),
 ) -> Result<Report, KernelError> {
     let mut report = Report::default();
+    if suites.is_empty() {
+        return Ok(report);
+    }
     let (machine, helpers) = discover(settings, options)?;
-    let devices = choose(&machine, options, &mut report.notes)?;
+    let devices = choose(&machine, options, &mut report)?;
     let cores = machine.topology.granted_pus().count();
     let jobs = if options.debug {
         1
@@ -98,22 +103,10 @@ pub fn run(
             let on_slow_compile = &|kernel: &str| {
                 _ = news.send(News::Doing(format!("{file}: the driver is compiling {kernel}")))
             };
-            let mut own = Report::default();
-            for (place, device) in devices.iter().enumerate() {
-                let (results, mistakes) = Trial {
-                    suite,
-                    device,
-                    helper: &mut helpers[device.driver],
-                    options,
-                    saves: place == 0,
-                    timeout: settings.timeout(),
-                    on_slow_compile,
-                }
-                .run();
-                own.results.extend(results);
-                own.mistakes.extend(mistakes.into_iter().filter(|_| place == 0));
-            }
-            conclude(suite, options, &mut own);
+            let own = run_file(suite, &devices, options, |device, saves| {
+                let (helper, timeout) = (&mut helpers[device.driver], settings.timeout());
+                Trial { suite, device, helper, options, saves, timeout, on_slow_compile }.run()
+            });
             done.push((index, own));
             _ = news.send(News::Done);
         }
@@ -166,7 +159,7 @@ fn discover(settings: &Settings, options: &Options) -> Result<(Machine, Helpers)
 fn choose<'a>(
     machine: &'a Machine,
     options: &Options,
-    notes: &mut Vec<String>,
+    report: &mut Report,
 ) -> Result<Vec<&'a Device>, KernelError> {
     let selected = machine.select(&options.devices)?;
     let all = || {
@@ -201,9 +194,9 @@ fn choose<'a>(
     let devices = machine.devices_to_try(&options.devices)?;
     let stand_ins =
         devices.iter().filter(|device| selected.is_empty() && device.exclusion.is_some());
-    notes.extend(stand_ins.map(|device| {
-        format!("No other device is in use, so kernels run on the CPU device {}.", device.info.name)
-    }));
+    if stand_ins.count() > 0 {
+        report.notes.push("No other device is in use, so kernels run on the CPU.".into());
+    }
     let left_out = all().filter(|device| devices.iter().all(|used| used.index != device.index));
     let left_out: Vec<_> = left_out
         .filter_map(|device| {
@@ -217,13 +210,54 @@ fn choose<'a>(
             reasons.join("\n")
         )));
     }
-    notes.extend(left_out.into_iter().chain(problems()));
+    report.notes.extend(left_out);
+    report.warnings.extend(problems());
     Ok(devices)
 }
 
-/// What follows from all of a file's results: devices are compared, and manifests written.
-fn conclude(suite: &Suite, options: &Options, report: &mut Report) {
-    let results = &mut report.results;
+/// One file on every device. `trial` is told whether the device's outputs are the ones to keep.
+fn run_file(
+    suite: &Suite,
+    devices: &[&Device],
+    options: &Options,
+    mut trial: impl FnMut(&Device, bool) -> (Vec<CaseResult>, Vec<String>),
+) -> Report {
+    let mut report = Report::default();
+    if let Err(mistake) = authoring::admit(suite, options) {
+        return Report { mistakes: vec![mistake], ..report };
+    }
+    for (place, device) in devices.iter().enumerate() {
+        let (results, mut mistakes) = trial(device, place == 0);
+        report.results.extend(results);
+        if place > 0 {
+            mistakes.retain(|mistake| !report.mistakes.contains(mistake));
+            mistakes.iter_mut().for_each(|own| *own = format!("on {}: {own}", device.label()));
+        }
+        report.mistakes.extend(mistakes);
+    }
+    compare_devices(&mut report.results);
+
+    let firsts = report.results.iter().filter(|result| result.device_index == devices[0].index);
+    let (firsts, file): (Vec<_>, _) = (firsts.collect(), suite.file.display());
+    let said = if options.draft {
+        authoring::draft(suite, &firsts).map(Some)
+    } else if !options.bless {
+        let beside = input::manifest_of(&suite.file).filter(|_| suite.origin == Origin::Flags);
+        Ok(beside.map(|manifest| {
+            format!("{} was not used; name it to run its cases.", manifest.display())
+        }))
+    } else if !report.mistakes.is_empty() || firsts.iter().any(|result| result.has_failed(false)) {
+        Ok(Some(format!("{file} was not blessed, because a case failed.")))
+    } else {
+        authoring::bless(&suite.file, &firsts).map(Some)
+    };
+    said.map_or_else(|mistake| report.mistakes.push(mistake), |note| report.notes.extend(note));
+    report.results.iter_mut().for_each(|result| (result.outputs, result.plan) = (Vec::new(), None));
+    report
+}
+
+/// Warns where a device's outputs differ from those of the first that passed.
+fn compare_devices(results: &mut [CaseResult]) {
     for later in 0..results.len() {
         let (before, [own, ..]) = results.split_at_mut(later) else { continue };
         let Some(first) = before.iter().find(|other| {
@@ -249,42 +283,4 @@ fn conclude(suite: &Suite, options: &Options, report: &mut Report) {
             }
         }
     }
-    let first_device = results.first().map(|result| result.device_index);
-    let firsts = || results.iter().filter(|result| Some(result.device_index) == first_device);
-    let written = if options.draft {
-        draft(suite, &firsts().filter_map(|result| result.plan.clone()).collect::<Vec<_>>())
-            .map(|path| Some(format!("Wrote {}.", path.display())))
-    } else if !options.bless {
-        Ok(None)
-    } else if suite.origin != Origin::Manifest {
-        Err(format!(
-            "{}: --bless records outputs in a manifest; write one with --init",
-            suite.file.display()
-        ))
-    } else if !report.mistakes.is_empty() || firsts().any(|result| result.has_failed(false)) {
-        Ok(Some(format!("{} was not blessed, because a case failed.", suite.file.display())))
-    } else {
-        let outputs: Vec<_> =
-            firsts().map(|result| (result.case_index, &result.outputs[..])).collect();
-        manifest::bless(&suite.file, &outputs).map(|()| {
-            Some(format!("Recorded the outputs as expected in {}.", suite.file.display()))
-        })
-    };
-    written.map_or_else(|mistake| report.mistakes.push(mistake), |note| report.notes.extend(note));
-    report.results.iter_mut().for_each(|result| (result.outputs, result.plan) = (Vec::new(), None));
-}
-
-fn draft(suite: &Suite, plans: &[super::plan::Plan]) -> Result<PathBuf, String> {
-    let path = suite.file.with_extension("toml");
-    if suite.origin != Origin::Flags || !suite.file.is_file() || plans.is_empty() {
-        return Err(format!(
-            "{}: --init needs a plain kernel file that builds",
-            suite.file.display()
-        ));
-    } else if path.exists() {
-        return Err(format!("{} exists already; move it away to write a new one", path.display()));
-    }
-    files::replace(&path, manifest::draft(suite, plans).as_bytes())
-        .map_err(|error| format!("cannot write {}: {error}", path.display()))?;
-    Ok(path)
 }

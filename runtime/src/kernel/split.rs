@@ -1,15 +1,23 @@
 //! Turns a launch into one pass for each piece of its buffers.
 
-use super::case::Split;
+use super::argument::{Planned, Role};
+use super::case::{Split, names};
 use super::element::Number;
 use super::execute::Pass;
-use super::plan::{Plan, Planned, Role, names};
+use super::fill::BUFFER_LIMIT;
+use super::plan::Plan;
+use crate::units::size;
 
 const PIECE_LIMIT: usize = 4096;
 
+pub(super) struct Pieces {
+    /// With room for each piece's own result.
+    pub plan: Plan,
+    pub passes: Vec<Pass>,
+}
+
 impl Split {
-    /// The plan with room for each piece's own result, and the passes over it.
-    pub(super) fn passes(&self, whole: &Plan) -> Result<(Plan, Vec<Pass>), String> {
+    pub(super) fn pieces(&self, whole: &Plan) -> Result<Pieces, String> {
         let find = |name: &str, is_buffer: bool| {
             let fits = |own: &Planned| {
                 if is_buffer {
@@ -57,8 +65,15 @@ impl Split {
 
         let mut plan = whole.clone();
         for &(buffer, ..) in buffers.iter().filter(|(.., how)| how.sum) {
+            let Planned { name, data, .. } = &mut plan.arguments[buffer];
+            if (data.len() * self.pieces) as u64 > BUFFER_LIMIT {
+                return Err(format!(
+                    "split: a copy of {name} for each piece is more than the limit of {}; use fewer pieces",
+                    size(BUFFER_LIMIT)
+                ));
+            }
             // Only the first piece starts from the buffer's values, or they would be counted again.
-            plan.arguments[buffer].data.resize(whole.arguments[buffer].data.len() * self.pieces, 0);
+            data.resize(data.len() * self.pieces, 0);
         }
         let start = |piece: usize| piece * total / self.pieces;
         let pass = |piece: usize| {
@@ -92,7 +107,7 @@ impl Split {
                 .min(size.global[0]);
             Ok(Pass { size, scalars })
         };
-        Ok((plan, (0..self.pieces).map(pass).collect::<Result<_, String>>()?))
+        Ok(Pieces { plan, passes: (0..self.pieces).map(pass).collect::<Result<_, String>>()? })
     }
 }
 

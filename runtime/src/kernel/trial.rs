@@ -1,21 +1,17 @@
-//! One file on one device: builds it, runs its cases, and gives each a verdict.
+//! One file on one device: builds it, and launches its kernels in a helper.
 
 use std::time::{Duration, Instant};
 
-use super::case::{Case, Need, Origin, Suite, Tolerance, folder_of};
+use super::build::{Build, Described, Target};
+use super::case::{Case, Need, Origin, Suite, folder_of, position};
 use super::clues::Code;
-use super::execute::{Build, Described, Launch, Phase, Ran, Run, Target};
-use super::plan::{self, Plan, names};
-use super::scrutiny::Scrutiny;
-use super::{CaseResult, Options, Output, Verdict, datafile, diagnostics, judge, split};
-use crate::bus::Estimate;
+use super::execute::{Launch, Phase, Ran, Run};
+use super::plan::{Abilities, Plan};
+use super::result::Halt;
+use super::{CaseResult, Options, Verdict, diagnostics};
 use crate::helper::{Fault, Helper};
 use crate::machine::Device;
 use crate::opencl::DeviceKind;
-use crate::units::time;
-
-/// Floats summed in another order, or on another device, differ by about this much.
-pub(super) const ROUNDING: Tolerance = Tolerance { absolute: 1e-5, relative: 1e-3, ulps: 0 };
 
 pub(super) struct Trial<'a> {
     pub suite: &'a Suite,
@@ -28,71 +24,64 @@ pub(super) struct Trial<'a> {
     pub on_slow_compile: &'a dyn Fn(&str),
 }
 
-/// Why a case ended early.
-pub(super) enum Halt {
-    /// The verdict is in the result.
-    Judged,
-    /// The case itself is wrong.
-    Mistake(String),
-}
-
-impl From<String> for Halt {
-    fn from(mistake: String) -> Self {
-        Self::Mistake(mistake)
-    }
-}
-
-impl CaseResult {
-    fn end(&mut self, verdict: Verdict, message: impl Into<String>) -> Halt {
-        (self.verdict, self.message) = (verdict, Some(message.into()));
-        Halt::Judged
-    }
-}
-
 impl Trial<'_> {
     /// The results, and the mistakes in cases that could not be run.
     pub fn run(mut self) -> (Vec<CaseResult>, Vec<String>) {
         let (suite, mut blank) = (self.suite, CaseResult::new(self.suite, self.device));
         let kernels = match self.build(&mut blank) {
-            Ok(kernels) if !suite.cases.is_empty() && !kernels.is_empty() => kernels,
-            Ok(_) if !suite.cases.is_empty() => {
-                blank.end(Verdict::Skipped, "it builds, but has no kernel");
-                return (vec![blank], Vec::new());
-            }
+            Ok(kernels) if !suite.cases.is_empty() => kernels,
             _ => return (vec![blank], Vec::new()),
         };
+        if kernels.is_empty() && suite.cases.iter().all(|case| case.kernel.is_none()) {
+            blank.end(Verdict::Skipped, "it builds, but has no kernel");
+            blank.warnings.push("nothing was run: is `kernel` missing before a function?".into());
+            return (vec![blank], Vec::new());
+        }
         let code = Code::new(if suite.origin == Origin::Piglit { "" } else { &suite.code });
         let (mut results, mut mistakes) = (Vec::new(), Vec::new());
         for (index, case) in suite.cases.iter().enumerate() {
-            let chosen: Vec<_> = kernels
-                .iter()
-                .filter(|kernel| {
-                    case.kernel.as_ref().is_none_or(|name| *name == kernel.signature.name)
-                })
-                .collect();
-            if let Some(name) = case.kernel.as_ref().filter(|_| chosen.is_empty()) {
-                let all: Vec<_> =
-                    kernels.iter().map(|kernel| kernel.signature.name.as_str()).collect();
-                mistakes.push(format!(
-                    "{}: there is no kernel {name:?}; the code has {}",
-                    case.place.clone().unwrap_or(blank.file.clone()),
-                    all.join(", ")
-                ));
-            }
+            let place = case.place.as_ref().unwrap_or(&blank.file);
+            let chosen = choose(case, &kernels).unwrap_or_else(|why| {
+                mistakes.push(format!("{place}: {why}"));
+                Vec::new()
+            });
             for &kernel in &chosen {
+                let name = &kernel.signature.name;
                 let mut result = CaseResult {
-                    kernel: Some(kernel.signature.name.clone()),
+                    kernel: Some(name.clone()),
                     case: case.name.clone(),
                     case_index: index,
                     ..blank.clone()
                 };
-                match self.case(kernel, &narrowed(case, kernel, &chosen), &code, &mut result) {
+                let case = self.narrowed(case, kernel, &chosen);
+                match self.case(kernel, &case, &code.clues(name), &mut result) {
                     Err(Halt::Mistake(mistake)) => mistakes.push(mistake),
                     _ => results.push(result.with_advice()),
                 }
             }
         }
         (results, mistakes)
+    }
+
+    /// A case for several kernels gives each the arguments it has. One that none has stays, as a
+    /// mistake. Outputs that are being blessed owe nothing to the old expectations.
+    fn narrowed(&self, case: &Case, kernel: &Described, all: &[&Described]) -> Case {
+        let mut case = case.clone();
+        case.arguments.retain(|spec| {
+            has(kernel, &spec.name) || !all.iter().any(|other| has(other, &spec.name))
+        });
+        for spec in case.arguments.iter_mut().filter(|_| self.options.bless) {
+            (spec.expect, spec.unblessed) = (None, false);
+        }
+        case
+    }
+
+    pub fn abilities(&self) -> Abilities {
+        let options = &self.suite.options;
+        Abilities {
+            local_memory_bytes: self.device.info.local_memory_bytes,
+            uneven_groups: options.contains("-cl-std=CL2") || options.contains("-cl-std=CL3"),
+        }
     }
 
     fn target(&self) -> Target {
@@ -230,7 +219,7 @@ impl Trial<'_> {
         Ok(ran)
     }
 
-    fn is_simulated(&self) -> bool {
+    pub fn is_simulated(&self) -> bool {
         self.device.info.kind == DeviceKind::Simulator
     }
 
@@ -238,152 +227,30 @@ impl Trial<'_> {
     pub fn launch_of(&self, plan: &Plan) -> Launch {
         plan.launch(!self.is_simulated() && !self.options.debug)
     }
-
-    fn case(
-        &mut self,
-        kernel: &Described,
-        case: &Case,
-        code: &Code,
-        result: &mut CaseResult,
-    ) -> Result<(), Halt> {
-        let (exact, clues) =
-            (self.suite.origin == Origin::Piglit, code.clues(&kernel.signature.name));
-        let group = case.local.iter().flatten().copied().fold(1, usize::saturating_mul);
-        if exact && group > kernel.signature.max_group {
-            return Err(result.end(Verdict::Skipped, "its work-group is too large for this device"));
-        }
-        let plan = plan::plan(kernel, case, &clues, self.device.info.local_memory_bytes)?;
-        let pieces = case
-            .split
-            .as_ref()
-            .map(|split| split.passes(&plan))
-            .transpose()
-            .map_err(|why| format!("{}: {why}", case.place.as_deref().unwrap_or_default()))?;
-        (result.assumed, result.plan) =
-            (plan.assumptions(), self.options.draft.then(|| plan.clone()));
-        let ran = self.launch(
-            &plan,
-            Launch { repeat: self.options.repeat, ..self.launch_of(&plan) },
-            result,
-        )?;
-        // With repeats, the first run is the warm-up.
-        let timed = &ran.kernel_us[usize::from(ran.kernel_us.len() > 1)..];
-        (result.kernel_us, result.runs, result.transfer_us, result.compile_us) =
-            (Some(Estimate::of(timed)), timed.len(), ran.transfer_us, ran.compile_us);
-        if ran.compile_us > 2e6 {
-            result.message = Some(format!(
-                "the driver took {} to compile it for this launch",
-                time(ran.compile_us)
-            ));
-        }
-        let after = contents(&plan, &ran);
-        for ((argument, &after), changed) in plan.arguments.iter().zip(&after).zip(&ran.changed) {
-            result.changes.extend(changed.as_ref().map(|_| judge::change(argument, after)));
-            let expected = argument.expected.as_ref().filter(|_| !self.options.bless);
-            result.mismatches.extend(expected.and_then(|(element, expected, tolerance)| {
-                judge::compare(&argument.name, *element, expected, after, *tolerance)
-            }));
-            if argument.is_writable() && !exact {
-                result.outputs.push(Output {
-                    name: argument.name.clone(),
-                    element: argument.element,
-                    data: after.to_vec(),
-                    changed: changed.is_some(),
-                });
-            }
-
-            if let Some(path) = argument.save.as_ref().filter(|_| self.saves) {
-                let count = if argument.guessed_count {
-                    judge::changed(argument, after)
-                        .last()
-                        .map_or(0, |last| last + 1)
-                        .max(plan.size.global.iter().product())
-                } else {
-                    usize::MAX
-                };
-                let kept = &after[..count.min(argument.count()) * argument.element.bytes()];
-                datafile::save(path, argument.element, kept).map_err(|error| {
-                    format!("cannot save {}: {error}; choose another path", path.display())
-                })?;
-            }
-        }
-        match (result.mismatches.is_empty(), case.must_mismatch) {
-            (false, false) => {
-                return Err(result.end(Verdict::Mismatch, "the output is not what was expected"));
-            }
-            (true, true) => {
-                return Err(
-                    result.end(Verdict::Mismatch, "the output was expected to differ, and did not")
-                );
-            }
-            _ => result.mismatches.clear(),
-        }
-        if let Some((split_plan, passes)) = pieces {
-            let count = passes.len();
-            let ran =
-                self.launch(&split_plan, Launch { passes, ..self.launch_of(&split_plan) }, result)?;
-            for ((argument, whole), in_pieces) in plan
-                .arguments
-                .iter()
-                .zip(&after)
-                .zip(contents(&split_plan, &ran))
-                .filter(|((own, _), _)| own.is_writable())
-            {
-                let summed = in_pieces.len() > whole.len() && argument.element.scalar.is_float();
-                let tolerance = argument
-                    .expected
-                    .as_ref()
-                    .map_or(if summed { ROUNDING } else { Tolerance::default() }, |expected| {
-                        expected.2
-                    });
-                result.mismatches.extend(judge::compare(
-                    &argument.name,
-                    argument.element,
-                    whole,
-                    &split::combine(argument, in_pieces)?,
-                    tolerance,
-                ));
-            }
-            if !result.mismatches.is_empty() {
-                result.hint = Some("check that the kernel adds each piece's offset, in the unit that the manifest says".into());
-                return Err(result.end(
-                    Verdict::Mismatch,
-                    format!("in {count} pieces, the output differs from the unsplit run"),
-                ));
-            }
-            result.message = Some(format!("the same whole and in {count} pieces"));
-        }
-        if !exact && !self.options.debug {
-            Scrutiny { trial: self, kernel, case, clues: &clues, plan: &plan }
-                .warn(&after, result)?;
-        }
-        Ok(())
-    }
 }
 
-/// Each argument's bytes after a run.
-pub(super) fn contents<'a>(plan: &'a Plan, ran: &'a Ran) -> Vec<&'a [u8]> {
-    plan.arguments
-        .iter()
-        .zip(&ran.changed)
-        .map(|(argument, changed)| changed.as_ref().map_or(&argument.data[..], |after| after))
-        .collect()
+fn has(kernel: &Described, argument: &str) -> bool {
+    position(argument, &kernel.signature).is_some()
 }
 
-/// A case for several kernels gives each the arguments it has. One that none has stays, as a mistake.
-fn narrowed(case: &Case, kernel: &Described, all: &[&Described]) -> Case {
-    let has = |kernel: &Described, name: &str| {
-        kernel
-            .signature
-            .parameters
-            .iter()
-            .enumerate()
-            .any(|(index, own)| names(name, index, &own.name))
+/// The kernels that a case is for.
+fn choose<'a>(case: &Case, kernels: &'a [Described]) -> Result<Vec<&'a Described>, String> {
+    let is_meant = |kernel: &&Described| {
+        case.kernel.as_ref().is_none_or(|name| *name == kernel.signature.name)
     };
-    let mut case = case.clone();
-    case.arguments
-        .retain(|spec| has(kernel, &spec.name) || !all.iter().any(|other| has(other, &spec.name)));
-    case
+    let chosen: Vec<_> = kernels.iter().filter(is_meant).collect();
+    if let Some(name) = case.kernel.as_ref().filter(|_| chosen.is_empty()) {
+        let all: Vec<_> = kernels.iter().map(|kernel| kernel.signature.name.as_str()).collect();
+        let all = if all.is_empty() { "none".into() } else { all.join(", ") };
+        return Err(format!("there is no kernel {name:?}; the code has {all}"));
+    }
+    let mut saved = case.arguments.iter().filter(|spec| spec.save.is_some());
+    match saved.find(|spec| chosen.iter().filter(|kernel| has(kernel, &spec.name)).count() > 1) {
+        Some(spec) => {
+            Err(format!("several kernels would save {} in one file; name one kernel", spec.name))
+        }
+        None => Ok(chosen),
+    }
 }
 
 fn unmet(need: &Need, device: &Device) -> Option<String> {

@@ -80,6 +80,31 @@ pub(crate) enum ImageShape {
 }
 
 impl ImageShape {
+    pub fn dimensions(self) -> usize {
+        match self {
+            Self::Line(_) | Self::LineOverBuffer(_) => 1,
+            Self::Lines(..) | Self::Plane(..) => 2,
+            Self::Planes(..) | Self::Volume(..) => 3,
+        }
+    }
+
+    /// The extent in its own dimensions only.
+    pub fn sizes(self) -> Vec<usize> {
+        self.extent()[..self.dimensions()].to_vec()
+    }
+
+    /// The same kind in another size.
+    pub fn with_extent(self, [x, y, z]: [usize; 3]) -> Self {
+        match self {
+            Self::Line(_) => Self::Line(x),
+            Self::LineOverBuffer(_) => Self::LineOverBuffer(x),
+            Self::Lines(..) => Self::Lines(x, y),
+            Self::Plane(..) => Self::Plane(x, y),
+            Self::Planes(..) => Self::Planes(x, y, z),
+            Self::Volume(..) => Self::Volume(x, y, z),
+        }
+    }
+
     pub fn extent(self) -> [usize; 3] {
         match self {
             Self::Line(x) | Self::LineOverBuffer(x) => [x, 1, 1],
@@ -132,6 +157,7 @@ impl Context {
         &self,
         shape: ImageShape,
         format: ImageFormat,
+        writable: bool,
         store: Option<&Buffer>,
     ) -> Result<Buffer> {
         let (image_type, [image_width, image_height, image_depth, image_array_size]) = match shape {
@@ -158,15 +184,11 @@ impl Context {
             image_channel_order: format.order,
             image_channel_data_type: format.data_type,
         };
+        // A device that cannot write 3D images has no format for a writable one.
+        let access = if writable { CL_MEM_READ_WRITE } else { CL_MEM_READ_ONLY };
         // SAFETY: both structures are complete, and no host memory is given.
         Buffer::new("clCreateImage", unsafe {
-            cl3::memory::create_image(
-                self.handle.raw,
-                CL_MEM_READ_WRITE,
-                &format,
-                &description,
-                null_mut(),
-            )
+            cl3::memory::create_image(self.handle.raw, access, &format, &description, null_mut())
         })
     }
 

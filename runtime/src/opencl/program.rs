@@ -56,6 +56,8 @@ pub(crate) struct Parameter {
     pub type_name: String,
     pub space: AddressSpace,
     pub read_only: bool,
+    /// Only images and pipes have one, whatever their types are called.
+    pub has_access_qualifier: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -124,6 +126,7 @@ impl Kernel {
         let group = |name| query!(clGetKernelWorkGroupInfo(self.handle.raw, self.device.0, name));
         let parameter = |index| {
             let ask = |name| query!(clGetKernelArgInfo(self.handle.raw, index, name));
+            let access = ask(CL_KERNEL_ARG_ACCESS_QUALIFIER)?.number() as u32;
             Ok(Parameter {
                 name: ask(CL_KERNEL_ARG_NAME)?.text(),
                 type_name: ask(CL_KERNEL_ARG_TYPE_NAME)?.text(),
@@ -136,8 +139,8 @@ impl Kernel {
                 read_only: ask(CL_KERNEL_ARG_TYPE_QUALIFIER)?.number() as u32
                     & CL_KERNEL_ARG_TYPE_CONST
                     != 0
-                    || ask(CL_KERNEL_ARG_ACCESS_QUALIFIER)?.number() as u32
-                        == CL_KERNEL_ARG_ACCESS_READ_ONLY,
+                    || access == CL_KERNEL_ARG_ACCESS_READ_ONLY,
+                has_access_qualifier: access != CL_KERNEL_ARG_ACCESS_NONE,
             })
         };
         Ok(Signature {

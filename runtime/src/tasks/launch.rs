@@ -243,6 +243,7 @@ impl<'a> DeviceTask<'a> {
             matrix,
             ImageShape::Plane(region.width / format.pixel_bytes(), region.rows),
             format,
+            true,
         )
     }
 
@@ -252,12 +253,13 @@ impl<'a> DeviceTask<'a> {
         pixels: Piece,
         shape: ImageShape,
         format: ImageFormat,
+        writable: bool,
     ) -> Result<Image<'_>, Error> {
         let (context, region) = (&self.device.context, pixels.region().joined());
         let store = matches!(shape, ImageShape::LineOverBuffer(_))
             .then(|| context.buffer(region.width))
             .transpose()?;
-        let image = Arc::new(context.image(shape, format, store.as_ref())?);
+        let image = Arc::new(context.image(shape, format, writable, store.as_ref())?);
         self.buffers.borrow_mut().extend(store.map(Arc::new).into_iter().chain([image.clone()]));
         let extent = if region.rows == 1 { shape.extent() } else { [shape.extent()[0], 1, 1] };
         for row in 0..region.rows {

@@ -33,6 +33,11 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// `64x64`.
+pub fn sizes(sizes: &[usize]) -> String {
+    sizes.iter().map(ToString::to_string).collect::<Vec<_>>().join("x")
+}
+
 /// `0-3,8` for 0, 1, 2, 3 and 8.
 pub fn ranges(numbers: impl IntoIterator<Item = usize>) -> String {
     let numbers: Vec<usize> = numbers.into_iter().collect();

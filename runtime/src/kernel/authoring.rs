@@ -1,0 +1,195 @@
+//! Writes manifests: `--init` drafts one from what was inferred, and `--bless` records outputs in one.
+
+use std::path::{Path, PathBuf};
+
+use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, TableLike, Value, value};
+
+use super::argument::Role;
+use super::case::{Origin, Suite, folder_of, names};
+use super::manifest::FORMAT;
+use super::plan::Plan;
+use super::{CaseResult, Fill, Options, Output, datafile};
+use crate::files;
+
+/// Outputs of up to this many values are recorded in the manifest itself.
+const INLINE_VALUES: usize = 16;
+
+/// Refuses, before anything runs, a file that the flag cannot apply to.
+pub(super) fn admit(suite: &Suite, options: &Options) -> Result<(), String> {
+    let (file, manifest) = (suite.file.display(), suite.file.with_extension("toml"));
+    if options.draft && (suite.origin != Origin::Flags || !suite.file.is_file()) {
+        Err(format!("{file}: --init needs a plain kernel file"))
+    } else if options.draft && manifest.exists() {
+        Err(format!("{} exists already; move it away to write a new one", manifest.display()))
+    } else if options.bless && suite.origin != Origin::Manifest {
+        Err(format!("{file}: --bless records outputs in a manifest; write one with --init"))
+    } else if options.bless && suite.cases.iter().any(|case| case.kernel.is_none()) {
+        Err(format!("{file}: --bless needs each [[case]] to name its kernel"))
+    } else {
+        Ok(())
+    }
+}
+
+/// Writes a manifest, beside the code, that repeats these launches. Returns what to tell the user.
+pub(super) fn draft(suite: &Suite, results: &[&CaseResult]) -> Result<String, String> {
+    let mut cases = toml_edit::ArrayOfTables::new();
+    for plan in results.iter().flat_map(|result| &result.plan) {
+        let mut case = Table::new();
+        case["kernel"] = value(&plan.kernel);
+        case["seed"] = value(plan.seed as i64);
+        pin(&mut case, plan, &suite.file);
+        let expect = table(&mut case, "expect");
+        for own in &plan.arguments {
+            let Some(stated) = own.expected.as_ref().map(|expected| &expected.stated) else {
+                continue;
+            };
+            let mut entry = InlineTable::new();
+            entry.insert("data", spelled(&stated.fill, &suite.file).into());
+            entry.insert("abs", stated.tolerance.absolute.into());
+            entry.insert("rel", stated.tolerance.relative.into());
+            entry.insert("ulp", i64::try_from(stated.tolerance.ulps).unwrap_or(i64::MAX).into());
+            expect.insert(&own.name, value(entry));
+        }
+        cases.push(case);
+    }
+    if cases.is_empty() {
+        return Err(format!("{}: --init needs a kernel that builds", suite.file.display()));
+    }
+
+    let mut document = DocumentMut::new();
+    document["format"] = value(i64::from(FORMAT));
+    document["source"] = value(&*suite.file.file_name().unwrap_or_default().to_string_lossy());
+    document["options"] = value(suite.options.trim());
+    let includes = suite.includes.iter().flat_map(std::path::absolute);
+    document["include"] = value(includes.map(|path| path.display().to_string()).collect::<Array>());
+    document["case"] = cases.into();
+    let text = format!(
+        "# Run it with `starpu run-kernel`; --bless records the outputs as expected.\n{document}"
+    );
+    let path = suite.file.with_extension("toml");
+    files::replace(&path, text.as_bytes())
+        .map_err(|error| format!("cannot write {}: {error}", path.display()))?;
+    Ok(format!("Wrote {}.", path.display()))
+}
+
+/// Makes these outputs the expected ones, and writes down the guesses that they came from, so that
+/// another version's guesses cannot change them. Comments and tolerances stay.
+pub(super) fn bless(file: &Path, results: &[&CaseResult]) -> Result<String, String> {
+    let failed = |error: std::io::Error| format!("cannot update {}: {error}", file.display());
+    let mut document: DocumentMut = files::read_text(file)
+        .map_err(failed)?
+        .parse()
+        .map_err(|error| format!("{}: {error}", file.display()))?;
+    let folder = PathBuf::from(file.file_name().unwrap_or_default()).with_extension("expected");
+    for CaseResult { case_index, outputs, plan, .. } in results {
+        let case = document
+            .get_mut("case")
+            .and_then(|cases| cases.get_mut(case_index)?.as_table_like_mut())
+            .ok_or_else(|| format!("{} was changed meanwhile; bless it again", file.display()))?;
+        plan.iter().for_each(|plan| pin(case, plan, file));
+        let expect = table(case, "expect");
+        for Output { index, name, element, data, changed } in outputs {
+            let key = key(expect, *index, name);
+            if !changed && !expect.contains_key(&key) {
+                continue;
+            }
+            let recorded = if element.values(data).count() <= INLINE_VALUES {
+                let values = element.values(data).map(|value| element.scalar.show(value));
+                values.collect::<Vec<_>>().join(", ")
+            } else {
+                let path = folder.join(format!("case{}-{name}.npy", case_index + 1));
+                std::fs::create_dir_all(folder_of(file).join(&folder)).map_err(failed)?;
+                datafile::save(&folder_of(file).join(&path), *element, data).map_err(failed)?;
+                format!("@{}", path.display())
+            };
+            match expect.get_mut(&key).and_then(Item::as_table_like_mut) {
+                Some(details) => details.insert("data", value(recorded)),
+                None => expect.insert(&key, value(recorded)),
+            };
+        }
+    }
+    files::replace(file, document.to_string().as_bytes()).map_err(failed)?;
+    Ok(format!("Recorded the outputs as expected in {}.", file.display()))
+}
+
+/// Adds to a case all that it leaves open and `plan` has settled.
+fn pin(case: &mut dyn TableLike, plan: &Plan, file: &Path) {
+    let list = |sizes: &[usize]| sizes.iter().map(|&size| size as i64).collect::<Array>();
+    case.entry("global").or_insert(value(list(&plan.size.global)));
+    if let Some(local) = &plan.size.local {
+        let is_same = |own: &Item| own.as_array().map_or(1, Array::len) == local.len();
+        if !case.get("local").is_some_and(is_same) {
+            case.insert("local", value(list(local)));
+        }
+    }
+    let is_inline = case.get("args").is_some_and(Item::is_inline_table);
+    let arguments = table(case, "args");
+    for (index, own) in plan.arguments.iter().enumerate() {
+        let (key, data) = (key(arguments, index, &own.name), spelled(&own.fill, file));
+        let count = match own.role {
+            Role::Image(shape, ..) => Some(list(&shape.sizes()).into()),
+            // With no count, expected values are compared with the buffer's beginning.
+            Role::Buffer { .. } if own.guessed_count && own.expected.is_some() => None,
+            Role::Buffer { .. } | Role::Local => Some(Value::from(own.count() as i64)),
+            _ => None,
+        };
+        let mut open = InlineTable::new();
+        open.extend(
+            count
+                .filter(|_| own.guessed_count || !arguments.contains_key(&key))
+                .map(|count| ("count", count)),
+        );
+        let has_data = match own.role {
+            Role::Local | Role::Sampler(_) => false,
+            // Guessed values under an expectation are changed so that they cannot meet it.
+            _ if own.guessed_values => own.expected.is_none(),
+            _ => !arguments.contains_key(&key),
+        };
+        if has_data {
+            let plain = data.parse().ok().filter(|_| matches!(own.role, Role::Value));
+            open.insert("data", plain.unwrap_or(Value::from(data)));
+        }
+        match arguments.get_mut(&key) {
+            _ if open.is_empty() => {}
+            Some(stated) => merge(stated, open),
+            None => {
+                let mut entry =
+                    if open.len() == 1 && has_data { open["data"].clone() } else { open.into() };
+                // An inline table has no room for a comment.
+                if !is_inline {
+                    entry.decor_mut().set_suffix(format!(" # {}", own.element));
+                }
+                arguments.insert(&key, value(entry));
+            }
+        }
+    }
+}
+
+/// Adds `details` to an argument, turning its short form into the long one.
+fn merge(stated: &mut Item, mut details: InlineTable) {
+    if let Some(table) = stated.as_table_like_mut() {
+        details.into_iter().for_each(|(key, own)| _ = table.insert(&key, value(own)));
+    } else if let Some(data) = stated.as_value_mut() {
+        let decor = std::mem::take(data.decor_mut());
+        details.insert("data", data.clone());
+        *data = details.into();
+        *data.decor_mut() = decor;
+    }
+}
+
+fn table<'a>(case: &'a mut dyn TableLike, name: &str) -> &'a mut dyn TableLike {
+    let item = case.entry(name).or_insert(Item::Table(Table::new()));
+    item.as_table_like_mut().expect("the manifest was read, so this is a table")
+}
+
+/// The key that a table has for an argument, which may be its position; or else its name.
+fn key(table: &dyn TableLike, index: usize, name: &str) -> String {
+    table.iter().map(|(key, _)| key).find(|key| names(key, index, name)).unwrap_or(name).into()
+}
+
+/// A data file beside `file` is named by its relative path.
+fn spelled(fill: &Fill, file: &Path) -> String {
+    let beside = std::path::absolute(folder_of(file)).unwrap_or_default();
+    fill.to_string()
+        .replace(&format!("@{}/", beside.components().collect::<PathBuf>().display()), "@")
+}
