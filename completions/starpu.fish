@@ -121,7 +121,7 @@ junit\t''"
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -s k -l kernel -d 'Run only this kernel (repeatable)' -r
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l global -d 'Work-items in each dimension, like 1024 or 64x64' -r
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l local -d 'The work-group\'s size' -r
-complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -s a -l arg -d 'Set an argument: NAME=VALUES, NAME[COUNT]=VALUES or NAME[COUNT] (repeatable)' -r
+complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -s a -l arg -d 'Set an argument: NAME=VALUES, NAME[COUNT]=VALUES or NAME[COUNT]; an image\'s COUNT is like 640x480 (repeatable)' -r
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -s e -l expect -d 'What a buffer must hold afterwards (repeatable)' -r
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l save -d 'Save a buffer afterwards, as .npy, .csv or raw bytes (repeatable)' -r
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l abs-tol -d 'Let expected values differ by this much' -r

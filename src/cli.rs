@@ -3,12 +3,15 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use clap::error::ErrorKind;
 use clap::{Args, ColorChoice, Parser, Subcommand};
 use starpu_runtime::{SettingError, Settings, tool};
 
 use crate::commands::{
     calibrate_bus, compare, doctor, generate, machine_display, predict, run_kernel,
 };
+use crate::console::Console;
+use crate::exit::Status;
 
 /// Shows what can compute here, measures what moving data costs, and tests OpenCL kernels
 ///
@@ -111,8 +114,21 @@ pub fn parse() -> Cli {
     let command = match name {
         Some("starpu_machine_display") => "machine-display",
         Some("starpu_calibrate_bus") => "calibrate-bus",
-        _ => return Cli::parse_from(arguments),
+        _ => return parse_from(arguments),
     };
     arguments.splice(..1, ["starpu", command, "--format=classic"].map(Into::into));
-    Cli { classic: true, ..Cli::parse_from(arguments) }
+    Cli { classic: true, ..parse_from(arguments) }
+}
+
+/// clap does not wrap what it says of a bad value, so that goes the way of other errors.
+fn parse_from(arguments: Vec<OsString>) -> Cli {
+    Cli::try_parse_from(arguments).unwrap_or_else(|error| {
+        if error.kind() != ErrorKind::ValueValidation {
+            error.exit();
+        }
+        let text = error.to_string();
+        let first = text.lines().next().unwrap_or_default().trim_start_matches("error: ");
+        Console::new(ColorChoice::Auto, false, false).error(first);
+        std::process::exit(Status::BadInput as i32)
+    })
 }

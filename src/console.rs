@@ -81,6 +81,10 @@ impl Console {
             Progress::Waiting => {
                 self.note("Waiting for another process that is calibrating this host.")
             }
+            Progress::SlowDriver { name, patience } => self.note(&format!(
+                "Waiting for the driver {name}, for up to {}.",
+                humantime::format_duration(patience)
+            )),
             Progress::Step { done, total, what } => {
                 let bar = self.bar.get_or_insert_with(|| {
                     let style = ProgressStyle::with_template("[{bar:20}] {wide_msg}")

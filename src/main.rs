@@ -15,9 +15,5 @@ fn main() -> ExitCode {
         _ = tool::serve();
         return exit::Status::BadInput.into();
     }
-    if std::env::var_os("HWLOC_PLUGINS_PATH").is_none() {
-        // SAFETY: no other thread exists yet. hwloc's plugins take longer to load than the topology.
-        unsafe { std::env::set_var("HWLOC_PLUGINS_PATH", "") };
-    }
     commands::run(cli::parse()).into()
 }

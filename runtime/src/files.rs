@@ -50,6 +50,14 @@ pub fn has_extension(path: &Path, extension: &str) -> bool {
     path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension))
 }
 
+/// Names a path that a walk through folders could not read, and the cause.
+pub fn unwalkable(error: &walkdir::Error) -> String {
+    match error.path().zip(error.io_error()) {
+        Some((path, cause)) => format!("cannot read {}: {cause}", path.display()),
+        None => error.to_string(),
+    }
+}
+
 /// Replaces the file at `path` in one step. A device or pipe, such as `/dev/stdout`, is written
 /// in place, and a symbolic link is followed.
 pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {

@@ -5,7 +5,7 @@
 
 use std::path::Path;
 
-use crate::bus::Link;
+use crate::bus::{Link, Prediction};
 use crate::files::decode;
 use crate::kernel::fuzz as kernel;
 use crate::opencl::registry;
@@ -37,9 +37,9 @@ pub fn parser(name: &str) -> Parser {
 
 fn check_predictions(links: &[Link]) {
     for (link, bytes) in links.iter().flat_map(|link| [1, 3000, 1 << 50].map(|size| (link, size))) {
-        let time = link.predict_us(bytes);
-        assert!(0.0 < time.low && time.low <= time.median && time.median <= time.high, "{time:?}");
-        assert!(time.high.is_finite() && link.bandwidth_mb_s > 0.0, "{link:?}");
+        let Prediction { low_us, time_us, high_us, .. } = link.predict(bytes);
+        assert!(0.0 < low_us && low_us <= time_us && time_us <= high_us, "{link:?}");
+        assert!(high_us.is_finite() && link.bandwidth_mb_s > 0.0, "{link:?}");
         assert!(link.curve.iter().all(|point| point.bytes > 0), "{link:?}");
     }
 }
@@ -91,7 +91,7 @@ fn quantities(input: &[u8]) -> bool {
 
 /// A file that is called sound names exactly what a loader would open.
 fn icd(input: &[u8]) -> bool {
-    let (library, flaw) = registry::parse_icd(input);
+    let (library, flaw) = registry::parse_icd(input, input.len().is_multiple_of(2));
     let named = library.as_os_str().as_encoded_bytes();
     assert!(flaw.is_some() || (input.starts_with(named) && !named.contains(&0)));
     flaw.is_none()

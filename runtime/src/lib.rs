@@ -41,6 +41,7 @@ mod kernel;
 mod machine;
 mod opencl;
 mod os;
+mod progress;
 mod sampling;
 mod service;
 mod settings;
@@ -52,11 +53,11 @@ mod units;
 
 pub use bytemuck::{Pod, Zeroable};
 pub use machine::{Worker, WorkerId, WorkerKind};
-pub use opencl::{Addressing, DriverError, Filter, ImageFormat, Sampler, WorkSize};
+pub use opencl::{Addressing, Filter, ImageFormat, Sampler, WorkSize};
 pub use settings::{SettingError, Settings};
 pub use tasks::{
-    Argument, Codelet, CpuTask, Data, DeviceTask, Error, Image, Piece, Program, Rows, RowsMut,
-    Runtime, Task, TaskBuilder, TaskProfile, WorkerProfile,
+    Argument, Codelet, CpuTask, Data, DeviceTask, DriverError, Error, Image, Piece, Program, Rows,
+    RowsMut, Runtime, Task, TaskBuilder, TaskProfile, WorkerProfile,
 };
 
 /// What the `starpu` binary is made of. It is not part of this crate's interface, and changes
@@ -64,24 +65,25 @@ pub use tasks::{
 #[doc(hidden)]
 pub mod tool {
     pub use crate::bus::{
-        Direction, Effort, Estimate, Extras, Failure, Figures, Link, Memory, Point, Progress,
+        Direction, Effort, Estimate, Extras, Failure, Figures, Link, Memory, Point, Prediction,
         Source,
     };
     pub use crate::files::replace as replace_file;
     pub use crate::helper::HELPER_ARGUMENT;
     pub use crate::machine::{
-        Device, Driver, DriverStatus, Exclusion, Finding, Machine, Node, Severity, select,
+        Check, Device, Driver, DriverStatus, Exclusion, Finding, Machine, Node, Severity, select,
     };
     pub use crate::opencl::registry::Unregistered;
     pub use crate::opencl::{DeviceInfo, DeviceKind};
+    pub use crate::progress::Progress;
     pub use crate::sampling::{
-        Calibration, DeviceRecord, Location, Mode, Record, Request, Set, SetError, StarpuVersion,
-        Stored, calibrate, preferred_nodes,
+        Calibration, DeviceRecord, Location, Mode, Request, StarpuVersion, Stored, StoredLinks,
+        calibrate, preferred_nodes,
     };
     pub use crate::service::serve;
     pub use crate::settings::{Environment, is_silent, load as load_settings};
     pub use crate::topology::pci::{Gpu, Pcie};
-    pub use crate::topology::{Cache, CoreKind, NumaNode, Origin, Pu, Topology};
+    pub use crate::topology::{Cache, CoreKind, NumaNode, Origin, Pu, Topology, reads_xml};
     pub use crate::units::{count, parse, ranges, rate, size, time};
 
     pub mod health {

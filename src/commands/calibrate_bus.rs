@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use starpu_runtime::tool::{Effort, Mode, Request, StarpuVersion, Stored};
+use starpu_runtime::tool::{Check, Effort, Mode, Request, StarpuVersion, Stored};
 
 use super::Session;
 use crate::exit::{Outcome, Status, Stop};
@@ -78,9 +78,12 @@ impl Flags {
         };
         let (machine, calibration) = session.calibrate(&request)?;
         let console = session.console;
-        for hint in machine.hints.iter().filter(|hint| !["driver", "filter"].contains(&hint.check))
+        for hint in machine
+            .hints
+            .iter()
+            .filter(|hint| ![Check::Driver, Check::Filter].contains(&hint.check))
         {
-            console.warn(&format!("{}. {}", hint.summary, hint.fix.as_deref().unwrap_or_default()));
+            console.warn(&hint.to_string());
         }
         console.print(match self.format {
             Format::Table => render::bus::page(&machine, &calibration, console.verbose).to_string(),

@@ -13,7 +13,7 @@ use crate::render::{self, json};
 
 /// Compare hosts' calibrations, and name the odd ones
 ///
-/// Reads records and the plain files of any StarPU version. Two files, or --baseline, give a
+/// Reads records and the plain files of any StarPU version. Two files, two folders with the same hosts, or --baseline give a
 /// before-and-after table.
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -47,48 +47,39 @@ enum Format {
 
 impl Flags {
     pub fn run(self, Session { settings, console, .. }: Session) -> Outcome {
-        let Fleet { hosts, mut unreadable } = Fleet::load(&self.paths, &settings);
+        let fleet = Fleet::load(&self.paths, &settings);
         let baseline = self.baseline.map(|path| Fleet::load(&[path], &settings));
-        unreadable.extend(baseline.iter().flat_map(|baseline| baseline.unreadable.clone()));
+        let both = || [&fleet].into_iter().chain(&baseline);
+        let unreadable: Vec<_> = both().flat_map(|own| own.unreadable.clone()).collect();
         unreadable.iter().for_each(|why| console.error(why));
-        if hosts.is_empty() || baseline.as_ref().is_some_and(|baseline| baseline.hosts.is_empty()) {
-            let status = if self.paths.is_empty() && baseline.is_none() {
-                Status::Impossible
+        if both().any(|own| own.hosts.is_empty()) {
+            let message = "there is nothing to compare; run `starpu calibrate-bus` on each host, or name their files";
+            let is_named = !self.paths.is_empty() || baseline.is_some();
+            return Err(if is_named {
+                Stop::bad_input(message)
             } else {
-                Status::BadInput
-            };
-            return Err(Stop { status, message: "there is nothing to compare; run `starpu calibrate-bus` on each host, or name their files".into() });
+                Stop::impossible(message)
+            });
         }
-        let mut comparison = match &baseline {
-            None if self.paths.len() == 2 && hosts.len() == 2 => {
-                compare(&hosts[1..], Some(&hosts[..1]), self.threshold)
-            }
-            baseline => compare(
-                &hosts,
-                baseline.as_ref().map(|baseline| &baseline.hosts[..]),
-                self.threshold,
-            ),
-        };
-        if baseline.is_none() && comparison.groups.is_empty() {
-            comparison.outliers.iter_mut().for_each(|outlier| outlier.index = 1);
-        }
+        let (hosts, before) = (&fleet.hosts, baseline.as_ref().map(|own| &own.hosts[..]));
+        let comparison = compare(&fleet, before, self.threshold);
         comparison.notes.iter().for_each(|note| console.note(note));
         console.print(match self.format {
-            Format::Table => render::fleet::page(&hosts, &comparison, console.verbose).to_string(),
+            Format::Table => {
+                render::fleet::page(hosts, &comparison, unreadable.len(), console.verbose)
+                    .to_string()
+            }
             Format::Json => json::text(json::Compare {
-                hosts: &hosts,
+                hosts,
                 comparison: &comparison,
                 unreadable: &unreadable,
             }),
-            Format::Csv => render::csv::fleet(&hosts),
-            Format::Html => render::html::fleet(&hosts, &comparison, &unreadable),
+            Format::Csv => render::csv::fleet(hosts),
+            Format::Html => render::html::fleet(hosts, &comparison, &unreadable),
         })?;
-        let is_mistyped =
-            comparison.outliers.is_empty() && self.paths.iter().any(|path| !path.exists());
-        Ok(if is_mistyped {
-            Status::BadInput
-        } else {
-            Status::failed_if(!comparison.outliers.is_empty())
+        Ok(match comparison.outliers.is_empty() {
+            true if fleet.has_bad_path => Status::BadInput,
+            is_even => Status::failed_if(!is_even),
         })
     }
 }

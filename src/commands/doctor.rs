@@ -2,13 +2,12 @@
 
 use clap::{Args, ValueEnum};
 use starpu_runtime::tool::health::{Demands, diagnose};
-use starpu_runtime::tool::{Severity, count, parse};
+use starpu_runtime::tool::{Severity, parse};
 
 use super::Session;
 
 use crate::exit::{Outcome, Status};
-use crate::render::page::Page;
-use crate::render::{json, prometheus};
+use crate::render::{doctor, json, prometheus};
 
 /// Say why a device is missing or slow, and how to fix it
 ///
@@ -50,24 +49,10 @@ impl Flags {
             pinned_mb_s: self.min_bandwidth,
         };
         let diagnosis = diagnose(&settings, &demands, &mut |progress| console.progress(progress))?;
-        let number = |severity| {
-            diagnosis.findings.iter().filter(|finding| finding.severity == severity).count()
-        };
-        let (errors, warnings) = (number(Severity::Error), number(Severity::Warning));
-        let failed = errors > 0 || (self.strict && warnings > 0);
-        let mut page = Page::new();
-        diagnosis
-            .findings
-            .iter()
-            .filter(|finding| !console.quiet || finding.severity > Severity::Ok)
-            .for_each(|finding| page.finding(finding));
-        page.heading(&if errors + warnings == 0 {
-            "No problem found.".into()
-        } else {
-            format!("{}, {}.", count(errors, "error"), count(warnings, "warning"))
-        });
+        let failed = diagnosis.count(Severity::Error) > 0
+            || (self.strict && diagnosis.count(Severity::Warning) > 0);
         console.print(match self.format {
-            Format::Table => page.to_string(),
+            Format::Table => doctor::page(&diagnosis, console.quiet).to_string(),
             Format::Json => json::text(&diagnosis),
             Format::Prometheus => prometheus::metrics(&diagnosis, failed),
         })?;

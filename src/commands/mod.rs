@@ -49,6 +49,11 @@ fn dispatch(Cli { command, common, classic }: Cli, console: &mut Console) -> Out
 impl<'a> Session<'a> {
     fn new(common: &crate::cli::Common, console: &'a mut Console) -> Result<Self, Stop> {
         let settings = common.settings()?;
+        if std::env::var_os("HWLOC_PLUGINS_PATH").is_none() && !tool::reads_xml(&settings) {
+            // hwloc's plugins take longer to load than the topology.
+            // SAFETY: a session is made before any work, so no other thread exists yet.
+            unsafe { std::env::set_var("HWLOC_PLUGINS_PATH", "") };
+        }
         console.quiet = tool::is_silent(&settings);
         Ok(Self { settings, devices: common.device.clone(), console })
     }

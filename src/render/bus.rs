@@ -132,8 +132,9 @@ fn device_section(
     if let Some(((up, down), (slow_up, slow_down))) =
         both(Memory::Pinned).zip(both(Memory::Pageable))
     {
-        if let Some(pcie) = figures.pcie.filter(|_| !record.shares_host_memory) {
-            let share = up.max(down) / pcie.capacity_mb_s();
+        if let Some((pcie, share)) =
+            figures.pcie.zip(figures.pcie_share()).filter(|_| !record.shares_host_memory)
+        {
             let verdict = if share > 1.05 {
                 "copies are faster, so they take another path".into()
             } else {
@@ -149,7 +150,7 @@ fn device_section(
             format!("{:.1}x the pageable rate up, {:.1}x down", up / slow_up, down / slow_down),
         ));
         facts.extend(figures.together_mb_s.map(|together| {
-            let shared = if together.median < 0.8 * up {
+            let shared = if figures.shares_a_link() == Some(true) {
                 "; it shares a link or the host's memory bus"
             } else {
                 ""
@@ -210,7 +211,7 @@ fn link_table(page: &mut Page, links: &[&Link], with_curve: bool) {
             time(link.latency_us) + &margin(link.latency_us, link.latency_interval_us),
         ];
         let bar = |power: u32| {
-            let share = (1u64 << power) as f64 / link.predict_us(1 << power).median / peak;
+            let share = (1u64 << power) as f64 / link.predict(1 << power).time_us / peak;
             ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'][((share * 8.0) as usize).min(7)]
         };
         row.extend(with_curve.then(|| (10..=largest.ilog2()).map(bar).collect()));

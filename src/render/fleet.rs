@@ -5,7 +5,7 @@ use starpu_runtime::tool::{count, rate};
 
 use super::page::{Page, Tone, printable};
 
-pub const CHANGE_TITLES: [&str; 5] = ["Host", "Figure", ">Before", ">After", ">Change"];
+pub const CHANGE_TITLES: [&str; 6] = ["Host", "Figure", ">Before", ">After", ">Change", ">Limit"];
 
 pub fn change_row(change: &Change) -> Vec<String> {
     let percent = format!("{:+.1} %", (change.after_mb_s / change.before_mb_s - 1.0) * 100.0);
@@ -15,6 +15,7 @@ pub fn change_row(change: &Change) -> Vec<String> {
         rate(change.before_mb_s),
         rate(change.after_mb_s),
         percent,
+        change.threshold.map_or("-".into(), |share| format!("-{:.0} %", share * 100.0)),
     ]
 }
 
@@ -22,7 +23,7 @@ pub fn title(group: &Group) -> String {
     format!("{}: {}", count(group.members.len(), "host"), group.description)
 }
 
-pub fn page(hosts: &[Host], comparison: &Comparison, verbose: bool) -> Page {
+pub fn page(hosts: &[Host], comparison: &Comparison, unreadable: usize, verbose: bool) -> Page {
     let mut page = Page::new();
     for group in &comparison.groups {
         page.heading(&title(group));
@@ -55,5 +56,8 @@ pub fn page(hosts: &[Host], comparison: &Comparison, verbose: bool) -> Page {
     comparison.outliers.iter().for_each(|outlier| {
         page.labelled(&format!("  {}", outlier.host), Tone::Bad, &printable(&outlier.reason))
     });
+    if unreadable > 0 {
+        page.toned(Tone::Warn, &format!("{} could not be read.", count(unreadable, "path")));
+    }
     page
 }

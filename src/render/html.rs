@@ -85,7 +85,7 @@ pub fn machine(machine: &Machine, calibration: &Calibration) -> String {
                 .workers
                 .iter()
                 .find(|worker| worker.core == core)
-                .map_or((String::new(), "free"), |worker| (json::word(worker.kind), &worker.name));
+                .map_or((String::new(), "free"), |worker| (worker.kind.to_string(), &worker.name));
             body += &format!("<span class=\"core {class}\" title=\"{name}\">{core}</span>");
         }
         body.extend(
@@ -171,7 +171,7 @@ fn heat_map(hosts: &[Host], group: &Group, odd: &HashSet<usize>) -> String {
             html += &measure.values_mb_s[place].map_or("<td>-</td>".into(), |value| {
                 let change = value / measure.median_mb_s - 1.0;
                 let (hue, lightness) = (if change < 0.0 { 10 } else { 210 }, 100.0 - (change.abs() * 160.0).min(40.0));
-                format!("<td style=\"background:hsl({hue} 85% {lightness:.0}%)\" title=\"{}\">{:+.0} %</td>", rate(value), change * 100.0)
+                format!("<td style=\"background:hsl({hue} 85% {lightness:.0}%)\" title=\"{}\">{:+.0} %</td>", rate(value), (change * 100.0).round() + 0.0)
             });
         }
         html += "</tr>\n";

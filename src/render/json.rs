@@ -3,10 +3,8 @@
 use clap::ValueEnum;
 use schemars::JsonSchema;
 use serde::Serialize;
-use starpu_runtime::Worker;
-use starpu_runtime::tool::{
-    self, Calibration, DeviceInfo, Estimate, Link, Machine, Memory, Node, Source,
-};
+
+use starpu_runtime::tool::{self, Calibration, DeviceInfo, Estimate, Link, Machine, Node};
 
 #[derive(Serialize, JsonSchema)]
 struct Versioned<T> {
@@ -82,7 +80,7 @@ pub struct MachineDisplay<'a> {
     drivers: &'a [tool::Driver],
     unregistered_drivers: &'a [tool::Unregistered],
     pci_gpus: &'a [tool::Gpu],
-    workers: &'a [Worker],
+    workers: Vec<Worker<'a>>,
     #[serde(flatten)]
     bus: CalibrateBus<'a>,
 }
@@ -102,8 +100,29 @@ struct Topology<'a> {
     pu_list: &'a [tool::Pu],
 }
 
+#[derive(Serialize, JsonSchema)]
+struct Worker<'a> {
+    id: usize,
+    /// `cpu` or `opencl`.
+    kind: String,
+    name: &'a str,
+    /// The index of the device that it drives.
+    device: Option<usize>,
+    /// hwloc's logical indexes of where it is bound.
+    core: usize,
+    pu: usize,
+}
+
 impl<'a> MachineDisplay<'a> {
     pub fn new(machine: &'a Machine, calibration: &'a Calibration) -> Self {
+        let worker = |own: &'a starpu_runtime::Worker| Worker {
+            id: own.id.index(),
+            kind: own.kind.to_string(),
+            name: &own.name,
+            device: own.device,
+            core: own.core,
+            pu: own.pu,
+        };
         let own = &machine.topology;
         let topology = Topology {
             origin: own.origin,
@@ -124,7 +143,7 @@ impl<'a> MachineDisplay<'a> {
             drivers: &machine.drivers,
             unregistered_drivers: &machine.unregistered,
             pci_gpus: &machine.pci_gpus,
-            workers: &machine.workers,
+            workers: machine.workers.iter().map(worker).collect(),
             bus: CalibrateBus::new(machine, calibration),
         }
     }
@@ -142,10 +161,17 @@ pub struct CalibrateBus<'a> {
     devices: Vec<Device<'a>>,
     links: &'a [Link],
     /// One thread's copy rate within each NUMA node.
-    host_copy_mb_s: Vec<Estimate>,
+    host_copies: Vec<HostCopy>,
     failures: &'a [tool::Failure],
     notes: &'a [String],
-    hints: &'a [tool::Finding],
+    /// What keeps devices or workers from being used.
+    findings: &'a [tool::Finding],
+}
+
+#[derive(Serialize, JsonSchema)]
+struct HostCopy {
+    node: Node,
+    bandwidth_mb_s: Estimate,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -169,8 +195,11 @@ struct Figures<'a> {
     measured_at: u64,
     pcie: Option<tool::Pcie>,
     pcie_capacity_mb_s: Option<f64>,
+    /// The faster pinned rate over that capacity. Above 1, copies take another path.
+    pcie_share: Option<f64>,
     launch_us: Option<Estimate>,
     together_mb_s: Option<Estimate>,
+    shares_a_link: Option<bool>,
     zero_copy_map: Option<bool>,
     #[serde(flatten)]
     extras: Option<tool::Extras>,
@@ -185,6 +214,8 @@ impl<'a> CalibrateBus<'a> {
             measured_at: own.measured_at,
             pcie: own.pcie,
             pcie_capacity_mb_s: own.pcie.map(tool::Pcie::capacity_mb_s),
+            pcie_share: own.pcie_share(),
+            shares_a_link: own.shares_a_link(),
             launch_us: own.launch_us,
             together_mb_s: own.together_mb_s,
             zero_copy_map: own.extras.map(|extras| extras.map_mb_s.is_none()),
@@ -204,11 +235,10 @@ impl<'a> CalibrateBus<'a> {
                 .and_then(|record| record.device(own, machine))
                 .map(|stored| figures(&stored.figures)),
         };
-        let within = machine
-            .topology
-            .numa_nodes
-            .iter()
-            .filter_map(|node| record?.host_copy(node.os_index, node.os_index));
+        let within = machine.topology.numa_nodes.iter().enumerate().filter_map(|(index, node)| {
+            let copy = record?.host_copy(node.os_index, node.os_index)?;
+            Some(HostCopy { node: Node::Numa(index), bandwidth_mb_s: copy.curve.bandwidth_mb_s() })
+        });
         Self {
             host: &calibration.location.host,
             directory: calibration.location.folder.display().to_string(),
@@ -217,51 +247,18 @@ impl<'a> CalibrateBus<'a> {
             stored: &calibration.stored,
             devices: machine.devices.iter().map(device).collect(),
             links: &calibration.links,
-            host_copy_mb_s: within.map(|copy| copy.curve.bandwidth_mb_s()).collect(),
+            host_copies: within.collect(),
             failures: &calibration.failures,
             notes: &calibration.notes,
-            hints: &machine.hints,
+            findings: &machine.hints,
         }
     }
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Predict {
+pub struct Predict<'a> {
     pub bytes: u64,
-    pub transfers: Vec<Transfer>,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub struct Transfer {
-    pub from: Node,
-    pub to: Node,
-    pub memory: Memory,
-    pub time_us: f64,
-    pub low_us: f64,
-    pub high_us: f64,
-    /// `curve`, `extrapolated`, `derived`, or `two figures` where there is no curve.
-    pub basis: &'static str,
-}
-
-impl Transfer {
-    pub fn new(link: &Link, bytes: u64) -> Self {
-        let time = link.predict_us(bytes);
-        let basis = match link.curve.last() {
-            _ if link.source == Source::Derived => "derived",
-            None => "two figures",
-            Some(largest) if bytes > largest.bytes => "extrapolated",
-            Some(_) => "curve",
-        };
-        Self {
-            from: link.from,
-            to: link.to,
-            memory: link.memory,
-            time_us: time.median,
-            low_us: time.low,
-            high_us: time.high,
-            basis,
-        }
-    }
+    pub transfers: &'a [tool::Prediction],
 }
 
 #[derive(Serialize, JsonSchema)]

@@ -3,6 +3,7 @@
 pub mod bus;
 pub mod classic;
 pub mod csv;
+pub mod doctor;
 pub mod fleet;
 pub mod html;
 pub mod json;
@@ -11,4 +12,5 @@ pub mod kernel;
 pub mod machine;
 pub mod page;
 pub mod plot;
+pub mod predict;
 pub mod prometheus;

@@ -30,10 +30,7 @@ pub fn metrics(diagnosis: &Diagnosis, failed: bool) -> String {
         diagnosis.devices.iter().filter_map(sample).collect::<Vec<_>>()
     };
     let findings = |severity| {
-        (
-            format!("{{severity=\"{}\"}}", word(severity)),
-            diagnosis.findings.iter().filter(|own| own.severity == severity).count() as f64,
-        )
+        (format!("{{severity=\"{}\"}}", word(severity)), diagnosis.count(severity) as f64)
     };
     gauge("healthy", "Whether starpu doctor passed.", vec![(String::new(), f64::from(!failed))]);
     gauge(

@@ -145,6 +145,36 @@ fn two_records_or_a_baseline_give_before_and_after() {
     lab.run("compare old/a.toml new/a.toml").exits(1).says("-20.0 %");
     lab.run("compare new --baseline old --threshold 25%").exits(0).says("-20.0 %");
     lab.run("compare new nowhere").exits(2).says("nowhere");
+    lab.write("cut.toml", "format = ");
+    lab.run("compare new cut.toml").exits(2).says("1 path could not be read");
+    host(&lab, "old/b", "b", 1.0, &[]);
+    host(&lab, "new/b", "b", 1.25, &[]);
+    let outliers = |line| column(&lab.json(line, 1)["outliers"], "index");
+    assert_eq!(outliers("compare old new"), json!([2, 3]));
+    assert_eq!(outliers("compare new/a.toml old/b.toml"), json!([0]));
+    assert_eq!(outliers("compare old/b.toml new/a.toml"), json!([1]));
+    lab.run("compare new/a.toml old/a.toml").exits(0).says("+25.0 %");
+}
+
+#[test]
+fn a_slow_half_of_a_group_does_not_pass_for_noise() {
+    let lab = Lab::new();
+    for (name, slowdown) in [("a", 1.0), ("b", 3.0), ("c", 1.01), ("d", 3.1)] {
+        host(&lab, &format!("fleet/{name}"), name, slowdown, &[]);
+    }
+    assert_eq!(column(&lab.json("compare fleet", 1)["outliers"], "host"), json!(["b", "d"]));
+}
+
+#[test]
+fn a_host_without_pinned_figures_is_set_against_everyones_pageable_ones() {
+    let lab = Lab::new().gpus([small("A")]);
+    for (name, flags) in [("a", ""), ("b", ""), ("c", ""), ("d", "--quick")] {
+        lab.run(&format!("STARPU_HOSTNAME={name} calibrate-bus {flags}")).exits(0);
+    }
+    let report = lab.json("compare --threshold 99", 0);
+    let pageable = &report["groups"][0]["measures"][0];
+    assert_eq!(pageable["name"], "host > OpenCL 0 pageable");
+    assert!(pageable["values_mb_s"].as_array().unwrap().iter().all(Value::is_f64));
 }
 
 #[test]

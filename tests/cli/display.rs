@@ -202,3 +202,38 @@ fn a_closed_pipe_ends_quietly() {
         ""
     );
 }
+
+#[test]
+fn another_machines_xml_is_read_as_lstopo_reads_it_and_a_bad_description_is_refused() {
+    let lab = Lab::new();
+    let xml = lab.other("lstopo-no-graphics", "--input core:3␣pu:1 --of xml").exits(0).out;
+    lab.write(
+        "edited.xml",
+        xml.replace("<topology ", "<!-- node 17 -->\n<topology ").replace('\n', "\r\n"),
+    );
+    lab.write("config.toml", "hwloc_input = 'edited.xml'");
+    assert_eq!(lab.json("machine-display --config config.toml", 0)["topology"]["cores"], 3);
+    lab.run("HWLOC_SYNTHETIC=nonsense machine-display").exits(2).says("HWLOC_SYNTHETIC");
+}
+
+#[test]
+fn a_device_that_goes_missing_is_named_wherever_it_would_be_missed() {
+    let lab = Lab::new().gpus([small("Tesla")]);
+    lab.run("calibrate-bus --quick").exits(0);
+    lab.write("vendors/gpu.icd", "libgone.so\n");
+    lab.run("calibrate-bus --quick").exits(0).says("Tesla was calibrated here and is now missing");
+    lab.run("predict 1MB").exits(0).says("Tesla is left out");
+    assert_eq!(
+        lab.run("predict 1MB --format csv").out,
+        "from,to,memory,time_us,low_us,high_us,basis\n"
+    );
+    lab.run("doctor --device tesla").exits(2).says("libgone.so").says("is not installed");
+}
+
+#[test]
+fn a_driver_that_is_slow_or_finds_nothing_is_named() {
+    let hanging = Spec { fault: Some(Fault::Hang), ..Spec::of([small("A")]) };
+    let lab = Lab::new().fake("slow", hanging).fake("idle", Spec::of([]));
+    let done = lab.run("doctor --timeout 4s").exits(1).says("loads but finds no device");
+    assert!(done.err.lines().any(|line| line.contains("slow") && line.ends_with("for up to 4s.")));
+}

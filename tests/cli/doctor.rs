@@ -146,7 +146,7 @@ fn each_flaw_of_registration_is_named() {
     lab.other("cc", "-shared -o libgone.so empty.c").exits(0);
     lab.other("cc", "-shared -o needy.so empty.c -Wl,--no-as-needed -L. -lgone").exits(0);
     for (content, words) in [
-        (String::new(), "empty file"),
+        (String::new(), "other.icd is empty"),
         (good.replace('\n', "\r\n"), "CRLF"),
         ("libnowhere.so".into(), "no such library"),
         (foreign.display().to_string(), "another architecture"),

@@ -332,9 +332,8 @@ fn a_finished_task_frees_what_it_held() {
 fn dmda_gives_up_on_an_implementation_that_keeps_failing() {
     if inside(|| Lab::new().gpus([small("A")])) {
         let runtime = start(&[("STARPU_SCHED", "dmda"), ("STARPU_NCPU", "1")]);
-        let codelet = Codelet::new("half broken")
-            .cpu(|_| Ok(()))
-            .opencl(|_| Err(Error::Codelet("no".into())));
+        let codelet =
+            Codelet::new("half broken").cpu(|_| Ok(())).opencl(|_| Err(Error::codelet("no")));
         assert_eq!((0..20).filter(|_| runtime.task(&codelet).run().is_err()).count(), 2);
     }
 }

@@ -25,6 +25,7 @@ struct Link {
     empty_kernel: OnceLock<Result<Kernel, String>>,
     context: Context,
     plan: Plan,
+    is_cpu: bool,
 }
 
 /// By slot.
@@ -52,13 +53,15 @@ fn plan(slot: usize, effort: Effort) -> Result<Plan, String> {
 
 impl Link {
     fn open(slot: usize, effort: Effort) -> Result<Self, String> {
-        let (context, plan) = (Context::open(listing().device(slot)?.0)?, plan(slot, effort)?);
+        let (id, info) = listing().device(slot)?;
+        let (context, plan) = (Context::open(id)?, plan(slot, effort)?);
         Ok(Self {
             queue: context.queue(false)?,
             buffer: context.buffer(plan.largest)?,
             empty_kernel: OnceLock::new(),
             context,
             plan,
+            is_cpu: info.kind == DeviceKind::Cpu,
         })
     }
 
@@ -142,6 +145,8 @@ pub(crate) struct Open {
     pub effort: Effort,
     pub placement: Placement,
     pub buffers: usize,
+    /// Without slots: whether the host's copies stay within one NUMA node.
+    pub within_node: bool,
 }
 
 impl Job for Open {
@@ -153,7 +158,7 @@ impl Job for Open {
         let bytes = sizes
             .map(|plan| plan.largest)
             .max()
-            .unwrap_or(CopyOnHost::plan(self.effort, !self.placement.matters).largest);
+            .unwrap_or(CopyOnHost::plan(self.effort, self.within_node).largest);
         let open = |&slot: &usize| {
             let link = Link::open(slot, self.effort).ok()?;
             _ = (self.effort > Effort::Quick).then(|| link.empty_kernel());
@@ -212,7 +217,7 @@ impl Job for Measure {
             if memory == Memory::Pinned && self.extras {
                 let count = if self.effort == Effort::Thorough { 15 } else { 3 };
                 // A CPU device would only repeat the host's own copy rate, at length.
-                let share = if link.plan.refines() { 1 } else { 4 };
+                let share = if link.is_cpu && self.effort < Effort::Thorough { 4 } else { 1 };
                 result.extras =
                     Some(link.extras(&mut host[..size / share], copy_us / share as f64, count)?);
             }

@@ -7,7 +7,7 @@ use super::curve::{Curve, Estimate};
 use super::sweep::Effort;
 use crate::topology::pci::Pcie;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Direction {
     /// From the host to the device.
@@ -97,6 +97,18 @@ impl Figures {
         alike.max_by(|a, b| {
             a.curve.bandwidth_mb_s().median.total_cmp(&b.curve.bandwidth_mb_s().median)
         })
+    }
+
+    /// The faster direction's pinned rate, as a share of what the PCIe link carries on paper.
+    pub fn pcie_share(&self) -> Option<f64> {
+        let [up, down] =
+            [Direction::Up, Direction::Down].map(|way| self.best_mb_s(way, Memory::Pinned));
+        Some(up?.max(down?) / self.pcie?.capacity_mb_s())
+    }
+
+    /// Whether uploads slowed by more than a fifth when all devices ran at once.
+    pub fn shares_a_link(&self) -> Option<bool> {
+        Some(self.together_mb_s?.median < 0.8 * self.best_mb_s(Direction::Up, Memory::Pinned)?)
     }
 
     pub fn best_mb_s(&self, direction: Direction, memory: Memory) -> Option<f64> {

@@ -18,8 +18,8 @@ pub(crate) struct Placement {
     pub node: usize,
     /// Its granted CPUs, or all granted CPUs if it has none.
     cpus: Vec<usize>,
-    /// Whether there is a choice of node at all.
-    pub matters: bool,
+    /// Whether there is a choice of node, on a machine that is not simulated.
+    binds: bool,
     /// Why the binding cannot be what it should.
     obstacle: Option<String>,
 }
@@ -27,30 +27,27 @@ pub(crate) struct Placement {
 impl Placement {
     pub fn on(topology: &Topology, index: usize) -> Self {
         let (node, mut cpus) = (&topology.numa_nodes[index], topology.granted_cpus_near(index));
-        let obstacle = if node.pus.is_empty() {
+        let (has_choice, is_real) =
+            (topology.hardware.numa_nodes > 1, topology.origin == Origin::ThisMachine);
+        let obstacle = if !node.has_cpus {
             Some("the node has no CPU, so the thread ran on another")
-        } else if cpus.is_empty() {
-            Some("none of the node's CPUs was granted, so the thread ran on another")
+        } else if !is_real {
+            Some("the topology is simulated, so nothing was bound")
         } else {
-            (topology.origin != Origin::ThisMachine)
-                .then_some("the topology is simulated, so nothing was bound")
+            cpus.is_empty()
+                .then_some("none of the node's CPUs was granted, so the thread ran on another")
         };
         if cpus.is_empty() {
             cpus = topology.granted_pus().map(|pu| topology.pus[pu].os_index).collect();
         }
-        let matters = topology.hardware.numa_nodes > 1;
-        Self {
-            node: node.os_index,
-            cpus,
-            matters,
-            obstacle: obstacle.filter(|_| matters).map(Into::into),
-        }
+        let obstacle = obstacle.filter(|_| has_choice).map(Into::into);
+        Self { node: node.os_index, cpus, binds: has_choice && is_real, obstacle }
     }
 
     /// Moves this thread and its future pages to the node. Returns why that did not take.
     pub fn enter(&self) -> Option<String> {
-        if !self.matters {
-            return None;
+        if !self.binds {
+            return self.obstacle.clone();
         }
         os::prefer_node(self.node);
         let bound = os::bind_thread(&self.cpus);
@@ -61,9 +58,9 @@ impl Placement {
 
     /// Why a touched buffer is not where it belongs.
     pub fn misplaced(&self, buffer: &[u8]) -> Option<String> {
-        let pages = [buffer.first(), buffer.last()].into_iter().flatten().filter(|_| self.matters);
+        let pages = [buffer.first(), buffer.last()].into_iter().flatten().filter(|_| self.binds);
         let stray = pages.filter_map(os::node_of).find(|&node| node != self.node)?;
-        Some(format!("the buffer landed on the node with OS index {stray}"))
+        Some(format!("a buffer meant for the node with OS index {} landed on {stray}", self.node))
     }
 }
 
@@ -228,7 +225,12 @@ mod tests {
         };
         topology.pus = vec![pu(0), pu(1)];
         topology.numa_nodes = (0..2)
-            .map(|index| NumaNode { os_index: index, memory_bytes: 1 << 30, pus: vec![index] })
+            .map(|index| NumaNode {
+                os_index: index,
+                memory_bytes: 1 << 30,
+                pus: vec![index],
+                has_cpus: true,
+            })
             .collect();
         topology.hardware.numa_nodes = 2;
         let [inside, outside] = [0, 1].map(|node| Placement::on(&topology, node));

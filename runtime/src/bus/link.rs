@@ -39,7 +39,52 @@ pub struct Link {
     legs: Vec<Curve>,
 }
 
+/// What one copy should take, with the range to expect in another process.
+#[derive(Serialize, JsonSchema)]
+pub struct Prediction {
+    pub from: Node,
+    pub to: Node,
+    pub memory: Memory,
+    pub time_us: f64,
+    pub low_us: f64,
+    pub high_us: f64,
+    pub basis: Basis,
+}
+
+/// What a prediction rests on.
+#[derive(Clone, Copy, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Basis {
+    /// Between two measured sizes.
+    Curve,
+    /// Past the largest measured size.
+    Extrapolated,
+    /// Down to the host, then up.
+    Derived,
+    /// StarPU's latency and bandwidth.
+    TwoFigures,
+}
+
 impl Link {
+    pub fn predict(&self, bytes: u64) -> Prediction {
+        let Estimate { median: time_us, low: low_us, high: high_us } = self.predict_us(bytes);
+        let basis = match self.curve.last() {
+            _ if self.source == Source::Derived => Basis::Derived,
+            None => Basis::TwoFigures,
+            Some(largest) if bytes > largest.bytes => Basis::Extrapolated,
+            Some(_) => Basis::Curve,
+        };
+        Prediction {
+            from: self.from,
+            to: self.to,
+            memory: self.memory,
+            time_us,
+            low_us,
+            high_us,
+            basis,
+        }
+    }
+
     pub fn find(links: &[Self], from: Node, to: Node, memory: Memory) -> Option<&Self> {
         links.iter().find(|link| (link.from, link.to, link.memory) == (from, to, memory))
     }
@@ -96,8 +141,7 @@ impl Link {
         sum(self.legs.iter().map(|leg| leg.time_us(bytes))).rounded()
     }
 
-    /// What a copy should take, with the range to expect in another process.
-    pub fn predict_us(&self, bytes: u64) -> Estimate {
+    fn predict_us(&self, bytes: u64) -> Estimate {
         let time = self.measured_us(bytes);
         // A handful of sizes misses the curve's bends, and short copies vary most between processes.
         let sparse = if self.curve.len() < 8 { 0.25 } else { 0.0 };

@@ -15,8 +15,8 @@ pub(crate) use device::{Measure, Open, TimeLaunch, UploadTogether};
 pub use figures::{Direction, Extras, Figures, Memory};
 pub use host::HostCopy;
 pub(crate) use host::{CopyOnHost, Placement};
-pub use link::{Link, Source};
-pub use session::{Failure, Progress};
+pub use link::{Link, Prediction, Source};
+pub use session::Failure;
 pub(crate) use session::{Work, measure, now};
 pub use sweep::Effort;
 

@@ -11,6 +11,7 @@ use super::{
 };
 use crate::helper::{Fault, Helper};
 use crate::machine::{Device, Helpers, Machine, Node};
+use crate::progress::Progress;
 use crate::settings::Settings;
 use crate::threads::side_by_side;
 use crate::topology::{Sysroot, pci};
@@ -21,18 +22,6 @@ pub(crate) struct Work {
     pub devices: Vec<usize>,
     /// Pairs of NUMA nodes, by logical index.
     pub host_copies: Vec<(usize, usize)>,
-}
-
-/// What a long job is doing now.
-#[derive(Clone, Debug)]
-pub enum Progress {
-    Step {
-        done: usize,
-        total: usize,
-        what: String,
-    },
-    /// Another process holds the host's lock.
-    Waiting,
 }
 
 /// Something that could not be measured.
@@ -76,6 +65,7 @@ pub(crate) fn measure(
     step("opening the devices".into());
     // Copies on the host run in a helper with no driver, whose threads could disturb them.
     let mut host = Helper::child(Vec::new());
+    let within_node = work.host_copies.iter().all(|(from, to)| from == to);
     let mut openings =
         vec![(&mut host, Vec::new(), if work.host_copies.is_empty() { 0 } else { 2 })];
     for (driver, helper) in helpers.0.iter_mut().enumerate() {
@@ -93,7 +83,10 @@ pub(crate) fn measure(
     side_by_side(
         openings.into_iter().filter(|(.., buffers)| *buffers > 0),
         |(helper, slots, buffers)| {
-            helper.call(Open { slots, effort, placement: placements[0].clone(), buffers }, timeout)
+            helper.call(
+                Open { slots, effort, placement: placements[0].clone(), buffers, within_node },
+                timeout,
+            )
         },
     );
 

@@ -79,10 +79,6 @@ impl Plan {
         }
     }
 
-    pub fn refines(self) -> bool {
-        self.refine_us > 0.0
-    }
-
     /// For a CPU device, which has no bus to study: half the size, as in StarPU, and unless the
     /// effort is thorough, fewer large sizes and no second pass.
     pub fn within_host(effort: Effort, room: u64) -> Self {

@@ -4,28 +4,16 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{link, probe, setup};
-use crate::bus::{Direction, Memory, Progress};
+use crate::bus::{Direction, Memory};
 use crate::helper::Helper;
-use crate::machine::{Device, DriverStatus, Finding, Machine};
+use crate::machine::{Check, Device, DriverStatus, Finding, Machine, Severity};
 use crate::opencl::{List, registry};
+use crate::progress::Progress;
 use crate::sampling::{Location, Record};
 use crate::settings::{SettingError, Settings};
 use crate::threads::side_by_side_with;
 use crate::topology::pci::Pcie;
 use crate::units::{count, rate};
-
-const CHAIN: [&str; 10] = [
-    "hardware",
-    "access",
-    "loader",
-    "registration",
-    "driver",
-    "filter",
-    "device",
-    "link",
-    "sampling",
-    "expectation",
-];
 
 /// What a healthy node must have.
 pub struct Demands {
@@ -65,10 +53,16 @@ pub fn diagnose(
         ));
     }
     let idle = link::paths_at_rest(settings);
-    let (machine, mut helpers) = Machine::discover(settings, &[])?;
+    let (machine, mut helpers) = Machine::discover(settings, &[], progress)?;
     let devices = machine.devices_to_try(&demands.selection)?;
     let mut findings = machine.hints.clone();
     findings.extend(setup::examine(&machine, settings));
+    // Distributions register drivers for hardware that is not there, so this is no fault by itself.
+    let idle_drivers =
+        machine.drivers.iter().filter(|driver| driver.status == DriverStatus::NoDevices);
+    findings.extend(
+        idle_drivers.filter_map(|driver| Some(Finding::ok(Check::Driver, driver.complaint()?))),
+    );
 
     progress(Progress::Step {
         done: 0,
@@ -121,9 +115,7 @@ pub fn diagnose(
         diagnosis.devices.push(own);
     }
     diagnosis.hold_to(demands, &machine);
-    diagnosis
-        .findings
-        .sort_by_key(|finding| CHAIN.iter().position(|&check| check == finding.check));
+    diagnosis.findings.sort_by_key(|finding| finding.check);
     Ok(diagnosis)
 }
 
@@ -137,7 +129,7 @@ fn drivers_together(machine: &Machine, settings: &Settings) -> Option<Finding> {
     let names = sound.iter().map(|driver| driver.short_name()).collect::<Vec<_>>().join(", ");
     if sound.len() < 2 {
         return (!sound.is_empty())
-            .then(|| Finding::ok("driver", format!("The driver {names} answers")));
+            .then(|| Finding::ok(Check::Driver, format!("The driver {names} answers")));
     }
     let register = || {
         let folder = tempfile::tempdir()?;
@@ -153,7 +145,7 @@ fn drivers_together(machine: &Machine, settings: &Settings) -> Option<Finding> {
         Ok(folder) => folder,
         Err(error) => {
             return Some(Finding::warning(
-                "driver",
+                Check::Driver,
                 format!("The drivers were not tried together: {error}"),
                 "Set TMPDIR to a writable folder.",
             ));
@@ -162,9 +154,11 @@ fn drivers_together(machine: &Machine, settings: &Settings) -> Option<Finding> {
     let mut variables = registry::only(folder.path());
     variables.push(("OCL_ICD_FILENAMES", None));
     Some(match Helper::child(variables).call(List { library: None }, settings.timeout()) {
-        Ok(_) => Finding::ok("driver", format!("The drivers {names} answer, alone and together")),
+        Ok(_) => {
+            Finding::ok(Check::Driver, format!("The drivers {names} answer, alone and together"))
+        }
         Err(fault) => Finding::error(
-            "driver",
+            Check::Driver,
             format!(
                 "The drivers {names} each work alone, but loaded together, as other programs load them, the process {fault}"
             ),
@@ -174,6 +168,10 @@ fn drivers_together(machine: &Machine, settings: &Settings) -> Option<Finding> {
 }
 
 impl Diagnosis {
+    pub fn count(&self, severity: Severity) -> usize {
+        self.findings.iter().filter(|own| own.severity == severity).count()
+    }
+
     fn hold_to(&mut self, demands: &Demands, machine: &Machine) {
         let stand_in = self.devices.iter().any(|own| machine.devices[own.index].node.is_none());
         let fix = if stand_in {
@@ -191,15 +189,15 @@ impl Diagnosis {
             let summary =
                 format!("{} expected, and {working} in working order", count(expected, "device"));
             if working < expected {
-                Finding::error("expectation", summary, fix)
+                Finding::error(Check::Expectation, summary, fix)
             } else {
-                Finding::ok("expectation", summary)
+                Finding::ok(Check::Expectation, summary)
             }
         }));
         let Some(least) = demands.pinned_mb_s else { return };
         if working == 0 {
             self.findings.push(Finding::error(
-                "expectation",
+                Check::Expectation,
                 format!("No device is in use that could reach {}", rate(least)),
                 fix,
             ));
@@ -209,11 +207,11 @@ impl Diagnosis {
             self.findings.push(
                 match own.pinned_up_mb_s.zip(own.pinned_down_mb_s).map(|(up, down)| up.min(down)) {
                     Some(slower) if slower >= least => Finding::ok(
-                        "expectation",
+                        Check::Expectation,
                         format!("{label} reaches {} both ways", rate(least)),
                     ),
                     Some(slower) => Finding::error(
-                        "expectation",
+                        Check::Expectation,
                         format!(
                             "{label} moves {}, below the {} asked for",
                             rate(slower),
@@ -222,7 +220,7 @@ impl Diagnosis {
                         fix,
                     ),
                     None => Finding::error(
-                        "expectation",
+                        Check::Expectation,
                         format!("{label} could not be held to {}", rate(least)),
                         fix,
                     ),

@@ -1,13 +1,13 @@
 //! Reads many hosts' records or plain StarPU files into one shape.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::bus::{Direction, Link, Memory};
-use crate::files::has_extension;
+use crate::files::{self, has_extension};
 use crate::machine::Node;
 
 use crate::sampling::{Location, Presence, Record, Set};
@@ -49,63 +49,75 @@ pub struct Fleet {
     pub hosts: Vec<Host>,
     /// Each names a path and what is wrong with it.
     pub unreadable: Vec<String>,
+    /// Whether any of those was named itself, and not just found in a folder.
+    pub has_bad_path: bool,
+    /// If two paths were named, how many hosts the first gave.
+    first_half: Option<usize>,
 }
 
 impl Fleet {
     /// With no path, this host's sampling directory. A record is preferred to the files beside it.
     pub fn load(paths: &[PathBuf], settings: &Settings) -> Self {
-        let (default, mut fleet, mut files) =
-            ([Location::find(settings).folder], Self::default(), Vec::new());
-        for path in if paths.is_empty() { &default } else { paths } {
-            let mut found = BTreeMap::new();
-            for entry in walkdir::WalkDir::new(path) {
-                match entry {
-                    Ok(entry) if has_extension(entry.path(), "toml") => {
-                        _ = found.insert(entry.path().with_extension(""), entry.into_path())
-                    }
-                    Ok(entry)
-                        if has_extension(entry.path(), "config")
-                            || (entry.depth() == 0 && !path.is_dir()) =>
-                    {
-                        _ = found
-                            .entry(entry.path().with_extension(""))
-                            .or_insert(entry.into_path())
-                    }
-                    Ok(_) => {}
-                    Err(error) => fleet.unreadable.push(error.to_string()),
-                }
-            }
-            if found.is_empty() && path.is_dir() {
-                fleet
-                    .unreadable
-                    .push(format!("{} holds no HOST.toml or HOST.config", path.display()));
-            }
-            files.extend(found.into_values());
+        let (default, mut fleet) = ([Location::find(settings).folder], Self::default());
+        let mut files = Vec::new();
+        for (place, path) in if paths.is_empty() { &default } else { paths }.iter().enumerate() {
+            let found = fleet.find(path);
+            fleet.has_bad_path |= found.is_empty() && !paths.is_empty();
+            files.extend(found.into_iter().map(|file| (place, file)));
         }
         // A shell's `bus/*` names each host's files one by one.
         let stem = |file: &PathBuf| file.with_file_name(host_of(file));
-        let recorded: std::collections::HashSet<_> =
-            files.iter().filter(|file| has_extension(file, "toml")).map(stem).collect();
-        let mut seen = std::collections::HashSet::new();
-        files.retain(|file| {
-            has_extension(file, "toml")
-                || (!recorded.contains(&stem(file)) && seen.insert(stem(file)))
-        });
+        let is_record = |file: &PathBuf| has_extension(file, "toml");
+        let mut seen: HashSet<_> =
+            files.iter().map(|(_, file)| file).filter(|file| is_record(file)).map(stem).collect();
+        files.retain(|(_, file)| is_record(file) || seen.insert(stem(file)));
 
         let threads = std::thread::available_parallelism().map_or(1, usize::from).min(16);
-        let read_all = |files: &[PathBuf]| {
-            files
-                .iter()
-                .map(|file| read(file).map_err(|why| format!("{}: {why}", file.display())))
-                .collect::<Vec<_>>()
+        let read_all = |files: &[(usize, PathBuf)]| {
+            files.iter().map(|(_, file)| read(file)).collect::<Vec<_>>()
         };
-        for host in side_by_side(files.chunks(files.len().div_ceil(threads).max(1)), read_all)
-            .into_iter()
-            .flatten()
-        {
-            host.map_or_else(|why| fleet.unreadable.push(why), |host| fleet.hosts.push(host));
+        let hosts = side_by_side(files.chunks(files.len().div_ceil(threads).max(1)), read_all);
+        let mut from_first = 0;
+        for ((place, file), host) in files.iter().zip(hosts.into_iter().flatten()) {
+            match host {
+                Ok(host) => {
+                    from_first += usize::from(*place == 0);
+                    fleet.hosts.push(host);
+                }
+                Err(why) => {
+                    fleet.has_bad_path |= paths.get(*place) == Some(file);
+                    fleet.unreadable.push(format!("{}: {why}", file.display()));
+                }
+            }
         }
-        fleet
+        Self { first_half: (paths.len() == 2).then_some(from_first), ..fleet }
+    }
+
+    /// One file for each host at or below `path`.
+    fn find(&mut self, path: &Path) -> Vec<PathBuf> {
+        let mut found = BTreeMap::new();
+        for entry in walkdir::WalkDir::new(path) {
+            match entry.map(walkdir::DirEntry::into_path) {
+                Ok(file) if has_extension(&file, "toml") => {
+                    _ = found.insert(file.with_extension(""), file)
+                }
+                Ok(file) if has_extension(&file, "config") || (file == path && !path.is_dir()) => {
+                    _ = found.entry(file.with_extension("")).or_insert(file)
+                }
+                Ok(_) => {}
+                Err(error) => self.unreadable.push(files::unwalkable(&error)),
+            }
+        }
+        if found.is_empty() && path.is_dir() {
+            self.unreadable.push(format!("{} holds no HOST.toml or HOST.config", path.display()));
+        }
+        found.into_values().collect()
+    }
+
+    /// The hosts of each path, if two were named and both gave some.
+    pub(super) fn halves(&self) -> Option<(&[Host], &[Host])> {
+        let middle = self.first_half.filter(|middle| (1..self.hosts.len()).contains(middle))?;
+        Some(self.hosts.split_at(middle))
     }
 }
 

@@ -3,7 +3,7 @@
 use super::doctor::Tried;
 use crate::bus::{Effort, Measure, Memory, Placement};
 use crate::helper::Helper;
-use crate::machine::{Device, Finding, Machine};
+use crate::machine::{Check, Device, Finding, Machine};
 use crate::settings::Settings;
 use crate::topology::Sysroot;
 use crate::topology::pci::{self, Hop};
@@ -48,7 +48,7 @@ pub(super) fn examine(
         Err(fault) => {
             tried.working = false;
             return vec![Finding::error(
-                "link",
+                Check::Link,
                 format!("{label} failed under load: {fault}"),
                 "Look in dmesg for PCIe or device errors.",
             )];
@@ -56,7 +56,7 @@ pub(super) fn examine(
     };
     let [up, down] = &measured.transfers[..] else {
         return vec![Finding::warning(
-            "link",
+            Check::Link,
             format!("{label}: {}", measured.notes.join("; ")),
             "Raise the limit on locked memory.",
         )];
@@ -69,7 +69,7 @@ pub(super) fn examine(
     let mut findings: Vec<_> = measured.path.iter().filter_map(|hop| {
         let best = hop.shared_best.filter(|&best| hop.current.capacity_mb_s() < best.capacity_mb_s())?;
         let summary = format!("{label} has a degraded link at {}: {} under load, where both ends can do {best}", hop.address, hop.current);
-        Some(Finding::error("link", summary, format!("Reseat the card and its riser, and check the slot's speed in the firmware. `sudo lspci -vv -s {}` shows the link's state.", hop.address)))
+        Some(Finding::error(Check::Link, summary, format!("Reseat the card and its riser, and check the slot's speed in the firmware. `sudo lspci -vv -s {}` shows the link's state.", hop.address)))
     }).collect();
     let moves = format!("pinned copies move {} up and {} down", rate(rates[0]), rate(rates[1]));
     let busy = "Check that no other job uses the device or the host's memory, and that the IOMMU is in passthrough mode (iommu=pt).";
@@ -77,7 +77,7 @@ pub(super) fn examine(
         tried.pcie.filter(|pcie| rates[0].min(rates[1]) < POOR_SHARE * pcie.capacity_mb_s())
     {
         findings.push(Finding::warning(
-            "link",
+            Check::Link,
             format!("{label}: {moves}, less than half of what {pcie} carries"),
             busy,
         ));
@@ -88,7 +88,7 @@ pub(super) fn examine(
         .find_map(|(now, before)| Some((now, before.filter(|before| now < SLOWED * before)?)))
     {
         findings.push(Finding::warning(
-            "link",
+            Check::Link,
             format!(
                 "{label} is slower than when it was calibrated: {}, down from {}",
                 rate(now),
@@ -101,7 +101,7 @@ pub(super) fn examine(
         let state = narrowest.map_or(String::new(), |hop| {
             format!("{} under load{}; ", hop.current, remarks(hop, &measured.path[0], idle))
         });
-        findings.push(Finding::ok("link", format!("{label}: {state}{moves}")));
+        findings.push(Finding::ok(Check::Link, format!("{label}: {state}{moves}")));
     }
     findings
 }

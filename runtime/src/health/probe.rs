@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::helper::{Fault, Helper, Job, State};
-use crate::machine::{Device, Finding};
+use crate::machine::{Check, Device, Finding};
 use crate::opencl::{DeviceKind, ImageFormat, WorkSize};
 use crate::tasks::{Argument, Codelet, Error, Program, Runtime};
 
@@ -73,13 +73,13 @@ pub(super) fn try_device(
         helper.discard();
         let summary = format!("{label} fails at {}: {fault}", ability.name());
         findings.push(match (ability, fault) {
-            (PolledCopy, Fault::Failed(_)) => Finding::warning("device", summary, "StarPU hangs on such a driver; give it STARPU_DISABLE_ASYNCHRONOUS_OPENCL_COPY=1. This runtime is not affected."),
-            (Image, _) => Finding::warning("device", summary, "Keep to buffers on this device, or update its driver."),
-            (ZeroCopy, _) => Finding::warning("device", summary, "Set STARPU_OPENCL_ZERO_COPY=0, so that the runtime copies instead."),
-            _ => return (false, vec![Finding::error("device", summary, "Look in dmesg for the device's errors, then reinstall or update its driver. If it is only slow, raise --timeout.")]),
+            (PolledCopy, Fault::Failed(_)) => Finding::warning(Check::Device, summary, "OpenCL allows this, but StarPU hangs on such a driver; give it STARPU_DISABLE_ASYNCHRONOUS_OPENCL_COPY=1. This runtime is not affected."),
+            (Image, _) => Finding::warning(Check::Device, summary, "Keep to buffers on this device, or update its driver."),
+            (ZeroCopy, _) => Finding::warning(Check::Device, summary, "Set STARPU_OPENCL_ZERO_COPY=0, so that the runtime copies instead."),
+            _ => return (false, vec![Finding::error(Check::Device, summary, "Look in dmesg for the device's errors, then reinstall or update its driver. If it is only slow, raise --timeout.")]),
         });
     }
-    findings.insert(0, Finding::ok("device", format!("{label} works: {}", passed.join(", "))));
+    findings.insert(0, Finding::ok(Check::Device, format!("{label} works: {}", passed.join(", "))));
     (true, findings)
 }
 
@@ -113,7 +113,7 @@ impl Job for Probe {
 fn same<T: PartialEq>(actual: &[T], expected: &[T]) -> Result<(), Error> {
     let wrong = actual.iter().zip(expected).position(|(actual, expected)| actual != expected);
     wrong.map_or(Ok(()), |index| {
-        Err(Error::Codelet(format!("wrong data came back, first at element {index}")))
+        Err(Error::codelet(format!("wrong data came back, first at element {index}")))
     })
 }
 

@@ -5,20 +5,22 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, access};
 
-use crate::machine::{Exclusion, Finding, Machine};
+use crate::machine::{Check, Exclusion, Finding, Machine};
 use crate::sampling::{Location, Record, RecordError, Set, SetError};
 use crate::settings::Settings;
 use crate::topology::Sysroot;
 use crate::topology::pci::{Gpu, Vendor};
 use crate::units::{count, ranges};
 
-const RECALIBRATE: &str = "Run `starpu calibrate-bus`, with the same device flags and variables.";
+const RECALIBRATE: &str =
+    "Run `starpu calibrate-bus`, with the device flags and variables that jobs use.";
+const OTHER_SETTINGS: &str = "If it was made with a flag such as --opencl-on-cpus, give doctor that flag too. Otherwise mend any fault above, then run `starpu calibrate-bus`.";
 
 pub(super) fn examine(machine: &Machine, settings: &Settings) -> Vec<Finding> {
     let root = Sysroot::new(settings);
     let mut findings = Vec::new();
     if machine.pci_gpus.is_empty() {
-        findings.push(Finding::ok("hardware", "No GPU or accelerator is on the PCI bus"));
+        findings.push(Finding::ok(Check::Hardware, "No GPU or accelerator is on the PCI bus"));
     }
     for gpu in machine.gpus_without_device() {
         let finding = device_files(gpu, &root);
@@ -39,11 +41,11 @@ pub(super) fn examine(machine: &Machine, settings: &Settings) -> Vec<Finding> {
     };
     match &machine.loader {
         Some(path) => {
-            findings.push(Finding::ok("loader", format!("The loader is {path}{redirects}")))
+            findings.push(Finding::ok(Check::Loader, format!("The loader is {path}{redirects}")))
         }
-        None if machine.hints.iter().any(|hint| hint.check == "loader") => {}
+        None if machine.hints.iter().any(|hint| hint.check == Check::Loader) => {}
         None => findings.push(Finding::error(
-            "loader",
+            Check::Loader,
             "There is no OpenCL loader (libOpenCL.so.1)",
             "Install one: ocl-icd-libopencl1 on Debian and Ubuntu, ocl-icd elsewhere.",
         )),
@@ -86,7 +88,7 @@ fn device_files(gpu: &Gpu, root: &Sysroot) -> Option<Finding> {
     };
     if let Some(absent) = needed.iter().find(|path| !path.exists()) {
         return Some(Finding::error(
-            "access",
+            Check::Access,
             format!("{} is absent, as in a container that was given no GPU", absent.display()),
             pass,
         ));
@@ -108,7 +110,7 @@ fn device_files(gpu: &Gpu, root: &Sysroot) -> Option<Finding> {
         _ => format!("Join the group and log in again: sudo usermod -aG {group} $USER"),
     };
     Some(Finding::error(
-        "access",
+        Check::Access,
         format!("{} is closed to this user; it belongs to the group {group}", closed.display()),
         fix,
     ))
@@ -121,21 +123,19 @@ fn filters(machine: &Machine, settings: &Settings) -> Vec<Finding> {
         let text = reason.to_string();
         findings.push(match (reason, text.split_once("; ")) {
             (Exclusion::CpuIsOptIn | Exclusion::Repeat(_), _) | (_, None) => {
-                Finding::ok("filter", format!("{} is unused: {text}", device.label()))
+                Finding::ok(Check::Filter, format!("{} is unused: {text}", device.label()))
             }
             (_, Some((why, fix))) => Finding::warning(
-                "filter",
+                Check::Filter,
                 format!("{} is unused: {why}", device.label()),
                 format!("To use it: {fix}."),
             ),
         });
     }
     findings.extend(
-        settings
-            .environment
-            .device_filters()
-            .into_iter()
-            .map(|filter| Finding::ok("filter", format!("{filter} limits what a driver shows"))),
+        settings.environment.device_filters().into_iter().map(|filter| {
+            Finding::ok(Check::Filter, format!("{filter} limits what a driver shows"))
+        }),
     );
     let (topology, granted) = (&machine.topology, machine.topology.granted_pus().count());
     if granted < topology.pus.len() || topology.cores < topology.hardware.cores {
@@ -146,9 +146,9 @@ fn filters(machine: &Machine, settings: &Settings) -> Vec<Finding> {
         );
         let fix = "Ask the launcher for more: srun --cpus-per-task, or mpirun --bind-to none.";
         findings.push(if granted <= machine.device_nodes().len().max(1) {
-            Finding::warning("filter", summary, fix)
+            Finding::warning(Check::Filter, summary, fix)
         } else {
-            Finding::ok("filter", summary)
+            Finding::ok(Check::Filter, summary)
         });
     }
     findings
@@ -161,7 +161,7 @@ fn sampling(machine: &Machine, settings: &Settings) -> Vec<Finding> {
         location.folder.ancestors().find(|folder| folder.exists()).unwrap_or(Path::new("."));
     if !nearest.is_dir() || access(nearest, Access::WRITE_OK).is_err() {
         findings.push(Finding::warning(
-            "sampling",
+            Check::Sampling,
             format!("{folder} cannot be written, so no calibration can be stored"),
             "Set STARPU_HOME to a writable folder.",
         ));
@@ -177,7 +177,7 @@ fn sampling(machine: &Machine, settings: &Settings) -> Vec<Finding> {
                 other.folder.display()
             );
             findings.push(Finding::warning(
-                "sampling",
+                Check::Sampling,
                 summary,
                 format!("Remove the set that is not wanted: {}.* in one of them.", location.host),
             ));
@@ -188,12 +188,12 @@ fn sampling(machine: &Machine, settings: &Settings) -> Vec<Finding> {
     match &set {
         Err(SetError::Missing) => {}
         Err(error) => findings.push(Finding::error(
-            "sampling",
+            Check::Sampling,
             format!("StarPU's set in {folder} is damaged: {error}"),
             RECALIBRATE,
         )),
         Ok(Set { flaw: Some(flaw), .. }) => findings.push(Finding::error(
-            "sampling",
+            Check::Sampling,
             format!("StarPU's set in {folder} is damaged: {flaw}"),
             RECALIBRATE,
         )),
@@ -206,19 +206,19 @@ fn sampling(machine: &Machine, settings: &Settings) -> Vec<Finding> {
                 words((counts.cores, counts.opencl)),
                 words(counted)
             );
-            findings.push(Finding::warning("sampling", summary, RECALIBRATE));
+            findings.push(Finding::warning(Check::Sampling, summary, OTHER_SETTINGS));
         }
         Ok(_) => {}
     }
     let path = location.file("toml");
     match Record::load(&path) {
         Err(error @ RecordError::Damaged(_)) => findings.push(Finding::error(
-            "sampling",
+            Check::Sampling,
             format!("{}: {error}", path.display()),
             RECALIBRATE,
         )),
         Err(error) => findings.push(Finding::warning(
-            "sampling",
+            Check::Sampling,
             format!("{}: {error}", path.display()),
             "Move the file away, or set STARPU_HOME to another folder.",
         )),
@@ -230,7 +230,7 @@ fn sampling(machine: &Machine, settings: &Settings) -> Vec<Finding> {
                     .any(|device| record.device(device, machine).is_none()) =>
         {
             findings.push(Finding::warning(
-                "sampling",
+                Check::Sampling,
                 format!("{} was made for other hardware or another driver", path.display()),
                 RECALIBRATE,
             ));
@@ -239,7 +239,7 @@ fn sampling(machine: &Machine, settings: &Settings) -> Vec<Finding> {
     }
     if findings.is_empty() {
         findings.push(Finding::ok(
-            "sampling",
+            Check::Sampling,
             if set.is_ok() {
                 format!("The calibration in {folder} fits this machine")
             } else {

@@ -84,7 +84,7 @@ pub(super) fn parse_text(text: &str) -> Result<Vec<Number>, String> {
 
 pub(super) fn parse_npy(bytes: &[u8], element: Element) -> Result<Vec<u8>, String> {
     if !has_bearable_header(bytes) {
-        return Err("it is not a .npy file, or its header is damaged".into());
+        return Err("it is not a .npy file of plain numbers, or its header is damaged".into());
     }
     let mut data = bytes;
     let header = NpyHeader::from_reader(&mut data)
@@ -122,7 +122,8 @@ pub(super) fn parse_npy(bytes: &[u8], element: Element) -> Result<Vec<u8>, Strin
     })
 }
 
-/// The reader trusts a header's length, and multiplies the sizes in it without a check.
+/// The reader trusts a header's length, multiplies the sizes in it without a check, and takes twice
+/// as long for each bracket within another. A plain array's header has two.
 fn has_bearable_header(bytes: &[u8]) -> bool {
     let (start, length) = match *bytes {
         [_, _, _, _, _, _, 1, _, low, high, ..] => {
@@ -137,6 +138,7 @@ fn has_bearable_header(bytes: &[u8]) -> bool {
     let mut numbers =
         header.split(|c: char| !c.is_ascii_digit()).filter(|digits| !digits.is_empty());
     !header.contains("0x")
+        && header.matches(['(', '[', '{']).count() <= 2
         && numbers
             .try_fold(1u64, |product, digits| {
                 product.checked_mul(digits.parse::<u64>().ok()?.max(1))
@@ -194,4 +196,16 @@ pub(super) fn to_npy(element: Element, data: &[u8]) -> io::Result<Vec<u8>> {
         Scalar::Unsigned(4) => write::<u32>,
         Scalar::Unsigned(_) => write::<u64>,
     })(element, data)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_header_of_nested_brackets_is_refused_unread() {
+        let file = [&b"\x93NUMPY\x01\x00\x64\x00"[..], &[b'{'; 100]].concat();
+        let error = parse_npy(&file, Element::opaque(1)).unwrap_err();
+        assert!(error.ends_with("its header is damaged"), "{error}");
+    }
 }

@@ -9,7 +9,7 @@ use serde_bytes::ByteBuf;
 use super::build::{Benches, Target};
 use super::plan::Plan;
 use crate::helper::{Job, State};
-use crate::opencl::{DeviceKind, Event, ImageFormat, ImageShape, Sampler, WorkSize};
+use crate::opencl::{DeviceKind, Event, ImageFormat, ImageShape, Sampler, WorkSize, wire};
 use crate::tasks::{Argument, Codelet, Data, DeviceTask, Error, Program, Runtime};
 
 /// The zone on each side of a buffer.
@@ -43,13 +43,14 @@ pub(crate) enum Value {
     /// Local memory of this size, or a null buffer.
     Unset(usize),
     /// With whether it is written.
-    Image(ByteBuf, ImageShape, ImageFormat, bool),
-    Sampler(Sampler),
+    Image(ByteBuf, ImageShape, #[serde(with = "wire::ImageFormat")] ImageFormat, bool),
+    Sampler(#[serde(with = "wire::Sampler")] Sampler),
 }
 
 /// One enqueue of the kernel, with some scalars replaced.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Pass {
+    #[serde(with = "wire::WorkSize")]
     pub size: WorkSize,
     pub scalars: Vec<(usize, Vec<u8>)>,
 }

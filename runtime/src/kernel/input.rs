@@ -37,7 +37,7 @@ pub fn load(paths: &[PathBuf], overrides: &Overrides) -> Vec<Result<Suite, Strin
                     suites.push(read(&manifest_of(&file).unwrap_or(file), overrides))
                 }
                 Ok(_) => {}
-                Err(error) => suites.push(Err(error.to_string())),
+                Err(error) => suites.push(Err(files::unwalkable(&error))),
             }
         }
         if suites.len() == before {

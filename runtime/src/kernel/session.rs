@@ -8,10 +8,10 @@ use super::case::{Origin, Suite};
 use super::judge::ROUNDING;
 use super::trial::Trial;
 use super::{CaseResult, Verdict, authoring, input, judge};
-use crate::bus::Progress;
+use crate::progress::Progress;
 
 use crate::helper::Helper;
-use crate::machine::{Device, Helpers, Machine};
+use crate::machine::{Check, Device, Helpers, Machine};
 use crate::opencl::DeviceKind;
 use crate::opencl::registry::{self, LibraryFolders};
 use crate::settings::{SettingError, Settings};
@@ -71,7 +71,7 @@ pub fn run(
     if suites.is_empty() {
         return Ok(report);
     }
-    let (machine, helpers) = discover(settings, options)?;
+    let (machine, helpers) = discover(settings, options, progress)?;
     let devices = choose(&machine, options, &mut report)?;
     let cores = machine.topology.granted_pus().count();
     let jobs = if options.debug {
@@ -135,7 +135,11 @@ pub fn run(
     Ok(report)
 }
 
-fn discover(settings: &Settings, options: &Options) -> Result<(Machine, Helpers), KernelError> {
+fn discover(
+    settings: &Settings,
+    options: &Options,
+    progress: &mut dyn FnMut(Progress),
+) -> Result<(Machine, Helpers), KernelError> {
     let mut settings = settings.clone();
     if settings.hwloc_input.is_some() {
         return Err(SettingError::new(
@@ -153,7 +157,7 @@ fn discover(settings: &Settings, options: &Options) -> Result<(Machine, Helpers)
                 .find_map(|name| folders.find(name.as_ref())),
         );
     }
-    Ok(Machine::discover(&settings, &[])?)
+    Ok(Machine::discover(&settings, &[], progress)?)
 }
 
 fn choose<'a>(
@@ -169,11 +173,7 @@ fn choose<'a>(
             .filter(|device| selected.is_empty() || selected.contains(&device.index))
     };
     let problems =
-        || {
-            machine.hints.iter().filter(|hint| hint.check != "filter").map(|hint| {
-                format!("{}. {}", hint.summary, hint.fix.as_deref().unwrap_or_default())
-            })
-        };
+        || machine.hints.iter().filter(|hint| hint.check != Check::Filter).map(ToString::to_string);
     let one = |kind, missing: &str| {
         all()
             .find(|device| device.info.kind == kind)

@@ -150,7 +150,10 @@ fn same_hardware(a: &Device, b: &Device) -> bool {
 fn unfit(device: &Device, settings: &Settings) -> Option<Exclusion> {
     let only_cpus = settings.opencl_only_on_cpus;
     match device.info.kind {
-        kind if kind == DeviceKind::Custom || device.platform == "SOCL Platform" => {
+        kind if kind == DeviceKind::Custom
+            || !device.info.compiler
+            || device.platform == "SOCL Platform" =>
+        {
             Some(Exclusion::NotProgrammable)
         }
         _ if !device.info.available => Some(Exclusion::Unavailable),

@@ -36,7 +36,7 @@ pub struct Driver {
     /// The `.icd` file, variable or flag that names it.
     pub source: String,
     pub status: DriverStatus,
-    /// What is wrong, as the rest of a sentence about the driver.
+    /// What is wrong, as the rest of a sentence about the driver, or about its file if that names none.
     pub problem: Option<String>,
     pub fix: Option<String>,
     pub platforms: Vec<PlatformInfo>,
@@ -56,12 +56,11 @@ pub(super) fn from_registrations(
         let source = &own.source;
         let mut driver = Driver::new(own.library.display().to_string(), source.clone());
         let (problem, fix) = match &own.flaw {
-            Some(Flaw::Empty) => (
-                "is named by an empty file".into(),
-                format!("Reinstall the driver, or remove {source}."),
-            ),
+            Some(Flaw::Empty) => {
+                ("is empty".into(), format!("Reinstall the driver, or remove {source}."))
+            }
             Some(Flaw::Unreadable(why)) => (
-                format!("is named by a file that cannot be read: {why}"),
+                format!("cannot be read: {why}"),
                 format!("Make it a readable file: sudo chmod a+r {source}"),
             ),
             Some(Flaw::StrayCharacters) => (
@@ -111,14 +110,24 @@ impl Driver {
         name.rsplit('/').next().unwrap_or(name)
     }
 
+    /// What is wrong, as a sentence.
+    pub(crate) fn complaint(&self) -> Option<String> {
+        let problem = self.problem.as_ref()?;
+        Some(if self.library.is_empty() {
+            format!("{} {problem}", self.source)
+        } else {
+            format!("The driver {} ({}) {problem}", self.short_name(), self.source)
+        })
+    }
+
     /// Takes the status from the helper's reply, and returns what can be used of it.
-    pub(super) fn judge(&mut self, reply: Result<Listing, Fault>, stderr: &[u8]) -> Listing {
+    pub(super) fn judge(&mut self, reply: Result<Listing, Fault>, said: &[u8]) -> Listing {
         let reinstall = format!("Reinstall the driver, or remove {}.", self.source);
         let listing = match reply {
             Ok(listing) => listing,
             Err(fault) => {
-                let stderr = String::from_utf8_lossy(stderr);
-                let last = stderr.lines().rfind(|line| !line.trim().is_empty());
+                let said = String::from_utf8_lossy(said);
+                let last = said.lines().rfind(|line| !line.trim().is_empty());
                 let last =
                     last.map_or(String::new(), |line| format!("; it last said \"{line:.200}\""));
                 let (status, fix) = match fault {

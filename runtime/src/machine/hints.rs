@@ -1,56 +1,14 @@
 //! Why a device is missing, as far as can be told without trying one.
 
 use std::collections::HashSet;
+use std::path::Path;
 
-use schemars::JsonSchema;
-use serde::Serialize;
-
-use super::{DriverStatus, Machine};
+use super::{Check, DriverStatus, Finding, Machine};
 use crate::opencl::DeviceKind;
-use crate::opencl::registry::{self, Loader, VENDORS_FOLDER};
+use crate::opencl::registry::{self, Loader};
 use crate::settings::Settings;
 use crate::topology::pci::{Gpu, Vendor};
 use crate::units::{count, ranges};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Severity {
-    Ok,
-    Warning,
-    Error,
-}
-
-/// What was seen, and what to do about it.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct Finding {
-    /// The link of the chain: `hardware`, `registration`, `driver` and so on.
-    pub check: &'static str,
-    pub severity: Severity,
-    pub summary: String,
-    pub fix: Option<String>,
-}
-
-impl Finding {
-    pub(crate) fn ok(check: &'static str, summary: impl Into<String>) -> Self {
-        Self { check, severity: Severity::Ok, summary: summary.into(), fix: None }
-    }
-
-    pub(crate) fn warning(
-        check: &'static str,
-        summary: impl Into<String>,
-        fix: impl Into<String>,
-    ) -> Self {
-        Self { severity: Severity::Warning, fix: Some(fix.into()), ..Self::ok(check, summary) }
-    }
-
-    pub(crate) fn error(
-        check: &'static str,
-        summary: impl Into<String>,
-        fix: impl Into<String>,
-    ) -> Self {
-        Self { severity: Severity::Error, ..Self::warning(check, summary, fix) }
-    }
-}
 
 impl Machine {
     /// The GPUs on the bus that no OpenCL device stands for. A device that gives no address
@@ -89,13 +47,14 @@ pub(super) fn missing_devices(machine: &Machine, settings: &Settings) -> Vec<Fin
         .find(|own| !own.ends_with('=') && machine.drivers.is_empty() && !folder.exists())
     {
         hints.push(Finding::error(
-            "loader",
+            Check::Loader,
             format!("{redirect} names a path that does not exist, so no driver is loaded"),
             "Correct or unset the variable.",
         ));
         return hints;
     }
-    let folder = if folder.is_dir() { folder.display().to_string() } else { VENDORS_FOLDER.into() };
+    let folder =
+        if folder.is_dir() { folder.display().to_string() } else { Loader::folder().into() };
     for library in &machine.unregistered {
         let (path, name) = (&library.path, library.icd_name);
         let in_vain = if Loader::ignores_filenames(settings) {
@@ -106,34 +65,38 @@ pub(super) fn missing_devices(machine: &Machine, settings: &Settings) -> Vec<Fin
         let summary = format!(
             "{path} is installed but unregistered: no .icd file in {folder} names it{in_vain}"
         );
+        let make = if Path::new(&folder).is_dir() {
+            String::new()
+        } else {
+            format!("sudo mkdir -p {folder} && ")
+        };
         let fix = format!(
-            "Pass --icd {path}, or register it for every program:\nsudo mkdir -p {folder} && echo {path} | sudo tee {folder}/{name}.icd"
+            "Give its path to --icd, or register it for every program:\n{make}echo {path} | sudo tee {folder}/{name}.icd"
         );
         let needed = missing.iter().any(|gpu| Some(gpu.vendor) == library.vendor);
         // Leaving a driver out is what OCL_ICD_VENDORS is for.
         let is_a_choice =
             settings.environment.get("OCL_ICD_VENDORS").is_some() && !machine.devices.is_empty();
         if needed {
-            hints.push(Finding::error("registration", summary, fix));
+            hints.push(Finding::error(Check::Registration, summary, fix));
         } else if !is_a_choice {
-            hints.push(Finding::warning("registration", summary, fix));
+            hints.push(Finding::warning(Check::Registration, summary, fix));
         }
     }
     for driver in &machine.drivers {
-        let (Some(problem), Some(fix)) = (&driver.problem, &driver.fix) else { continue };
-        let summary = format!("The driver {} ({}) {problem}", driver.short_name(), driver.source);
+        let (Some(summary), Some(fix)) = (driver.complaint(), &driver.fix) else { continue };
         hints.push(match driver.status {
             // Distributions register drivers for hardware that is not there.
             DriverStatus::Ok | DriverStatus::NoDevices => continue,
             DriverStatus::Duplicate if driver.source == "--icd" => continue,
             DriverStatus::Duplicate if machine.drivers[0].source == "OCL_ICD_FILENAMES" => continue,
-            DriverStatus::Duplicate => Finding::warning("registration", summary, fix),
+            DriverStatus::Duplicate => Finding::warning(Check::Registration, summary, fix),
             DriverStatus::BadIcdFile | DriverStatus::NotLoaded => {
-                Finding::error("registration", summary, fix)
+                Finding::error(Check::Registration, summary, fix)
             }
-            DriverStatus::NoLoader => Finding::error("loader", summary, fix),
+            DriverStatus::NoLoader => Finding::error(Check::Loader, summary, fix),
             DriverStatus::Failed | DriverStatus::Crashed | DriverStatus::Hung => {
-                Finding::error("driver", summary, fix)
+                Finding::error(Check::Driver, summary, fix)
             }
         });
     }
@@ -141,7 +104,7 @@ pub(super) fn missing_devices(machine: &Machine, settings: &Settings) -> Vec<Fin
         let summary =
             format!("No OpenCL driver is registered in {}", registry::vendors(settings).display());
         hints.push(Finding::warning(
-            "registration",
+            Check::Registration,
             summary,
             "Install your GPU's OpenCL driver, or PoCL (pocl-opencl-icd) for the CPU.",
         ));
@@ -166,34 +129,34 @@ fn missing_gpu(gpu: &Gpu, machine: &Machine, settings: &Settings) -> Finding {
         filters.iter().find(|filter| prefixes.iter().any(|prefix| filter.starts_with(prefix)));
     if machine.unregistered.iter().any(|library| library.vendor == Some(gpu.vendor)) {
         return Finding::error(
-            "hardware",
+            Check::Hardware,
             format!("{seen}: its driver is not registered"),
             "Register the library named next.",
         );
     }
     match (gpu.kernel_driver.as_deref(), filter) {
         (None, _) => Finding::error(
-            "hardware",
+            Check::Hardware,
             format!("{seen}: no kernel driver is bound to it"),
             format!("Install the kernel driver and load it: sudo modprobe {module}"),
         ),
         (Some("vfio-pci"), _) => Finding::warning(
-            "hardware",
+            Check::Hardware,
             format!("{seen}: vfio-pci reserves it for a virtual machine"),
             format!("To use it here, bind it to {module}."),
         ),
         (Some("nouveau"), _) => Finding::error(
-            "hardware",
+            Check::Hardware,
             format!("{seen}: it is bound to nouveau"),
             "Install NVIDIA's kernel driver and blacklist nouveau.",
         ),
         (_, Some(filter)) => Finding::warning(
-            "filter",
+            Check::Filter,
             format!("{seen}: {filter} may hide it"),
             "Unset the variable, or ask the batch system for this GPU.",
         ),
         _ => Finding::error(
-            "hardware",
+            Check::Hardware,
             seen,
             format!(
                 "Install {package}. If it is installed, check this user's access to the device files."
@@ -208,7 +171,7 @@ pub(super) fn workers(machine: &Machine, settings: &Settings) -> Vec<Finding> {
     if let Some(asked) = settings.opencl_workers.filter(|&asked| asked > nodes) {
         let summary =
             format!("STARPU_NOPENCL asks for {}, and {nodes} can be used", count(asked, "device"));
-        hints.push(Finding::warning("filter", summary, "Lower or unset it."));
+        hints.push(Finding::warning(Check::Filter, summary, "Lower or unset it."));
     }
     let mut taken = HashSet::new();
     let mut shared: Vec<_> =
@@ -218,14 +181,14 @@ pub(super) fn workers(machine: &Machine, settings: &Settings) -> Vec<Finding> {
     if !shared.is_empty() {
         let summary = format!("Several workers share PU {}, which slows them", ranges(shared));
         hints.push(Finding::warning(
-            "filter",
+            Check::Filter,
             summary,
             "Lower STARPU_NCPU or STARPU_NOPENCL, or grant this process more cores.",
         ));
     }
     if machine.workers.is_empty() {
         hints.push(Finding::warning(
-            "filter",
+            Check::Filter,
             "The settings leave no worker",
             "Unset STARPU_NCPU or STARPU_RESERVE_NCPU.",
         ));

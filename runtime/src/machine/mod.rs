@@ -2,23 +2,31 @@
 
 mod devices;
 mod drivers;
+mod finding;
 mod hints;
 mod workers;
+
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::time::{Duration, Instant};
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use devices::{Device, Exclusion};
 pub use drivers::{Driver, DriverStatus};
-pub use hints::{Finding, Severity};
+pub use finding::{Check, Finding, Severity};
 pub use workers::{Worker, WorkerId, WorkerKind};
 
 use crate::helper::Helper;
 use crate::opencl::registry::{self, LibraryFolders, Loader, Unregistered};
 use crate::opencl::{List, Listing};
+use crate::progress::Progress;
 use crate::settings::{SettingError, Settings};
 use crate::threads::side_by_side_with;
 use crate::topology::{Sysroot, Topology, pci};
+
+/// A driver that takes longer than this to list its devices is named while it is waited for.
+const SLOW: Duration = Duration::from_secs(2);
 
 /// A place where data can live, as StarPU numbers them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -78,6 +86,7 @@ impl Machine {
     pub fn discover(
         settings: &Settings,
         selection: &[String],
+        progress: &mut dyn FnMut(Progress),
     ) -> Result<(Self, Helpers), SettingError> {
         if settings.hwloc_input.is_some() {
             return Self::in_process(settings);
@@ -85,25 +94,44 @@ impl Machine {
         let registered = registry::registered(settings);
         let folders = LibraryFolders::new(settings);
         let mut drivers = drivers::from_registrations(&registered, &folders);
-        let list = |(driver, registration): (&mut Driver, &registry::Registration)| {
-            let mut helper = Helper::child(registry::only(&registration.library));
-            let mut listing = Listing::default();
-            if driver.status == DriverStatus::Ok {
-                let reply = helper.call(
-                    List { library: Some(registration.library.clone().into()) },
-                    settings.timeout(),
-                );
-                listing = driver.judge(reply, &helper.take_output().stderr);
-            }
-            (helper, listing)
-        };
+        // Each sender is dropped when its driver is done.
+        let (busy, waits): (Vec<_>, Vec<_>) = drivers
+            .iter()
+            .map(|driver| {
+                let (sender, receiver) = channel::<()>();
+                (sender, (driver.short_name().to_owned(), receiver))
+            })
+            .unzip();
+        let slow_at = Instant::now() + SLOW;
+        let list =
+            |((driver, registration), _busy): ((&mut Driver, &registry::Registration), _)| {
+                let mut helper = Helper::child(registry::only(&registration.library));
+                let mut listing = Listing::default();
+                if driver.status == DriverStatus::Ok {
+                    let reply = helper.call(
+                        List { library: Some(registration.library.clone().into()) },
+                        settings.timeout(),
+                    );
+                    let output = helper.take_output();
+                    listing = driver.judge(reply, &[output.stdout, output.stderr].join(&b'\n'));
+                }
+                (helper, listing)
+            };
         let (listed, (topology, unregistered, gpus)) =
-            side_by_side_with(drivers.iter_mut().zip(&registered), list, || {
-                (
+            side_by_side_with(drivers.iter_mut().zip(&registered).zip(busy), list, || {
+                let found = (
                     Topology::load(settings),
                     folders.unregistered(&registered),
                     pci::gpus(&Sysroot::new(settings)),
-                )
+                );
+                for (name, done) in waits {
+                    if done.recv_timeout(slow_at.saturating_duration_since(Instant::now()))
+                        == Err(RecvTimeoutError::Timeout)
+                    {
+                        progress(Progress::SlowDriver { name, patience: settings.timeout() });
+                    }
+                }
+                found
             });
         let (helpers, listings): (Vec<_>, Vec<_>) = listed.into_iter().unzip();
         let mut machine = Self::assemble(settings, selection, topology?, drivers, &listings)?;
@@ -176,7 +204,11 @@ impl Machine {
                 format!("{}, {}", device.info.name, device.platform)
             }
         };
-        select(patterns, &self.devices.iter().map(name).collect::<Vec<_>>())
+        select(patterns, &self.devices.iter().map(name).collect::<Vec<_>>()).map_err(|error| {
+            // The device that was meant may be a broken driver's.
+            let faults = self.drivers.iter().filter_map(Driver::complaint);
+            faults.fold(error, |error, fault| error.and(&fault))
+        })
     }
 }
 

@@ -1,19 +1,22 @@
 //! How many workers there are and where each is bound, by StarPU 1.4's rules.
 
-use schemars::JsonSchema;
-use serde::Serialize;
-
 use super::Device;
 use crate::settings::{SettingError, Settings};
 use crate::topology::Topology;
 
 /// A worker's place among the workers. Those of devices come first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct WorkerId(pub(crate) usize);
 
+impl WorkerId {
+    /// Its place in [`crate::Runtime::workers`].
+    pub fn index(self) -> usize {
+        self.0
+    }
+}
+
 /// What a worker computes on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum WorkerKind {
     /// A core of the host.
@@ -22,8 +25,18 @@ pub enum WorkerKind {
     OpenCl,
 }
 
+/// `cpu` or `opencl`.
+impl std::fmt::Display for WorkerKind {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.pad(match self {
+            Self::Cpu => "cpu",
+            Self::OpenCl => "opencl",
+        })
+    }
+}
+
 /// A thread that runs tasks.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Worker {
     /// Its place among the workers.

@@ -47,19 +47,13 @@ impl Region {
         }
     }
 
-    /// All but the last row, then the last row, each with its distance from the first byte. NVIDIA's
-    /// driver refuses a rectangle unless the buffer has a whole pitch for every row of it.
-    fn in_two(self) -> [(Self, usize); 2] {
-        let last = (self.rows - 1) * self.pitch;
-        [
-            (Self { rows: self.rows - 1, ..self }, 0),
-            (Self::line(self.offset + last, self.width), last),
-        ]
-    }
-
-    /// What one call each can copy.
-    pub fn copies(self) -> Vec<(Self, usize)> {
-        if self.joined().rows == 1 { vec![(self.joined(), 0)] } else { self.in_two().into() }
+    /// What one call each can copy, with its distance from the first byte. The last row of a
+    /// rectangle goes alone: NVIDIA's driver wants the buffer to have a whole pitch for every row.
+    fn calls(self) -> impl Iterator<Item = (Self, usize)> {
+        let whole = self.joined();
+        let last = whole.rows.saturating_sub(1) * whole.pitch;
+        let above = (whole.rows > 1).then(|| (Self { rows: whole.rows - 1, ..whole }, 0));
+        above.into_iter().chain([(Self::line(whole.offset + last, whole.width), last)])
     }
 
     fn rectangle(&self) -> ([usize; 3], [usize; 3]) {
@@ -147,6 +141,45 @@ impl Buffer {
     }
 }
 
+/// The blocking calls that copy a region one way: `$line` for a run of bytes, `$rectangle` for rows.
+macro_rules! copy_region {
+    ($line:ident, $rectangle:ident, $queue:ident, $buffer:ident, $region:ident, $host:ident) => {
+        $region.calls().map(|(at, skip)| {
+            let (own, buffer, host) =
+                ($queue.0.raw, $buffer.0.raw, $host.wrapping_add(skip).cast());
+            if at.rows == 1 {
+                return queue::$line(
+                    own,
+                    buffer,
+                    CL_BLOCKING,
+                    at.offset,
+                    at.width,
+                    host,
+                    0,
+                    null(),
+                );
+            }
+            let ((origin, size), zero) = (at.rectangle(), [0; 3]);
+            let (origin, zero, size) = (origin.as_ptr(), zero.as_ptr(), size.as_ptr());
+            queue::$rectangle(
+                own,
+                buffer,
+                CL_BLOCKING,
+                origin,
+                zero,
+                size,
+                at.pitch,
+                0,
+                at.pitch,
+                0,
+                host,
+                0,
+                null(),
+            )
+        })
+    };
+}
+
 impl Queue {
     pub fn write(&self, buffer: &Buffer, host: &[u8]) -> Result<()> {
         // SAFETY: the region is the slice's length.
@@ -158,7 +191,8 @@ impl Queue {
         unsafe { self.read_region(buffer, Region::line(0, host.len()), host.as_mut_ptr()) }
     }
 
-    /// Returns once the data is on the device, which a blocking write alone does not promise.
+    /// Returns once the data is on the device. Some drivers end a blocking write as soon as they
+    /// have taken their own copy.
     ///
     /// # Safety
     /// `host` is the region's first byte, in memory of the same pitch that nobody is writing.
@@ -168,38 +202,16 @@ impl Queue {
         region: Region,
         host: *const u8,
     ) -> Result<()> {
-        let (own, buffer, at) = (self.0.raw, buffer.0.raw, region.joined());
-        // SAFETY: the caller's promise, which holds until this blocking call returns.
-        Event::new("clEnqueueWriteBuffer", unsafe {
-            if at.rows == 1 {
-                queue::enqueue_write_buffer(
-                    own,
-                    buffer,
-                    CL_BLOCKING,
-                    at.offset,
-                    at.width,
-                    host.cast(),
-                    0,
-                    null(),
-                )
-            } else {
-                let (origin, size) = at.rectangle();
-                queue::enqueue_write_buffer_rect(
-                    own,
-                    buffer,
-                    CL_BLOCKING,
-                    origin.as_ptr(),
-                    [0; 3].as_ptr(),
-                    size.as_ptr(),
-                    at.pitch,
-                    0,
-                    at.pitch,
-                    0,
-                    host.cast(),
-                    0,
-                    null(),
-                )
-            }
+        // SAFETY: the caller's promise, which holds until these blocking calls return.
+        Event::all("clEnqueueWriteBuffer", unsafe {
+            copy_region!(
+                enqueue_write_buffer,
+                enqueue_write_buffer_rect,
+                self,
+                buffer,
+                region,
+                host
+            )
         })?;
         self.finish()
     }
@@ -207,40 +219,10 @@ impl Queue {
     /// # Safety
     /// `host` is the region's first byte, in memory of the same pitch that nobody else is using.
     pub unsafe fn read_region(&self, buffer: &Buffer, region: Region, host: *mut u8) -> Result<()> {
-        let (own, buffer, at) = (self.0.raw, buffer.0.raw, region.joined());
-        // SAFETY: the caller's promise, which holds until this blocking call returns.
-        Event::new("clEnqueueReadBuffer", unsafe {
-            if at.rows == 1 {
-                queue::enqueue_read_buffer(
-                    own,
-                    buffer,
-                    CL_BLOCKING,
-                    at.offset,
-                    at.width,
-                    host.cast(),
-                    0,
-                    null(),
-                )
-            } else {
-                let (origin, size) = at.rectangle();
-                queue::enqueue_read_buffer_rect(
-                    own,
-                    buffer,
-                    CL_BLOCKING,
-                    origin.as_ptr(),
-                    [0; 3].as_ptr(),
-                    size.as_ptr(),
-                    at.pitch,
-                    0,
-                    at.pitch,
-                    0,
-                    host.cast(),
-                    0,
-                    null(),
-                )
-            }
+        // SAFETY: the caller's promise, which holds until these blocking calls return.
+        Event::all("clEnqueueReadBuffer", unsafe {
+            copy_region!(enqueue_read_buffer, enqueue_read_buffer_rect, self, buffer, region, host)
         })
-        .map(drop)
     }
 
     /// Uploads `up` here while `other` downloads into `down`, and waits for both.
@@ -363,6 +345,14 @@ impl Event {
         Ok(Self(Owned { raw: made.map_err(during(call))?, release: cl3::event::release_event }))
     }
 
+    /// Stops at the first command that is refused.
+    fn all(
+        call: &'static str,
+        mut made: impl Iterator<Item = std::result::Result<cl_event, i32>>,
+    ) -> Result<()> {
+        made.try_for_each(|made| Self::new(call, made).map(drop))
+    }
+
     fn status(&self) -> Result<i32> {
         match query!(clGetEventInfo(self.0.raw, CL_EVENT_COMMAND_EXECUTION_STATUS))?.number() as i32
         {
@@ -397,10 +387,9 @@ mod tests {
 
     #[test]
     fn no_rectangle_reaches_past_the_last_byte_of_its_region() {
-        let copies = Region { offset: 108, width: 8, rows: 3, pitch: 100 }.copies();
+        let copies = Region { offset: 108, width: 8, rows: 3, pitch: 100 }.calls();
         let spans: Vec<_> = copies
-            .iter()
-            .map(|(own, skip)| (own.offset, own.offset + own.rows * own.pitch, *skip))
+            .map(|(own, skip)| (own.offset, own.offset + own.rows * own.pitch, skip))
             .collect();
         assert_eq!(spans, [(108, 308, 0), (308, 316, 200)]);
     }

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::query::{Reply, query};
-use super::{DriverError, Result, during};
+use super::{Refusal, Result, during};
 use crate::helper::{Job, State};
 use crate::topology::pci::PciAddress;
 
@@ -36,6 +36,8 @@ pub struct DeviceInfo {
     pub language_version: String,
     pub driver_version: String,
     pub available: bool,
+    /// Devices of the embedded profile may have none.
+    pub compiler: bool,
     pub compute_units: u64,
     pub memory_bytes: u64,
     pub max_allocation_bytes: u64,
@@ -95,10 +97,15 @@ impl Listing {
             version: text(CL_PLATFORM_VERSION).unwrap_or_default(),
             extensions: words(text(CL_PLATFORM_EXTENSIONS)),
         });
-        let ids = match cl3::device::get_device_ids(platform, CL_DEVICE_TYPE_ALL) {
+        let mut ids = match cl3::device::get_device_ids(platform, CL_DEVICE_TYPE_ALL) {
             Err(CL_DEVICE_NOT_FOUND) => Vec::new(),
             ids => ids.map_err(during("clGetDeviceIDs"))?,
         };
+        // "All" leaves out custom devices, though not in every driver.
+        let mut custom =
+            cl3::device::get_device_ids(platform, CL_DEVICE_TYPE_CUSTOM).unwrap_or_default();
+        custom.retain(|id| !ids.contains(id));
+        ids.extend(custom);
         for id in ids {
             self.devices.push((self.platforms.len() - 1, describe(id)?));
             self.ids.push(DeviceId(id));
@@ -112,7 +119,7 @@ pub(crate) fn listing() -> &'static Listing {
     static LISTING: OnceLock<Listing> = OnceLock::new();
     LISTING.get_or_init(|| {
         let mut listing = Listing::default();
-        let errors: Vec<DriverError> = match cl3::platform::get_platform_ids() {
+        let errors: Vec<Refusal> = match cl3::platform::get_platform_ids() {
             Err(DLOPEN_RUNTIME_LOAD_FAILED | CL_PLATFORM_NOT_FOUND_KHR) => Vec::new(),
             Err(code) => vec![during("clGetPlatformIDs")(code)],
             Ok(platforms) => platforms.into_iter().filter_map(|id| listing.add(id).err()).collect(),
@@ -175,7 +182,7 @@ fn describe(id: cl_device_id) -> Result<DeviceInfo> {
         let [bus, slot, domain] = [0x4008, 0x4009, 0x400A].map(|query| {
             extension("cl_nv_device_attribute_query", query).and_then(Reply::array::<u32>)
         });
-        Some(PciAddress::new(domain.unwrap_or(0), bus?, slot? >> 3, slot? & 7))
+        Some(PciAddress::new(domain.unwrap_or(0), bus? & 0xff, slot? >> 3, slot? & 7))
     };
     let amd = || {
         let [1, .., bus, device, function]: [u8; 24] =
@@ -195,6 +202,7 @@ fn describe(id: cl_device_id) -> Result<DeviceInfo> {
         language_version: text(CL_DEVICE_OPENCL_C_VERSION).unwrap_or_default(),
         driver_version: text(CL_DRIVER_VERSION).unwrap_or_default(),
         available: number(CL_DEVICE_AVAILABLE) != 0,
+        compiler: ask(CL_DEVICE_COMPILER_AVAILABLE).map_or(1, Reply::number) != 0,
         compute_units: number(CL_DEVICE_MAX_COMPUTE_UNITS),
         // TOML's integers are signed.
         memory_bytes: number(CL_DEVICE_GLOBAL_MEM_SIZE).min(i64::MAX as u64),

@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 use super::{Buffer, Context, Event, Owned, Queue, Result, during};
 
 /// The channels of a pixel and how they are stored.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ImageFormat {
-    order: u32,
-    data_type: u32,
+    pub(super) order: u32,
+    pub(super) data_type: u32,
 }
 
 impl ImageFormat {
@@ -115,7 +115,7 @@ impl ImageShape {
 }
 
 /// What a sampler reads outside an image.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Addressing {
     /// The kernel promises to stay inside.
     None,
@@ -131,7 +131,7 @@ pub enum Addressing {
 }
 
 /// What a sampler reads between pixels.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Filter {
     /// The nearest pixel.
     #[default]
@@ -141,7 +141,7 @@ pub enum Filter {
 }
 
 /// How a kernel reads an image.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Sampler {
     /// Whether coordinates run from 0 to 1 instead of counting pixels.
     pub normalized: bool,

@@ -9,6 +9,7 @@ mod image;
 mod program;
 mod query;
 pub mod registry;
+pub(crate) mod wire;
 
 use std::ffi::c_void;
 
@@ -23,29 +24,22 @@ pub(crate) use program::{AddressSpace, Kernel, Parameter, Program, Signature};
 /// A call that the driver refused.
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
 #[error("{call} failed with {} ({code})", cl3::error_codes::error_text(*code))]
-pub struct DriverError {
+pub(crate) struct Refusal {
     call: &'static str,
-    code: i32,
+    pub code: i32,
 }
 
-impl DriverError {
-    /// The OpenCL status code.
-    pub fn code(&self) -> i32 {
-        self.code
-    }
-}
-
-impl From<DriverError> for String {
-    fn from(error: DriverError) -> Self {
+impl From<Refusal> for String {
+    fn from(error: Refusal) -> Self {
         error.to_string()
     }
 }
 
-type Result<T> = std::result::Result<T, DriverError>;
+type Result<T> = std::result::Result<T, Refusal>;
 
 /// Names the call in a status code.
-fn during(call: &'static str) -> impl Fn(i32) -> DriverError {
-    move |code| DriverError { call, code }
+fn during(call: &'static str) -> impl Fn(i32) -> Refusal {
+    move |code| Refusal { call, code }
 }
 
 /// One reference to a driver's object.

@@ -21,7 +21,7 @@ pub(crate) struct Kernel {
 }
 
 /// The work-items of a launch, in one, two or three dimensions.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct WorkSize {
     pub(crate) global: Vec<usize>,
     pub(crate) local: Option<Vec<usize>>,

@@ -1,6 +1,6 @@
 //! Which drivers the OpenCL loaders would load, and which are installed but unknown to them.
 
-use std::ffi::OsStr;
+use std::ffi::{CStr, OsStr};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -13,7 +13,7 @@ use crate::settings::Settings;
 use crate::topology::Sysroot;
 use crate::topology::pci::Vendor;
 
-pub const VENDORS_FOLDER: &str = "/etc/OpenCL/vendors";
+const USUAL_FOLDER: &str = "/etc/OpenCL/vendors";
 
 /// Drivers worth a word when they are installed but not registered.
 const KNOWN: [(&str, &str, Option<Vendor>); 5] = [
@@ -31,6 +31,8 @@ pub struct Loader {
     /// ocl-icd puts the platform with most GPUs first, and shows a driver listed twice as two.
     pub(crate) is_ocl_icd: bool,
     reads_filenames: bool,
+    /// Where it looks for `.icd` files, which is fixed when it is built.
+    folder: Option<String>,
 }
 
 impl Loader {
@@ -46,10 +48,15 @@ impl Loader {
             Some(Self {
                 is_ocl_icd: reads("OCL_ICD_PLATFORM_SORT"),
                 reads_filenames: reads("OCL_ICD_FILENAMES"),
+                folder: built_in_folder(&file),
                 path,
             })
         };
         LOADER.get_or_init(find).as_ref()
+    }
+
+    pub(crate) fn folder() -> &'static str {
+        Self::find().and_then(|loader| loader.folder.as_deref()).unwrap_or(USUAL_FOLDER)
     }
 
     /// Whether `OCL_ICD_FILENAMES` is set in vain.
@@ -57,6 +64,18 @@ impl Loader {
         settings.environment.get("OCL_ICD_FILENAMES").is_some()
             && Self::find().is_some_and(|loader| !loader.reads_filenames)
     }
+}
+
+/// The string in a loader's file that is an absolute path to a vendors folder. conda's loader has
+/// one within its own prefix.
+fn built_in_folder(file: &[u8]) -> Option<String> {
+    const END: &str = "/OpenCL/vendors";
+    memchr::memmem::find_iter(file, END).find_map(|at| {
+        let start = memchr::memrchr(0, &file[..at])? + 1;
+        let path = CStr::from_bytes_until_nul(&file[start..]).ok()?.to_str().ok()?;
+        let path = path.trim_end_matches('/');
+        (path.starts_with('/') && path.ends_with(END)).then(|| path.into())
+    })
 }
 
 pub(crate) struct Registration {
@@ -87,7 +106,7 @@ pub struct Unregistered {
 pub(crate) fn vendors(settings: &Settings) -> PathBuf {
     let variable = |name| settings.environment.get(name).map(PathBuf::from);
     let folder =
-        variable("OPENCL_VENDOR_PATH").unwrap_or(Sysroot::new(settings).join(VENDORS_FOLDER));
+        variable("OPENCL_VENDOR_PATH").unwrap_or(Sysroot::new(settings).join(Loader::folder()));
     match variable("OCL_ICD_VENDORS") {
         Some(file) if files::has_extension(&file, "icd") && folder.join(&file).is_file() => {
             folder.join(file)
@@ -141,16 +160,17 @@ pub(crate) fn registered(settings: &Settings) -> Vec<Registration> {
 fn read_icd(path: &Path) -> Registration {
     let (library, flaw) = match files::read_bytes(path, 1 << 16) {
         Err(error) => (PathBuf::new(), Some(Flaw::Unreadable(error.to_string()))),
-        Ok(bytes) => parse_icd(&bytes),
+        Ok(bytes) => parse_icd(&bytes, Loader::find().is_some_and(|loader| loader.is_ocl_icd)),
     };
     Registration { source: path.display().to_string(), library, flaw }
 }
 
-/// The library that an `.icd` file is meant to name.
-pub(crate) fn parse_icd(bytes: &[u8]) -> (PathBuf, Option<Flaw>) {
-    let seen = bytes.strip_suffix(b"\n").unwrap_or(bytes);
-    // A loader reads the name as a C string.
-    let seen = seen.split(|&byte| byte == 0).next().unwrap_or_default();
+/// The library that an `.icd` file is meant to name. ocl-icd reads its first line, and Khronos's
+/// loader all of it.
+pub(crate) fn parse_icd(bytes: &[u8], first_line_only: bool) -> (PathBuf, Option<Flaw>) {
+    let ends_name = |&byte: &u8| byte == 0 || (first_line_only && byte == b'\n');
+    let seen =
+        bytes.strip_suffix(b"\n").unwrap_or(bytes).split(ends_name).next().unwrap_or_default();
     match files::decode(bytes).split('\0').next().unwrap_or_default().trim().lines().next() {
         None => (PathBuf::new(), Some(Flaw::Empty)),
         Some(meant) if meant == String::from_utf8_lossy(seen) => {
@@ -222,5 +242,22 @@ impl LibraryFolders {
             })
         });
         found.collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_loaders_own_folder_is_found_among_its_strings() {
+        let file = b"x\0see /etc/OpenCL/vendors\0/opt/conda/etc/OpenCL/vendors/\0\0";
+        assert_eq!(built_in_folder(file).as_deref(), Some("/opt/conda/etc/OpenCL/vendors"));
+    }
+
+    #[test]
+    fn a_second_line_is_a_flaw_only_for_the_loader_that_reads_it() {
+        let is_sound = |first_line_only| parse_icd(b"libx.so\n\n", first_line_only).1.is_none();
+        assert_eq!([true, false].map(is_sound), [true, false]);
     }
 }

@@ -6,8 +6,9 @@ use serde::Serialize;
 use super::lock::HostLock;
 use super::on_disk::{OnDisk, lacking};
 use super::{Location, Record, StarpuVersion};
-use crate::bus::{self, Effort, Failure, Link, Progress, Work};
+use crate::bus::{self, Effort, Failure, Link, Work};
 use crate::machine::Machine;
+use crate::progress::Progress;
 use crate::settings::{SettingError, Settings};
 
 /// Ranks of one launch that start this long after its measurement still take that result.
@@ -84,7 +85,7 @@ pub fn calibrate(
                 "another machine cannot be measured from here; unset it",
             ));
         }
-        return Ok((Machine::discover(settings, &[])?.0, result));
+        return Ok((Machine::discover(settings, &[], progress)?.0, result));
     }
 
     // The lock comes before the drivers start, so that waiting ranks disturb nobody.
@@ -114,7 +115,7 @@ pub fn calibrate(
             (forced, lock, least) = (false, None, request.effort);
         }
     }
-    let (machine, mut helpers) = Machine::discover(settings, &request.devices)?;
+    let (machine, mut helpers) = Machine::discover(settings, &request.devices, progress)?;
     let selected = machine.select(&request.devices)?;
     if let Some(device) = selected
         .first()
@@ -200,7 +201,9 @@ pub fn calibrate(
     drop(helpers);
     let broken: Vec<_> =
         machine.drivers.iter().filter(|driver| driver.status.is_broken()).collect();
-    record.align(&machine, settings.environment.may_hide_devices() || !broken.is_empty());
+    let lost =
+        record.align(&machine, settings.environment.may_hide_devices() || !broken.is_empty());
+    result.notes.extend(lost.iter().map(|name| format!("{name} was calibrated here and is now missing. Its figures are kept; `starpu doctor` looks for the cause.")));
     state.record = Some(record);
 
     if result.failures.is_empty() {
@@ -216,9 +219,13 @@ pub fn calibrate(
             .notes
             .push("Because of the failure, the stored files were left as they were.".into());
     }
-    result.failures.extend(broken.iter().map(|driver| Failure {
-        what: format!("The driver {}", driver.short_name()),
-        problem: driver.problem.clone().unwrap_or_default(),
+    result.failures.extend(broken.iter().map(|driver| {
+        Failure {
+            what: format!("The driver {} ({})", driver.short_name(), driver.source),
+            problem: [&driver.problem, &driver.fix]
+                .map(|text| text.as_deref().unwrap_or_default())
+                .join(". "),
+        }
     }));
     if result.stored == Stored::All && !result.measured {
         result.notes.push(format!(

@@ -8,6 +8,7 @@ mod platform;
 mod publish;
 mod record;
 mod set;
+mod stored;
 mod swap;
 
 pub use calibrate::{Calibration, Mode, Request, Stored, calibrate};
@@ -15,5 +16,6 @@ pub use location::Location;
 pub use publish::{StarpuVersion, preferred_nodes};
 pub use record::{DeviceRecord, Presence, Record, RecordError};
 pub use set::{Set, SetError};
+pub use stored::StoredLinks;
 
 pub(crate) use on_disk::stored_links;

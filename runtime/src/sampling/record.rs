@@ -216,23 +216,29 @@ impl Record {
     }
 
     /// Orders the devices as `machine` does, and notes which are there. `partial` says that this
-    /// process may not see them all.
-    pub(super) fn align(&mut self, machine: &Machine, partial: bool) {
+    /// process may not see them all. Returns the names of those that have just gone.
+    pub(super) fn align(&mut self, machine: &Machine, partial: bool) -> Vec<String> {
         let place =
             |own: &DeviceRecord| machine.devices.iter().find(|device| own.is(device, machine));
         self.devices.retain(|own| {
             place(own).is_some()
                 || !machine.devices.iter().any(|device| own.gave_way_to(device, partial))
         });
+        let mut lost = Vec::new();
         for own in &mut self.devices {
-            own.presence = match place(own) {
+            let presence = match place(own) {
                 Some(device) if device.node.is_some() => Presence::Used,
                 None if !partial || own.presence == Presence::Gone => Presence::Gone,
                 _ => Presence::Unused,
             };
+            if presence == Presence::Gone && own.presence != presence {
+                lost.push(own.name.clone());
+            }
+            own.presence = presence;
         }
         self.devices.sort_by_key(|own| place(own).map_or(usize::MAX, |device| device.index));
         self.numa_nodes = machine.topology.numa_nodes.iter().map(|node| node.os_index).collect();
+        lost
     }
 
     /// The links between the memory nodes of `machine`, as far as they are known.

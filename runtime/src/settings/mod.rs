@@ -30,6 +30,11 @@ impl SettingError {
     pub(crate) fn new(name: impl Into<String>, problem: impl Into<String>) -> Self {
         Self { name: name.into(), problem: problem.into() }
     }
+
+    /// With one more sentence.
+    pub(crate) fn and(self, sentence: &str) -> Self {
+        Self { problem: format!("{}. {sentence}", self.problem), ..self }
+    }
 }
 
 /// What the runtime and the commands may use and how. Settings go by the names of their
@@ -109,7 +114,11 @@ impl Settings {
         let text = text.trim();
         let number = || whole_number(text, usize::MAX >> 21);
         let workers = || whole_number(text, WORKER_LIMIT);
-        let switch = || number().map(|number| number > 0);
+        let switch = || {
+            number()
+                .map(|number| number > 0)
+                .map_err(|_| format!("{text:?} is not a switch; write 1 or 0"))
+        };
         let path = || (!value.is_empty()).then(|| PathBuf::from(value));
         let word = || (!text.is_empty()).then(|| text.to_owned());
         match key {

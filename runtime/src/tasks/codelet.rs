@@ -51,16 +51,16 @@ impl Codelet {
 }
 
 /// OpenCL C code. It is built once for each device, by the first task that launches from it.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Program(pub(super) Arc<Source>);
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(super) struct Source {
     code: Code,
     pub options: String,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 enum Code {
     Text(String),
     File(PathBuf),
@@ -101,5 +101,11 @@ impl Source {
                 files::read_text(&found).map(Into::into).map_err(unread)
             }
         }
+    }
+}
+
+impl std::fmt::Debug for Codelet {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Codelet").field("name", &self.0.name).finish_non_exhaustive()
     }
 }

@@ -90,17 +90,11 @@ impl Copies {
             let replica =
                 &self.replicas[self.place_on(nodes).expect("a valid node has a buffer")].0;
             let ((region, host), _turn) = (replica.locate(storage, &part), replica.device.turn());
-            for (region, skip) in region.copies() {
-                let host = host.wrapping_add(skip);
-                // SAFETY: the part is out of date on the host, so no task is using it there.
-                unsafe {
-                    replica.queue(0, &replica.device.down).read_region(
-                        &replica.buffer,
-                        region,
-                        host,
-                    )
-                }?;
-            }
+
+            // SAFETY: the part is out of date on the host, so no task is using it there.
+            unsafe {
+                replica.queue(0, &replica.device.down).read_region(&replica.buffer, region, host)
+            }?;
             self.valid.visit(&part, |_, nodes| *nodes |= HOST);
             moved += part.len() * storage.element_bytes;
         }
@@ -311,17 +305,11 @@ impl Lease {
             self.moved += copies.download(storage, &access.rect, |nodes| nodes & bit == 0)?;
             for (part, _) in copies.parts(&access.rect, |nodes| nodes & bit == 0) {
                 let ((region, host), _turn) = (replica.locate(storage, &part), self.device.turn());
-                for (region, skip) in region.copies() {
-                    let host = host.wrapping_add(skip);
-                    // SAFETY: this task reads the part, so nobody is writing it.
-                    unsafe {
-                        replica.queue(1, &self.device.up).write_region(
-                            &replica.buffer,
-                            region,
-                            host,
-                        )
-                    }?;
-                }
+
+                // SAFETY: this task reads the part, so nobody is writing it.
+                unsafe {
+                    replica.queue(1, &self.device.up).write_region(&replica.buffer, region, host)
+                }?;
                 copies.valid.visit(&part, |_, nodes| *nodes |= bit);
                 self.moved += part.len() * storage.element_bytes;
             }

@@ -149,3 +149,9 @@ fn shares(all: &Range<usize>, count: usize) -> impl Iterator<Item = Range<usize>
         move |index: usize| all.start + index * (all.len() / count) + index.min(all.len() % count);
     (0..count).map(move |index| start(index)..start(index + 1))
 }
+
+impl<T: Pod> std::fmt::Debug for Data<T> {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Data").field("shape", &self.shape()).finish_non_exhaustive()
+    }
+}

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::opencl::DriverError;
+use crate::opencl::Refusal;
 use crate::settings::SettingError;
 
 /// Why a runtime did not start, or a task was refused or failed.
@@ -14,6 +14,7 @@ pub enum Error {
     Setting(#[from] SettingError),
     /// No worker can run the task.
     #[error("no worker can run {codelet}: {reason}")]
+    #[non_exhaustive]
     NoWorker {
         /// The codelet's name.
         codelet: String,
@@ -28,17 +29,42 @@ pub enum Error {
     Build(String),
     /// A driver refused a call.
     #[error(transparent)]
-    Driver(#[from] DriverError),
+    Driver(DriverError),
     /// The system refused memory or a thread, or a device went away.
     #[error("{0}")]
     Resource(String),
     /// A codelet panicked with this message.
     #[error("the codelet panicked: {0}")]
     Panic(String),
-    /// A codelet's own failure.
-    #[error("{0}")]
-    Codelet(String),
+    /// A codelet's own failure, from [`Error::codelet`].
+    #[error(transparent)]
+    Codelet(Arc<dyn std::error::Error + Send + Sync>),
     /// The data to be read was to come from a task that failed with this error.
     #[error("it needs the result of a task that failed: {0}")]
     Dependency(Arc<Error>),
+}
+
+impl Error {
+    /// A codelet's own failure, from any error or from a message.
+    pub fn codelet(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        Self::Codelet(error.into().into())
+    }
+}
+
+/// A call that an OpenCL driver refused.
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+#[error(transparent)]
+pub struct DriverError(Refusal);
+
+impl DriverError {
+    /// The OpenCL status code.
+    pub fn code(&self) -> i32 {
+        self.0.code
+    }
+}
+
+impl From<Refusal> for Error {
+    fn from(refusal: Refusal) -> Self {
+        Self::Driver(DriverError(refusal))
+    }
 }

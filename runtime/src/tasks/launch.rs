@@ -282,7 +282,7 @@ impl<'a> DeviceTask<'a> {
         let (start, copy) = (Instant::now(), self.device.compute.start_write(&buffer, &BYTES)?);
         while !copy.is_complete()? {
             if start.elapsed() > patience {
-                return Err(Error::Codelet("it does not finish until it is waited for".into()));
+                return Err(Error::codelet("it does not finish until it is waited for"));
             }
             std::thread::sleep(Duration::from_micros(200));
         }

@@ -26,7 +26,7 @@ pub use codelet::{Codelet, Program};
 pub use cpu::{CpuTask, Rows, RowsMut};
 pub use data::Data;
 pub(crate) use device::OpenDevice;
-pub use error::Error;
+pub use error::{DriverError, Error};
 pub use launch::{Argument, DeviceTask, Image, Piece};
 pub use profile::{TaskProfile, WorkerProfile};
 pub use runtime::Runtime;

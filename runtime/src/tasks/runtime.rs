@@ -362,3 +362,9 @@ impl Drop for Runtime {
         if refuse_to_wait_in_a_task().is_ok() { stop() } else { drop(std::thread::spawn(stop)) }
     }
 }
+
+impl std::fmt::Debug for Runtime {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Runtime").field("workers", &self.workers()).finish_non_exhaustive()
+    }
+}

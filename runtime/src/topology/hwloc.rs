@@ -26,13 +26,15 @@ impl Topology {
                 settings,
             ));
         }
-        let hwloc = match settings.environment.get("HWLOC_XMLFILE") {
-            // Left to itself, hwloc answers a missing file with the real machine.
-            Some(path) => from_xml("HWLOC_XMLFILE", path.as_ref())?,
-            None => Hwloc::new().map_err(|error| {
-                SettingError::new("hwloc", format!("{error}; check the HWLOC_* variables"))
-            })?,
-        };
+        // Left to itself, hwloc answers a missing file or a bad description with the real machine.
+        let hwloc =
+            match ["HWLOC_SYNTHETIC", "HWLOC_XMLFILE"].map(|name| settings.environment.get(name)) {
+                [Some(description), _] => synthetic(&description.to_string_lossy())?,
+                [_, Some(path)] => from_xml("HWLOC_XMLFILE", path.as_ref())?,
+                _ => Hwloc::new().map_err(|error| {
+                    SettingError::new("hwloc", format!("{error}; check the HWLOC_* variables"))
+                })?,
+            };
         let origin = if hwloc.is_this_system() { Origin::ThisMachine } else { Origin::Simulated };
         let mut topology = describe(&hwloc, origin, settings);
         if origin == Origin::ThisMachine
@@ -45,6 +47,20 @@ impl Topology {
         }
         Ok(topology)
     }
+}
+
+/// Whether a topology will be read from XML, for which hwloc's plugin has the better parser.
+pub fn reads_xml(settings: &Settings) -> bool {
+    settings.hwloc_input.is_some() || settings.environment.get("HWLOC_XMLFILE").is_some()
+}
+
+fn synthetic(description: &str) -> Result<Hwloc, SettingError> {
+    let built = Hwloc::builder().from_synthetic(description).ok().and_then(|own| own.build().ok());
+    built.ok_or_else(|| {
+        let problem =
+            format!("hwloc cannot read {description:?}; write it like \"pack:2 core:4 pu:2\"");
+        SettingError::new("HWLOC_SYNTHETIC", problem)
+    })
 }
 
 fn from_xml(variable: &str, path: &Path) -> Result<Hwloc, SettingError> {
@@ -66,6 +82,7 @@ fn describe(hwloc: &Hwloc, origin: Origin, settings: &Settings) -> Topology {
         .map(|node| NumaNode {
             os_index: node.os_index().unwrap_or(node.logical_index()),
             memory_bytes: node.total_memory(),
+            has_cpus: node.complete_cpuset().is_some_and(|set| !set.is_empty()),
             pus: (0..objects.len())
                 .filter(|&pu| node.cpuset().is_some_and(|set| set.is_set(os_index(objects[pu]))))
                 .collect(),
@@ -135,6 +152,7 @@ fn caches(hwloc: &Hwloc) -> Vec<Cache> {
 }
 
 fn core_kinds(hwloc: &Hwloc, pus: &[Pu]) -> Vec<CoreKind> {
+    let count = hwloc.cpu_kinds().into_iter().flatten().count();
     let kinds = hwloc.cpu_kinds().into_iter().flatten().enumerate().map(|(index, kind)| {
         let info = |name: &str| {
             let info = kind.infos.iter().find(|info| info.name().to_bytes() == name.as_bytes());
@@ -143,7 +161,13 @@ fn core_kinds(hwloc: &Hwloc, pus: &[Pu]) -> Vec<CoreKind> {
         let members = pus.iter().filter(|pu| kind.cpuset.is_set(pu.os_index));
         let cores: Vec<_> = members.map(|pu| pu.core).collect();
         CoreKind {
-            name: info("CoreType").unwrap_or(format!("kind {index}")),
+            // Where hwloc can rank the kinds, it lists the least powerful first.
+            name: info("CoreType").unwrap_or_else(|| match index {
+                _ if kind.efficiency.is_none() => format!("kind {index}"),
+                0 => "least powerful".into(),
+                _ if index + 1 == count => "most powerful".into(),
+                _ => "in between".into(),
+            }),
             cores: cores.chunk_by(|a, b| a == b).count(),
             pus: cores.len(),
             max_mhz: info("FrequencyMaxMHz").and_then(|mhz| mhz.parse().ok()),

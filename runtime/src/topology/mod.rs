@@ -7,6 +7,7 @@ mod sysroot;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use hwloc::reads_xml;
 pub use sysroot::Sysroot;
 
 /// Where a [`Topology`] comes from.
@@ -63,6 +64,9 @@ pub struct NumaNode {
     pub memory_bytes: u64,
     /// The PUs it is local to: none for a node of memory alone.
     pub pus: Vec<usize>,
+    /// Whether it has any, counting those that a cgroup hides.
+    #[serde(skip)]
+    pub has_cpus: bool,
 }
 
 /// All the caches of one level and size.

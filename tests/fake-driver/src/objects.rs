@@ -197,7 +197,7 @@ unsafe extern "C" fn device_info(
         CL_DEVICE_PCI_BUS_INFO_KHR => [0, gpu.pci_bus.unwrap_or(0), 0, 0].map(word).concat(),
         CL_DEVICE_TYPE => long(CL_DEVICE_TYPE_GPU),
         CL_DEVICE_VENDOR_ID => word(0x10de),
-        CL_DEVICE_AVAILABLE => word(1),
+        CL_DEVICE_AVAILABLE | CL_DEVICE_COMPILER_AVAILABLE => word(1),
         CL_DEVICE_MEM_BASE_ADDR_ALIGN => word(4096),
         CL_DEVICE_GLOBAL_MEM_SIZE => long(gpu.memory_bytes),
         CL_DEVICE_MAX_MEM_ALLOC_SIZE => long(gpu.memory_bytes / 4),
