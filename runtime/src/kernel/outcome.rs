@@ -34,7 +34,12 @@ impl Trial<'_> {
         result.plan = (self.options.draft || self.options.bless).then(|| plan.clone());
 
         let launch = Launch { repeat: self.options.repeat, ..self.launch_of(&plan) };
-        let ran = self.launch(&plan, launch, result)?;
+        let ran = self.launch(&plan, launch, result).inspect_err(|_| {
+            let why =
+                oversized_group(kernel, case).filter(|_| result.verdict == Verdict::LaunchError);
+            let how = if result.origin == Origin::Manifest { "`local`" } else { "--local" };
+            result.hint = why.map(|why| format!("{why}; lower {how}"));
+        })?;
         // With repeats, the first run is the warm-up.
         let timed = &ran.kernel_us[usize::from(ran.kernel_us.len() > 1)..];
         (result.kernel_us, result.runs) = (Some(Estimate::of(timed)), timed.len());
@@ -78,16 +83,11 @@ impl Trial<'_> {
                 ),
             ));
         }
-        let (group, most) = (case.local.as_deref().map_or(1, product), signature.max_group);
-        let why = format!("a work-group of {group} is more than the {most} that it can have here");
-        match self.suite.origin {
-            _ if group <= most => Ok(()),
-            Origin::Piglit => Err(result.end(Verdict::Skipped, why)),
-            origin => {
-                let how = if origin == Origin::Manifest { "`local`" } else { "--local" };
-                result.hint = Some(format!("lower {how}"));
-                Err(result.end(Verdict::LaunchError, why))
+        match oversized_group(kernel, case) {
+            Some(why) if self.suite.origin == Origin::Piglit => {
+                Err(result.end(Verdict::Skipped, why))
             }
+            _ => Ok(()),
         }
     }
 
@@ -127,6 +127,14 @@ impl Trial<'_> {
         result.notes.push(format!("the same whole and in {pieces}"));
         Ok(())
     }
+}
+
+/// Such a launch is still worth trying: NVIDIA's driver promises 256 and takes up to 1,024.
+fn oversized_group(kernel: &Described, case: &Case) -> Option<String> {
+    let (group, most) = (product(case.local.as_ref()?), kernel.signature.max_group);
+    (group > most).then(|| {
+        format!("a work-group of {group} is more than the {most} that the driver promises it")
+    })
 }
 
 fn compare(

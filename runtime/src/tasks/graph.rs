@@ -1,5 +1,7 @@
 //! Orders tasks by their data: a reader waits for the last writer, a writer for everyone before it.
 
+use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
@@ -9,6 +11,13 @@ use parking_lot::{Condvar, Mutex};
 use super::storage::Access;
 use super::task::Job;
 use super::{Error, TaskProfile};
+
+thread_local! {
+    /// The nodes that this thread made last, kept so that it also frees them. A worker that frees
+    /// another thread's memory takes that thread's allocator lock, and puts it to sleep.
+    static RECENT: RefCell<VecDeque<Arc<Node>>> = const { RefCell::new(VecDeque::new()) };
+}
+const RECENT_LIMIT: usize = 1024;
 
 /// A task, or the host's own turn at some data.
 pub(super) struct Node {
@@ -49,12 +58,19 @@ fn root_cause(error: &Arc<Error>) -> Arc<Error> {
 
 impl Node {
     pub fn new() -> Arc<Self> {
-        Arc::new(Self {
+        let node = Arc::new(Self {
             blockers: 1.into(),
             finished: false.into(),
             state: Mutex::default(),
             changed: Condvar::new(),
-        })
+        });
+        let _oldest = RECENT.try_with(|recent| {
+            let mut recent = recent.borrow_mut();
+            let oldest = if recent.len() == RECENT_LIMIT { recent.pop_front() } else { None };
+            recent.push_back(node.clone());
+            oldest
+        });
+        node
     }
 
     /// Takes its place behind the earlier users of the data. `order` is held meanwhile, or two

@@ -17,6 +17,9 @@ const LINGER: Duration = Duration::from_micros(100);
 /// The time between its looks. Pouncing on each arrival would fight the submitter for the lock.
 const GLANCE: Duration = Duration::from_micros(12);
 
+/// An empty queue keeps room for this many tasks at most.
+const KEPT_ROOM: usize = 1024;
+
 /// The tasks that one set of workers may take, by priority and then by arrival.
 struct Queue {
     eligible: Eligible,
@@ -25,6 +28,8 @@ struct Queue {
 
 struct State {
     queues: Vec<Queue>,
+    /// Changes places with the inbox, so that neither is allocated again.
+    tray: Vec<Ready>,
     arrivals: u64,
     asleep: Vec<bool>,
     /// CPU workers that are watching `Scheduler::arrivals`, or have been woken to look.
@@ -101,7 +106,7 @@ impl State {
         let tasks = queue.tasks.get_mut(&priority)?;
         let (_, ready) = tasks.pop_front()?;
         // The usual priority keeps a small queue, so that it is not allocated for each task.
-        if tasks.is_empty() && (priority.0 != 0 || tasks.capacity() > 1024) {
+        if tasks.is_empty() && (priority.0 != 0 || tasks.capacity() > KEPT_ROOM) {
             queue.tasks.remove(&priority);
         }
         Some(ready)
@@ -113,6 +118,7 @@ impl Scheduler {
         let is_eager = dmda.is_none();
         let state = State {
             queues: Vec::new(),
+            tray: Vec::new(),
             arrivals: 0,
             asleep: vec![false; workers],
             lingering: 0,
@@ -150,8 +156,11 @@ impl Scheduler {
 
     /// Empties the inbox into the queues, and says whether it held anything.
     fn collect(&self, state: &mut State) -> bool {
-        let (before, tasks) = (state.arrivals, std::mem::take(&mut *self.inbox.0.lock()));
-        tasks.into_iter().for_each(|ready| state.enqueue(ready));
+        let (before, mut tray) = (state.arrivals, std::mem::take(&mut state.tray));
+        std::mem::swap(&mut tray, &mut *self.inbox.0.lock());
+        tray.drain(..).for_each(|ready| state.enqueue(ready));
+        tray.shrink_to(KEPT_ROOM);
+        state.tray = tray;
         state.arrivals != before
     }
 

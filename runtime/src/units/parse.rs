@@ -43,6 +43,15 @@ pub fn rate(text: &str) -> Result<f64, String> {
 pub fn duration(text: &str) -> Result<Duration, String> {
     let duration = match text.parse::<f64>() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        // humantime panics on a sum of just over 2^64 seconds, which so short a text cannot reach.
+        Err(_)
+            if text.len() > 64
+                || text
+                    .split(|c: char| !c.is_ascii_digit() && !c.is_whitespace())
+                    .any(|digits| digits.len() > 10) =>
+        {
+            None
+        }
         Err(_) => humantime::parse_duration(text).ok(),
     };
     duration
@@ -88,6 +97,12 @@ mod tests {
         for text in ["", "0", "-5", "1.5", "1,5 GB", "lots", "nan", "99999 PB"] {
             assert!(size(text).is_err(), "{text}");
         }
+    }
+
+    #[test]
+    fn a_duration_past_all_bounds_is_refused() {
+        assert!(duration("18446744073709551615s 1000ms").is_err());
+        assert_eq!(duration("1h 30min"), Ok(Duration::from_secs(5400)));
     }
 
     #[test]
