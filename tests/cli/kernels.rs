@@ -460,6 +460,9 @@ fn what_init_and_bless_write_passes_as_it_stands() {
         assert_eq!(lab.read("k.toml").contains("# kept"), case.contains("# kept"));
     }
     let lab = lab_with(SCALE);
+    lab.write("inline.toml", "source = 'k.cl'\ncase = [{ kernel = 'scale' }]");
+    lab.run("run-kernel inline.toml --bless").exits(0);
+    lab.run("run-kernel inline.toml").exits(0).says("matched");
     lab.run("run-kernel k.cl -a x=fill:2 -a factor=3 -e x=fill:6 --init").exits(0);
     lab.run("run-kernel k.toml").exits(0).says("matched: 256 values");
     lab.run("run-kernel k.cl").exits(0).says("k.toml was not used");
@@ -507,4 +510,11 @@ fn folders_with_blanks_in_their_names_use_up_no_descriptors() {
     (0..50).for_each(|index| _ = lab.write(&format!("a b/{index}.cl"), "kernel void k() {}"));
     let script = format!("ulimit -n 40; exec {STARPU} run-kernel 'a b' --jobs 1");
     finish(lab.command("sh", "-c").arg(script)).exits(0).says("50 passed");
+}
+
+#[test]
+fn a_seed_gives_the_values_that_it_gave_when_a_manifest_was_blessed() {
+    let manifest = project("tests/fixtures/manifest-1-seeded.toml");
+    let report = Lab::new().pocl().json(&format!("run-kernel {}", manifest.display()), 0);
+    assert_eq!(column(&report["results"][0]["matched"], "compared"), json!([3, 6, 4]));
 }

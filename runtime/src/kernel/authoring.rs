@@ -6,7 +6,7 @@ use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, TableLike, Value, 
 
 use super::argument::Role;
 use super::case::{Origin, Suite, folder_of, names};
-use super::manifest::FORMAT;
+use super::manifest::{self, FORMAT};
 use super::plan::Plan;
 use super::{CaseResult, Fill, Options, Output, datafile};
 use crate::files;
@@ -38,6 +38,12 @@ pub(super) fn draft(suite: &Suite, results: &[&CaseResult]) -> Result<String, St
         case["kernel"] = value(&plan.kernel);
         case["seed"] = value(plan.seed as i64);
         pin(&mut case, plan, &suite.file);
+        for own in &plan.arguments {
+            let entry = table(&mut case, "args").get_mut(&own.name).and_then(Item::as_value_mut);
+            entry
+                .into_iter()
+                .for_each(|entry| entry.decor_mut().set_suffix(format!(" # {}", own.element)));
+        }
         let expect = table(&mut case, "expect");
         for own in &plan.arguments {
             let Some(stated) = own.expected.as_ref().map(|expected| &expected.stated) else {
@@ -108,7 +114,11 @@ pub(super) fn bless(file: &Path, results: &[&CaseResult]) -> Result<String, Stri
             };
         }
     }
-    files::replace(file, document.to_string().as_bytes()).map_err(failed)?;
+    // A manifest is the user's work, and is not replaced by one that could not be read back.
+    let text = document.to_string();
+    manifest::parse(file, &text)
+        .map_err(|why| format!("it cannot be blessed as it is written: {why}"))?;
+    files::replace(file, text.as_bytes()).map_err(failed)?;
     Ok(format!("Recorded the outputs as expected in {}.", file.display()))
 }
 
@@ -122,7 +132,7 @@ fn pin(case: &mut dyn TableLike, plan: &Plan, file: &Path) {
             case.insert("local", value(list(local)));
         }
     }
-    let is_inline = case.get("args").is_some_and(Item::is_inline_table);
+
     let arguments = table(case, "args");
     for (index, own) in plan.arguments.iter().enumerate() {
         let (key, data) = (key(arguments, index, &own.name), spelled(&own.fill, file));
@@ -153,12 +163,8 @@ fn pin(case: &mut dyn TableLike, plan: &Plan, file: &Path) {
             _ if open.is_empty() => {}
             Some(stated) => merge(stated, open),
             None => {
-                let mut entry =
+                let entry =
                     if open.len() == 1 && has_data { open["data"].clone() } else { open.into() };
-                // An inline table has no room for a comment.
-                if !is_inline {
-                    entry.decor_mut().set_suffix(format!(" # {}", own.element));
-                }
                 arguments.insert(&key, value(entry));
             }
         }

@@ -8,12 +8,11 @@ use super::case::{Origin, Suite};
 use super::judge::ROUNDING;
 use super::trial::Trial;
 use super::{CaseResult, Verdict, authoring, input, judge};
-use crate::progress::Progress;
-
 use crate::helper::Helper;
 use crate::machine::{Check, Device, Helpers, Machine};
 use crate::opencl::DeviceKind;
 use crate::opencl::registry::{self, LibraryFolders};
+use crate::progress::Progress;
 use crate::settings::{SettingError, Settings};
 use crate::threads::side_by_side_with;
 
