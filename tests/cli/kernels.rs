@@ -518,3 +518,16 @@ fn a_seed_gives_the_values_that_it_gave_when_a_manifest_was_blessed() {
     let report = Lab::new().pocl().json(&format!("run-kernel {}", manifest.display()), 0);
     assert_eq!(column(&report["results"][0]["matched"], "compared"), json!([3, 6, 4]));
 }
+
+#[test]
+fn what_a_driver_could_misread_is_not_passed_to_it() {
+    let code = "uint4 fetch(read_only image2d_t own) { return read_imageui(own, (int2)(0)); }
+        kernel void k(global uint4 *out, long n, read_only image2d_t from) { *out = fetch(from); }";
+    let lab = lab_with(code);
+    lab.run("run-kernel k.cl --global 1 -a from=3 -e out=3").exits(0).says("uint4 pixels");
+    let sampler = "0 sampler normalized_coords 0 addressing_mode NONE filter_mode NEAREST";
+    for (argument, declared) in [("1 int 5", "long"), (sampler, "uint4*")] {
+        lab.write("p.cl", format!("/*!\n[config]\n[test]\narg_in: {argument}\n!*/\n{code}"));
+        lab.run("run-kernel p.cl").exits(2).says(&format!("declared as {declared},"));
+    }
+}

@@ -63,13 +63,15 @@ impl Planned {
         clues: &Clues,
         seed: u64,
     ) -> Result<Self, String> {
+        agree(kind, parameter, spec)?;
         let written = !parameter.read_only;
         let (role, element) = match (kind, parameter.space) {
             _ if let Some((shape, format)) = spec.image => {
                 (Role::Image(shape, format, written), Element::opaque(1))
             }
             (Kind::Image(shape), _) => {
-                let (format, element) = pixel(clues.pixel(&parameter.name));
+                let (format, element) =
+                    pixel(spec.element.map_or(clues.pixel(&parameter.name), |own| own.scalar));
                 let shape =
                     spec.extent.as_ref().map_or(Ok(shape), |extent| sized(shape, extent))?;
                 (Role::Image(shape, format, written), element)
@@ -300,6 +302,25 @@ impl Planned {
             }
             _ => None,
         }
+    }
+}
+
+/// Refuses what a driver might take, and then misread.
+fn agree(kind: Kind, parameter: &Parameter, spec: &ArgumentSpec) -> Result<(), String> {
+    let is_right = match (kind, spec.element) {
+        // Its type was not looked into.
+        (Kind::Data(declared), _) if declared == Element::opaque(1) => true,
+        _ if spec.image.is_some() => matches!(kind, Kind::Image(ImageShape::Plane(..))),
+        _ if spec.sampler.is_some() => matches!(kind, Kind::Sampler),
+        (Kind::Data(declared), Some(stated)) if parameter.space == AddressSpace::Private => {
+            declared.bytes() == stated.bytes()
+        }
+        _ => true,
+    };
+    if is_right {
+        Ok(())
+    } else {
+        Err(format!("it is declared as {}, which is not what is given for it", parameter.type_name))
     }
 }
 

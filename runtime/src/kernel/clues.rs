@@ -77,12 +77,12 @@ impl Clues<'_> {
 
     /// The type that an image is read or written as.
     pub fn pixel(&self, image: &str) -> Scalar {
-        let calls = self.0.array_windows().filter(|[_, _, argument]| *argument == image);
-        let suffix = calls
-            .filter_map(|[call, ..]| {
-                call.strip_prefix("read_image").or(call.strip_prefix("write_image"))
-            })
-            .next();
+        let calls = self.0.array_windows().filter_map(|[call, _, argument]| {
+            Some((call.strip_prefix("read_image").or(call.strip_prefix("write_image"))?, argument))
+        });
+        // A function that the kernel calls may have its own name for the image.
+        let named = calls.clone().find(|(_, argument)| **argument == image);
+        let suffix = named.or(calls.clone().next()).map(|(suffix, _)| suffix);
         match suffix {
             Some("i") => Scalar::Signed(4),
             Some("ui") => Scalar::Unsigned(4),

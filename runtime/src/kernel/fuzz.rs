@@ -56,7 +56,8 @@ fn is_planned(case: &Case) -> bool {
         local_bytes: 0,
     };
     let code = clues::Code::new("void k() { barrier(get_local_id(0)); }");
-    let abilities = Abilities { local_memory_bytes: 1024, uneven_groups: false };
+    let abilities =
+        Abilities { local_memory_bytes: 1024, constant_memory_bytes: 1024, uneven_groups: false };
     let Ok(plan) = Plan::new(&Described { signature, kinds }, case, &code.clues("k"), abilities)
     else {
         return false;

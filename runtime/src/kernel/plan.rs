@@ -16,6 +16,7 @@ const GUARD: usize = 128 << 10;
 #[derive(Clone, Copy)]
 pub(super) struct Abilities {
     pub local_memory_bytes: u64,
+    pub constant_memory_bytes: u64,
     /// From OpenCL C 2.0 on, the last work-group may be smaller.
     pub uneven_groups: bool,
 }
@@ -104,14 +105,14 @@ impl Plan {
 }
 
 /// The most bytes that a guessed buffer may take. The same size on every device keeps results
-/// comparable, so these are within what OpenCL promises: 32 KiB local, and 64 KiB for all constants.
+/// comparable, so these are within what OpenCL's full profile promises: 32 KiB local, and 64 KiB for all constants.
 fn room(signature: &Signature, space: AddressSpace, abilities: Abilities) -> u64 {
     let all = match space {
         AddressSpace::Local => {
             let free = abilities.local_memory_bytes.saturating_sub(signature.local_bytes);
             free.min(32 << 10).saturating_sub(256)
         }
-        AddressSpace::Constant => 48 << 10,
+        AddressSpace::Constant => abilities.constant_memory_bytes.min(64 << 10) / 4 * 3,
         _ => return u64::MAX,
     };
     all / signature.parameters.iter().filter(|own| own.space == space).count() as u64

@@ -80,6 +80,7 @@ impl Trial<'_> {
         let options = &self.suite.options;
         Abilities {
             local_memory_bytes: self.device.info.local_memory_bytes,
+            constant_memory_bytes: self.device.info.constant_memory_bytes,
             uneven_groups: options.contains("-cl-std=CL2") || options.contains("-cl-std=CL3"),
         }
     }

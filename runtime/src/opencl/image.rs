@@ -194,6 +194,10 @@ impl Context {
 
     pub(super) fn sampler(&self, sampler: Sampler) -> Result<Owned> {
         let addressing = match sampler.addressing {
+            // What such a sampler reads is undefined, and drivers need not refuse it.
+            Addressing::Repeat | Addressing::MirroredRepeat if !sampler.normalized => {
+                return Err(during("clCreateSampler")(CL_INVALID_VALUE));
+            }
             Addressing::None => CL_ADDRESS_NONE,
             Addressing::ClampToEdge => CL_ADDRESS_CLAMP_TO_EDGE,
             Addressing::Clamp => CL_ADDRESS_CLAMP,

@@ -239,12 +239,10 @@ impl<'a> DeviceTask<'a> {
                 format.pixel_bytes()
             )));
         }
-        self.shaped_image(
-            matrix,
-            ImageShape::Plane(region.width / format.pixel_bytes(), region.rows),
-            format,
-            true,
-        )
+        let shape = ImageShape::Plane(region.width / format.pixel_bytes(), region.rows);
+        // A device may have the format for reading only.
+        self.shaped_image(matrix, shape, format, true)
+            .or_else(|_| self.shaped_image(matrix, shape, format, false))
     }
 
     /// `shape` must hold as many bytes as `pixels`.
