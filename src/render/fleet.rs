@@ -50,6 +50,7 @@ pub fn page(hosts: &[Host], comparison: &Comparison, unreadable: usize, verbose:
     }
     page.table(&CHANGE_TITLES, comparison.changes.iter().map(change_row));
     page.heading(&match comparison.outliers.len() {
+        0 if comparison.groups.is_empty() => "No outlier.".into(),
         0 => format!("No outlier among {}.", count(hosts.len(), "host")),
         number => count(number, "outlier"),
     });

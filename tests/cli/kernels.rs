@@ -354,7 +354,11 @@ fn open_ended_expectations_cover_the_problem_and_all_that_was_written() {
         ("if (i < n / 2) x[i] = 5;", "-e x=5", 1, "128 of 256 values"),
         ("if (i < n) x[i] = 5;", "-a n=1000 --global 1024 -e x=5", 0, "matched: 1000 values"),
         ("x[i] = 5; x[n + i] = 0;", "-e x=5", 1, "256 of 512 values"),
-        (per_group, "--global 1024 --local 64 -e x=fill:5", 0, "matched: 16 values"),
+        (per_group, "--global 1024 --local 64 -e x=5", 0, "matched: 16 values"),
+        (per_group, "--global 1024 --local 64 -e x=fill:5", 1, "1008 of 1024 values"),
+        ("x[get_local_id(0)] = 5;", "--global 4096 --local 64 -e x=5", 1, "of 4096 values"),
+        ("if (i < 500) x[i] = 5;", "-a n=3 --global 1000 -e x=5", 1, "500 of 1000 values"),
+        ("if (i < n / 4) x[i] = 5;", "-a n=64 --global 16 -e x=5", 0, "matched: 16 values"),
     ] {
         lab_with(&kernel("k", body))
             .run(&format!("run-kernel k.cl {flags}"))
@@ -377,6 +381,15 @@ fn sizes_go_to_the_axes_that_the_code_or_their_names_give_them() {
             .exits(0)
             .says("32x4 work-items")
             .says("matched: 128 values");
+    }
+    lab.write("other.cl", "kernel void line(global int *y, int n, int bin_width, read_only image2d_t table) { y[get_global_id(0)] = 0; }
+        kernel void grid(global int *y, int rows, int cols) { y[get_global_id(0) * cols + get_global_id(1)] = 0; }");
+    for (flags, words) in [
+        ("-k line -a n=1000 -a bin_width=3", "assumed: 1000 work-items"),
+        ("-k line -a table[2x2] -a y[100]", "assumed: 100 work-items"),
+        ("-k grid -a rows=2 -a cols=3", "assumed: 2x3 work-items"),
+    ] {
+        lab.run(&format!("run-kernel other.cl {flags}")).exits(0).says(words);
     }
     lab.run("run-kernel k.cl -k bounded -a out[9]=0 -e out=range").exits(0).says("m=3, n=3");
     lab.run("run-kernel k.cl -k named --local 8")
@@ -530,4 +543,26 @@ fn what_a_driver_could_misread_is_not_passed_to_it() {
         lab.write("p.cl", format!("/*!\n[config]\n[test]\narg_in: {argument}\n!*/\n{code}"));
         lab.run("run-kernel p.cl").exits(2).says(&format!("declared as {declared},"));
     }
+}
+
+#[test]
+fn blessing_again_keeps_comments_and_the_launch() {
+    let lab = lab_with(
+        "kernel void k(write_only image2d_t to, global float *y) {
+           write_imagef(to, (int2)(get_global_id(0), get_global_id(1)), (float4)(get_image_width(to))); *y = 0.5f; }",
+    );
+    let expect = "[case.expect]\n# above\nto = 2 # beside\ny = { type = 'uint', data = 0, ulp = 1 } # last\n";
+    lab.write(
+        "k.toml",
+        format!("source = 'k.cl'\n[[case]]\nkernel = 'k'\nglobal = [2, 2]\n{expect}"),
+    );
+    lab.run("run-kernel k.toml --bless --strict").exits(0);
+    lab.run("run-kernel k.toml").exits(0).says("matched: 16 values of to");
+    let text = lab.read("k.toml");
+    assert!(
+        ["# above\nto = \"2.0, ", "# beside", "ulp = 1 } # last"]
+            .iter()
+            .all(|kept| text.contains(kept)),
+        "{text}"
+    );
 }

@@ -144,7 +144,7 @@ impl Planned {
         axis: Option<usize>,
         room: u64,
     ) -> Result<(), String> {
-        let has_output = spec.expect.is_some() || spec.save.is_some();
+        let has_output = spec.expect.is_some() || spec.unblessed || spec.save.is_some();
         if has_output && !matches!(self.role, Role::Buffer { .. } | Role::Image(..)) {
             return Err("it is not a buffer or an image, so it has no output".into());
         }
@@ -168,7 +168,7 @@ impl Planned {
                 .data(self.element, Some(count), self.seed)
                 .map_err(|why| self.sizing(why))?;
         }
-        spec.expect.as_ref().map_or(Ok(()), |stated| self.expect(stated, extent))
+        spec.expect.as_ref().map_or(Ok(()), |stated| self.expect(stated, extent, clues))
     }
 
     fn guess_count(&mut self, extent: &Extent, room: u64, has_output: bool) -> usize {
@@ -209,15 +209,22 @@ impl Planned {
         }
     }
 
-    fn expect(&mut self, stated: &Expectation, extent: &Extent) -> Result<(), String> {
+    fn expect(
+        &mut self,
+        stated: &Expectation,
+        extent: &Extent,
+        clues: &Clues,
+    ) -> Result<(), String> {
         let element = stated.element.unwrap_or(self.element);
         let whole = self.data.len() / element.bytes();
         // Of a roomy buffer, only the beginning means anything.
         let (count, open) = match self.role {
             Role::Buffer { .. } if self.guessed_count && stated.fill.has_length() => (None, None),
             Role::Buffer { .. } if self.guessed_count => {
-                let one = matches!(stated.fill, Fill::List(_)).then_some(1);
-                let stops = one.into_iter().chain(extent.groups()).filter(|&stop| stop <= whole);
+                // A bare number may be a reduction's result; a fill or a range means every element.
+                let stops = [1].into_iter().chain(extent.groups().filter(|_| clues.may_reduce()));
+                let stops =
+                    stops.filter(|&stop| matches!(stated.fill, Fill::List(_)) && stop <= whole);
                 (Some(product(&extent.problem).min(whole)), Some(stops.collect()))
             }
             _ => (Some(whole), None),
@@ -259,6 +266,9 @@ impl Planned {
         let written = self.written(after) * self.element.bytes() / size;
         let stop = stops.iter().copied().find(|&stop| (1..=stop).contains(&written));
         let count = stop.unwrap_or(written.max(expected.data.len() / size));
+        if let Some(known) = expected.data.get(..count * size) {
+            return Ok(known.into());
+        }
         let data = expected.stated.fill.data(expected.element, Some(count), self.seed);
         data.map(Into::into)
             .map_err(|why| format!("{}: among the expected values, {why}", self.name))

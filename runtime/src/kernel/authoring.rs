@@ -109,9 +109,13 @@ pub(super) fn bless(file: &Path, results: &[&CaseResult]) -> Result<String, Stri
                 format!("@{}", path.display())
             };
             match expect.get_mut(&key).and_then(Item::as_table_like_mut) {
-                Some(details) => details.insert("data", value(recorded)),
-                None => expect.insert(&key, value(recorded)),
-            };
+                Some(details) => {
+                    // The values are recorded in the buffer's own type.
+                    details.remove("type");
+                    set(details, "data", recorded.into())
+                }
+                None => set(expect, &key, recorded.into()),
+            }
         }
     }
     // A manifest is the user's work, and is not replaced by one that could not be read back.
@@ -129,7 +133,7 @@ fn pin(case: &mut dyn TableLike, plan: &Plan, file: &Path) {
     if let Some(local) = &plan.size.local {
         let is_same = |own: &Item| own.as_array().map_or(1, Array::len) == local.len();
         if !case.get("local").is_some_and(is_same) {
-            case.insert("local", value(list(local)));
+            set(case, "local", list(local).into());
         }
     }
 
@@ -174,12 +178,23 @@ fn pin(case: &mut dyn TableLike, plan: &Plan, file: &Path) {
 /// Adds `details` to an argument, turning its short form into the long one.
 fn merge(stated: &mut Item, mut details: InlineTable) {
     if let Some(table) = stated.as_table_like_mut() {
-        details.into_iter().for_each(|(key, own)| _ = table.insert(&key, value(own)));
+        details.into_iter().for_each(|(key, own)| set(table, &key, own));
     } else if let Some(data) = stated.as_value_mut() {
         let decor = std::mem::take(data.decor_mut());
         details.insert("data", data.clone());
         *data = details.into();
         *data.decor_mut() = decor;
+    }
+}
+
+/// Keeps the comments around a value that is replaced.
+fn set(table: &mut dyn TableLike, key: &str, mut new: Value) {
+    match table.get_mut(key).and_then(Item::as_value_mut) {
+        Some(old) => {
+            *new.decor_mut() = old.decor().clone();
+            *old = new;
+        }
+        None => _ = table.insert(key, value(new)),
     }
 }
 

@@ -73,7 +73,7 @@ pub struct ArgumentSpec {
     pub(crate) image: Option<(ImageShape, ImageFormat)>,
     pub sampler: Option<Sampler>,
     pub expect: Option<Expectation>,
-    /// Whether an expectation has a tolerance but no values yet.
+    /// Whether its expected values are yet to be recorded.
     pub unblessed: bool,
     pub save: Option<PathBuf>,
     /// Where it is written: `FILE:LINE`.

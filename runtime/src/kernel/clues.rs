@@ -11,6 +11,10 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?s)//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|\w+|\S"#).expect("a valid pattern")
 });
 
+/// For each axis: a word that counts anywhere in a name, then those that must stand alone.
+const AXIS_WORDS: [&[&str]; 3] =
+    [&["width", "nx", "sizex", "wd"], &["height", "ny", "sizey", "ht"], &["depth", "nz", "sizez"]];
+
 /// A file's words and signs, and where each function's body is among them.
 pub(super) struct Code<'a> {
     tokens: Vec<&'a str>,
@@ -75,6 +79,11 @@ impl Clues<'_> {
         })
     }
 
+    /// Whether it has the shape of a reduction within each work-group.
+    pub fn may_reduce(&self) -> bool {
+        ["get_local_id", "get_group_id"].iter().all(|call| self.0.contains(call))
+    }
+
     /// The type that an image is read or written as.
     pub fn pixel(&self, image: &str) -> Scalar {
         let calls = self.0.array_windows().filter_map(|[call, _, argument]| {
@@ -90,37 +99,33 @@ impl Clues<'_> {
         }
     }
 
-    /// The axis of the work-item's index that this parameter is compared with.
-    fn bounded_axis(&self, name: &str) -> Option<usize> {
+    /// The axis of the work-item's index that this parameter is compared with: in any way, or if
+    /// `alone`, as the whole of one side.
+    pub fn bounded_axis(&self, name: &str, alone: bool) -> Option<usize> {
         // In `x < border || x >= width - border`, the border is no size.
         if self.0.array_windows().any(|pair| *pair == ["-", name]) {
             return None;
         }
-        let bounded: HashSet<_> = self
-            .0
-            .array_windows()
-            .filter(|[_, sign, a, b]| {
-                ["<", ">"].contains(sign) && (*a == name || (*a, *b) == ("=", name))
-            })
-            .map(|[index, ..]| index)
-            .collect();
+        let is_bound = |tokens: &&[&str; 5]| match tokens[1..] {
+            ["<" | ">", "=", own, next] | ["<" | ">", own, next, _] => {
+                own == name && (!alone || [")", ";", "&", "|", "?"].contains(&next))
+            }
+            _ => false,
+        };
+        let bounded: HashSet<_> =
+            self.0.array_windows().filter(is_bound).map(|[index, ..]| index).collect();
         let is_bounded = |[index, sign, call, ..]: &&[&str; 5]| {
             (*sign, *call) == ("=", "get_global_id") && bounded.contains(index)
         };
         self.0.array_windows().find(is_bounded).map(|[.., axis]| axis_number(axis).unwrap_or(0))
     }
 
-    /// The axis of the launch that a size belongs to, by the code or else by its name.
-    pub fn axis(&self, name: &str) -> Option<usize> {
-        let axes: [&[&str]; 3] = [
-            &["width", "wd", "w", "cols", "columns", "nx", "sizex", "x"],
-            &["height", "ht", "h", "rows", "ny", "sizey", "y"],
-            &["depth", "nz", "sizez", "z"],
-        ];
-        let is_named =
-            |words: &&[&str]| has_word(name, words) || name.to_lowercase().contains(words[0]);
-        self.bounded_axis(name)
-            .or(axes.iter().position(is_named).filter(|_| !Self::is_stride(name)))
+    /// The axis that a size's name suggests. Rows and columns go either way in real code.
+    pub fn named_axis(name: &str) -> Option<usize> {
+        let lower = name.to_lowercase();
+        let is_named = |words: &&[&str]| lower.contains(words[0]) || has_word(name, words);
+        let letter = ["w", "h"].iter().position(|letter| *letter == lower);
+        AXIS_WORDS.iter().position(is_named).or(letter).filter(|_| !Self::is_stride(name))
     }
 
     pub fn is_stride(name: &str) -> bool {
@@ -132,22 +137,18 @@ impl Clues<'_> {
 
     pub fn meaning(&self, name: &str) -> Meaning {
         let lower = name.to_lowercase();
-        if self.bounded_axis(name).is_some() {
+        let sizes = ["n", "len", "size", "count", "num", "nelems", "rows", "cols", "columns"];
+        if self.bounded_axis(name, false).is_some() {
             Meaning::Size
         } else if lower.contains("offs")
             || has_word(name, &["off", "start", "begin", "first", "base"])
         {
             Meaning::Offset
         } else if Self::is_stride(name)
-            || ["width", "height", "length"].iter().any(|part| lower.contains(part))
-            || has_word(
-                name,
-                &[
-                    "n", "nx", "ny", "nz", "len", "size", "sizex", "sizey", "sizez", "count",
-                    "num", "nelems", "rows", "cols", "columns", "depth", "wd", "ht",
-                ],
-            )
-            || ["m", "k", "w", "h"].contains(&lower.as_str())
+            || Self::named_axis(name).is_some()
+            || lower.contains("length")
+            || has_word(name, &sizes)
+            || ["m", "k"].contains(&lower.as_str())
         {
             Meaning::Size
         } else {

@@ -66,10 +66,14 @@ impl Extent {
         let axes = axes(arguments, clues, dimensions);
         let on_axis = |axis: usize| {
             let own = arguments.iter().zip(&axes).filter(|(_, own)| **own == Some(axis));
-            let stated = own.filter_map(|(argument, _)| argument.size()).next();
+            let mut own = own.map(|(argument, _)| argument);
+            let bound = own.clone().find(|own| clues.bounded_axis(&own.name, true).is_some());
             let group = local.as_ref().map_or(1, |local| local[axis].min(WORK_ITEM_LIMIT));
-            stated
+            // Only a size that the code holds the index to is surer than a stated launch.
+            bound
+                .and_then(Planned::size)
                 .or(case.global.as_ref().map(|global| global[axis]))
+                .or_else(|| own.find_map(Planned::size).filter(|_| bound.is_none()))
                 .or_else(|| implied(arguments, dimensions, axis))
                 .unwrap_or(EXTENTS[dimensions - 1].next_multiple_of(group))
         };
@@ -107,11 +111,16 @@ impl Extent {
     }
 }
 
-/// A size goes to the axis that the code or its name ties it to. The other axes take the remaining
-/// sizes in order.
+/// A size goes to the axis that the code or, among several axes, its name ties it to.
+/// The other axes take the remaining sizes in order.
 fn axes(arguments: &[Planned], clues: &Clues, dimensions: usize) -> Vec<Option<usize>> {
-    let tied =
-        |own: &Planned| clues.axis(&own.name).filter(|&axis| own.is_size && axis < dimensions);
+    let tied = |own: &Planned| {
+        let named = Clues::named_axis(&own.name).filter(|_| dimensions > 1);
+        clues
+            .bounded_axis(&own.name, false)
+            .or(named)
+            .filter(|&axis| own.is_size && axis < dimensions)
+    };
     let mut axes: Vec<_> = arguments.iter().map(tied).collect();
     for axis in 0..dimensions {
         let is_free = |(own, axis): (&Planned, &Option<usize>)| {
@@ -129,7 +138,11 @@ fn axes(arguments: &[Planned], clues: &Clues, dimensions: usize) -> Vec<Option<u
 /// What the stated images and buffers suggest for an axis; a written image comes first.
 fn implied(arguments: &[Planned], dimensions: usize, axis: usize) -> Option<usize> {
     let images = arguments.iter().filter_map(|own| match own.role {
-        Role::Image(shape, _, written) if !own.guessed_count => Some((written, shape.extent())),
+        Role::Image(shape, _, written)
+            if !own.guessed_count && shape.dimensions() == dimensions =>
+        {
+            Some((written, shape.extent()))
+        }
         _ => None,
     });
     if let Some((_, extent)) = images.max_by_key(|(written, _)| *written) {

@@ -124,7 +124,12 @@ pub(crate) fn log(input: &[u8]) -> bool {
 pub(crate) fn code(input: &[u8]) -> bool {
     let text = decode(input);
     let clues = clues::Code::new(&text).clues("k");
-    _ = (clues.meaning("n"), clues.meaning(&text), clues.pixel("image"), clues.axis("n"));
+    _ = (
+        clues.meaning("n"),
+        clues.meaning(&text),
+        clues.pixel("image"),
+        clues.bounded_axis("n", true),
+    );
     assert!((1..=3).contains(&clues.dimensions()));
     clues.uses_groups()
 }

@@ -184,7 +184,7 @@ fn save(argument: &Planned, after: &[u8], plan: &Plan) -> Result<(), String> {
     let Some(path) = &argument.save else { return Ok(()) };
     let count = match argument.role {
         Role::Buffer { .. } if argument.guessed_count => {
-            argument.written(after).max(product(&plan.size.global)).min(argument.count())
+            argument.written(after).max(plan.items).min(argument.count())
         }
         _ => argument.count(),
     };

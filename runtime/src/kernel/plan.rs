@@ -5,7 +5,7 @@ use super::build::Described;
 use super::case::{ArgumentSpec, Case};
 use super::clues::Clues;
 use super::execute::{Guard, Launch, Pass, Value};
-use super::extent::Extent;
+use super::extent::{Extent, product};
 use crate::opencl::{AddressSpace, Signature, WorkSize};
 use crate::units::sizes;
 
@@ -26,6 +26,8 @@ pub(super) struct Plan {
     pub kernel: String,
     pub seed: u64,
     pub size: WorkSize,
+    /// The elements that the launch is for, spare work-items left out.
+    pub items: usize,
     pub guessed_size: bool,
     pub arguments: Vec<Planned>,
 }
@@ -61,6 +63,7 @@ impl Plan {
         Ok(Self {
             kernel: signature.name.clone(),
             seed: case.seed,
+            items: product(&extent.problem),
             size: extent.size,
             guessed_size: case.global.is_none(),
             arguments,

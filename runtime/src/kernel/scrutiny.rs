@@ -34,7 +34,8 @@ impl Scrutiny<'_, '_> {
         }
         result.warnings.extend(self.off_by_one().unwrap_or_default());
 
-        let unblessed = self.case.arguments.iter().filter(|spec| spec.unblessed);
+        let unblessed =
+            self.case.arguments.iter().filter(|spec| spec.unblessed && !self.trial.options.bless);
         result.warnings.extend(
             unblessed.map(|spec| {
                 format!("{} has no expected values yet; --bless records them", spec.name)

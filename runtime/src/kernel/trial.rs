@@ -71,7 +71,7 @@ impl Trial<'_> {
             has(kernel, &spec.name) || !all.iter().any(|other| has(other, &spec.name))
         });
         for spec in case.arguments.iter_mut().filter(|_| self.options.bless) {
-            (spec.expect, spec.unblessed) = (None, false);
+            spec.unblessed |= spec.expect.take().is_some();
         }
         case
     }

@@ -44,8 +44,10 @@ pub fn compare(fleet: &Fleet, baseline: Option<&[Host]>, threshold: Option<f64>)
             if hosts.len() == 2 || have_a_host_in_common(before, after) =>
         {
             comparison.pair(before, after, threshold, &mut reasons[before.len()..]);
-            // Of two different hosts, either may be the odd one.
-            if !have_a_host_in_common(before, after) {
+            // The past is not judged, but of two different hosts either may be the odd one.
+            if have_a_host_in_common(before, after) {
+                reasons[..before.len()].fill(Vec::new());
+            } else {
                 change::judge(&after[0], &before[0], threshold, &mut reasons[0], &mut Vec::new());
             }
         }
