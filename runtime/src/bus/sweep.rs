@@ -120,6 +120,8 @@ pub(crate) fn sweep(
     {
         sweep.batch(bytes)?;
     }
+    // One batch of a slow link's largest size can outlast both halves, and bends still need theirs.
+    let deadline = deadline.max(clock.now_us() + plan.refine_us / 2.0);
     while clock.now_us() < deadline {
         let bend = sweep.bend().filter(|_| plan.curve);
         let Some(bytes) = bend.or_else(|| sweep.least_settled(|_| plan.settled)) else { break };
@@ -280,6 +282,13 @@ mod tests {
             let error = curve.time_us(bytes as u64).median / cost(bytes) - 1.0;
             assert!(error.abs() < 0.06, "{error} at {bytes}");
         }
+    }
+
+    #[test]
+    fn a_bend_is_found_although_the_largest_size_used_up_the_second_pass() {
+        let cost = |bytes: f64| 50.0 + bytes.min(1e5) / 333.0 + (bytes - 1e5).max(0.0) / 600.0;
+        let (curve, _) = measure(Effort::Normal, cost);
+        assert!(curve.points().iter().any(|point| (65_537..131_072).contains(&point.bytes)));
     }
 
     #[test]
