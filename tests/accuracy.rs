@@ -12,6 +12,7 @@ fn known_speeds_are_measured_and_predicted() {
     let mut misses = Vec::new();
     let is_exact = (0..5).any(|_| {
         misses = attempt();
+        misses.iter().for_each(|miss| println!("{miss}"));
         misses.is_empty()
     });
     assert!(is_exact, "{misses:#?}");
@@ -33,7 +34,9 @@ fn attempt() -> Vec<String> {
         memory_bytes: 64 << 20,
         ..Gpu::default()
     };
-    let gpus = [Gpu::default(), far, bent];
+    // A debug build spends about 1 us around each copy, which the driver's set times do not count.
+    let near = Gpu { latency_us: 40.0, ..Gpu::default() };
+    let gpus = [near, far, bent];
     let lab = Lab::new().gpus(gpus.clone());
     let links = &lab.json("calibrate-bus", 0)["links"];
     let sizes = [700, 50_000, 90_000, 150_000, 700_000, 3_000_000, 11_000_000, 500_000_000];
@@ -44,7 +47,11 @@ fn attempt() -> Vec<String> {
             let (from, to) = if up { ("NUMA 0", device) } else { (device, "NUMA 0") };
             let memory = if pinned { "pinned" } else { "pageable" };
             let own = link(links, from, to, memory);
-            within(0.05, &own["bandwidth_mb_s"], 1e12 / gpu.copy_us(1_000_000_000_000, up, pinned));
+            // As bandwidth is defined: at the largest size, less the latency.
+            let largest =
+                own["curve"].as_array().unwrap().last().unwrap()["bytes"].as_u64().unwrap();
+            let net_us = gpu.copy_us(largest as _, up, pinned) - gpu.latency_us;
+            within(0.05, &own["bandwidth_mb_s"], largest as f64 / net_us);
             within(0.15, &own["latency_us"], gpu.latency_us);
             assert!(own["curve"].as_array().unwrap().len() >= 12);
             for (size, prediction) in sizes.iter().zip(&predictions) {

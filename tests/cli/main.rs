@@ -9,4 +9,5 @@ mod display;
 mod doctor;
 mod generated;
 mod kernels;
+mod manifests;
 mod runtime;
