@@ -77,9 +77,11 @@ impl Flags {
             Format::Csv => render::csv::fleet(hosts),
             Format::Html => render::html::fleet(hosts, &comparison, &unreadable),
         })?;
-        Ok(match comparison.outliers.is_empty() {
-            true if fleet.has_bad_path => Status::BadInput,
-            is_even => Status::failed_if(!is_even),
+        let has_outliers = !comparison.outliers.is_empty();
+        Ok(if fleet.has_bad_path && !has_outliers {
+            Status::BadInput
+        } else {
+            Status::failed_if(has_outliers)
         })
     }
 }

@@ -170,8 +170,10 @@ fn heat_map(hosts: &[Host], group: &Group, odd: &HashSet<usize>) -> String {
         for measure in &group.measures {
             html += &measure.values_mb_s[place].map_or("<td>-</td>".into(), |value| {
                 let change = value / measure.median_mb_s - 1.0;
+                // Adding 0 turns -0 into 0.
+                let percent = (change * 100.0).round() + 0.0;
                 let (hue, lightness) = (if change < 0.0 { 10 } else { 210 }, 100.0 - (change.abs() * 160.0).min(40.0));
-                format!("<td style=\"background:hsl({hue} 85% {lightness:.0}%)\" title=\"{}\">{:+.0} %</td>", rate(value), (change * 100.0).round() + 0.0)
+                format!("<td style=\"background:hsl({hue} 85% {lightness:.0}%)\" title=\"{}\">{:+.0} %</td>", rate(value), percent)
             });
         }
         html += "</tr>\n";

@@ -110,14 +110,18 @@ impl Driver {
         name.rsplit('/').next().unwrap_or(name)
     }
 
+    /// How a sentence about it begins.
+    pub(crate) fn subject(&self) -> String {
+        if self.library.is_empty() {
+            self.source.clone()
+        } else {
+            format!("The driver {} ({})", self.short_name(), self.source)
+        }
+    }
+
     /// What is wrong, as a sentence.
     pub(crate) fn complaint(&self) -> Option<String> {
-        let problem = self.problem.as_ref()?;
-        Some(if self.library.is_empty() {
-            format!("{} {problem}", self.source)
-        } else {
-            format!("The driver {} ({}) {problem}", self.short_name(), self.source)
-        })
+        Some(format!("{} {}", self.subject(), self.problem.as_ref()?))
     }
 
     /// Takes the status from the helper's reply, and returns what can be used of it.

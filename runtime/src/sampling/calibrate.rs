@@ -221,7 +221,7 @@ pub fn calibrate(
     }
     result.failures.extend(broken.iter().map(|driver| {
         Failure {
-            what: format!("The driver {} ({})", driver.short_name(), driver.source),
+            what: driver.subject(),
             problem: [&driver.problem, &driver.fix]
                 .map(|text| text.as_deref().unwrap_or_default())
                 .join(". "),

@@ -40,16 +40,16 @@ pub fn compare(fleet: &Fleet, baseline: Option<&[Host]>, threshold: Option<f64>)
         hosts.iter().map(|host| traits::unmeasured(host).collect()).collect();
     match (baseline, fleet.halves()) {
         (Some(before), _) => comparison.pair(before, hosts, threshold, &mut reasons),
-        (None, Some((before, after)))
-            if hosts.len() == 2 || have_a_host_in_common(before, after) =>
-        {
-            comparison.pair(before, after, threshold, &mut reasons[before.len()..]);
-            // The past is not judged, but of two different hosts either may be the odd one.
-            if have_a_host_in_common(before, after) {
-                reasons[..before.len()].fill(Vec::new());
-            } else {
-                change::judge(&after[0], &before[0], threshold, &mut reasons[0], &mut Vec::new());
-            }
+        // The past is not judged.
+        (None, Some((before, after))) if have_a_host_in_common(before, after) => {
+            let (past, present) = reasons.split_at_mut(before.len());
+            past.fill(Vec::new());
+            comparison.pair(before, after, threshold, present);
+        }
+        // Of two different hosts, either may be the odd one.
+        (None, Some((before @ [first], after @ [second]))) => {
+            comparison.pair(before, after, threshold, &mut reasons[1..]);
+            change::judge(second, first, threshold, &mut reasons[0], &mut Vec::new());
         }
         _ => {
             let judge = |members| group::judge(hosts, members, threshold, &mut reasons);
