@@ -1,30 +1,17 @@
-//! Figures against the fake driver's known speeds. One test in a binary of its own, so that no
-//! other test competes for the cores.
+//! Figures against the fake driver's set speeds. The known clock makes them the same in every run.
 
 mod support;
 
 use support::*;
 
-/// Other programs can take the core from the driver for a whole batch. That is rare and random,
-/// while a fault in the method shows in every attempt.
-#[test]
-fn known_speeds_are_measured_and_predicted() {
-    let mut misses = Vec::new();
-    let is_exact = (0..5).any(|_| {
-        misses = attempt();
-        misses.iter().for_each(|miss| println!("{miss}"));
-        misses.is_empty()
-    });
-    assert!(is_exact, "{misses:#?}");
+#[track_caller]
+fn assert_within(share: f64, value: &Value, truth: f64, what: &str) {
+    let error = value.as_f64().unwrap() / truth - 1.0;
+    assert!(error.abs() <= share, "{what}: {value} is not within {share} of {truth}");
 }
 
-/// The figures that were not close enough.
-fn attempt() -> Vec<String> {
-    let mut misses = Vec::new();
-    let mut within = |share: f64, value: &Value, truth: f64| {
-        let is_close = (value.as_f64().unwrap() / truth - 1.0).abs() <= share;
-        misses.extend((!is_close).then(|| format!("{value} is not within {share} of {truth}")));
-    };
+#[test]
+fn known_speeds_are_measured_and_predicted() {
     let far = Gpu { name: "Far".into(), latency_us: 400.0, up_mb_s: 600.0, ..Gpu::default() };
     let bent = Gpu {
         name: "Bent".into(),
@@ -34,34 +21,34 @@ fn attempt() -> Vec<String> {
         memory_bytes: 64 << 20,
         ..Gpu::default()
     };
-    // A debug build spends about 1 us around each copy, which the driver's set times do not count.
-    let near = Gpu { latency_us: 40.0, ..Gpu::default() };
-    let gpus = [near, far, bent];
-    let lab = Lab::new().gpus(gpus.clone());
+    // A straight line is predicted exactly. A bend falls between two measured sizes.
+    let gpus = [(Gpu::default(), 0.001), (far, 0.001), (bent, 0.06)];
+    let lab = Lab::new().gpus(gpus.iter().map(|(gpu, _)| gpu.clone()));
     let links = &lab.json("calibrate-bus", 0)["links"];
     let sizes = [700, 50_000, 90_000, 150_000, 700_000, 3_000_000, 11_000_000, 500_000_000];
     let predictions = sizes.map(|size| lab.json(&format!("predict {size}"), 0));
-    for (index, gpu) in gpus.iter().enumerate() {
+    for (index, (gpu, prediction_share)) in gpus.iter().enumerate() {
         let device = &format!("OpenCL {index}")[..];
         for (up, pinned) in [(true, true), (true, false), (false, true), (false, false)] {
             let (from, to) = if up { ("NUMA 0", device) } else { (device, "NUMA 0") };
             let memory = if pinned { "pinned" } else { "pageable" };
-            let own = link(links, from, to, memory);
-            // As bandwidth is defined: at the largest size, less the latency.
-            let largest =
-                own["curve"].as_array().unwrap().last().unwrap()["bytes"].as_u64().unwrap();
-            let net_us = gpu.copy_us(largest as _, up, pinned) - gpu.latency_us;
-            within(0.05, &own["bandwidth_mb_s"], largest as f64 / net_us);
-            within(0.15, &own["latency_us"], gpu.latency_us);
-            assert!(own["curve"].as_array().unwrap().len() >= 12);
+            let what = format!("{from} to {to}, {memory}");
+            let measured = link(links, from, to, memory);
+            let curve = measured["curve"].as_array().unwrap();
+            assert!(curve.len() >= 12, "{what}: {curve:?}");
+            // Bandwidth is defined at the largest size, less the latency.
+            let largest = curve.last().unwrap()["bytes"].as_u64().unwrap();
+            let net_us = gpu.copy_us(largest, up, pinned) - gpu.latency_us;
+            assert_within(0.001, &measured["bandwidth_mb_s"], largest as f64 / net_us, &what);
+            assert_within(0.001, &measured["latency_us"], gpu.latency_us, &what);
             for (size, prediction) in sizes.iter().zip(&predictions) {
-                within(
-                    0.06,
+                assert_within(
+                    *prediction_share,
                     &link(&prediction["transfers"], from, to, memory)["time_us"],
                     gpu.copy_us(*size, up, pinned),
+                    &format!("{what}, {size} bytes"),
                 );
             }
         }
     }
-    misses
 }

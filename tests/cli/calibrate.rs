@@ -121,7 +121,10 @@ fn only_what_changed_is_measured_again() {
     let curve = |report: &Value, device| {
         link(&report["links"], "NUMA 0", device, "pinned")["curve"].clone()
     };
-    let (before, after) = (lab.json("machine-display", 0), lab.json("calibrate-bus --device 1", 0));
+    let before = lab.json("machine-display", 0);
+    // Both devices slow down, so that a new measurement of either would show.
+    let lab = lab.gpus(["A", "B"].map(|name| Gpu { latency_us: 200.0, ..small(name) }));
+    let after = lab.json("calibrate-bus --device 1", 0);
     assert_eq!(curve(&before, "OpenCL 0"), curve(&after, "OpenCL 0"));
     assert_ne!(curve(&before, "OpenCL 1"), curve(&after, "OpenCL 1"));
     // Figures follow a device, not its place; and a job that is granted one device erases no other.

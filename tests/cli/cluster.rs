@@ -57,27 +57,6 @@ fn killing_the_measuring_rank_blocks_nobody_and_hosts_do_not_wait_for_each_other
     lab.load_in_starpu("");
 }
 
-/// The fixture's record under another name, with every time multiplied and some text replaced.
-fn host(lab: &Lab, file: &str, name: &str, slowdown: f64, edits: &[(&str, &str)]) {
-    let text = std::fs::read_to_string(project("tests/fixtures/record-1.toml")).unwrap();
-    let line = |line: &str| match line.split_once("_us = [") {
-        Some((key, list)) => format!(
-            "{key}_us = {:?}\n",
-            list.trim_end_matches(']')
-                .split(", ")
-                .map(|us| us.parse::<f64>().unwrap() * slowdown)
-                .collect::<Vec<_>>()
-        ),
-        None => format!("{line}\n"),
-    };
-    let text =
-        text.lines().map(line).collect::<String>().replace("\"node1\"", &json!(name).to_string());
-    lab.write(
-        &format!("{file}.toml"),
-        edits.iter().fold(text, |text, (old, new)| text.replace(old, new)),
-    );
-}
-
 #[test]
 fn each_kind_of_odd_host_is_found_alone() {
     for (slowdown, edit, words) in [

@@ -1,37 +1,9 @@
 //! `doctor`, against the fake driver and a fake system tree.
 
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 
 use crate::support::*;
-
-const PORT: &str = "root/sys/devices/pci0000:00/0000:00:01.0";
-const CARD: &str = "root/sys/devices/pci0000:00/0000:00:01.0/0000:03:00.0";
-
-fn card(lab: &Lab, vendor: &str, kernel_driver: Option<&str>) {
-    [("class", "0x030200"), ("vendor", vendor), ("device", "0x2330")]
-        .iter()
-        .for_each(|(name, value)| _ = lab.write(&format!("{CARD}/{name}"), value));
-    std::fs::create_dir_all(lab.path("root/sys/bus/pci/devices")).unwrap();
-    symlink(lab.path(CARD), lab.path("root/sys/bus/pci/devices/0000:03:00.0")).unwrap();
-    kernel_driver.iter().for_each(|name| {
-        symlink(format!("../drivers/{name}"), lab.path(CARD).join("driver")).unwrap()
-    });
-}
-
-fn linked(gpu: Gpu, [port, most, now]: [(&str, &str); 3]) -> Lab {
-    let lab = Lab::new();
-    card(&lab, "0x10de", Some("nvidia"));
-    for (folder, which, (speed, width)) in
-        [(PORT, "max", port), (CARD, "max", most), (CARD, "current", now)]
-    {
-        lab.write(&format!("{folder}/{which}_link_speed"), format!("{speed} GT/s PCIe\n"));
-        lab.write(&format!("{folder}/{which}_link_width"), width);
-    }
-    let on_load =
-        gpu.on_load.clone().map(|(_, speed)| (lab.path(CARD).join("current_link_speed"), speed));
-    lab.gpus([Gpu { pci_bus: Some(3), on_load, ..gpu }])
-}
 
 #[test]
 fn healthy_machines_raise_no_alarm() {

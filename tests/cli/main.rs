@@ -11,3 +11,4 @@ mod generated;
 mod kernels;
 mod manifests;
 mod runtime;
+mod snapshots;

@@ -1,12 +1,17 @@
 //! Runs the real binary in a scratch machine: its own home, drivers and system tree.
+//!
+//! The binary runs on the known clock (`tests/known-clock`) unless the lab has a real driver.
 
 #![allow(dead_code, unused_imports, reason = "each test binary uses a part")]
+
+mod machines;
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 pub use fake_driver::{Fault, Gpu, Spec};
+pub use machines::{card, host, linked};
 pub use serde_json::{Value, json};
 
 pub const STARPU: &str = env!("CARGO_BIN_EXE_starpu");
@@ -17,6 +22,7 @@ pub const EXTENSIONS: [&str; 6] =
 pub struct Lab {
     folder: tempfile::TempDir,
     variables: Vec<(String, OsString)>,
+    has_real_driver: bool,
 }
 
 pub struct Done {
@@ -27,7 +33,11 @@ pub struct Done {
 
 impl Lab {
     pub fn new() -> Self {
-        let mut lab = Self { folder: tempfile::tempdir().unwrap(), variables: Vec::new() };
+        let mut lab = Self {
+            folder: tempfile::tempdir().unwrap(),
+            variables: Vec::new(),
+            has_real_driver: false,
+        };
         for (name, folder) in [
             ("STARPU_HOME", "home"),
             ("OCL_ICD_VENDORS", "vendors"),
@@ -37,6 +47,11 @@ impl Lab {
             std::fs::create_dir(lab.path(folder)).unwrap();
             lab.variables.push((name.into(), lab.path(folder).into()));
         }
+        // `LD_PRELOAD` cannot hold a path with blanks, which the checkout's may have.
+        let clock = std::env::current_exe().unwrap().with_file_name("libknown_clock.so");
+        assert!(clock.exists(), "{} was not built", clock.display());
+        std::os::unix::fs::symlink(clock, lab.path("known-clock.so")).unwrap();
+        lab.set_running_threads(1);
         lab.with("STARPU_HOSTNAME", "lab")
             .with("POCL_CACHE_DIR", concat!(env!("CARGO_TARGET_TMPDIR"), "/pocl"))
     }
@@ -46,7 +61,13 @@ impl Lab {
         self
     }
 
-    pub fn pocl(self) -> Self {
+    /// Sets the load that the binary sees while it is on the known clock.
+    pub fn set_running_threads(&self, count: usize) {
+        self.write("loadavg", format!("0.00 0.00 0.00 {count}/100 1\n"));
+    }
+
+    pub fn pocl(mut self) -> Self {
+        self.has_real_driver = true;
         self.write(
             "vendors/pocl.icd",
             std::fs::read("/etc/OpenCL/vendors/pocl.icd")
@@ -55,7 +76,8 @@ impl Lab {
         self
     }
 
-    pub fn oclgrind(self) -> Self {
+    pub fn oclgrind(mut self) -> Self {
+        self.has_real_driver = true;
         self.write("vendors/oclgrind.icd", OCLGRIND);
         self
     }
@@ -94,23 +116,28 @@ impl Lab {
     /// The contents and times of StarPU's six files.
     pub fn snapshot(&self) -> Vec<(String, std::time::SystemTime)> {
         EXTENSIONS
-            .map(|own| {
-                (
-                    self.read(&self.stored(own)),
-                    self.path(&self.stored(own)).metadata().unwrap().modified().unwrap(),
-                )
+            .map(|extension| {
+                let name = self.stored(extension);
+                (self.read(&name), self.path(&name).metadata().unwrap().modified().unwrap())
             })
             .into()
     }
 
     /// `line` is split at blanks; words like `NAME=value` before the arguments are variables.
     pub fn command(&self, program: impl AsRef<OsStr>, line: &str) -> Command {
-        let mut command = Command::new(program);
+        let mut command = Command::new(&program);
         command
             .env_clear()
             .env("PATH", std::env::var_os("PATH").unwrap())
             .envs(self.variables.iter().cloned())
             .current_dir(self.folder.path());
+        let is_starpu = std::fs::canonicalize(program.as_ref())
+            .is_ok_and(|path| path == std::fs::canonicalize(STARPU).unwrap());
+        if is_starpu && !self.has_real_driver {
+            command
+                .env("LD_PRELOAD", "./known-clock.so")
+                .env("KNOWN_CLOCK_LOADAVG", self.path("loadavg"));
+        }
         let mut words = line.split_whitespace().map(|word| word.replace('␣', " ")).peekable();
         while let Some(word) =
             words.next_if(|word| word.contains('=') && word.starts_with(char::is_uppercase))

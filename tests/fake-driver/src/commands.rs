@@ -8,7 +8,11 @@ use std::time::Instant;
 use opencl_sys::*;
 
 use crate::Fault;
+use crate::clock::spend;
 use crate::objects::{Handle, gpu, make, misbehave, object, put};
+
+const LAUNCH_US: f64 = 12.0;
+const WITHIN_DEVICE_MB_S: f64 = 40_000.0;
 
 /// The host memory that is mapped, and so counts as pinned.
 static PINNED: Mutex<Vec<std::ops::Range<usize>>> = Mutex::new(Vec::new());
@@ -52,9 +56,9 @@ unsafe fn transfer(
             unsafe { *host.add(size / 3) ^= 0x10 };
         }
         let pinned = PINNED.lock().unwrap().iter().any(|range| range.contains(&host.addr()));
-        let takes_us = gpu.copy_us(size as u64, up, pinned)
-            + if count.is_multiple_of(gpu.stall.0) { gpu.stall.1 } else { 0.0 };
-        while start.elapsed().as_secs_f64() * 1e6 < takes_us {}
+        let jitter = gpu.jitter * [0.0, 1.0, -0.5, 0.5, -1.0][count as usize % 5];
+        let stall_us = if count.is_multiple_of(gpu.stall.0) { gpu.stall.1 } else { 0.0 };
+        spend(start, gpu.copy_us(size as u64, up, pinned) * (1.0 + jitter) + stall_us);
     };
     let lazy = blocking == CL_FALSE && gpu.fault == Some(Fault::LazyCopies);
     unsafe {
@@ -112,8 +116,12 @@ pub unsafe extern "C" fn copy(
     _: *const Handle,
     event: *mut Handle,
 ) -> cl_int {
+    let start = Instant::now();
     unsafe {
-        range(to, to_offset, size).copy_from_slice(range(from, from_offset, size));
+        // This is a `memmove`. The known clock could take a `memcpy` for a copy on the host.
+        let source = range(from, from_offset, size).as_ptr();
+        range(to, to_offset, size).as_mut_ptr().copy_from(source, size);
+        spend(start, size as f64 / WITHIN_DEVICE_MB_S);
         done(event, false)
     }
 }
@@ -161,6 +169,7 @@ pub unsafe extern "C" fn launch(
     _: *const Handle,
     event: *mut Handle,
 ) -> cl_int {
+    spend(Instant::now(), LAUNCH_US);
     unsafe {
         if let (b"affine", &[buffer, offset, factor, term]) =
             (&object(kernel).bytes[..], &object(kernel).arguments[..])

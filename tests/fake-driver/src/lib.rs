@@ -6,6 +6,7 @@
 
 #![allow(clippy::missing_safety_doc, reason = "each entry point has OpenCL's contract")]
 
+mod clock;
 mod commands;
 mod objects;
 
@@ -53,6 +54,8 @@ pub struct Gpu {
     pub bend: (f64, f64),
     /// Every this many copies, one takes this many microseconds more.
     pub stall: (u64, f64),
+    /// Copies take up to this share more or less than their set time, in a fixed cycle.
+    pub jitter: f64,
     pub pci_bus: Option<u32>,
     /// A file to write when data first moves, as a link leaves its idle speed.
     pub on_load: Option<(PathBuf, String)>,
@@ -71,6 +74,7 @@ impl Default for Gpu {
             pinned_gain: 1.6,
             bend: (0.0, 1.0),
             stall: (u64::MAX, 0.0),
+            jitter: 0.0,
             pci_bus: None,
             on_load: None,
             fault: None,

@@ -3,11 +3,12 @@
 use std::ffi::{CStr, c_char, c_void};
 use std::ptr::null_mut;
 use std::sync::LazyLock;
+use std::time::Instant;
 
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
-use crate::{Fault, Gpu, Spec, commands};
+use crate::{Fault, Gpu, Spec, clock, commands};
 
 pub type Handle = *mut c_void;
 
@@ -312,14 +313,13 @@ unsafe extern "C" fn event_info(
     into: *mut c_void,
     size: *mut usize,
 ) -> cl_int {
-    unsafe {
-        answer(
-            &if object(event).pending { CL_QUEUED } else { CL_COMPLETE }.to_ne_bytes(),
-            room,
-            into,
-            size,
-        )
+    let pending = unsafe { object(event) }.pending;
+    if pending {
+        // On the known clock, a caller that polls would otherwise never reach its deadline.
+        clock::spend(Instant::now(), 1000.0);
     }
+    let status = if pending { CL_QUEUED } else { CL_COMPLETE };
+    unsafe { answer(&status.to_ne_bytes(), room, into, size) }
 }
 
 unsafe extern "C" fn unknown_info(
