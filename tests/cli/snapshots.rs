@@ -372,11 +372,13 @@ fn damaged_and_foreign_files() {
         std::fs::remove_dir_all(transcript.lab.path("home/.starpu")).unwrap();
     }
     // StarPU writes no record, so its calibration is as old as its files.
+    transcript.prepare("calibrate-bus --quick");
+    std::fs::remove_file(transcript.lab.path(&transcript.lab.stored("toml"))).unwrap();
     for (extension, content) in [
         ("config", "4\n1\n0\n1\n0\n0\n"),
         ("affinity", "# GPU\tNUMA0\t\n0\t0\t\n"),
-        ("bandwidth", "0\t12000\n13000\t0\n"),
-        ("latency", "0\t9\n10\t0\n"),
+        ("bandwidth", "0\t12000\tnan\n13000\t0\tnan\nnan\tnan\tnan\n"),
+        ("latency", "0\t9\tnan\n10\t0\tnan\nnan\tnan\tnan\n"),
     ] {
         let path = transcript.lab.write(&transcript.lab.stored(extension), content);
         let written = SystemTime::UNIX_EPOCH + Duration::from_secs(1_799_000_000);
@@ -516,8 +518,7 @@ fn with_kernels() -> Transcript {
     lab.write("scale.cl", SCALE);
     lab.write("broken.cl", "kernel void broken(global int *x) {\n  x[0] = WIDTH;\n}\n");
     lab.write("stray.cl", kernel("stray", "x[i - 1] = 9;"));
-    // PoCL compiles for each launch's size, which can be slow.
-    Transcript::new(lab.with("STARPU_TIMEOUT", "5min"))
+    Transcript::new(lab)
 }
 
 #[test]
