@@ -1,8 +1,5 @@
 //! `calibrate-bus`, `predict` and the stored files.
 
-use std::process::Stdio;
-use std::time::Duration;
-
 use crate::support::*;
 
 const TWO_NODES: &str = "HWLOC_SYNTHETIC=pack:2␣numa:1(memory=4GB)␣core:2␣pu:1 STARPU_WORKERS_NOBIND=1 STARPU_WORKERS_GETBIND=0";
@@ -14,6 +11,7 @@ fn starpu_shows_our_figures(lab: &Lab, variables: &str, report: &Value, nodes: &
     {
         assert_eq!(matrix.len(), nodes.len());
         for (row, from) in matrix.iter().zip(nodes) {
+            assert_eq!(row.len(), nodes.len());
             for (shown, to) in row.iter().zip(nodes) {
                 let ours = if from == to {
                     0.0
@@ -84,7 +82,7 @@ fn eight_devices_and_a_node_without_cpus_are_all_measured() {
             .contains("has no CPU")
     );
     assert_eq!(link(&report["links"], "OpenCL 3", "OpenCL 4", "pageable")["source"], "derived");
-    assert!(lab.run("HWLOC_XMLFILE=sim.xml machine-display").out.lines().count() < 100);
+    assert!(lab.run("HWLOC_XMLFILE=sim.xml machine-display").exits(0).out.lines().count() < 100);
 }
 
 #[test]
@@ -100,8 +98,12 @@ fn a_faulty_device_leaves_the_others_measured_and_the_files_whole() {
         lab.run("calibrate-bus --quick").exits(0);
         let before = lab.snapshot();
         let lab = lab.gpus([Gpu { fault: Some(fault), ..small("A") }, small("B")]);
-        let report =
-            lab.run("calibrate-bus --quick --timeout 2s --format json").exits(1).says(words).json();
+        let timeout = if fault == Fault::Hang { HANG_TIMEOUT } else { "" };
+        let report = lab
+            .run(&format!("calibrate-bus --quick {timeout} --format json"))
+            .exits(1)
+            .says(words)
+            .json();
         assert_eq!(column(&report["links"], "to"), json!(["OpenCL 1", "NUMA 0"]));
         assert_eq!(lab.snapshot(), before);
     }
@@ -203,11 +205,9 @@ fn killed_at_any_moment_it_leaves_a_whole_set_and_no_helper() {
     lab.run("calibrate-bus --quick").exits(0);
     let (length, mut random) = (start.elapsed(), fastrand::Rng::with_seed(1));
     for _ in 0..std::env::var("STARPU_TEST_KILLS").map_or(20, |count| count.parse().unwrap()) {
-        let mut child =
-            lab.command(STARPU, "calibrate-bus --quick").stdout(Stdio::null()).spawn().unwrap();
+        let calibration = lab.start("calibrate-bus --quick", "log");
         std::thread::sleep(length.mul_f64(random.f64()));
-        child.kill().unwrap();
-        child.wait().unwrap();
+        drop(calibration);
         assert!(lab.load_in_starpu("")[0][0][1] > 0.0);
     }
     let lab = lab.gpus([Gpu { fault: Some(Fault::Hang), ..small("A") }]);
@@ -218,15 +218,10 @@ fn killed_at_any_moment_it_leaves_a_whole_set_and_no_helper() {
                 .is_ok_and(|maps| maps.contains(&library))
         })
     };
-    let becomes = |wanted| {
-        (0..500)
-            .any(|_| (helper_lives() == wanted, std::thread::sleep(Duration::from_millis(20))).0)
-    };
-    let mut child = lab.command(STARPU, "calibrate-bus --timeout 60s").spawn().unwrap();
-    assert!(becomes(true));
-    child.kill().unwrap();
-    child.wait().unwrap();
-    assert!(becomes(false));
+    let calibration = lab.start("calibrate-bus --timeout 1h", "log");
+    wait_until("a helper has loaded the driver", helper_lives);
+    drop(calibration);
+    wait_until("the helper is gone", || !helper_lives());
 }
 
 #[test]

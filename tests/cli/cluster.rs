@@ -1,7 +1,5 @@
 //! Many ranks on one home, and `compare`.
 
-use std::process::Stdio;
-
 use crate::support::*;
 
 #[test]
@@ -10,15 +8,20 @@ fn of_eight_mpi_ranks_one_measures_and_all_report_its_figures() {
         .gpus([small("A")])
         .with("OMPI_ALLOW_RUN_AS_ROOT", "1")
         .with("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1");
+    // With the known clock's fixed date, no rank starts too late to count as part of the launch.
     lab.write(
         "rank.sh",
-        format!("exec {STARPU} calibrate-bus --format json > rank$OMPI_COMM_WORLD_RANK.json"),
+        format!(
+            "export LD_PRELOAD=./known-clock.so KNOWN_CLOCK_LOADAVG=loadavg
+             exec '{STARPU}' calibrate-bus --format json > rank$OMPI_COMM_WORLD_RANK.json"
+        ),
     );
     lab.other("mpirun", "--oversubscribe --mca oob_tcp_if_include lo -n 8 sh rank.sh").exits(0);
     let reports: Vec<Value> = (0..8)
         .map(|rank| serde_json::from_str(&lab.read(&format!("rank{rank}.json"))).unwrap())
         .collect();
     assert_eq!(reports.iter().filter(|report| report["measured"] == true).count(), 1);
+    link(&reports[0]["links"], "NUMA 0", "OpenCL 0", "pinned");
     assert!(reports.iter().all(|report| report["links"] == reports[0]["links"]));
     lab.load_in_starpu("");
     lab.run("STARPU_MPI_HOSTNAMES=a␣b␣c OMPI_COMM_WORLD_RANK=1 machine-display -i")
@@ -30,30 +33,18 @@ fn killing_the_measuring_rank_blocks_nobody_and_hosts_do_not_wait_for_each_other
     let lab = Lab::new().gpus([small("A")]);
     let stuck =
         Spec::of([Gpu { fault: Some(Fault::Hang), ..small("S") }]).install(&lab.path(""), "stuck");
-    let mut holder = lab
-        .command(STARPU, &format!("calibrate-bus --timeout 1h --icd {}", stuck.display()))
-        .spawn()
-        .unwrap();
-    while !std::fs::read_to_string("/proc/locks").unwrap().contains(&format!(" {} ", holder.id())) {
-        std::thread::sleep(std::time::Duration::from_millis(10));
-    }
+    let holder =
+        lab.start(&format!("calibrate-bus --timeout 1h --icd {}", stuck.display()), "holder.log");
+    wait_until("the first process holds the lock", || {
+        std::fs::read_to_string("/proc/locks").unwrap().contains(&format!(" {} ", holder.id()))
+    });
     lab.run("STARPU_HOSTNAME=other calibrate-bus --quick").exits(0);
-    let mut waiter = lab
-        .command(STARPU, "calibrate-bus --quick")
-        .stdout(Stdio::null())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
-    let mut note = String::new();
-    std::io::BufRead::read_line(
-        &mut std::io::BufReader::new(waiter.stderr.as_mut().unwrap()),
-        &mut note,
-    )
-    .unwrap();
-    assert!(note.contains("Waiting"), "{note}");
-    holder.kill().unwrap();
-    holder.wait().unwrap();
-    assert!(waiter.wait().unwrap().success());
+    let waiter = lab.start("calibrate-bus --quick", "waiter.log");
+    wait_until("the second process says that it waits", || {
+        lab.read("waiter.log").contains("Waiting for another process")
+    });
+    drop(holder);
+    assert!(waiter.wait().success(), "{}", lab.read("waiter.log"));
     lab.load_in_starpu("");
 }
 
@@ -153,7 +144,8 @@ fn a_host_without_pinned_figures_is_set_against_everyones_pageable_ones() {
     let report = lab.json("compare --threshold 99", 0);
     let pageable = &report["groups"][0]["measures"][0];
     assert_eq!(pageable["name"], "host > OpenCL 0 pageable");
-    assert!(pageable["values_mb_s"].as_array().unwrap().iter().all(Value::is_f64));
+    let values = pageable["values_mb_s"].as_array().unwrap();
+    assert!(values.len() == 4 && values.iter().all(Value::is_f64), "{values:?}");
 }
 
 #[test]
@@ -163,7 +155,7 @@ fn names_stay_text_in_a_browser_a_spreadsheet_and_a_terminal() {
     ["a", "b", "c"].iter().for_each(|name| host(&lab, &format!("fleet/{name}"), name, 1.0, &[]));
     host(&lab, "fleet/z", NAME, 2.0, &[]);
     assert!(lab.run("compare fleet --format csv").out.contains("\n'=1+<img"));
-    assert!(!lab.run("compare fleet").out.contains('\x1b'));
+    assert!(!lab.run("compare fleet").exits(1).says("=1+<img").out.contains('\x1b'));
     for (line, part) in
         [("compare fleet", "<tr class=\"odd\"><td>=1+&lt;img"), ("machine-display", "<polyline")]
     {
@@ -178,7 +170,10 @@ fn names_stay_text_in_a_browser_a_spreadsheet_and_a_terminal() {
             dom.contains(part) && dom.contains("=1+&lt;img src=x&gt;") && !dom.contains("<img"),
             "{dom}"
         );
-        assert!(dom.find("class=\"odd\"") <= dom.find("<td>a</td>"));
+        if line == "compare fleet" {
+            let position = |text| dom.find(text).unwrap_or_else(|| panic!("no {text} in {dom}"));
+            assert!(position("<tr class=\"odd\">") < position("<td>a</td>"), "{dom}");
+        }
     }
 }
 

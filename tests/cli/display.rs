@@ -11,7 +11,8 @@ fn a_broken_driver_is_named_and_pocl_is_still_listed() {
     {
         let lab =
             Lab::new().pocl().fake("bad", Spec { fault: Some(fault), ..Spec::of([small("A")]) });
-        let report = lab.json("machine-display --timeout 3s", 0);
+        let timeout = if fault == Fault::Hang { HANG_TIMEOUT } else { "" };
+        let report = lab.json(&format!("machine-display {timeout}"), 0);
         let bad = report["drivers"]
             .as_array()
             .unwrap()
@@ -233,7 +234,10 @@ fn a_device_that_goes_missing_is_named_wherever_it_would_be_missed() {
 #[test]
 fn a_driver_that_is_slow_or_finds_nothing_is_named() {
     let hanging = Spec { fault: Some(Fault::Hang), ..Spec::of([small("A")]) };
-    let lab = Lab::new().fake("slow", hanging).fake("idle", Spec::of([]));
-    let done = lab.run("doctor --timeout 4s").exits(1).says("loads but finds no device");
-    assert!(done.err.lines().any(|line| line.contains("slow") && line.ends_with("for up to 4s.")));
+    let lab = Lab::new().fake("slow", hanging);
+    let _doctor = lab.start("doctor --timeout 1h", "log");
+    wait_until("the slow driver is named", || {
+        lab.read("log").lines().any(|line| line.contains("slow") && line.ends_with("for up to 1h."))
+    });
+    Lab::new().fake("idle", Spec::of([])).run("doctor").says("loads but finds no device");
 }

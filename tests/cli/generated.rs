@@ -47,8 +47,9 @@ fn each_command_keeps_to_its_schema_to_80_columns_and_has_examples_and_a_man_pag
             ),
         )
         .exits(0);
-        let text = lab.run(&format!("{command} {arguments}")).out
-            + &lab.run(&format!("{command} --help")).says("Examples:").out;
+        let table = lab.run(&format!("{command} {arguments}")).out;
+        assert!(!table.is_empty(), "{command} printed nothing");
+        let text = table + &lab.run(&format!("{command} --help")).says("Examples:").out;
         assert!(text.lines().all(|line| line.chars().count() <= 80), "{text}");
         assert!(lab.read(&format!("pages/starpu-{command}.1")).contains("\\-\\-format"));
     }

@@ -1,5 +1,7 @@
 //! `run-kernel`
 
+use std::os::unix::fs::PermissionsExt;
+
 use crate::support::*;
 
 pub const SCALE: &str = "kernel void scale(global float *x, float factor, uint n) {\n  size_t i = get_global_id(0);\n  if (i < n) x[i] *= factor;\n}\n";
@@ -37,7 +39,7 @@ fn each_fault_is_caught_and_its_sound_twin_after_it_passes() {
             kernel(&format!("bad{index}"), bad) + &kernel(&format!("good{index}"), good)
         })
         .collect();
-    let report = lab_with(&code).json("run-kernel k.cl --timeout 2s", 1);
+    let report = lab_with(&code).json(&format!("run-kernel k.cl {HANG_TIMEOUT}"), 1);
     for (pair, (_, _, verdict, words)) in
         report["results"].as_array().unwrap().chunks(2).zip(faults)
     {
@@ -50,6 +52,19 @@ fn each_fault_is_caught_and_its_sound_twin_after_it_passes() {
         assert_eq!((&pair[1]["verdict"], &pair[1]["warnings"]), (&json!("pass"), &json!([])));
     }
     assert_eq!(report["results"].as_array().unwrap().len(), 12);
+}
+
+/// PoCL compiles a kernel again at its first launch, and runs `ld` to finish that.
+#[test]
+fn compiling_at_the_launch_does_not_count_against_the_timeout() {
+    let lab = lab_with(SCALE);
+    let linker =
+        lab.write("slow/ld", "#!/bin/sh\nmkdir slept && sleep 11\nexec /usr/bin/ld \"$@\"\n");
+    std::fs::set_permissions(linker, PermissionsExt::from_mode(0o755)).unwrap();
+    let path = format!("{}:/usr/bin:/bin", lab.path("slow").display());
+    let cache = lab.path("cold");
+    let lab = lab.with("PATH", path).with("POCL_CACHE_DIR", cache);
+    lab.run(&format!("run-kernel k.cl --strict {HANG_TIMEOUT}")).exits(0).says("to compile it");
 }
 
 #[test]

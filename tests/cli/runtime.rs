@@ -238,9 +238,11 @@ fn a_device_error_fails_its_task() {
 #[test]
 fn dmda_keeps_tasks_off_a_device_behind_a_slow_bus() {
     if inside(|| {
-        let lab = Lab::new().gpus([Gpu { latency_us: 30_000.0, ..small("Far") }]);
+        // The stored latency is a minute, which no delay to a CPU task on a busy machine outweighs.
+        // The known clock measures it at once, and the tasks then get a device without it.
+        let lab = Lab::new().gpus([Gpu { latency_us: 60e6, ..small("Far") }]);
         lab.run("calibrate-bus --quick").exits(0);
-        lab
+        lab.gpus([small("Far")])
     }) {
         let (runtime, codelet) =
             (start(&[("STARPU_SCHED", "dmda"), ("STARPU_NCPU", "1")]), affine().cpu(|_| Ok(())));
@@ -365,12 +367,12 @@ fn idle_workers_are_never_scheduled() {
                 })
                 .collect::<Vec<_>>()
         };
-        let is_at_rest = |_| {
+        let is_at_rest = || {
             let before = activity();
             before.len() == 5
                 && before.iter().all(|status| status.contains("sleeping"))
                 && before == activity()
         };
-        assert!((0..20).any(is_at_rest));
+        wait_until("the workers are at rest", is_at_rest);
     }
 }

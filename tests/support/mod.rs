@@ -5,17 +5,22 @@
 #![allow(dead_code, unused_imports, reason = "each test binary uses a part")]
 
 mod machines;
+mod waiting;
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 pub use fake_driver::{Fault, Gpu, Spec};
 pub use machines::{card, host, linked};
 pub use serde_json::{Value, json};
+pub use waiting::{Background, wait_until};
 
 pub const STARPU: &str = env!("CARGO_BIN_EXE_starpu");
 pub const OCLGRIND: &str = "/usr/lib/oclgrind/liboclgrind-rt-icd.so";
+/// A test in which something hangs beside healthy work must wait for this timeout to pass. It is
+/// the default one, so the healthy work has as long as it would have for a user.
+pub const HANG_TIMEOUT: &str = "--timeout 10s";
 pub const EXTENSIONS: [&str; 6] =
     ["config", "affinity", "bandwidth", "latency", "platform.xml", "platform.v4.xml"];
 
@@ -52,7 +57,9 @@ impl Lab {
         assert!(clock.exists(), "{} was not built", clock.display());
         std::os::unix::fs::symlink(clock, lab.path("known-clock.so")).unwrap();
         lab.set_running_threads(1);
+        // The long timeout keeps healthy work from passing for a hang on a busy machine.
         lab.with("STARPU_HOSTNAME", "lab")
+            .with("STARPU_TIMEOUT", "2min")
             .with("POCL_CACHE_DIR", concat!(env!("CARGO_TARGET_TMPDIR"), "/pocl"))
     }
 
@@ -150,6 +157,12 @@ impl Lab {
 
     pub fn run(&self, line: &str) -> Done {
         finish(&mut self.command(STARPU, line))
+    }
+
+    /// Starts the binary, with its standard error going to the lab's file `log`.
+    pub fn start(&self, line: &str, log: &str) -> Background {
+        let log = std::fs::File::create(self.path(log)).unwrap();
+        Background::start(self.command(STARPU, line).stdout(Stdio::null()).stderr(log))
     }
 
     pub fn other(&self, program: impl AsRef<OsStr>, line: &str) -> Done {
