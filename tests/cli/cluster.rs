@@ -3,6 +3,7 @@
 use crate::support::*;
 
 #[test]
+#[ignore = "needs Open MPI"]
 fn of_eight_mpi_ranks_one_measures_and_all_report_its_figures() {
     let lab = Lab::new()
         .gpus([small("A")])
@@ -24,7 +25,12 @@ fn of_eight_mpi_ranks_one_measures_and_all_report_its_figures() {
     link(&reports[0]["links"], "NUMA 0", "OpenCL 0", "pinned");
     assert!(reports.iter().all(|report| report["links"] == reports[0]["links"]));
     lab.load_in_starpu("");
-    lab.run("STARPU_MPI_HOSTNAMES=a␣b␣c OMPI_COMM_WORLD_RANK=1 machine-display -i")
+}
+
+#[test]
+fn a_rank_takes_its_host_name_from_starpus_list() {
+    Lab::new()
+        .run("STARPU_MPI_HOSTNAMES=a␣b␣c OMPI_COMM_WORLD_RANK=1 machine-display -i")
         .says("/b.bandwidth");
 }
 
@@ -148,14 +154,29 @@ fn a_host_without_pinned_figures_is_set_against_everyones_pageable_ones() {
     assert!(values.len() == 4 && values.iter().all(Value::is_f64), "{values:?}");
 }
 
-#[test]
-fn names_stay_text_in_a_browser_a_spreadsheet_and_a_terminal() {
+/// A GPU and the odd host of a fleet, both named to be taken for a formula, markup or a command.
+fn lab_with_awkward_names() -> Lab {
     const NAME: &str = "=1+<img src=x>\u{1b}[2J";
     let lab = Lab::new().gpus([small(NAME)]);
     ["a", "b", "c"].iter().for_each(|name| host(&lab, &format!("fleet/{name}"), name, 1.0, &[]));
     host(&lab, "fleet/z", NAME, 2.0, &[]);
+    lab
+}
+
+#[test]
+fn names_stay_text_in_a_spreadsheet_a_terminal_and_a_page() {
+    let lab = lab_with_awkward_names();
     assert!(lab.run("compare fleet --format csv").out.contains("\n'=1+<img"));
     assert!(!lab.run("compare fleet").exits(1).says("=1+<img").out.contains('\x1b'));
+    for line in ["compare fleet --format html", "machine-display --format html"] {
+        assert!(!lab.run(line).says("=1+&lt;img src=x&gt;").out.contains("<img"));
+    }
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn names_stay_text_in_a_browser() {
+    let lab = lab_with_awkward_names();
     for (line, part) in
         [("compare fleet", "<tr class=\"odd\"><td>=1+&lt;img"), ("machine-display", "<polyline")]
     {

@@ -106,6 +106,7 @@ fn it_keeps_to_the_cpus_it_was_granted() {
 }
 
 #[test]
+#[ignore = "needs hwloc's lstopo"]
 fn another_machine_is_described_in_a_screen_and_nothing_is_stored() {
     let lab = Lab::new().pocl();
     lab.other("lstopo-no-graphics", "-i pack:2␣numa:4␣l3:4␣core:8␣pu:2 big.xml").exits(0);
@@ -205,7 +206,8 @@ fn a_closed_pipe_ends_quietly() {
 }
 
 #[test]
-fn another_machines_xml_is_read_as_lstopo_reads_it_and_a_bad_description_is_refused() {
+#[ignore = "needs hwloc's lstopo"]
+fn another_machines_xml_is_read_as_lstopo_reads_it() {
     let lab = Lab::new();
     let xml = lab.other("lstopo-no-graphics", "--input core:3␣pu:1 --of xml").exits(0).out;
     lab.write(
@@ -214,7 +216,11 @@ fn another_machines_xml_is_read_as_lstopo_reads_it_and_a_bad_description_is_refu
     );
     lab.write("config.toml", "hwloc_input = 'edited.xml'");
     assert_eq!(lab.json("machine-display --config config.toml", 0)["topology"]["cores"], 3);
-    lab.run("HWLOC_SYNTHETIC=nonsense machine-display").exits(2).says("HWLOC_SYNTHETIC");
+}
+
+#[test]
+fn a_bad_synthetic_description_is_refused() {
+    Lab::new().run("HWLOC_SYNTHETIC=nonsense machine-display").exits(2).says("HWLOC_SYNTHETIC");
 }
 
 #[test]

@@ -205,10 +205,14 @@ fn it_serves_as_a_health_check() {
     lab.run("doctor --expect-devices 2").exits(1).says("2 devices expected, and 1");
     lab.run("doctor --min-bandwidth 20GB/s").exits(1).says("below the 20.0 GB/s");
     Lab::new().pocl().run("doctor --expect-devices 1").exits(1);
-    let metrics = lab.write(
-        "metrics",
-        lab.run("doctor --format prometheus").says(r#"name="a \"quoted\"\nname\\"} 1"#).out,
-    );
+    lab.run("doctor --format prometheus").says(r#"name="a \"quoted\"\nname\\"} 1"#);
+}
+
+#[test]
+#[ignore = "needs promtool"]
+fn prometheus_accepts_the_metrics() {
+    let lab = Lab::new().gpus([small("a \"quoted\"\nname\\")]);
+    let metrics = lab.write("metrics", lab.run("doctor --format prometheus").says("quoted").out);
     finish(lab.command("promtool", "check metrics").stdin(std::fs::File::open(metrics).unwrap()))
         .exits(0);
 }

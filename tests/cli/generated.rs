@@ -32,11 +32,16 @@ fn completions_and_schemas_are_up_to_date() {
     }
 }
 
-#[test]
-fn each_command_keeps_to_its_schema_to_80_columns_and_has_examples_and_a_man_page() {
+fn lab_for_reports() -> Lab {
     let lab = Lab::new().pocl().gpus([small("A"), small("B")]);
     lab.write("k.cl", "kernel void k(global int *x) { x[get_global_id(0)] = 0; }");
-    lab.run("man pages").exits(0);
+    lab
+}
+
+#[test]
+#[ignore = "needs Python's jsonschema"]
+fn each_command_keeps_to_its_schema() {
+    let lab = lab_for_reports();
     for (command, arguments) in REPORTS {
         lab.write("report.json", lab.run(&format!("{command} {arguments} --format json")).out);
         lab.other(
@@ -47,6 +52,14 @@ fn each_command_keeps_to_its_schema_to_80_columns_and_has_examples_and_a_man_pag
             ),
         )
         .exits(0);
+    }
+}
+
+#[test]
+fn each_command_keeps_to_80_columns_and_has_examples_and_a_man_page() {
+    let lab = lab_for_reports();
+    lab.run("man pages").exits(0);
+    for (command, arguments) in REPORTS {
         let table = lab.run(&format!("{command} {arguments}")).out;
         assert!(!table.is_empty(), "{command} printed nothing");
         let text = table + &lab.run(&format!("{command} --help")).says("Examples:").out;
@@ -55,9 +68,20 @@ fn each_command_keeps_to_its_schema_to_80_columns_and_has_examples_and_a_man_pag
     }
 }
 
-/// A block marked `file=NAME` is written, and one marked `sh tested` is run, in the page's order.
 #[test]
 fn the_docs_examples_run() {
+    assert!(run_examples(|script| !script.contains("lstopo")) >= 3);
+}
+
+#[test]
+#[ignore = "needs hwloc's lstopo"]
+fn the_docs_examples_with_lstopo_run() {
+    assert!(run_examples(|script| script.contains("lstopo")) >= 1);
+}
+
+/// Goes through each page in order. It writes the blocks marked `file=NAME`, runs the wanted ones
+/// of those marked `sh tested`, and returns how many it ran.
+fn run_examples(is_wanted: impl Fn(&str) -> bool) -> usize {
     let mut ran = 0;
     for page in
         std::fs::read_dir(project("docs")).unwrap().flatten().filter(|entry| entry.path().is_file())
@@ -75,11 +99,11 @@ fn the_docs_examples_run() {
         {
             if let Some((_, name)) = info.split_once("file=") {
                 lab.write(name, body);
-            } else if info == "sh tested" {
+            } else if info == "sh tested" && is_wanted(body) {
                 finish(lab.command("sh", "-ec").arg(body)).exits(0);
                 ran += 1;
             }
         }
     }
-    assert!(ran >= 4);
+    ran
 }

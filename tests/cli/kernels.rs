@@ -258,7 +258,8 @@ fn timing_trace_junit_debug_and_standard_input_work() {
 }
 
 #[test]
-fn a_sample_of_piglit_passes_and_is_compared_strictly() {
+#[ignore = "needs piglit"]
+fn a_sample_of_piglit_passes() {
     let folder = format!("/usr/lib/{}-linux-gnu/piglit/tests/cl/program", std::env::consts::ARCH);
     let files = [
         "execute/get-global-id.cl",
@@ -267,9 +268,7 @@ fn a_sample_of_piglit_passes_and_is_compared_strictly() {
         "execute/scalar-load-char.program_test",
         "build/fail",
     ];
-    let lab = lab_with(
-        "/*!\n[config]\nkernel_name: k\n[test]\narg_out: 0 buffer float[1] 1000 \\ # far off\n  tolerance 0.1\n!*/\nkernel void k(global float *x) { *x = 1; }",
-    );
+    let lab = Lab::new().pocl();
     let report = lab
         .json(&format!("run-kernel {}", files.map(|file| format!("{folder}/{file}")).join(" ")), 0);
     assert!(
@@ -280,6 +279,13 @@ fn a_sample_of_piglit_passes_and_is_compared_strictly() {
             .filter(|verdict| *verdict == "pass")
             .count()
             > 15
+    );
+}
+
+#[test]
+fn a_piglit_test_is_compared_strictly() {
+    let lab = lab_with(
+        "/*!\n[config]\nkernel_name: k\n[test]\narg_out: 0 buffer float[1] 1000 \\ # far off\n  tolerance 0.1\n!*/\nkernel void k(global float *x) { *x = 1; }",
     );
     lab.run("run-kernel k.cl").exits(1).says("x[0] is 1.0, expected 1000.0");
 }

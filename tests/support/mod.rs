@@ -191,7 +191,10 @@ impl Lab {
 
 pub fn finish(command: &mut Command) -> Done {
     let output = command.output().unwrap_or_else(|error| {
-        panic!("{:?}: {error}; scripts/test installs what tests need", command.get_program())
+        panic!(
+            "{:?}: {error}; `scripts/test --full` fetches what tests need",
+            command.get_program()
+        )
     });
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     Done {
