@@ -89,7 +89,6 @@ impl Console {
                 let bar = self.bar.get_or_insert_with(|| {
                     let style = ProgressStyle::with_template("[{bar:20}] {wide_msg}")
                         .expect("a valid template");
-                    // No ticking thread: it would take the signals held back while files are replaced.
                     ProgressBar::new(0).with_style(style.progress_chars("=> "))
                 });
                 bar.set_length(total as u64);

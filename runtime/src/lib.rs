@@ -41,10 +41,13 @@ mod kernel;
 mod machine;
 mod opencl;
 mod os;
+mod outputs;
 mod progress;
 mod sampling;
 mod service;
 mod settings;
+mod shell;
+mod stopwatch;
 #[warn(missing_docs)]
 mod tasks;
 mod threads;
@@ -71,10 +74,12 @@ pub mod tool {
     pub use crate::files::replace as replace_file;
     pub use crate::helper::HELPER_ARGUMENT;
     pub use crate::machine::{
-        Check, Device, Driver, DriverStatus, Exclusion, Finding, Machine, Node, Severity, select,
+        Check, Device, Driver, DriverStatus, Exclusion, Finding, Fix, Machine, Node, Severity,
+        select,
     };
     pub use crate::opencl::registry::Unregistered;
     pub use crate::opencl::{DeviceInfo, DeviceKind};
+    pub use crate::outputs::Outputs;
     pub use crate::progress::Progress;
     pub use crate::sampling::{
         Calibration, DeviceRecord, Location, Mode, Request, StarpuVersion, Stored, StoredLinks,
@@ -84,7 +89,7 @@ pub mod tool {
     pub use crate::settings::{Environment, is_silent, load as load_settings};
     pub use crate::topology::pci::{Gpu, Pcie};
     pub use crate::topology::{Cache, CoreKind, NumaNode, Origin, Pu, Topology, reads_xml};
-    pub use crate::units::{count, parse, ranges, rate, size, time};
+    pub use crate::units::{count, is_unprintable, parse, ranges, rate, size, time};
 
     pub mod health {
         pub use crate::health::{
@@ -95,7 +100,7 @@ pub mod tool {
     pub mod kernel {
         pub use crate::kernel::{
             Case, CaseResult, Diagnostic, Expectation, Fill, KernelError, Options, Overrides,
-            Report, Suite, Tolerance, Verdict, load, run,
+            Report, Suite, Tolerance, Verdict, check_outputs, load, run,
         };
     }
 }

@@ -1,9 +1,14 @@
-//! The few system calls that have no safe wrapper: NUMA placement, signal masks, C's streams and
+//! The few system calls that have no safe wrapper: NUMA placement, signals, C's streams and
 //! the dynamic linker.
 
-use std::ffi::{OsStr, c_ulong};
-use std::{mem, ptr};
+use std::ffi::{OsStr, c_int, c_ulong};
+use std::fs::File;
+use std::os::fd::{FromRawFd, RawFd};
+use std::sync::atomic::{AtomicI32, Ordering};
+use std::{io, mem, ptr};
 
+use parking_lot::Mutex;
+use rustix::process::Signal;
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
 /// Binds the calling thread to the CPUs with these OS indexes, and says whether that took.
@@ -45,19 +50,71 @@ pub fn node_of(byte: &u8) -> Option<usize> {
     usize::try_from(node).ok().filter(|_| status == 0)
 }
 
-/// Runs `work` with this thread's signals held back, so that Ctrl-C lands before it or after it.
-pub fn uninterrupted<T>(work: impl FnOnce() -> T) -> T {
-    // SAFETY: a sigset_t is plain data, and both sets outlive the calls.
-    let previous = unsafe {
-        let (mut all, mut previous) = (mem::zeroed(), mem::zeroed());
-        libc::sigfillset(&mut all);
-        libc::pthread_sigmask(libc::SIG_BLOCK, &all, &mut previous);
-        previous
-    };
-    let result = work();
-    // SAFETY: `previous` is the mask that the call above returned.
-    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &previous, ptr::null_mut()) };
-    result
+/// The signals that people and batch systems end a process with.
+const ENDING_SIGNALS: [c_int; 9] = [
+    libc::SIGHUP,
+    libc::SIGINT,
+    libc::SIGQUIT,
+    libc::SIGTERM,
+    libc::SIGUSR1,
+    libc::SIGUSR2,
+    libc::SIGALRM,
+    libc::SIGXCPU,
+    libc::SIGXFSZ,
+];
+/// How many [`SignalsHeldBack`] are alive, and the signals that the first of them took over.
+static HOLDERS: Mutex<(usize, Vec<c_int>)> = Mutex::new((0, Vec::new()));
+static HELD_SIGNAL: AtomicI32 = AtomicI32::new(0);
+
+/// While any of these lives, a signal that would end the process waits, whichever thread it reaches.
+/// A signal that the program handles or ignores is left alone.
+pub struct SignalsHeldBack(());
+
+impl SignalsHeldBack {
+    pub fn new() -> Self {
+        extern "C" fn remember(signal: c_int) {
+            HELD_SIGNAL.store(signal, Ordering::SeqCst);
+        }
+        let (holders, taken_over) = &mut *HOLDERS.lock();
+        *holders += 1;
+        if *holders == 1 {
+            // SAFETY: a sigaction is plain data, and the handler only stores to an atomic.
+            taken_over.extend(ENDING_SIGNALS.into_iter().filter(|&signal| unsafe {
+                let mut current: libc::sigaction = mem::zeroed();
+                libc::sigaction(signal, ptr::null(), &mut current) == 0
+                    && current.sa_sigaction == libc::SIG_DFL
+                    && libc::signal(signal, remember as *const () as usize) != libc::SIG_ERR
+            }));
+        }
+        Self(())
+    }
+}
+
+impl Drop for SignalsHeldBack {
+    fn drop(&mut self) {
+        let (holders, taken_over) = &mut *HOLDERS.lock();
+        *holders -= 1;
+        if *holders > 0 {
+            return;
+        }
+        for signal in taken_over.drain(..) {
+            // SAFETY: this restores the action that the signal had.
+            unsafe { libc::signal(signal, libc::SIG_DFL) };
+        }
+        if let Some(signal) = Signal::from_named_raw(HELD_SIGNAL.swap(0, Ordering::SeqCst)) {
+            _ = rustix::process::kill_process(rustix::process::getpid(), signal);
+        }
+    }
+}
+
+/// A second descriptor for the same open file, which shares its position.
+pub fn duplicate_descriptor(number: RawFd) -> io::Result<File> {
+    // SAFETY: the kernel checks the number, and the first descriptor is not disturbed.
+    match unsafe { libc::fcntl(number, libc::F_DUPFD_CLOEXEC, 3) } {
+        ..0 => Err(io::Error::last_os_error()),
+        // SAFETY: the descriptor has just been made, so nothing else owns it.
+        duplicate => Ok(unsafe { File::from_raw_fd(duplicate) }),
+    }
 }
 
 /// Flushes C's output streams, where drivers leave a kernel's `printf`.

@@ -13,7 +13,11 @@ pub fn serve() -> std::io::Result<()> {
         Handler::of::<bus::UploadTogether>(),
         Handler::of::<bus::CopyOnHost>(),
         Handler::of::<kernel::Build>(),
+        Handler::of::<kernel::Prepare>(),
+        Handler::of::<kernel::Upload>(),
         Handler::of::<kernel::Run>(),
+        Handler::of::<kernel::Download>(),
+        Handler::of::<kernel::Finish>(),
         Handler::of::<health::Probe>(),
     ])
 }

@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use starpu_runtime::tool::{Check, Effort, Mode, Request, StarpuVersion, Stored};
+use starpu_runtime::tool::{
+    Check, Effort, Location, Mode, Outputs, Request, StarpuVersion, Stored,
+};
 
 use super::Session;
 use crate::exit::{Outcome, Status, Stop};
@@ -76,6 +78,13 @@ impl Flags {
             version,
             overwrite: self.overwrite,
         };
+        if let Some(plot) = &self.plot {
+            let mut outputs = Outputs::new(&session.settings);
+            for file in Location::find(&session.settings).files() {
+                outputs.protect(&file, "one of this host's sampling files");
+            }
+            outputs.claim(plot, "--plot").map_err(Stop::bad_input)?;
+        }
         let (machine, calibration) = session.calibrate(&request)?;
         let console = session.console;
         for hint in machine

@@ -7,7 +7,7 @@ use clap::{Args, ValueEnum, value_parser};
 use starpu_runtime::tool::kernel::{
     self, Case, Expectation, Fill, KernelError, Options, Overrides, Tolerance,
 };
-use starpu_runtime::tool::parse;
+use starpu_runtime::tool::{Outputs, parse};
 
 use super::Session;
 use crate::exit::{Outcome, Status, Stop};
@@ -179,6 +179,14 @@ impl Flags {
             draft: self.init,
             bless: self.bless,
         };
+        let mut outputs = Outputs::new(&settings);
+        for file in &self.files {
+            outputs.protect(file, "a file to run");
+        }
+        kernel::check_outputs(&suites, &options, &mut outputs).map_err(Stop::bad_input)?;
+        if let Some(trace) = &self.trace {
+            outputs.claim(trace, "--trace").map_err(Stop::bad_input)?;
+        }
         let report =
             kernel::run(&suites, &settings, &options, &mut |progress| console.progress(progress))
                 .map_err(|error| match error {

@@ -18,7 +18,8 @@ fn document(title: &str, body: &str) -> String {
 }
 
 fn tag(name: &str, text: &str) -> String {
-    format!("<{name}>{}</{name}>", escaped(text))
+    let lines: Vec<_> = text.split('\n').map(escaped).collect();
+    format!("<{name}>{}</{name}>", lines.join("<br>"))
 }
 
 /// A heading over a table, or nothing if there is no row.
@@ -44,10 +45,9 @@ pub fn machine(machine: &Machine, calibration: &Calibration) -> String {
     body += &section(
         "Problems",
         &["Seen", "Fix"],
-        machine
-            .hints
-            .iter()
-            .map(|hint| vec![hint.summary.clone(), hint.fix.clone().unwrap_or_default()]),
+        machine.hints.iter().map(|hint| {
+            vec![hint.summary.clone(), hint.fix.iter().map(ToString::to_string).collect()]
+        }),
     );
     body += "<h2>Topology</h2>\n<p>Each square is a core: <span class=\"core cpu\">n</span> runs a CPU worker, \
              <span class=\"core opencl\">n</span> drives a device, <span class=\"core\">n</span> is free.</p>\n<div class=\"nodes\">\n";

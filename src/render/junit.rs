@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+use starpu_runtime::tool::is_unprintable;
 use starpu_runtime::tool::kernel::{CaseResult, Verdict};
 
 use super::page::Page;
@@ -24,7 +25,9 @@ pub fn report(results: &[CaseResult], errors: &[String], strict: bool) -> String
         ));
         report.add_test_suite(suite);
     }
-    report.to_string().expect("writing to a string cannot fail")
+    let xml = report.to_string().expect("writing to a string cannot fail");
+    // The writer drops control characters, but not the others that XML forbids.
+    xml.replace(|character: char| is_unprintable(character) && !character.is_ascii(), "\u{fffd}")
 }
 
 fn case(result: &CaseResult, strict: bool) -> TestCase {

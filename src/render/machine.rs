@@ -1,7 +1,7 @@
 //! The tables of `machine-display`.
 
 use std::collections::BTreeSet;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use starpu_runtime::Worker;
 use starpu_runtime::tool::{
@@ -51,17 +51,18 @@ pub fn title(machine: &Machine, calibration: &Calibration) -> String {
 }
 
 fn age(measured_at: u64) -> String {
-    let seconds = SystemTime::UNIX_EPOCH
-        .elapsed()
-        .unwrap_or_default()
-        .saturating_sub(Duration::from_secs(measured_at))
-        .as_secs();
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+    let seconds = now.abs_diff(measured_at);
     let unit = [(86_400, "day"), (3600, "hour"), (60, "minute")]
         .into_iter()
         .find(|&(length, _)| seconds >= length);
-    unit.map_or("just now".into(), |(length, name)| {
-        format!("{} ago", count((seconds / length) as usize, name))
-    })
+    let Some((length, name)) = unit else { return "just now".into() };
+    let span = count((seconds / length) as usize, name);
+    if measured_at > now {
+        format!("{span} in the future, so a clock is or was wrong")
+    } else {
+        format!("{span} ago")
+    }
 }
 
 /// Rows of a name and a value.

@@ -4,7 +4,8 @@ use std::fmt::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, Table, presets};
-use starpu_runtime::tool::{Finding, Severity};
+use starpu_runtime::tool::{Finding, Severity, is_unprintable};
+use textwrap::core::Word;
 use textwrap::{Options, WordSeparator, WordSplitter};
 
 #[derive(Clone, Copy)]
@@ -30,7 +31,23 @@ impl Tone {
 
 /// Drivers, kernels and files choose names, and a terminal obeys what is in them.
 pub fn printable(text: &str) -> String {
-    text.replace('\t', "    ").replace(char::is_control, "\u{fffd}")
+    text.replace('\t', "    ").replace(is_unprintable, "\u{fffd}")
+}
+
+/// The places where a line may be broken. A command in backquotes counts as one word.
+fn words(line: &str) -> Box<dyn Iterator<Item = Word<'_>> + '_> {
+    let mut words = Vec::new();
+    let (mut start, mut end) = (0, 0);
+    for word in WordSeparator::AsciiSpace.find_words(line) {
+        end += word.word.len() + word.whitespace.len();
+        let is_within_command =
+            line[start..end].matches('`').count() % 2 == 1 && line[end..].contains('`');
+        if !is_within_command {
+            words.push(Word::from(&line[start..end]));
+            start = end;
+        }
+    }
+    Box::new(words.into_iter())
 }
 
 pub struct Page {
@@ -96,14 +113,14 @@ impl Page {
             Severity::Error => ("  error  ", Tone::Bad),
         };
         self.labelled(label, tone, &printable(&finding.summary));
-        finding.fix.iter().for_each(|fix| self.labelled("     fix:", Tone::Dim, fix));
+        finding.fix.iter().for_each(|fix| self.labelled("     fix:", Tone::Dim, &fix.to_string()));
     }
 
     fn wrap(&mut self, first: &str, next: &str, style: Style, text: &str) {
         let options = Options::new(self.width).initial_indent(first).subsequent_indent(next);
         let options = options
             .break_words(false)
-            .word_separator(WordSeparator::AsciiSpace)
+            .word_separator(WordSeparator::Custom(words))
             .word_splitter(WordSplitter::NoHyphenation);
         textwrap::wrap(&printable(text), options)
             .iter()

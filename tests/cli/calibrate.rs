@@ -197,11 +197,11 @@ fn with_nowhere_to_write_it_still_displays() {
         .says("NUMA 0 > OpenCL 0")
         .says("warning: Nothing was stored");
     lab.run("STARPU_HOME=/dev/null calibrate-bus --quick").exits(3).says("STARPU_HOME");
-    // A full disk: one of the new files cannot be written.
+    // As on a full disk, the larger of the new files cannot be written.
     lab.run("calibrate-bus --quick").exits(0);
     let before = lab.snapshot();
-    std::os::unix::fs::symlink("/dev/full", lab.path(&lab.stored("latency.new"))).unwrap();
-    lab.run("calibrate-bus --quick").exits(3).says("No space left");
+    let script = format!("trap '' XFSZ; ulimit -f 1; exec {STARPU} calibrate-bus --quick");
+    finish(lab.command("sh", "-c").arg(script)).exits(3).says("Nothing was stored");
     assert_eq!(lab.snapshot(), before);
 }
 

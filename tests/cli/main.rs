@@ -5,10 +5,15 @@ mod support;
 
 mod calibrate;
 mod cluster;
+mod data_files;
 mod display;
 mod doctor;
 mod generated;
 mod kernels;
 mod manifests;
+mod outputs;
+mod pauses;
 mod runtime;
 mod snapshots;
+mod stored_files;
+mod users_text;

@@ -306,7 +306,7 @@ impl Job for UploadTogether {
                 link.context.with_pinned(&link.queue, *bytes, |host| {
                     Pattern::fresh().fill(host);
                     let late =
-                        |_| "pinning its buffer took so long that the other devices had started";
+                        |_| "it was paused, or took so long to pin its buffer that the other devices had started";
                     std::thread::sleep(self.start.duration_since(SystemTime::now()).map_err(late)?);
                     let (start, mut samples) = (Instant::now(), Vec::new());
                     while samples.is_empty() || start.elapsed() < self.length {

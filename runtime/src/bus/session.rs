@@ -84,7 +84,7 @@ pub(crate) fn measure(
         openings.into_iter().filter(|(.., buffers)| *buffers > 0),
         |(helper, slots, buffers)| {
             helper.call(
-                Open { slots, effort, placement: placements[0].clone(), buffers, within_node },
+                &Open { slots, effort, placement: placements[0].clone(), buffers, within_node },
                 timeout,
             )
         },
@@ -114,8 +114,8 @@ pub(crate) fn measure(
     for &(from, to) in &work.host_copies {
         let what = format!("{} to {}", Node::Numa(from), Node::Numa(to));
         step(what.clone());
-        match host.call(
-            CopyOnHost { from: placements[from].clone(), to: placements[to].clone(), effort },
+        match host.call_timing(
+            &CopyOnHost { from: placements[from].clone(), to: placements[to].clone(), effort },
             timeout,
         ) {
             Ok(copy) => results.host_copies.push(copy),
@@ -164,7 +164,7 @@ fn measure_device(
             extras: nearest,
             pci_folder: address.map(|address| address.folder(&Sysroot::new(settings))),
         };
-        let measured = helper.call(job, settings.timeout())?;
+        let measured = helper.call_timing(&job, settings.timeout())?;
         figures.transfers.extend(measured.transfers);
         figures.notes.extend(measured.notes);
         figures.extras = figures.extras.or(measured.extras);
@@ -172,7 +172,7 @@ fn measure_device(
     }
     if !quick {
         // A compiler is slow on a cold cache, and a device need not have one.
-        match helper.call(TimeLaunch { slot, effort }, settings.timeout() * 3) {
+        match helper.call_timing(&TimeLaunch { slot, effort }, settings.timeout() * 3) {
             Ok(launch) => figures.launch_us = Some(launch),
             Err(Fault::Failed(why)) => {
                 figures.notes.push(format!("kernel launch was not timed: {why}"))
@@ -223,8 +223,8 @@ fn upload_together(
     side_by_side(
         groups.into_iter().filter(|(_, devices, _)| !devices.is_empty()),
         |(helper, devices, results)| {
-            let rates =
-                helper.call(UploadTogether { devices, start, length }, timeout + lead + length);
+            let rates = helper
+                .call_timing(&UploadTogether { devices, start, length }, timeout + lead + length);
             for (place, figures) in results.into_iter().enumerate() {
                 match &rates {
                     Ok(rates) => figures.together_mb_s = Some(rates[place]),

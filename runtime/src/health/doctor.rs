@@ -153,7 +153,7 @@ fn drivers_together(machine: &Machine, settings: &Settings) -> Option<Finding> {
     };
     let mut variables = registry::only(folder.path());
     variables.push(("OCL_ICD_FILENAMES", None));
-    Some(match Helper::child(variables).call(List { library: None }, settings.timeout()) {
+    Some(match Helper::child(variables).call(&List { library: None }, settings.timeout()) {
         Ok(_) => {
             Finding::ok(Check::Driver, format!("The drivers {names} answer, alone and together"))
         }

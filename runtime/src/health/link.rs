@@ -3,7 +3,7 @@
 use super::doctor::Tried;
 use crate::bus::{Effort, Measure, Memory, Placement};
 use crate::helper::Helper;
-use crate::machine::{Check, Device, Finding, Machine};
+use crate::machine::{Check, Device, Finding, Fix, Machine};
 use crate::settings::Settings;
 use crate::topology::Sysroot;
 use crate::topology::pci::{self, Hop};
@@ -43,7 +43,7 @@ pub(super) fn examine(
             .as_ref()
             .map(|address| address.folder(&Sysroot::new(settings))),
     };
-    let measured = match helper.call(job, settings.timeout()) {
+    let measured = match helper.call_timing(&job, settings.timeout()) {
         Ok(measured) => measured,
         Err(fault) => {
             tried.working = false;
@@ -69,7 +69,7 @@ pub(super) fn examine(
     let mut findings: Vec<_> = measured.path.iter().filter_map(|hop| {
         let best = hop.shared_best.filter(|&best| hop.current.capacity_mb_s() < best.capacity_mb_s())?;
         let summary = format!("{label} has a degraded link at {}: {} under load, where both ends can do {best}", hop.address, hop.current);
-        Some(Finding::error(Check::Link, summary, format!("Reseat the card and its riser, and check the slot's speed in the firmware. `sudo lspci -vv -s {}` shows the link's state.", hop.address)))
+        Some(Finding::error(Check::Link, summary, Fix::with_command("Reseat the card and its riser, and check the slot's speed in the firmware. This shows the link's state:", format!("sudo lspci -vv -s {}", crate::shell::quote(hop.address.to_string())))))
     }).collect();
     let moves = format!("pinned copies move {} up and {} down", rate(rates[0]), rate(rates[1]));
     let busy = "Check that no other job uses the device or the host's memory, and that the IOMMU is in passthrough mode (iommu=pt).";

@@ -66,7 +66,7 @@ pub(super) fn try_device(
     {
         // All but the first may have to compile.
         let patience = if ability == RoundTrip { timeout } else { timeout * 3 };
-        let Err(fault) = helper.call(Probe { slot: device.slot, ability }, patience) else {
+        let Err(fault) = helper.call_timing(&Probe { slot: device.slot, ability }, patience) else {
             passed.push(ability.name());
             continue;
         };
@@ -101,7 +101,7 @@ impl Job for Probe {
         let current = &mut state.get::<Current>().0;
         let kept = current.take().filter(|(slot, ..)| *slot == self.slot);
         let open = || {
-            Runtime::on_device(self.slot, false)
+            Runtime::on_device(self.slot)
                 .map(|runtime| (self.slot, runtime, Program::from_source(CODE)))
         };
         let (_, runtime, program) =

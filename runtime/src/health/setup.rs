@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, access};
 
-use crate::machine::{Check, Exclusion, Finding, Machine};
+use crate::machine::{Check, Exclusion, Finding, Fix, Machine};
 use crate::sampling::{Location, Record, RecordError, Set, SetError};
 use crate::settings::Settings;
+use crate::shell;
 use crate::topology::Sysroot;
 use crate::topology::pci::{Gpu, Vendor};
 use crate::units::{count, ranges};
@@ -74,15 +75,15 @@ fn device_files(gpu: &Gpu, root: &Sysroot) -> Option<Finding> {
                 numbered("/dev", "nvidia"),
             ]
             .concat(),
-            "In a container, pass the GPU in (docker --gpus all, apptainer --nv). On a host: sudo nvidia-modprobe -u -c=0",
+            Fix::with_command("In a container, pass the GPU in (`docker --gpus all`, `apptainer --nv`). On a host:", "sudo nvidia-modprobe -u -c=0"),
         ),
         (Vendor::Amd, "amdgpu") => (
             [vec![root.join("/dev/kfd")], numbered("/dev/dri", "renderD")].concat(),
-            "In a container, pass them in: docker --device /dev/kfd --device /dev/dri, or apptainer --rocm.",
+            "In a container, pass them in: `docker --device /dev/kfd --device /dev/dri`, or `apptainer --rocm`.".into(),
         ),
         (Vendor::Intel, "i915" | "xe") => (
             numbered("/dev/dri", "renderD"),
-            "In a container, pass it in: docker --device /dev/dri.",
+            "In a container, pass it in: `docker --device /dev/dri`.".into(),
         ),
         _ => return None,
     };
@@ -96,18 +97,21 @@ fn device_files(gpu: &Gpu, root: &Sysroot) -> Option<Finding> {
     let closed =
         needed.iter().find(|path| access(*path, Access::READ_OK | Access::WRITE_OK).is_err())?;
     let id = closed.metadata().ok()?.gid().to_string();
-    let groups = std::fs::read_to_string(root.join("/etc/group")).unwrap_or_default();
+    let groups = crate::files::read_found_text(&root.join("/etc/group")).unwrap_or_default();
     let group = groups
         .lines()
         .find(|line| line.split(':').nth(2) == Some(&id))
         .and_then(|line| line.split(':').next())
         .unwrap_or(&id);
     let fix = match group {
-        "root" => format!(
-            "Give it to a group that this user is in: sudo chgrp video {0} && sudo chmod g+rw {0}",
-            closed.display()
+        "root" => Fix::with_command(
+            "Give it to a group that this user is in:",
+            format!("sudo chgrp video {0} && sudo chmod g+rw {0}", shell::quote(closed)),
         ),
-        _ => format!("Join the group and log in again: sudo usermod -aG {group} $USER"),
+        _ => Fix::with_command(
+            "Join the group and log in again:",
+            format!("sudo usermod -aG {} \"$USER\"", shell::quote(group)),
+        ),
     };
     Some(Finding::error(
         Check::Access,
@@ -144,7 +148,7 @@ fn filters(machine: &Machine, settings: &Settings) -> Vec<Finding> {
             "This process may use only CPU {cpus} of a host with {}",
             count(topology.hardware.cores, "core")
         );
-        let fix = "Ask the launcher for more: srun --cpus-per-task, or mpirun --bind-to none.";
+        let fix = "Ask the launcher for more: `srun --cpus-per-task`, or `mpirun --bind-to none`.";
         findings.push(if granted <= machine.device_nodes().len().max(1) {
             Finding::warning(Check::Filter, summary, fix)
         } else {

@@ -6,19 +6,18 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Fault, HELPER_ARGUMENT, Variables, frame};
+use crate::stopwatch::{LOOK_EVERY, Stopwatch};
 
 /// What is kept of each output stream, so that a kernel printing for ever costs no memory.
 const OUTPUT_LIMIT: usize = 1 << 20;
-/// How often to look for a dead helper whose socket is still held open by a child of its own.
-const EXIT_CHECK: Duration = Duration::from_millis(250);
 
 /// What a helper printed.
 #[derive(Default)]
@@ -33,6 +32,9 @@ pub(super) struct Process {
     /// Standard output and standard error, until each is closed.
     pipes: [Option<File>; 2],
     received: Vec<u8>,
+    /// Started anew for each job.
+    pub stopwatch: Stopwatch,
+    is_stopped: bool,
 }
 
 impl Process {
@@ -62,7 +64,14 @@ impl Process {
         let pipes =
             [child.stdout.take().map(OwnedFd::from), child.stderr.take().map(OwnedFd::from)];
         let pipes = pipes.map(|pipe| pipe.map(File::from));
-        let process = Self { child: Some(child), socket, pipes, received: Vec::new() };
+        let process = Self {
+            child: Some(child),
+            socket,
+            pipes,
+            received: Vec::new(),
+            stopwatch: Stopwatch::start(),
+            is_stopped: false,
+        };
         for pipe in process.pipes.iter().flatten() {
             rustix::io::ioctl_fionbio(pipe, true)?;
         }
@@ -75,7 +84,7 @@ impl Process {
         patience: Duration,
         output: &mut Output,
     ) -> Result<(), Fault> {
-        let (frame, since) = (frame(message), Instant::now());
+        let (frame, since) = (frame(message), self.running_time());
         let mut rest = &frame[..];
         while !rest.is_empty() {
             match self.socket.write(rest) {
@@ -94,7 +103,7 @@ impl Process {
         patience: Duration,
         output: &mut Output,
     ) -> Result<T, Fault> {
-        let since = Instant::now();
+        let since = self.running_time();
         loop {
             let read = self.socket.read_to_end(&mut self.received);
             if let Some((length, rest)) = self.received.split_first_chunk()
@@ -116,17 +125,35 @@ impl Process {
     fn wait(
         &mut self,
         ready: PollFlags,
-        since: Instant,
+        since: Duration,
         patience: Duration,
         output: &mut Output,
     ) -> Result<(), Fault> {
-        let left = patience.checked_sub(since.elapsed()).ok_or(Fault::Hung(patience))?;
+        let left =
+            patience.checked_sub(self.running_time() - since).ok_or(Fault::Hung(patience))?;
         let mut watched = vec![PollFd::new(&self.socket, ready)];
         watched.extend(self.pipes.iter().flatten().map(|pipe| PollFd::new(pipe, PollFlags::IN)));
         let idle =
-            poll(&mut watched, Timespec::try_from(left.min(EXIT_CHECK)).ok().as_ref()) == Ok(0);
+            poll(&mut watched, Timespec::try_from(left.min(LOOK_EVERY)).ok().as_ref()) == Ok(0);
         self.collect(output);
+        // A dead helper's socket may still be held open by a child of its own.
         if idle && self.exit_status().is_some() { Err(self.cause_of_death(output)) } else { Ok(()) }
+    }
+
+    /// The time since the job began during which both processes were running.
+    pub fn running_time(&mut self) -> Duration {
+        let changes = WaitIdOptions::STOPPED | WaitIdOptions::CONTINUED | WaitIdOptions::NOHANG;
+        let child = self.child.as_ref().map(Pid::from_child);
+        let change = child.and_then(|child| waitid(WaitId::Pid(child), changes).ok()?);
+        if let Some(change) = &change {
+            // A driver that touches the terminal is stopped too, but nobody is going to resume it.
+            self.is_stopped =
+                matches!(change.stopping_signal(), Some(libc::SIGSTOP | libc::SIGTSTP));
+        }
+        if self.is_stopped || change.is_some() {
+            self.stopwatch.skip_pause();
+        }
+        self.stopwatch.elapsed()
     }
 
     fn collect(&mut self, output: &mut Output) {
@@ -144,8 +171,8 @@ impl Process {
     }
 
     fn cause_of_death(&mut self, output: &mut Output) -> Fault {
-        let since = Instant::now();
-        while self.exit_status().is_none() && since.elapsed() < Duration::from_secs(2) {
+        let mut stopwatch = Stopwatch::start();
+        while self.exit_status().is_none() && stopwatch.elapsed() < Duration::from_secs(2) {
             std::thread::sleep(Duration::from_millis(1));
         }
         self.collect(output);
@@ -170,6 +197,6 @@ impl Drop for Process {
         _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
         // A process stuck in a kernel driver may never end, and a healthy GPU's takes a tenth of a
         // second to. Neither is waited for.
-        _ = std::thread::Builder::new().spawn(move || crate::os::uninterrupted(|| child.wait()));
+        _ = std::thread::Builder::new().spawn(move || child.wait());
     }
 }

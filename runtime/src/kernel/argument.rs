@@ -1,6 +1,6 @@
 //! One argument of a launch: first what a case states of it, then what follows from the launch.
 
-use std::borrow::Cow;
+use std::sync::Arc;
 
 use super::case::{ArgumentSpec, Expectation};
 use super::clues::{Clues, Meaning};
@@ -34,7 +34,12 @@ pub(super) struct Planned {
     pub role: Role,
     pub element: Element,
     pub fill: Fill,
-    pub data: Vec<u8>,
+    /// Shared, so that a plan is cheap to clone.
+    pub data: Arc<Vec<u8>>,
+    /// How many elements `data` has, or had before it was released.
+    count: usize,
+    /// What was left out of its data files.
+    pub notes: Vec<String>,
     pub guessed_values: bool,
     pub guessed_count: bool,
     pub is_size: bool,
@@ -47,8 +52,11 @@ pub(super) struct Planned {
 pub(super) struct Expected {
     pub stated: Expectation,
     pub element: Element,
-    /// What the buffer must begin with.
-    data: Vec<u8>,
+    /// How many elements the buffer must begin with.
+    count: usize,
+    /// Values that came through a pipe. Others are made again when they are wanted, so that they
+    /// take no memory during the launch.
+    streamed: Option<Arc<Vec<u8>>>,
     /// If neither the buffer nor the values have a length: the counts, in rising order, that a
     /// reduction may stop at.
     open: Option<Vec<usize>>,
@@ -112,8 +120,9 @@ impl Planned {
             _ => count,
         };
         let is_image = matches!(role, Role::Image(..));
+        let mut notes = Vec::new();
         let data = if count.is_some() || (fill.has_length() && !is_image) {
-            fill.data(element, count, seed)?
+            fill.data(element, count, seed, &mut notes)?
         } else {
             Vec::new()
         };
@@ -124,7 +133,9 @@ impl Planned {
             fill,
             guessed_values: spec.fill.is_none() && spec.sampler.is_none(),
             guessed_count: data.is_empty(),
-            data,
+            count: data.len() / element.bytes(),
+            data: Arc::new(data),
+            notes,
             is_size: matches!(role, Role::Value)
                 && !element.scalar.is_float()
                 && !element.is_struct
@@ -163,10 +174,9 @@ impl Planned {
         }
         if self.guessed_count {
             let count = self.guess_count(extent, room, has_output);
-            self.data = self
-                .fill
-                .data(self.element, Some(count), self.seed)
-                .map_err(|why| self.sizing(why))?;
+            let data = self.fill.data(self.element, Some(count), self.seed, &mut self.notes);
+            self.data = Arc::new(data.map_err(|why| self.sizing(why))?);
+            self.count = count;
         }
         spec.expect.as_ref().map_or(Ok(()), |stated| self.expect(stated, extent, clues))
     }
@@ -231,7 +241,7 @@ impl Planned {
         };
         let data = stated
             .fill
-            .data(element, count, self.seed)
+            .data(element, count, self.seed, &mut self.notes)
             .map_err(|why| self.sizing(format!("among the expected values, {why}")))?;
         if data.len() > self.data.len() {
             return Err("more values are expected than the buffer has; give it a count".into());
@@ -239,12 +249,19 @@ impl Planned {
         if self.guessed_values {
             // An output that the kernel skips must not hold the right value by chance.
             let size = element.scalar.bytes();
-            let pairs = self.data.chunks_exact_mut(size).zip(data.chunks_exact(size));
+            let pairs =
+                Arc::make_mut(&mut self.data).chunks_exact_mut(size).zip(data.chunks_exact(size));
             pairs
                 .filter(|(own, expected)| own == expected)
                 .for_each(|(own, _)| own[size - 1] ^= 0x10);
         }
-        self.expected = Some(Expected { stated: stated.clone(), element, data, open });
+        self.expected = Some(Expected {
+            stated: stated.clone(),
+            element,
+            count: data.len() / element.bytes(),
+            streamed: stated.fill.is_stream().then(|| Arc::new(data)),
+            open,
+        });
         Ok(())
     }
 
@@ -256,26 +273,22 @@ impl Planned {
 
     /// What `after` must begin with. Open-ended values cover all that the kernel wrote and the
     /// whole problem, unless it left one result, or one for each work-group.
-    pub fn wanted<'a>(
-        &self,
-        expected: &'a Expected,
-        after: &[u8],
-    ) -> Result<Cow<'a, [u8]>, String> {
-        let Some(stops) = &expected.open else { return Ok(expected.data.as_slice().into()) };
-        let size = expected.element.bytes();
-        let written = self.written(after) * self.element.bytes() / size;
-        let stop = stops.iter().copied().find(|&stop| (1..=stop).contains(&written));
-        let count = stop.unwrap_or(written.max(expected.data.len() / size));
-        if let Some(known) = expected.data.get(..count * size) {
-            return Ok(known.into());
+    pub fn wanted(&self, expected: &Expected, after: &[u8]) -> Result<Arc<Vec<u8>>, String> {
+        if let Some(streamed) = &expected.streamed {
+            return Ok(streamed.clone());
         }
-        let data = expected.stated.fill.data(expected.element, Some(count), self.seed);
-        data.map(Into::into)
-            .map_err(|why| format!("{}: among the expected values, {why}", self.name))
+        let count = expected.open.as_ref().map_or(expected.count, |stops| {
+            let written = self.written(after) * self.element.bytes() / expected.element.bytes();
+            let stop = stops.iter().copied().find(|&stop| (1..=stop).contains(&written));
+            stop.unwrap_or(written.max(expected.count))
+        });
+        let data =
+            expected.stated.fill.data(expected.element, Some(count), self.seed, &mut Vec::new());
+        data.map(Arc::new).map_err(|why| format!("{}: among the expected values, {why}", self.name))
     }
 
     pub fn count(&self) -> usize {
-        self.data.len() / self.element.bytes()
+        self.count
     }
 
     pub fn is_writable(&self) -> bool {

@@ -1,15 +1,20 @@
 //! Writes manifests: `--init` drafts one from what was inferred, and `--bless` records outputs in one.
 
+use std::fs::File;
+use std::io::{self, Seek, Write};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, TableLike, Value, value};
 
 use super::argument::Role;
 use super::case::{Origin, Suite, folder_of, names};
+use super::element::Element;
 use super::manifest::{self, FORMAT};
+use super::outcome::Output;
 use super::plan::Plan;
-use super::{CaseResult, Fill, Options, Output, datafile};
-use crate::files;
+use super::{Fill, Options, datafile};
+use crate::files::{self, Destination, EditedText};
 
 /// Outputs of up to this many values are recorded in the manifest itself.
 const INLINE_VALUES: usize = 16;
@@ -25,15 +30,121 @@ pub(super) fn admit(suite: &Suite, options: &Options) -> Result<(), String> {
         Err(format!("{file}: --bless records outputs in a manifest; write one with --init"))
     } else if options.bless && suite.cases.iter().any(|case| case.kernel.is_none()) {
         Err(format!("{file}: --bless needs each [[case]] to name its kernel"))
+    } else if options.bless
+        && let Err(error) = Destination::of(&suite.file).and_then(|place| place.check_writable())
+    {
+        Err(format!("{file} cannot be blessed: {error}; make it writable"))
     } else {
         Ok(())
     }
 }
 
+/// The folder, beside a manifest, that holds its long expected outputs.
+fn recorded_folder(manifest: &Path) -> PathBuf {
+    PathBuf::from(manifest.file_name().unwrap_or_default()).with_extension("expected")
+}
+
+/// Whether a file has a name and a place that `--bless` writes to.
+pub(super) fn is_recorded_file(suite: &Suite, path: &Path) -> bool {
+    let folder = folder_of(&suite.file).join(recorded_folder(&suite.file)).canonicalize().ok();
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    folder.is_some()
+        && folder_of(path).canonicalize().ok() == folder
+        && name.starts_with("case")
+        && name.ends_with(".npy")
+}
+
+/// The files of an earlier blessing, which the next one may replace.
+pub(super) fn recorded_files(suite: &Suite) -> Vec<PathBuf> {
+    let folder = folder_of(&suite.file).join(recorded_folder(&suite.file));
+    let paths = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    paths.filter(|path| is_recorded_file(suite, path)).collect()
+}
+
+/// Gathers, case by case, what `--init` or `--bless` is going to write.
+pub(super) struct Author<'a> {
+    suite: &'a Suite,
+    is_blessing: bool,
+    cases: Vec<AuthoredCase>,
+    /// Outputs wait in this nameless file until every case has passed, so that they take no memory.
+    waiting: Option<File>,
+}
+
+struct AuthoredCase {
+    index: usize,
+    plan: Plan,
+    outputs: Vec<WaitingOutput>,
+}
+
+struct WaitingOutput {
+    /// Its place among the arguments.
+    index: usize,
+    name: String,
+    element: Element,
+    changed: bool,
+    /// Where its bytes are in the file.
+    start: u64,
+    length: usize,
+}
+
+impl<'a> Author<'a> {
+    /// `None` if no manifest is to be written.
+    pub fn new(suite: &'a Suite, options: &Options) -> Option<Self> {
+        (options.draft || options.bless).then(|| Self {
+            suite,
+            is_blessing: options.bless,
+            cases: Vec::new(),
+            waiting: None,
+        })
+    }
+
+    pub fn add(&mut self, index: usize, plan: Plan, outputs: &[Output]) -> Result<(), String> {
+        let outputs = if self.is_blessing { outputs } else { &[] };
+        let outputs =
+            outputs.iter().map(|output| self.set_aside(output)).collect::<io::Result<_>>();
+        let outputs = outputs.map_err(|error| cannot_update(&self.suite.file, &error))?;
+        self.cases.push(AuthoredCase { index, plan, outputs });
+        Ok(())
+    }
+
+    fn set_aside(&mut self, output: &Output) -> io::Result<WaitingOutput> {
+        let file = match &mut self.waiting {
+            Some(file) => file,
+            none => none.insert(tempfile::tempfile_in(folder_of(&self.suite.file))?),
+        };
+        let start = file.stream_position()?;
+        file.write_all(&output.data)?;
+        let Output { index, element, changed, .. } = *output;
+        Ok(WaitingOutput {
+            index,
+            name: output.name.clone(),
+            element,
+            changed,
+            start,
+            length: output.data.len(),
+        })
+    }
+
+    /// Writes the manifest, and returns what to tell the user.
+    pub fn write(self, has_failed: bool) -> Result<String, String> {
+        if !self.is_blessing {
+            draft(self.suite, &self.cases)
+        } else if has_failed {
+            Ok(format!("{} was not blessed, because a case failed.", self.suite.file.display()))
+        } else {
+            bless(&self.suite.file, &self.cases, self.waiting.as_ref())
+        }
+    }
+}
+
+fn cannot_update(manifest: &Path, error: &io::Error) -> String {
+    format!("cannot update {}: {error}", manifest.display())
+}
+
 /// Writes a manifest, beside the code, that repeats these launches. Returns what to tell the user.
-pub(super) fn draft(suite: &Suite, results: &[&CaseResult]) -> Result<String, String> {
+fn draft(suite: &Suite, drafted: &[AuthoredCase]) -> Result<String, String> {
     let mut cases = toml_edit::ArrayOfTables::new();
-    for plan in results.iter().flat_map(|result| &result.plan) {
+    for AuthoredCase { plan, .. } in drafted {
         let mut case = Table::new();
         case["kernel"] = value(&plan.kernel);
         case["seed"] = value(plan.seed as i64);
@@ -80,32 +191,36 @@ pub(super) fn draft(suite: &Suite, results: &[&CaseResult]) -> Result<String, St
 
 /// Makes these outputs the expected ones, and writes down the guesses that they came from, so that
 /// another version's guesses cannot change them. Comments and tolerances stay.
-pub(super) fn bless(file: &Path, results: &[&CaseResult]) -> Result<String, String> {
-    let failed = |error: std::io::Error| format!("cannot update {}: {error}", file.display());
-    let mut document: DocumentMut = files::read_text(file)
-        .map_err(failed)?
-        .parse()
-        .map_err(|error| format!("{}: {error}", file.display()))?;
-    let folder = PathBuf::from(file.file_name().unwrap_or_default()).with_extension("expected");
-    for CaseResult { case_index, outputs, plan, .. } in results {
+fn bless(file: &Path, cases: &[AuthoredCase], waiting: Option<&File>) -> Result<String, String> {
+    let failed = |error: io::Error| cannot_update(file, &error);
+    let original = EditedText::new(&files::read_bytes(file, files::TEXT_LIMIT).map_err(failed)?);
+    let mut document: DocumentMut =
+        original.text().parse().map_err(|error| format!("{}: {error}", file.display()))?;
+    let read_back = |output: &WaitingOutput| {
+        let mut data = vec![0; output.length];
+        waiting.map_or(Ok(()), |file| file.read_exact_at(&mut data, output.start)).map(|()| data)
+    };
+    let folder = recorded_folder(file);
+    let mut long_outputs = Vec::new();
+    for AuthoredCase { index: case_index, plan, outputs } in cases {
         let case = document
             .get_mut("case")
             .and_then(|cases| cases.get_mut(case_index)?.as_table_like_mut())
             .ok_or_else(|| format!("{} was changed meanwhile; bless it again", file.display()))?;
-        plan.iter().for_each(|plan| pin(case, plan, file));
+        pin(case, plan, file);
         let expect = table(case, "expect");
-        for Output { index, name, element, data, changed } in outputs {
+        for output @ WaitingOutput { index, name, element, changed, length, .. } in outputs {
             let key = key(expect, *index, name);
             if !changed && !expect.contains_key(&key) {
                 continue;
             }
-            let recorded = if element.values(data).count() <= INLINE_VALUES {
-                let values = element.values(data).map(|value| element.scalar.show(value));
+            let recorded = if length / element.bytes() * element.lanes <= INLINE_VALUES {
+                let data = read_back(output).map_err(failed)?;
+                let values = element.values(&data).map(|value| element.scalar.show(value));
                 values.collect::<Vec<_>>().join(", ")
             } else {
                 let path = folder.join(format!("case{}-{name}.npy", case_index + 1));
-                std::fs::create_dir_all(folder_of(file).join(&folder)).map_err(failed)?;
-                datafile::save(&folder_of(file).join(&path), *element, data).map_err(failed)?;
+                long_outputs.push((folder_of(file).join(&path), output));
                 format!("@{}", path.display())
             };
             match expect.get_mut(&key).and_then(Item::as_table_like_mut) {
@@ -122,7 +237,12 @@ pub(super) fn bless(file: &Path, results: &[&CaseResult]) -> Result<String, Stri
     let text = document.to_string();
     manifest::parse(file, &text)
         .map_err(|why| format!("it cannot be blessed as it is written: {why}"))?;
-    files::replace(file, text.as_bytes()).map_err(failed)?;
+    for (path, output) in long_outputs {
+        std::fs::create_dir_all(folder_of(&path)).map_err(failed)?;
+        datafile::save(&path, output.element, &read_back(output).map_err(failed)?)
+            .map_err(failed)?;
+    }
+    files::replace(file, &original.encode(&text)).map_err(failed)?;
     Ok(format!("Recorded the outputs as expected in {}.", file.display()))
 }
 

@@ -1,84 +1,105 @@
-//! A helper's job that builds a program and describes its kernels.
+//! In a helper: open devices, the program that each was last given, and the job that builds one.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::ffi::OsString;
 use std::fmt::Write;
 use std::fs::File;
 use std::os::fd::AsRawFd;
+use std::sync::Arc;
+use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
 use super::types::{self, Kind};
 use crate::helper::{Job, State};
-use crate::opencl::Signature;
-use crate::tasks::{Error, Program, Runtime};
+use crate::opencl::{Context, DeviceInfo, Program, Queue, Signature, listing};
 
-/// A program for one device. Each job carries it, since a helper may have been started afresh.
+/// A program for one device. Each launch carries it, since a helper may have been started afresh.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Target {
+pub(crate) struct Source {
     pub slot: usize,
     pub code: String,
     pub options: String,
-    pub includes: Vec<std::ffi::OsString>,
-    pub traced: bool,
+    pub includes: Vec<OsString>,
 }
 
-/// A target as the driver gets it.
-pub(super) struct Loaded {
-    target: Target,
+pub(super) struct OpenDevice {
+    pub queue: Queue,
+    pub context: Context,
+    pub info: DeviceInfo,
+    /// Where a trace's time begins.
+    pub opened_at: Instant,
+}
+
+/// A source as the driver got it, and what the driver made of it.
+pub(super) struct Compiled {
+    source: Source,
     options: String,
-    pub program: Program,
+    /// The error is the compiler's log.
+    pub program: Result<Program, String>,
+    pub device: Arc<OpenDevice>,
     /// The folders that `options` names by their descriptors.
     _folders: Vec<File>,
 }
 
-impl Loaded {
-    fn new(target: &Target) -> Self {
-        let (mut options, mut folders) =
-            (format!("-cl-kernel-arg-info {}", target.options), Vec::new());
-        for folder in &target.includes {
-            // Drivers split options at blanks and agree on no quoting, so such a folder gets another name.
-            match folder.to_str().filter(|name| !name.contains([' ', '"', '\'', '\t', '\\'])) {
-                Some(name) => _ = write!(options, " -I {name}"),
-                None => {
-                    folders.extend(File::open(folder).inspect(|open| {
-                        _ = write!(options, " -I /proc/self/fd/{}", open.as_raw_fd())
-                    }))
-                }
+impl Compiled {
+    fn new(source: &Source, device: Arc<OpenDevice>) -> Self {
+        let mut options = format!("-cl-kernel-arg-info {}", source.options);
+        let mut folders = Vec::new();
+        for folder in &source.includes {
+            // Drivers split options at blanks and agree on no quoting, so a folder with such a
+            // name is given by a descriptor.
+            let plain_name =
+                folder.to_str().filter(|name| !name.contains([' ', '"', '\'', '\t', '\\']));
+            if let Some(name) = plain_name {
+                _ = write!(options, " -I {name}");
+            } else if let Ok(open) = File::open(folder) {
+                _ = write!(options, " -I /proc/self/fd/{}", open.as_raw_fd());
+                folders.push(open);
             }
         }
-        let program = Program::from_source(&target.code).with_options(&options);
-        Self { target: target.clone(), options, program, _folders: folders }
+        let program = device.context.build(&source.code, &options);
+        Self { source: source.clone(), options, program, device, _folders: folders }
     }
 
-    /// The program with more code after it.
-    pub fn followed_by(&self, code: &str) -> Program {
-        Program::from_source(format!("{}\n{code}", self.target.code)).with_options(&self.options)
+    /// Builds the source again with more code after it.
+    pub fn build_followed_by(&self, code: &str) -> Result<Program, String> {
+        self.device.context.build(&format!("{}\n{code}", self.source.code), &self.options)
     }
 }
 
-/// Each device's runtime, with the program it was last given.
+/// The last program of each device, by the device's slot.
 #[derive(Default)]
-pub(super) struct Benches(HashMap<usize, (Runtime, Option<Loaded>)>);
+pub(super) struct Programs(HashMap<usize, Compiled>);
 
-impl Benches {
-    pub fn get(&mut self, target: &Target) -> Result<(&Runtime, &Loaded), String> {
-        let (runtime, last) = match self.0.entry(target.slot) {
-            Entry::Occupied(open) => open.into_mut(),
-            Entry::Vacant(closed) => closed.insert((
-                Runtime::on_device(target.slot, target.traced)
-                    .map_err(|error| error.to_string())?,
-                None,
-            )),
-        };
-        last.take_if(|last| last.target != *target);
-        Ok((runtime, last.get_or_insert_with(|| Loaded::new(target))))
+impl Programs {
+    /// Opens the device and builds the source, unless that is done already.
+    pub fn get(&mut self, source: &Source) -> Result<&Compiled, String> {
+        match self.0.entry(source.slot) {
+            Entry::Occupied(last) => {
+                let last = last.into_mut();
+                if last.source != *source {
+                    *last = Compiled::new(source, last.device.clone());
+                }
+                Ok(last)
+            }
+            Entry::Vacant(unopened) => {
+                let (id, info) = listing().device(source.slot)?;
+                let context = Context::open(id)?;
+                let queue = context.queue(true)?;
+                let device =
+                    OpenDevice { queue, context, info: info.clone(), opened_at: Instant::now() };
+                Ok(unopened.insert(Compiled::new(source, Arc::new(device))))
+            }
+        }
     }
 }
 
+/// Builds a program and describes its kernels.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Build {
-    pub target: Target,
+    pub source: Source,
     /// Whether to find out what typedefs and structs are, which takes a second build.
     pub resolve_types: bool,
 }
@@ -96,17 +117,17 @@ impl Job for Build {
     type Output = Result<Vec<Described>, String>;
 
     fn run(self, state: &mut State, _: &mut dyn FnMut(())) -> Result<Self::Output, String> {
-        let (runtime, loaded) = state.get::<Benches>().get(&self.target)?;
-        let built = match runtime.first_device().build(&loaded.program) {
-            Err(Error::Build(log)) => return Ok(Err(log)),
-            built => built.map_err(|error| error.to_string())?,
+        let compiled = state.get::<Programs>().get(&self.source)?;
+        let program = match &compiled.program {
+            Ok(program) => program,
+            Err(log) => return Ok(Err(log.clone())),
         };
         let signatures =
-            built.kernel_names()?.into_iter().map(|name| built.kernel(&name)?.signature(name));
+            program.kernel_names()?.into_iter().map(|name| program.kernel(&name)?.signature(name));
         let signatures: Vec<_> = signatures.collect::<Result<_, _>>()?;
         let parameters = signatures.iter().flat_map(|signature| &signature.parameters);
         let mut kinds =
-            types::kinds(parameters, self.resolve_types.then_some((runtime, loaded))).into_iter();
+            types::kinds(parameters, self.resolve_types.then_some(compiled)).into_iter();
         let describe = |signature: Signature| Described {
             kinds: kinds.by_ref().take(signature.parameters.len()).collect(),
             signature,

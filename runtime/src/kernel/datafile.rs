@@ -1,12 +1,13 @@
 //! Buffers in files: NumPy's `.npy`, text (`.csv`, `.tsv`, `.txt`), or else raw bytes.
 
-use std::io;
+use std::io::{self, Write};
 use std::path::Path;
 
 use npyz::{DType, NpyFile, NpyHeader, Order, TypeChar, WriterBuilder};
 
 use super::element::{Element, Number, Scalar};
-use super::fill::{BUFFER_LIMIT, from_list};
+use super::fill::BUFFER_LIMIT;
+use super::table;
 use crate::files::{self, has_extension};
 
 const TEXT_LIMIT: u64 = 128 << 20;
@@ -15,78 +16,82 @@ fn is_text(path: &Path) -> bool {
     ["csv", "tsv", "txt"].iter().any(|extension| has_extension(path, extension))
 }
 
-pub(super) fn load(path: &Path, element: Element) -> Result<Vec<u8>, String> {
+/// Adds to `notes` what was left out of the file.
+pub(super) fn load(
+    path: &Path,
+    element: Element,
+    notes: &mut Vec<String>,
+) -> Result<Vec<u8>, String> {
     let bytes = files::read_bytes(path, if is_text(path) { TEXT_LIMIT } else { BUFFER_LIMIT })
         .map_err(|error| format!("cannot read it: {error}"))?;
     if is_text(path) {
-        from_list(&parse_text(&files::decode(&bytes))?, element)
-    } else if has_extension(path, "npy") {
-        parse_npy(&bytes, element)
-    } else if bytes.len().is_multiple_of(element.bytes()) {
-        Ok(bytes)
+        let text = files::decode(&bytes);
+        drop(bytes);
+        let (data, remarks) = parse_text(&text, has_extension(path, "tsv"), element)?;
+        notes.extend(remarks.iter().map(|remark| format!("{}: {remark}", path.display())));
+        Ok(data)
+    } else if has_extension(path, "npy") || bytes.starts_with(b"\x93NUMPY") {
+        parse_npy(bytes, element)
     } else {
+        check_raw(path, &bytes, element).map(|()| bytes)
+    }
+}
+
+/// Any bytes make numbers, so a file that is plainly something else must not pass for raw ones.
+fn check_raw(path: &Path, bytes: &[u8], element: Element) -> Result<(), String> {
+    const PACKED: [&str; 9] = ["npz", "gz", "zip", "xlsx", "xls", "ods", "mat", "h5", "parquet"];
+    let is_number_text = || {
+        let text = files::decode(&bytes[..bytes.len().min(4096)]);
+        text.trim().contains([' ', '\t', '\n', ',', ';'])
+            && text.contains(|c: char| c.is_ascii_digit())
+            && text.chars().all(|c| c.is_ascii_graphic() || c.is_ascii_whitespace())
+    };
+    let is_named_raw = has_extension(path, "bin") || has_extension(path, "raw");
+    if !is_named_raw && element.scalar.bytes() > 1 && is_number_text() {
+        Err("it holds text, and its name says raw bytes; name it .csv or .txt, or .bin if it is raw".into())
+    } else if element.scalar.bytes() > 1
+        && PACKED.iter().any(|extension| has_extension(path, extension))
+    {
+        Err("that format is not read; save one array as .npy or .csv, or name it .bin if it is raw"
+            .into())
+    } else if !bytes.len().is_multiple_of(element.bytes()) {
         Err(format!(
             "its {} raw bytes do not make whole elements of {element}; name it .csv or .npy if it is one",
             bytes.len()
         ))
+    } else {
+        Ok(())
     }
 }
 
-/// Every cell, row after row. A first row without numbers is a header. With semicolons or tabs
-/// between cells, a comma is a decimal mark.
-pub(super) fn parse_text(text: &str) -> Result<Vec<Number>, String> {
-    let delimiter =
-        b";\t,".iter().copied().find(|&mark| text.contains(char::from(mark))).unwrap_or(b' ');
-    let mut reader = csv::ReaderBuilder::new()
-        .has_headers(false)
-        .flexible(true)
-        .trim(csv::Trim::All)
-        .delimiter(delimiter)
-        .from_reader(text.as_bytes());
-    let (mut numbers, mut titles) = (Vec::new(), None);
-    for record in reader.records() {
-        let record = record.map_err(|error| error.to_string())?;
-        let at = |why: String| {
-            format!("line {}: {why}", record.position().map_or(0, csv::Position::line))
-        };
-        let cell = |cell: &str| match cell.split_once(',') {
-            Some((whole, part)) if delimiter == b',' && part.len() == 3 => Err(format!(
-                "{whole},{part} is ambiguous; write it with a point, or with no separator"
-            )),
-            _ => Number::parse(&cell.replacen(',', ".", 1)).or_else(|_| Number::parse(cell)),
-        };
-        // NumPy writes comments; a spreadsheet's `#N/A` is a missing value.
-        let is_missing = |cell: &str| {
-            cell.strip_prefix('#').is_some_and(|rest| rest.starts_with(char::is_uppercase))
-        };
-        if record.get(0).is_some_and(|cell| cell.starts_with('#') && !is_missing(cell)) {
-            continue;
+/// The elements that a table's cells make, and notes on what was left out.
+pub(super) fn parse_text(
+    text: &str,
+    is_tsv: bool,
+    element: Element,
+) -> Result<(Vec<u8>, Vec<String>), String> {
+    let (mut data, mut count) = (Vec::new(), 0usize);
+    let append = |number: Number| {
+        let lane = count % element.lanes;
+        if lane == 0 {
+            data.resize(data.len() + element.bytes(), 0);
         }
-        let mut cells: Vec<_> =
-            record.iter().filter(|cell| delimiter != b' ' || !cell.is_empty()).collect();
-        while cells.pop_if(|cell| cell.is_empty()).is_some() {}
-        let row: Vec<_> = cells.into_iter().map(cell).collect();
-        let is_title = numbers.is_empty()
-            && record
-                .iter()
-                .all(|cell| !cell.starts_with(|c: char| c.is_ascii_digit()) && !is_missing(cell))
-            && row.iter().all(Result::is_err);
-        if is_title {
-            titles = Some(row.len());
-        } else if delimiter == b',' && titles == Some(1) && row.len() == 2 {
-            return Err(at("two cells under one title may be a decimal comma; write it with a point, or give each column a title".into()));
-        } else {
-            numbers.extend(row.into_iter().collect::<Result<Vec<_>, _>>().map_err(at)?);
-        }
+        count += 1;
+        let start = data.len() - element.bytes() + lane * element.scalar.bytes();
+        element.scalar.encode(number, &mut data[start..][..element.scalar.bytes()])
+    };
+    let notes = table::read(text, is_tsv, append).map_err(|error| error.to_string())?;
+    if !count.is_multiple_of(element.lanes) {
+        return Err(format!("{count} values do not make whole elements of {element}"));
     }
-    Ok(numbers)
+    Ok((data, notes))
 }
 
-pub(super) fn parse_npy(bytes: &[u8], element: Element) -> Result<Vec<u8>, String> {
-    if !has_bearable_header(bytes) {
+pub(super) fn parse_npy(mut bytes: Vec<u8>, element: Element) -> Result<Vec<u8>, String> {
+    if !has_bearable_header(&bytes) {
         return Err("it is not a .npy file of plain numbers, or its header is damaged".into());
     }
-    let mut data = bytes;
+    let mut data = &bytes[..];
     let header = NpyHeader::from_reader(&mut data)
         .map_err(|error| format!("it is not a .npy file: {error}"))?;
     let DType::Plain(kind) = header.dtype() else {
@@ -110,6 +115,14 @@ pub(super) fn parse_npy(bytes: &[u8], element: Element) -> Result<Vec<u8>, Strin
         return Err(format!(
             "its {count} values do not make whole elements of {element}, within the limit on a buffer"
         ));
+    }
+    let is_as_wanted = scalar == element.scalar
+        && kind.endianness() != npyz::Endianness::Big
+        && element.lanes * scalar.bytes() == element.bytes();
+    if is_as_wanted {
+        bytes.drain(..bytes.len() - data.len());
+        bytes.truncate(count * scalar.bytes());
+        return Ok(bytes);
     }
     element.build(count / element.lanes, |index| {
         let mut value = [0; 8];
@@ -147,41 +160,44 @@ fn has_bearable_header(bytes: &[u8]) -> bool {
 }
 
 pub(super) fn save(path: &Path, element: Element, data: &[u8]) -> io::Result<()> {
-    if is_text(path) {
-        let separator = if has_extension(path, "csv") { "," } else { "\t" };
-        let line = |one| {
-            element
-                .values(one)
-                .map(|value| element.scalar.show(value))
-                .collect::<Vec<_>>()
-                .join(separator)
-                + "\n"
-        };
-        files::replace(
-            path,
-            data.chunks_exact(element.bytes()).map(line).collect::<String>().as_bytes(),
-        )
-    } else if has_extension(path, "npy") {
-        files::replace(path, &to_npy(element, data)?)
-    } else {
-        files::replace(path, data)
-    }
+    files::replace_with(path, |file| {
+        if is_text(path) {
+            write_text(file, if has_extension(path, "csv") { "," } else { "\t" }, element, data)
+        } else if has_extension(path, "npy") {
+            write_npy(file, element, data)
+        } else {
+            file.write_all(data)
+        }
+    })
 }
 
-pub(super) fn to_npy(element: Element, data: &[u8]) -> io::Result<Vec<u8>> {
+/// One element on each line.
+fn write_text(
+    file: &mut dyn Write,
+    separator: &str,
+    element: Element,
+    data: &[u8],
+) -> io::Result<()> {
+    data.chunks_exact(element.bytes()).try_for_each(|one| {
+        let lanes: Vec<_> = element.values(one).map(|value| element.scalar.show(value)).collect();
+        writeln!(file, "{}", lanes.join(separator))
+    })
+}
+
+pub(super) fn write_npy(file: &mut dyn Write, element: Element, data: &[u8]) -> io::Result<()> {
     fn write<T: npyz::AutoSerialize + bytemuck::Pod>(
+        file: &mut dyn Write,
         element: Element,
         data: &[u8],
-    ) -> io::Result<Vec<u8>> {
+    ) -> io::Result<()> {
         let shape = [(data.len() / element.bytes()) as u64, element.lanes as u64];
-        let mut file = Vec::new();
         let mut writer = npyz::WriteOptions::<T>::new()
             .default_dtype()
             .shape(&shape[..element.lanes.min(2)])
-            .writer(&mut file)
+            .writer(file)
             .begin_nd()?;
         writer.extend(element.values(data).map(bytemuck::pod_read_unaligned))?;
-        writer.finish().map(|()| file)
+        writer.finish()
     }
     (match element.scalar {
         Scalar::Float(2) => write::<half::f16>,
@@ -195,7 +211,7 @@ pub(super) fn to_npy(element: Element, data: &[u8]) -> io::Result<Vec<u8>> {
         Scalar::Unsigned(2) => write::<u16>,
         Scalar::Unsigned(4) => write::<u32>,
         Scalar::Unsigned(_) => write::<u64>,
-    })(element, data)
+    })(file, element, data)
 }
 
 #[cfg(test)]
@@ -205,7 +221,7 @@ mod tests {
     #[test]
     fn a_header_of_nested_brackets_is_refused_unread() {
         let file = [&b"\x93NUMPY\x01\x00\x64\x00"[..], &[b'{'; 100]].concat();
-        let error = parse_npy(&file, Element::opaque(1)).unwrap_err();
+        let error = parse_npy(file, Element::opaque(1)).unwrap_err();
         assert!(error.ends_with("its header is damaged"), "{error}");
     }
 }

@@ -38,7 +38,7 @@ fn name(suite: &Suite) -> String {
 
 fn at(suite: &Suite, file: &str, line: usize, column: usize, message: &str) -> Diagnostic {
     let header =
-        (file != name(suite)).then(|| files::read_text(Path::new(file)).unwrap_or_default());
+        (file != name(suite)).then(|| files::read_found_text(Path::new(file)).unwrap_or_default());
     let code =
         header.as_ref().unwrap_or(&suite.code).lines().nth(line.wrapping_sub(1)).map(Into::into);
     let file = if header.is_some() { file.into() } else { suite.code_file.display().to_string() };

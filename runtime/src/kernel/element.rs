@@ -41,7 +41,10 @@ impl Number {
         let lower = text.trim().to_lowercase().replace('\u{2212}', "-");
         let (negative, digits) = lower
             .strip_prefix('-')
-            .map_or((false, lower.trim_start_matches('+')), |rest| (true, rest));
+            .map_or((false, lower.strip_prefix('+').unwrap_or(&lower)), |rest| (true, rest));
+        if digits.starts_with(['-', '+']) {
+            return Err(format!("{text:.40?} is not a number"));
+        }
         let whole = digits
             .strip_prefix("0x")
             .map_or_else(|| digits.parse(), |hex| u64::from_str_radix(hex, 16));

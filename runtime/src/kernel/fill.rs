@@ -73,12 +73,19 @@ impl Fill {
         matches!(self, Self::File(_)) || matches!(self, Self::List(list) if list.len() > 1)
     }
 
-    /// `count` elements; or with `None`, as many as a list or a file has.
+    /// Whether its values come through a pipe, and so can be had only once.
+    pub fn is_stream(&self) -> bool {
+        matches!(self, Self::File(path) if !path.is_file())
+    }
+
+    /// `count` elements; or with `None`, as many as a list or a file has. Adds to `notes` what was
+    /// left out of a file.
     pub fn data(
         &self,
         element: Element,
         count: Option<usize>,
         seed: u64,
+        notes: &mut Vec<String>,
     ) -> Result<Vec<u8>, String> {
         let length = count.unwrap_or(1);
         if length.saturating_mul(element.bytes()) as u64 > BUFFER_LIMIT {
@@ -92,7 +99,7 @@ impl Fill {
             Self::List(list) if self.has_length() => {
                 from_list(list, element).and_then(|data| counted(data, element, count))
             }
-            Self::File(path) => datafile::load(path, element)
+            Self::File(path) => datafile::load(path, element, notes)
                 .and_then(|data| counted(data, element, count))
                 .map_err(|why| format!("{}: {why}", path.display())),
             Self::List(list) | Self::Repeat(list) => {
@@ -113,7 +120,7 @@ impl Fill {
     }
 }
 
-pub(super) fn from_list(list: &[Number], element: Element) -> Result<Vec<u8>, String> {
+fn from_list(list: &[Number], element: Element) -> Result<Vec<u8>, String> {
     if !list.len().is_multiple_of(element.lanes) {
         return Err(format!("{} values do not make whole elements of {element}", list.len()));
     }

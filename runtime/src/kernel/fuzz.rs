@@ -83,15 +83,22 @@ pub(crate) fn manifest(input: &[u8]) -> bool {
 }
 
 pub(crate) fn text_data(input: &[u8]) -> bool {
-    let numbers = datafile::parse_text(&decode(input));
-    numbers.inspect(|numbers| _ = super::fill::from_list(numbers, any_element(input))).is_ok()
+    let element = Element::of(super::element::Scalar::Float(4), [1, 3][input.len() % 2]);
+    let read = datafile::parse_text(&decode(input), input.len().is_multiple_of(7), element);
+    read.inspect(|(data, _)| assert!(data.len().is_multiple_of(element.bytes()))).is_ok()
+}
+
+fn to_npy(element: Element, data: &[u8]) -> Vec<u8> {
+    let mut file = Vec::new();
+    datafile::write_npy(&mut file, element, data).unwrap();
+    file
 }
 
 /// What is read is written and read again unchanged, but for the bits of a NaN.
 pub(crate) fn npy(input: &[u8]) -> bool {
     let element = any_element(input);
-    let Ok(data) = datafile::parse_npy(input, element) else { return false };
-    let again = datafile::parse_npy(&datafile::to_npy(element, &data).unwrap(), element).unwrap();
+    let Ok(data) = datafile::parse_npy(input.to_vec(), element) else { return false };
+    let again = datafile::parse_npy(to_npy(element, &data), element).unwrap();
     let shown =
         |data| element.values(data).map(|value| element.scalar.show(value)).collect::<Vec<_>>();
     assert_eq!(shown(&again), shown(&data));
@@ -104,7 +111,7 @@ pub(crate) fn values(input: &[u8]) -> bool {
         let mut case = Case::default();
         let (_, values) = case.assign(line).ok()?;
         let fill = Fill::parse(values?.trim_start_matches('@'), Path::new("")).ok()?;
-        let data = |fill: &Fill| fill.data(any_element(input), Some(3), 0).ok();
+        let data = |fill: &Fill| fill.data(any_element(input), Some(3), 0, &mut Vec::new()).ok();
         let again = Fill::parse(&fill.to_string(), Path::new("")).unwrap();
         assert_eq!(again.to_string(), fill.to_string());
         assert_eq!(data(&again).map(|data| data.len()), data(&fill).map(|data| data.len()));
@@ -144,10 +151,7 @@ fn any_value_reads_back_from_text_and_from_npy() {
         if !scalar.decode(bytes).real().is_nan() {
             let read = super::element::Number::parse(&scalar.show(bytes)).unwrap();
             assert_eq!(element.build(1, |_| read).unwrap(), bytes, "{scalar}");
-            assert_eq!(
-                datafile::parse_npy(&datafile::to_npy(element, bytes).unwrap(), element).unwrap(),
-                bytes
-            );
+            assert_eq!(datafile::parse_npy(to_npy(element, bytes), element).unwrap(), bytes);
         }
     }
 }

@@ -53,7 +53,7 @@ pub fn load(paths: &[PathBuf], overrides: &Overrides) -> Vec<Result<Suite, Strin
 /// The manifest beside a kernel file, as `--init` names it.
 pub(super) fn manifest_of(file: &Path) -> Option<PathBuf> {
     let manifest = file.with_extension("toml");
-    let text = files::read_text(&manifest).ok()?;
+    let text = files::read_found_text(&manifest).ok()?;
     text.lines().any(|line| line.trim_start().starts_with("source")).then_some(manifest)
 }
 

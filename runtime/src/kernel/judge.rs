@@ -87,19 +87,25 @@ pub(super) fn compare(
     })
 }
 
-/// The indexes of the elements that differ from the input.
-pub(super) fn changed<'a>(
-    argument: &'a Planned,
-    after: &'a [u8],
+/// The place, among all values, of the first that is not the same number in both.
+pub(super) fn first_difference(element: Element, first: &[u8], second: &[u8]) -> Option<usize> {
+    if first.starts_with(second) {
+        return None;
+    }
+    let mut pairs = element.values(first).zip(element.values(second));
+    pairs.position(|(first, second)| Tolerance::default().excess(element, first, second).is_some())
+}
+
+/// The indexes of the elements that differ, as far as `after` goes.
+pub(super) fn changed(
+    element: Element,
+    before: &[u8],
+    after: &[u8],
 ) -> impl Iterator<Item = usize> + Clone {
-    let size = argument.element.bytes();
-    argument
-        .data
-        .chunks_exact(size)
-        .zip(after.chunks_exact(size))
-        .enumerate()
-        .filter(|(_, (before, after))| before != after)
-        .map(|(index, _)| index)
+    // Most chunks are untouched, and comparing one whole is far faster.
+    let after = if before.starts_with(after) { &[] } else { after };
+    let pairs = before.chunks_exact(element.bytes()).zip(after.chunks_exact(element.bytes()));
+    pairs.enumerate().filter(|(_, (before, after))| before != after).map(|(index, _)| index)
 }
 
 /// A buffer that a kernel changed.
@@ -113,7 +119,7 @@ pub struct Change {
 }
 
 pub(super) fn change(argument: &Planned, after: &[u8]) -> Change {
-    let (element, indexes) = (argument.element, changed(argument, after));
+    let (element, indexes) = (argument.element, changed(argument.element, &argument.data, after));
     let from = indexes.clone().next().unwrap_or(0);
     let elements = indexes.count();
     let values =

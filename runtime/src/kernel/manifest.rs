@@ -85,7 +85,8 @@ pub(super) fn parse(file: &Path, text: &str) -> Result<Suite, String> {
         ));
     }
     let manifest: Manifest = toml::from_str(text).map_err(|error| {
-        format!("{}: {}", place(error.span().map_or(0, |span| span.start)), error.message())
+        let (line, why) = files::explain_toml_error(text, &error);
+        format!("{}:{line}: {why}", file.display())
     })?;
     let folder = file.parent().unwrap_or(Path::new(""));
     let code_file = folder.join(manifest.source.get_ref());

@@ -1,72 +1,126 @@
 //! Runs one case of one kernel, and holds what came back to what the case asks.
 
+use std::sync::Arc;
+
 use super::argument::{Planned, Role};
 use super::build::Described;
 use super::case::{Case, Origin};
 use super::clues::Clues;
-use super::execute::Launch;
+use super::contents::merged;
+use super::element::Element;
 use super::extent::product;
 use super::judge::{self, Matched, ROUNDING};
+use super::launch::{Launch, Timings};
 use super::plan::Plan;
 use super::result::Halt;
 use super::scrutiny::Scrutiny;
 use super::split::{self, Pieces};
 use super::trial::Trial;
 use super::types::Kind;
-use super::{CaseResult, Output, Tolerance, Verdict, datafile};
+use super::{CaseResult, Tolerance, Verdict, datafile};
 use crate::bus::Estimate;
 use crate::units::{count, time};
 
+/// A buffer or an image that the kernel may write, after it ran.
+pub(super) struct Output {
+    /// Its place among the arguments.
+    pub index: usize,
+    pub name: String,
+    pub element: Element,
+    pub data: Arc<Vec<u8>>,
+    pub changed: bool,
+}
+
+/// What a case leaves for manifests and for other devices, as far as it got.
+#[derive(Default)]
+pub(super) struct Remains {
+    /// Without its contents.
+    pub plan: Option<Plan>,
+    pub outputs: Vec<Output>,
+}
+
 impl Trial<'_> {
-    pub(super) fn case(
+    /// `saves` says whether this device's outputs are the ones to save.
+    pub(super) fn run_case(
         &mut self,
         kernel: &Described,
         case: &Case,
         clues: &Clues,
+        saves: bool,
+        result: &mut CaseResult,
+    ) -> (Result<(), Halt>, Remains) {
+        let planned = self.admit(kernel, case, result);
+        let mut plan =
+            match planned.and_then(|()| Ok(Plan::new(kernel, case, clues, self.abilities())?)) {
+                Ok(plan) => plan,
+                Err(halt) => return (Err(halt), Remains::default()),
+            };
+        result.assumed = plan.assumptions();
+        result.notes.extend(plan.arguments.iter().flat_map(|argument| argument.notes.clone()));
+        result.notes.dedup();
+
+        let mut outputs = Vec::new();
+        let ending = self.run_planned(kernel, case, &plan, saves, &mut outputs, result);
+        // Probes make their own inputs, and these need not take memory meanwhile.
+        plan.release_contents();
+        if ending.is_ok() && self.looks_further() {
+            Scrutiny { trial: self, kernel, case, clues, plan: &plan }.probe_other_inputs(result);
+        }
+        (ending, Remains { plan: Some(plan), outputs })
+    }
+
+    fn looks_further(&self) -> bool {
+        self.suite.origin != Origin::Piglit && !self.options.debug
+    }
+
+    fn run_planned(
+        &mut self,
+        kernel: &Described,
+        case: &Case,
+        plan: &Plan,
+        saves: bool,
+        outputs: &mut Vec<Output>,
         result: &mut CaseResult,
     ) -> Result<(), Halt> {
-        let exact = self.suite.origin == Origin::Piglit;
-        self.admit(kernel, case, result)?;
-        let plan = Plan::new(kernel, case, clues, self.abilities())?;
-        let pieces = case.split.as_ref().map(|split| split.pieces(&plan)).transpose();
+        let pieces = case.split.as_ref().map(|split| split.pieces(plan)).transpose();
         let pieces = pieces.map_err(|why| case.placed(&Default::default(), why))?;
-        result.assumed = plan.assumptions();
-        result.plan = (self.options.draft || self.options.bless).then(|| plan.clone());
-
-        let launch = Launch { repeat: self.options.repeat, ..self.launch_of(&plan) };
-        let ran = self.launch(&plan, launch, result).inspect_err(|_| {
+        let launch = Launch { repeat: self.options.repeat, ..self.launch_of(plan) };
+        let ran = self.launch(plan, launch, result, |contents| contents.other_than(&plan.inputs()));
+        let (changed, timings) = ran.inspect_err(|_| {
             let why =
                 oversized_group(kernel, case).filter(|_| result.verdict == Verdict::LaunchError);
             let how = if result.origin == Origin::Manifest { "`local`" } else { "--local" };
             result.hint = why.map(|why| format!("{why}; lower {how}"));
         })?;
-        // With repeats, the first run is the warm-up.
-        let timed = &ran.kernel_us[usize::from(ran.kernel_us.len() > 1)..];
-        (result.kernel_us, result.runs) = (Some(Estimate::of(timed)), timed.len());
-        (result.transfer_us, result.compile_us) = (ran.transfer_us, ran.compile_us);
-        if ran.compile_us > 2e6 {
-            let took = time(ran.compile_us);
-            result.notes.push(format!("the driver took {took} to compile it for this launch"));
-        }
+        note_times(&timings, result);
 
-        let after = ran.contents(&plan);
-        for (index, (argument, &after)) in plan.arguments.iter().zip(&after).enumerate() {
-            let changed = ran.changed[index].is_some();
-            result.changes.extend(changed.then(|| judge::change(argument, after)));
-            if argument.is_writable() && !exact {
+        let mut contents = Vec::new();
+        for (index, (argument, changed)) in plan.arguments.iter().zip(changed).enumerate() {
+            let is_changed = changed.is_some();
+            let data = changed.map_or(argument.data.clone(), Arc::new);
+            result.changes.extend(is_changed.then(|| judge::change(argument, &data)));
+            if saves {
+                save(argument, &data, plan)?;
+            }
+            if argument.is_writable() && self.suite.origin != Origin::Piglit {
                 let (name, element) = (argument.name.clone(), argument.element);
-                result.outputs.push(Output { index, name, element, data: after.to_vec(), changed });
+                outputs.push(Output {
+                    index,
+                    name,
+                    element,
+                    data: data.clone(),
+                    changed: is_changed,
+                });
             }
-            if self.saves {
-                save(argument, after, &plan)?;
-            }
+            contents.push(data);
         }
-        compare(&plan, &after, case.must_mismatch, result)?;
+        let after: Vec<&[u8]> = contents.iter().map(|data| &data[..]).collect();
+        compare(plan, &after, case.must_mismatch, result)?;
         if let Some(pieces) = pieces {
-            self.compare_in_pieces(&plan, &after, pieces, result)?;
+            self.compare_in_pieces(plan, &after, pieces, result)?;
         }
-        if !exact && !self.options.debug {
-            Scrutiny { trial: self, kernel, case, clues, plan: &plan }.warn(&after, result)?;
+        if self.looks_further() {
+            super::scrutiny::check_outputs(self, plan, &after, result)?;
         }
         Ok(())
     }
@@ -99,8 +153,10 @@ impl Trial<'_> {
         result: &mut CaseResult,
     ) -> Result<(), Halt> {
         let pieces = count(passes.len(), "piece");
-        let ran = self.launch(&plan, Launch { passes, ..self.launch_of(&plan) }, result)?;
-        let runs = whole.arguments.iter().zip(after).zip(ran.contents(&plan));
+        let launch = Launch { passes, ..self.launch_of(&plan) };
+        let (differing, _) =
+            self.launch(&plan, launch, result, |contents| contents.other_than(after))?;
+        let runs = whole.arguments.iter().zip(after).zip(merged(after, &differing));
         for ((own, unsplit), in_pieces) in runs.filter(|((own, _), _)| own.is_writable()) {
             let tolerance = match &own.expected {
                 Some(expected) => expected.stated.tolerance,
@@ -126,6 +182,19 @@ impl Trial<'_> {
         }
         result.notes.push(format!("the same whole and in {pieces}"));
         Ok(())
+    }
+}
+
+fn note_times(timings: &Timings, result: &mut CaseResult) {
+    // With repeats, the first run is the warm-up.
+    let timed = &timings.kernel_us[usize::from(timings.kernel_us.len() > 1)..];
+    result.kernel_us = Some(Estimate::of(timed));
+    result.runs = timed.len();
+    result.transfer_us = timings.transfer_us;
+    result.compile_us = timings.compile_us;
+    if timings.compile_us > 2e6 {
+        let took = time(timings.compile_us);
+        result.notes.push(format!("the driver took {took} to compile it for this launch"));
     }
 }
 

@@ -4,8 +4,8 @@ use super::argument::{Planned, Role};
 use super::build::Described;
 use super::case::{ArgumentSpec, Case};
 use super::clues::Clues;
-use super::execute::{Guard, Launch, Pass, Value};
 use super::extent::{Extent, product};
+use super::launch::{Guard, Launch, Pass, Value};
 use crate::opencl::{AddressSpace, Signature, WorkSize};
 use crate::units::sizes;
 
@@ -73,18 +73,23 @@ impl Plan {
     /// Without `guards`, buffers have their exact sizes, for a tool that checks them itself.
     pub fn launch(&self, guards: bool) -> Launch {
         let value = |(index, argument): (usize, &Planned)| {
-            let data = argument.data.clone().into();
+            let bytes = argument.data.len();
             match argument.role {
-                Role::Value => Value::Bytes(data),
+                Role::Value => Value::Bytes(argument.data.to_vec()),
                 Role::Buffer { guarded, .. } => {
                     // Each buffer has its own filler, so that a copy from one guard to another
                     // shows. As floats they are small.
-                    let bytes = if guarded && guards { GUARD } else { 0 };
-                    Value::Buffer(data, Guard { bytes, filler: 0xA1 + (index % 23) as u8 })
+                    let guard = Guard {
+                        bytes: if guarded && guards { GUARD } else { 0 },
+                        filler: 0xA1 + (index % 23) as u8,
+                    };
+                    Value::Buffer { bytes, guard }
                 }
                 Role::Null => Value::Unset(size_of::<usize>()),
-                Role::Local => Value::Unset(argument.data.len()),
-                Role::Image(shape, format, written) => Value::Image(data, shape, format, written),
+                Role::Local => Value::Unset(bytes),
+                Role::Image(shape, format, is_written) => {
+                    Value::Image { bytes, shape, format, is_written }
+                }
                 Role::Sampler(sampler) => Value::Sampler(sampler),
             }
         };
@@ -93,6 +98,21 @@ impl Plan {
             values: self.arguments.iter().enumerate().map(value).collect(),
             passes: vec![Pass { size: self.size.clone(), scalars: Vec::new() }],
             repeat: 0,
+            is_traced: false,
+        }
+    }
+
+    /// Each argument's bytes before the launch.
+    pub fn inputs(&self) -> Vec<&[u8]> {
+        self.arguments.iter().map(|argument| &argument.data[..]).collect()
+    }
+
+    /// Frees the contents of the buffers and images. The plan cannot be launched after this.
+    pub fn release_contents(&mut self) {
+        for argument in &mut self.arguments {
+            if !matches!(argument.role, Role::Value) {
+                argument.data = Default::default();
+            }
         }
     }
 

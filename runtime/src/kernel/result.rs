@@ -5,9 +5,7 @@ use serde::Serialize;
 
 use super::case::{Origin, Suite};
 use super::diagnostics::Diagnostic;
-use super::element::Element;
 use super::judge::{Change, Matched, Mismatch};
-use super::plan::Plan;
 use crate::bus::Estimate;
 use crate::machine::Device;
 
@@ -75,26 +73,9 @@ pub struct CaseResult {
     pub compile_us: f64,
     pub transfer_us: f64,
     #[serde(skip)]
-    pub(super) case_index: usize,
-    #[serde(skip)]
     pub(super) origin: Origin,
     #[serde(skip)]
-    pub(super) outputs: Vec<Output>,
-    #[serde(skip)]
-    pub(super) plan: Option<Plan>,
-    #[serde(skip)]
     pub(super) trace: Vec<String>,
-}
-
-/// A buffer that the kernel may write, after it ran.
-#[derive(Clone, Debug)]
-pub(super) struct Output {
-    /// Its place among the arguments.
-    pub index: usize,
-    pub name: String,
-    pub element: Element,
-    pub data: Vec<u8>,
-    pub changed: bool,
 }
 
 impl CaseResult {
@@ -122,10 +103,7 @@ impl CaseResult {
             build_us: 0.0,
             compile_us: 0.0,
             transfer_us: 0.0,
-            case_index: 0,
             origin: suite.origin,
-            outputs: Vec::new(),
-            plan: None,
             trace: Vec::new(),
         }
     }

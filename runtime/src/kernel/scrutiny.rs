@@ -1,11 +1,11 @@
 //! Further runs of a kernel that passed, which look for what deserves a warning.
 
-use super::argument::Role;
+use super::argument::{Planned, Role};
 use super::build::Described;
-use super::case::{Case, Tolerance};
+use super::case::Case;
 use super::clues::{Clues, Meaning};
 use super::element::Number;
-use super::execute::{Launch, Ran, Value};
+use super::launch::{Launch, Value};
 use super::plan::Plan;
 use super::result::Halt;
 use super::trial::Trial;
@@ -21,15 +21,12 @@ pub(super) struct Scrutiny<'a, 'b> {
 }
 
 impl Scrutiny<'_, '_> {
-    /// `after` is each argument's bytes after the first run.
-    pub fn warn(mut self, after: &[&[u8]], result: &mut CaseResult) -> Result<(), Halt> {
+    pub fn probe_other_inputs(mut self, result: &mut CaseResult) {
         let plan = self.plan;
-        let outputs = plan.arguments.iter().zip(after).filter(|(own, _)| own.is_writable());
-        result.warnings.extend(outputs.filter_map(|(own, after)| judge::new_nans(own, after)));
-        self.repeat(after, result)?;
+        let has_outputs = plan.arguments.iter().any(Planned::is_writable);
         let has_spoken = !result.matched.is_empty()
             || result.printed.as_ref().is_some_and(|text| !text.is_empty());
-        if result.changes.is_empty() && !has_spoken && !result.outputs.is_empty() {
+        if result.changes.is_empty() && !has_spoken && has_outputs {
             self.explain_idleness(result);
         }
         result.warnings.extend(self.off_by_one().unwrap_or_default());
@@ -54,47 +51,6 @@ impl Scrutiny<'_, '_> {
                 roomy.name
             ));
         }
-        Ok(())
-    }
-
-    /// Runs the kernel again with other bytes around the buffers whose lengths are stated. If the
-    /// outputs differ, further runs tell a stray read from a kernel that is unsteady anyway.
-    fn repeat(&mut self, after: &[&[u8]], result: &mut CaseResult) -> Result<(), Halt> {
-        let plan = self.plan;
-        let is_stated = |&index: &usize| {
-            let own = &plan.arguments[index];
-            matches!(own.role, Role::Buffer { guarded: true, .. }) && !own.guessed_count
-        };
-        let stated: Vec<_> = (0..plan.arguments.len()).filter(is_stated).collect();
-        let mut difference = |refilled: &[usize]| -> Result<Option<String>, Halt> {
-            let launch = with_other_guards(self.trial.launch_of(plan), refilled);
-            let again = self.trial.launch(plan, launch, result)?;
-            let runs = plan.arguments.iter().zip(after).zip(again.contents(plan));
-            let mut differing = runs.filter_map(|((own, first), second)| {
-                judge::compare(&own.name, own.element, first, second, Tolerance::default())
-            });
-            Ok(differing.next().map(|mismatch| mismatch.first[0].at.clone()))
-        };
-        let Some(at) = difference(&stated)? else { return Ok(()) };
-        let mut suspects = Vec::new();
-        if !stated.is_empty() && difference(&[])?.is_none() {
-            for &index in &stated {
-                suspects.extend(difference(&[index])?.map(|_| &plan.arguments[index]));
-            }
-        }
-        if suspects.is_empty() {
-            result.warnings.push(format!(
-                "two runs gave different results, first at {at}: look for a race or uninitialised memory"
-            ));
-        }
-        result.warnings.extend(suspects.iter().map(|own| {
-            format!(
-                "it seems to read outside the {} of {}: the result depends on the memory around them",
-                count(own.count(), "element"),
-                own.name
-            )
-        }));
-        Ok(())
     }
 
     fn explain_idleness(&mut self, result: &mut CaseResult) {
@@ -120,12 +76,31 @@ impl Scrutiny<'_, '_> {
         }
     }
 
-    /// These inputs are not the case's own, so neither is a fault under them.
-    fn probe(&mut self, case: &Case) -> Option<(Plan, Ran)> {
+    /// Runs other inputs, and says for each argument whether the kernel changed an element before
+    /// the one at `boundary`, that one, and one after it. These inputs are not the case's own, so
+    /// neither is a fault under them.
+    fn probe(&mut self, case: &Case, boundary: usize) -> Option<Vec<[bool; 3]>> {
+        // A pipe has nothing more to give.
+        let mut fills = case.arguments.iter().flat_map(|spec| {
+            spec.fill.iter().chain(spec.expect.as_ref().map(|expect| &expect.fill))
+        });
+        if fills.any(Fill::is_stream) {
+            return None;
+        }
         let plan = Plan::new(self.kernel, case, self.clues, self.trial.abilities()).ok()?;
         let mut unused = CaseResult::new(self.trial.suite, self.trial.device);
-        let ran = self.trial.launch(&plan, self.trial.launch_of(&plan), &mut unused).ok()?;
-        Some((plan, ran))
+        let ran = self.trial.launch(&plan, self.trial.launch_of(&plan), &mut unused, |contents| {
+            let mut written = vec![[false; 3]; plan.arguments.len()];
+            contents.visit(|index, offset, after| {
+                let Planned { data, element, .. } = &plan.arguments[index];
+                for changed in judge::changed(*element, &data[offset..], after) {
+                    let zone = (changed + offset / element.bytes()).cmp(&boundary);
+                    written[index][(zone as i8 + 1) as usize] = true;
+                }
+            })?;
+            Ok(written)
+        });
+        ran.ok().map(|(written, _)| written)
     }
 
     /// A sound kernel may skip a border as wide as the launch, or act only on some modes and
@@ -159,7 +134,7 @@ impl Scrutiny<'_, '_> {
                             _ => None,
                         };
                 }
-                self.probe(&case).is_some_and(|(_, ran)| ran.changed.iter().any(Option::is_some))
+                self.probe(&case, 0).is_some_and(|written| written.as_flattened().contains(&true))
             })
     }
 
@@ -186,12 +161,10 @@ impl Scrutiny<'_, '_> {
         // Whether each buffer was written before the count, at it, and after it.
         let mut written = vec![[false; 3]; plan.arguments.len()];
         for _ in 0..4 {
-            let (plan, ran) = self.probe(&case)?;
-            for ((argument, after), zones) in
-                plan.arguments.iter().zip(&ran.changed).zip(&mut written)
+            let now = self.probe(&case, limit)?;
+            for (zone, is_written) in written.as_flattened_mut().iter_mut().zip(now.as_flattened())
             {
-                let indexes = after.iter().flat_map(|after| judge::changed(argument, after));
-                indexes.for_each(|index| zones[(index.cmp(&limit) as i8 + 1) as usize] = true);
+                *zone |= is_written;
             }
             case.seed = case.seed.wrapping_add(1);
         }
@@ -201,10 +174,78 @@ impl Scrutiny<'_, '_> {
     }
 }
 
+/// Warns of new NaNs, and of outputs that differ in a second run. `after` is each argument's bytes
+/// after the first.
+pub(super) fn check_outputs(
+    trial: &mut Trial,
+    plan: &Plan,
+    after: &[&[u8]],
+    result: &mut CaseResult,
+) -> Result<(), Halt> {
+    let outputs = plan.arguments.iter().zip(after).filter(|(argument, _)| argument.is_writable());
+    result
+        .warnings
+        .extend(outputs.filter_map(|(argument, after)| judge::new_nans(argument, after)));
+    repeat(trial, plan, after, result)
+}
+
+/// Runs the kernel again with other bytes around the buffers whose lengths are stated. If the
+/// outputs differ, further runs tell a stray read from a kernel that is unsteady anyway.
+fn repeat(
+    trial: &mut Trial,
+    plan: &Plan,
+    after: &[&[u8]],
+    result: &mut CaseResult,
+) -> Result<(), Halt> {
+    let is_stated = |&index: &usize| {
+        let own = &plan.arguments[index];
+        matches!(own.role, Role::Buffer { guarded: true, .. }) && !own.guessed_count
+    };
+    let stated: Vec<_> = (0..plan.arguments.len()).filter(is_stated).collect();
+    let mut difference = |refilled: &[usize]| -> Result<Option<String>, Halt> {
+        let launch = with_other_guards(trial.launch_of(plan), refilled);
+        let (first_difference, _) = trial.launch(plan, launch, result, |contents| {
+            let mut first_difference = None;
+            contents.visit(|index, offset, second| {
+                let Planned { name, element, .. } = &plan.arguments[index];
+                if first_difference.is_none()
+                    && let Some(place) =
+                        judge::first_difference(*element, &after[index][offset..], second)
+                {
+                    let place = place + offset / element.bytes() * element.lanes;
+                    first_difference = Some(format!("{name}{}", element.subscript(place)));
+                }
+            })?;
+            Ok(first_difference)
+        })?;
+        Ok(first_difference)
+    };
+    let Some(at) = difference(&stated)? else { return Ok(()) };
+    let mut suspects = Vec::new();
+    if !stated.is_empty() && difference(&[])?.is_none() {
+        for &index in &stated {
+            suspects.extend(difference(&[index])?.map(|_| &plan.arguments[index]));
+        }
+    }
+    if suspects.is_empty() {
+        result.warnings.push(format!(
+                "two runs gave different results, first at {at}: look for a race or uninitialised memory"
+            ));
+    }
+    result.warnings.extend(suspects.iter().map(|own| {
+        format!(
+            "it seems to read outside the {} of {}: the result depends on the memory around them",
+            count(own.count(), "element"),
+            own.name
+        )
+    }));
+    Ok(())
+}
+
 /// As floats the usual fillers are tiny, and these are large.
 fn with_other_guards(mut launch: Launch, arguments: &[usize]) -> Launch {
     for &index in arguments {
-        if let Value::Buffer(_, guard) = &mut launch.values[index] {
+        if let Value::Buffer { guard, .. } = &mut launch.values[index] {
             guard.filler = !guard.filler;
         }
     }

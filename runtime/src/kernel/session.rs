@@ -4,10 +4,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc;
 use std::time::Duration;
 
-use super::case::{Origin, Suite};
-use super::judge::ROUNDING;
-use super::trial::Trial;
-use super::{CaseResult, Verdict, authoring, input, judge};
+use super::CaseResult;
+use super::case::Suite;
+use super::file_run::FileRun;
 use crate::helper::Helper;
 use crate::machine::{Check, Device, Helpers, Machine};
 use crate::opencl::DeviceKind;
@@ -102,10 +101,8 @@ pub fn run(
             let on_slow_compile = &|kernel: &str| {
                 _ = news.send(News::Doing(format!("{file}: the driver is compiling {kernel}")))
             };
-            let own = run_file(suite, &devices, options, |device, saves| {
-                let (helper, timeout) = (&mut helpers[device.driver], settings.timeout());
-                Trial { suite, device, helper, options, saves, timeout, on_slow_compile }.run()
-            });
+            let run = FileRun { suite, options, timeout: settings.timeout(), on_slow_compile };
+            let own = run.run(&devices, &mut helpers);
             done.push((index, own));
             _ = news.send(News::Done);
         }
@@ -212,74 +209,4 @@ fn choose<'a>(
     report.notes.extend(left_out);
     report.warnings.extend(problems());
     Ok(devices)
-}
-
-/// One file on every device. `trial` is told whether the device's outputs are the ones to keep.
-fn run_file(
-    suite: &Suite,
-    devices: &[&Device],
-    options: &Options,
-    mut trial: impl FnMut(&Device, bool) -> (Vec<CaseResult>, Vec<String>),
-) -> Report {
-    let mut report = Report::default();
-    if let Err(mistake) = authoring::admit(suite, options) {
-        return Report { mistakes: vec![mistake], ..report };
-    }
-    for (place, device) in devices.iter().enumerate() {
-        let (results, mut mistakes) = trial(device, place == 0);
-        report.results.extend(results);
-        if place > 0 {
-            mistakes.retain(|mistake| !report.mistakes.contains(mistake));
-            mistakes.iter_mut().for_each(|own| *own = format!("on {}: {own}", device.label()));
-        }
-        report.mistakes.extend(mistakes);
-    }
-    compare_devices(&mut report.results);
-
-    let firsts = report.results.iter().filter(|result| result.device_index == devices[0].index);
-    let (firsts, file): (Vec<_>, _) = (firsts.collect(), suite.file.display());
-    let said = if options.draft {
-        authoring::draft(suite, &firsts).map(Some)
-    } else if !options.bless {
-        let beside = input::manifest_of(&suite.file).filter(|_| suite.origin == Origin::Flags);
-        Ok(beside.map(|manifest| {
-            format!("{} was not used; name it to run its cases.", manifest.display())
-        }))
-    } else if !report.mistakes.is_empty() || firsts.iter().any(|result| result.has_failed(false)) {
-        Ok(Some(format!("{file} was not blessed, because a case failed.")))
-    } else {
-        authoring::bless(&suite.file, &firsts).map(Some)
-    };
-    said.map_or_else(|mistake| report.mistakes.push(mistake), |note| report.notes.extend(note));
-    report.results.iter_mut().for_each(|result| (result.outputs, result.plan) = (Vec::new(), None));
-    report
-}
-
-/// Warns where a device's outputs differ from those of the first that passed.
-fn compare_devices(results: &mut [CaseResult]) {
-    for later in 0..results.len() {
-        let (before, [own, ..]) = results.split_at_mut(later) else { continue };
-        let Some(first) = before.iter().find(|other| {
-            (other.case_index, &other.kernel) == (own.case_index, &own.kernel)
-                && other.verdict == Verdict::Pass
-        }) else {
-            continue;
-        };
-        for (theirs, ours) in first.outputs.iter().zip(&own.outputs) {
-            let tolerance =
-                if ours.element.scalar.is_float() { ROUNDING } else { super::Tolerance::default() };
-            if let Some(judge::Mismatch { differing, worst, .. }) =
-                judge::compare(&ours.name, ours.element, &theirs.data, &ours.data, tolerance)
-            {
-                own.warnings.push(format!(
-                    "it differs from {} in {}; {} is {} here and {} there",
-                    first.device,
-                    crate::units::count(differing, "value"),
-                    worst.at,
-                    worst.actual,
-                    worst.expected
-                ));
-            }
-        }
-    }
 }

@@ -1,10 +1,13 @@
 //! Turns a launch into one pass for each piece of its buffers.
 
+use std::borrow::Cow;
+use std::sync::Arc;
+
 use super::argument::{Planned, Role};
 use super::case::{Split, names};
 use super::element::Number;
-use super::execute::Pass;
 use super::fill::BUFFER_LIMIT;
+use super::launch::Pass;
 use super::plan::Plan;
 use crate::units::size;
 
@@ -73,7 +76,8 @@ impl Split {
                 ));
             }
             // Only the first piece starts from the buffer's values, or they would be counted again.
-            data.resize(data.len() * self.pieces, 0);
+            let length = data.len() * self.pieces;
+            Arc::make_mut(data).resize(length, 0);
         }
         let start = |piece: usize| piece * total / self.pieces;
         let pass = |piece: usize| {
@@ -112,10 +116,10 @@ impl Split {
 }
 
 /// Adds up the pieces' own results, where `after` holds several of them.
-pub(super) fn combine(whole: &Planned, after: &[u8]) -> Result<Vec<u8>, String> {
+pub(super) fn combine<'a>(whole: &Planned, after: &'a [u8]) -> Result<Cow<'a, [u8]>, String> {
     let (element, size) = (whole.element, whole.data.len());
     if after.len() == size {
-        return Ok(after.to_vec());
+        return Ok(after.into());
     }
     let mut sums = vec![Number::Integer(0); whole.count() * element.lanes];
     for piece in after.chunks_exact(size) {
@@ -123,5 +127,5 @@ pub(super) fn combine(whole: &Planned, after: &[u8]) -> Result<Vec<u8>, String> 
             .zip(element.values(piece))
             .for_each(|(sum, value)| *sum = sum.plus(element.scalar.decode(value), 1));
     }
-    element.build(whole.count(), |index| element.scalar.wrap(sums[index]))
+    element.build(whole.count(), |index| element.scalar.wrap(sums[index])).map(Cow::Owned)
 }

@@ -1,11 +1,12 @@
 //! One file on one device: builds it, and launches its kernels in a helper.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::build::{Build, Described, Target};
+use super::build::{Build, Described, Source};
 use super::case::{Case, Need, Origin, Suite, folder_of, position};
-use super::clues::Code;
-use super::execute::{Launch, Phase, Ran, Run};
+use super::contents::Contents;
+use super::execute::{Finish, Prepare, Run};
+use super::launch::{Launch, Phase, StrayWrite, Timings};
 use super::plan::{Abilities, Plan};
 use super::result::Halt;
 use super::{CaseResult, Options, Verdict, diagnostics};
@@ -18,64 +19,11 @@ pub(super) struct Trial<'a> {
     pub device: &'a Device,
     pub helper: &'a mut Helper,
     pub options: &'a Options,
-    /// Whether this device's outputs are the ones to save.
-    pub saves: bool,
     pub timeout: Duration,
     pub on_slow_compile: &'a dyn Fn(&str),
 }
 
 impl Trial<'_> {
-    /// The results, and the mistakes in cases that could not be run.
-    pub fn run(mut self) -> (Vec<CaseResult>, Vec<String>) {
-        let (suite, mut blank) = (self.suite, CaseResult::new(self.suite, self.device));
-        let kernels = match self.build(&mut blank) {
-            Ok(kernels) if !suite.cases.is_empty() => kernels,
-            _ => return (vec![blank], Vec::new()),
-        };
-        if kernels.is_empty() && suite.cases.iter().all(|case| case.kernel.is_none()) {
-            blank.end(Verdict::Skipped, "it builds, but has no kernel");
-            blank.warnings.push("nothing was run: is `kernel` missing before a function?".into());
-            return (vec![blank], Vec::new());
-        }
-        let code = Code::new(if suite.origin == Origin::Piglit { "" } else { &suite.code });
-        let (mut results, mut mistakes) = (Vec::new(), Vec::new());
-        for (index, case) in suite.cases.iter().enumerate() {
-            let place = case.place.as_ref().unwrap_or(&blank.file);
-            let chosen = choose(case, &kernels).unwrap_or_else(|why| {
-                mistakes.push(format!("{place}: {why}"));
-                Vec::new()
-            });
-            for &kernel in &chosen {
-                let name = &kernel.signature.name;
-                let mut result = CaseResult {
-                    kernel: Some(name.clone()),
-                    case: case.name.clone(),
-                    case_index: index,
-                    ..blank.clone()
-                };
-                let case = self.narrowed(case, kernel, &chosen);
-                match self.case(kernel, &case, &code.clues(name), &mut result) {
-                    Err(Halt::Mistake(mistake)) => mistakes.push(mistake),
-                    _ => results.push(result.with_advice()),
-                }
-            }
-        }
-        (results, mistakes)
-    }
-
-    /// A case for several kernels gives each the arguments it has. One that none has stays, as a
-    /// mistake. Outputs that are being blessed owe nothing to the old expectations.
-    fn narrowed(&self, case: &Case, kernel: &Described, all: &[&Described]) -> Case {
-        let mut case = case.clone();
-        case.arguments.retain(|spec| {
-            has(kernel, &spec.name) || !all.iter().any(|other| has(other, &spec.name))
-        });
-        for spec in case.arguments.iter_mut().filter(|_| self.options.bless) {
-            spec.unblessed |= spec.expect.take().is_some();
-        }
-        case
-    }
-
     pub fn abilities(&self) -> Abilities {
         let options = &self.suite.options;
         Abilities {
@@ -85,7 +33,7 @@ impl Trial<'_> {
         }
     }
 
-    fn target(&self) -> Target {
+    fn source(&self) -> Source {
         let includes = [folder_of(&self.suite.code_file)]
             .into_iter()
             .chain(self.suite.includes.iter().map(AsRef::as_ref));
@@ -95,25 +43,22 @@ impl Trial<'_> {
             (_, true) => " -cl-opt-disable",
             _ => "",
         };
-        Target {
+        Source {
             slot: self.device.slot,
             code: diagnostics::named(self.suite),
             options: self.suite.options.clone() + debug,
             includes: includes.map(Into::into).collect(),
-            traced: self.options.trace,
         }
     }
 
-    fn build(&mut self, result: &mut CaseResult) -> Result<Vec<Described>, Halt> {
+    pub fn build(&mut self, result: &mut CaseResult) -> Result<Vec<Described>, Halt> {
         if let Some(unmet) = self.suite.needs.iter().find_map(|need| unmet(need, self.device)) {
             return Err(result.end(Verdict::Skipped, format!("it needs {unmet}")));
         }
-        let (start, job) = (
-            Instant::now(),
-            Build { target: self.target(), resolve_types: self.suite.origin != Origin::Piglit },
-        );
-        let built = self.helper.call(job, self.options.build_timeout);
-        result.build_us = start.elapsed().as_secs_f64() * 1e6;
+        let job =
+            Build { source: self.source(), resolve_types: self.suite.origin != Origin::Piglit };
+        let built = self.helper.call(&job, self.options.build_timeout);
+        result.build_us = self.helper.last_job_took().as_secs_f64() * 1e6;
         self.helper.take_output();
         match (built, self.suite.must_not_build) {
             (Ok(Ok(kernels)), false) => Ok(kernels),
@@ -124,6 +69,9 @@ impl Trial<'_> {
             (Ok(Err(log)), false) => {
                 (result.diagnostics, result.hint) =
                     (diagnostics::errors(self.suite, &log), diagnostics::missing(&log));
+                let first_line = result.diagnostics.first().and_then(|first| first.code.as_ref());
+                let damage = first_line.and_then(|line| crate::files::pasting_damage(line));
+                result.hint = result.hint.take().or(damage);
                 let message = result
                     .diagnostics
                     .first()
@@ -162,21 +110,39 @@ impl Trial<'_> {
         }
     }
 
-    /// Runs a launch, and ends the case on any fault of memory.
-    pub fn launch(
+    /// Runs a launch, and ends the case on any fault of memory. `read` takes what it needs of the
+    /// memory afterwards.
+    pub fn launch<T>(
         &mut self,
         plan: &Plan,
         launch: Launch,
         result: &mut CaseResult,
-    ) -> Result<Ran, Halt> {
-        let (mut running, compiling, job) =
-            (false, self.options.build_timeout, Run(self.target(), launch));
-        let ran = self.helper.call_watching(job, compiling, |phase| {
-            running = matches!(phase, Phase::Running);
-            if !running {
-                (self.on_slow_compile)(&plan.kernel);
+        read: impl Fn(&mut Contents) -> Result<T, Fault>,
+    ) -> Result<(T, Timings), Halt> {
+        let prepare = Prepare(self.source(), Launch { is_traced: self.options.trace, ..launch });
+        let (compiling, timeout) = (self.options.build_timeout, self.timeout);
+        let (mut running, mut is_retry) = (false, false);
+        let ran = self.helper.without_pause(|helper| {
+            // The attempt before may have done damage, or used up Oclgrind's reports.
+            if std::mem::replace(&mut is_retry, true) {
+                helper.discard();
             }
-            if running { self.timeout } else { compiling }
+            running = false;
+            helper.call(&prepare, compiling)?;
+            let mut contents = Contents { helper, plan, launch: &prepare.1, patience: compiling };
+            contents.upload()?;
+            let strays = contents.helper.call_watching(&Run, compiling, |phase| {
+                running = matches!(phase, Phase::Running);
+                if !running {
+                    (self.on_slow_compile)(&plan.kernel);
+                }
+                if running { timeout } else { compiling }
+            })?;
+            if !strays.is_empty() {
+                return Ok(Err(strays));
+            }
+            let seen = read(&mut contents)?;
+            Ok(Ok((seen, helper.call(&Finish, compiling)?)))
         });
         let output = self.helper.take_output();
         result.printed.get_or_insert_with(|| String::from_utf8_lossy(&output.stdout).into());
@@ -199,25 +165,17 @@ impl Trial<'_> {
             );
             return Err(result.end(verdict, message));
         }
-        let mut ran = ran.map_err(|fault| self.fail(fault, running, result))?;
-        result.trace.append(&mut ran.trace);
-        let strays = ran.strays.iter().map(|&(index, offset)| {
-            let own = &plan.arguments[index];
-            let side = if offset < 0 {
-                "before the start".into()
-            } else {
-                format!("past the end of its {} elements", own.count())
-            };
-            format!("{}[{}], {side}", own.name, offset.div_euclid(own.element.bytes() as i64))
-        });
-        let strays: Vec<_> = strays.collect();
-        if !strays.is_empty() {
-            self.helper.discard();
-            return Err(
-                result.end(Verdict::OutOfBounds, format!("it wrote {}", strays.join(", and ")))
-            );
+        match ran.map_err(|fault| self.fail(fault, running, result))? {
+            Ok((seen, mut timings)) => {
+                result.trace.append(&mut timings.trace);
+                Ok((seen, timings))
+            }
+            Err(strays) => {
+                self.helper.discard();
+                let places: Vec<_> = strays.iter().map(|stray| describe(stray, plan)).collect();
+                Err(result.end(Verdict::OutOfBounds, format!("it wrote {}", places.join(", and "))))
+            }
         }
-        Ok(ran)
     }
 
     pub fn is_simulated(&self) -> bool {
@@ -230,23 +188,52 @@ impl Trial<'_> {
     }
 }
 
+fn describe(stray: &StrayWrite, plan: &Plan) -> String {
+    let buffer = &plan.arguments[stray.argument];
+    let side = if stray.offset < 0 {
+        "before the start".into()
+    } else {
+        format!("past the end of its {} elements", buffer.count())
+    };
+    format!("{}[{}], {side}", buffer.name, stray.offset.div_euclid(buffer.element.bytes() as i64))
+}
+
+/// A case for several kernels gives each the arguments it has. One that none has stays, as a
+/// mistake. Outputs that are being blessed owe nothing to the old expectations.
+pub(super) fn narrow(
+    case: &Case,
+    kernel: &Described,
+    all: &[&Described],
+    is_blessing: bool,
+) -> Case {
+    let mut case = case.clone();
+    case.arguments
+        .retain(|spec| has(kernel, &spec.name) || !all.iter().any(|other| has(other, &spec.name)));
+    for spec in case.arguments.iter_mut().filter(|_| is_blessing) {
+        spec.unblessed |= spec.expect.take().is_some();
+    }
+    case
+}
+
 fn has(kernel: &Described, argument: &str) -> bool {
     position(argument, &kernel.signature).is_some()
 }
 
-/// The kernels that a case is for.
-fn choose<'a>(case: &Case, kernels: &'a [Described]) -> Result<Vec<&'a Described>, String> {
-    let is_meant = |kernel: &&Described| {
-        case.kernel.as_ref().is_none_or(|name| *name == kernel.signature.name)
+/// The places of the kernels that a case is for.
+pub(super) fn choose_kernels(case: &Case, kernels: &[Described]) -> Result<Vec<usize>, String> {
+    let is_meant = |&place: &usize| {
+        case.kernel.as_ref().is_none_or(|name| *name == kernels[place].signature.name)
     };
-    let chosen: Vec<_> = kernels.iter().filter(is_meant).collect();
+    let chosen: Vec<_> = (0..kernels.len()).filter(is_meant).collect();
     if let Some(name) = case.kernel.as_ref().filter(|_| chosen.is_empty()) {
         let all: Vec<_> = kernels.iter().map(|kernel| kernel.signature.name.as_str()).collect();
         let all = if all.is_empty() { "none".into() } else { all.join(", ") };
         return Err(format!("there is no kernel {name:?}; the code has {all}"));
     }
     let mut saved = case.arguments.iter().filter(|spec| spec.save.is_some());
-    match saved.find(|spec| chosen.iter().filter(|kernel| has(kernel, &spec.name)).count() > 1) {
+    match saved
+        .find(|spec| chosen.iter().filter(|&&place| has(&kernels[place], &spec.name)).count() > 1)
+    {
         Some(spec) => {
             Err(format!("several kernels would save {} in one file; name one kernel", spec.name))
         }

@@ -5,10 +5,9 @@ use std::fmt::Write;
 
 use serde::{Deserialize, Serialize};
 
-use super::build::Loaded;
+use super::build::{Compiled, OpenDevice};
 use super::element::{Element, SCALARS};
 use crate::opencl::{AddressSpace, ImageShape, Parameter, WorkSize};
-use crate::tasks::{Codelet, Runtime};
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) enum Kind {
@@ -64,13 +63,13 @@ fn by_name(parameter: &Parameter) -> Result<Kind, Question> {
 /// Without a `compiler` to ask, a type of the program's own is taken for bytes.
 pub(super) fn kinds<'a>(
     parameters: impl Iterator<Item = &'a Parameter>,
-    compiler: Option<(&Runtime, &Loaded)>,
+    compiler: Option<&Compiled>,
 ) -> Vec<Kind> {
     let named: Vec<_> = parameters.map(by_name).collect();
     let open: BTreeSet<_> = named.iter().filter_map(|kind| kind.as_ref().err()).collect();
     let open: Vec<_> = open.into_iter().collect();
     let answers = match compiler {
-        Some((runtime, loaded)) if !open.is_empty() => answer(runtime, loaded, &open),
+        Some(compiled) if !open.is_empty() => answer(compiled, &open),
         _ => vec![Kind::Data(Element::opaque(1)); open.len()],
     };
     let lookup = |question| answers[open.partition_point(|other| *other < question)];
@@ -78,27 +77,21 @@ pub(super) fn kinds<'a>(
 }
 
 /// One type that cannot be asked about must not spoil the answers for the others.
-fn answer(runtime: &Runtime, loaded: &Loaded, questions: &[&Question]) -> Vec<Kind> {
-    let ask = |with_builtin| ask(runtime, loaded, questions, with_builtin);
+fn answer(compiled: &Compiled, questions: &[&Question]) -> Vec<Kind> {
+    let ask = |with_builtin| ask(compiled, questions, with_builtin);
     match questions {
         [one] => ask(true).or_else(|| ask(false)).unwrap_or(vec![match one {
             Question::Pointee(_) => UNSIZED,
             _ => Kind::Unsupported,
         }]),
-        _ => ask(true).unwrap_or_else(|| {
-            questions.chunks(1).flat_map(|one| answer(runtime, loaded, one)).collect()
-        }),
+        _ => ask(true)
+            .unwrap_or_else(|| questions.chunks(1).flat_map(|one| answer(compiled, one)).collect()),
     }
 }
 
 /// Appends a kernel that gives each type's size and, `with_builtin`, which of OpenCL's types it is.
-fn ask(
-    runtime: &Runtime,
-    loaded: &Loaded,
-    questions: &[&Question],
-    with_builtin: bool,
-) -> Option<Vec<Kind>> {
-    let info = &runtime.first_device().info;
+fn ask(compiled: &Compiled, questions: &[&Question], with_builtin: bool) -> Option<Vec<Kind>> {
+    let OpenDevice { info, context, queue, .. } = &*compiled.device;
     let has = |extension: &str| info.extensions.iter().any(|own| own == extension);
     let candidates = |question: &Question| -> Vec<(String, Kind)> {
         match question {
@@ -125,7 +118,7 @@ fn ask(
         .filter(|name| has(name))
         .map(|name| format!("#pragma OPENCL EXTENSION {name} : enable\n"))
         .collect();
-    code += "kernel void starpu_types(global uint2 *starpu_out, ulong starpu_at) {\n";
+    code += "kernel void starpu_types(global uint2 *starpu_out) {\n";
     for (index, question) in questions.iter().enumerate() {
         let (name, size) = match question {
             Question::Value(name) | Question::Pointee(name) => (name, format!("sizeof({name})")),
@@ -137,13 +130,16 @@ fn ask(
         let matches: String = matches.collect();
         _ = writeln!(code, "starpu_out[{index}] = (uint2)((uint){size}, (uint)({matches}0));");
     }
-    let program = loaded.followed_by(&(code + "}\n"));
-    let answers = runtime.vector(&vec![[0u32; 2]; questions.len()]);
-    // SAFETY: the kernel writes two words for each type, and the vector is whole.
-    let codelet = Codelet::new("types").opencl(move |task| unsafe {
-        task.launch(&program, "starpu_types", WorkSize::new([1]), &[task.piece(0)?.into()])
-    });
-    runtime.task(&codelet).write(&answers).run().ok()?;
+    let mut kernel =
+        compiled.build_followed_by(&(code + "}\n")).ok()?.kernel("starpu_types").ok()?;
+    let mut answers = vec![[0u32; 2]; questions.len()];
+    let buffer = context.buffer(size_of_val(&answers[..])).ok()?;
+    // SAFETY: the kernel writes two words for each type, which the buffer has room for.
+    unsafe {
+        kernel.set_buffer(0, &buffer).and_then(|()| queue.launch(&kernel, &WorkSize::new([1])))
+    }
+    .ok()?;
+    queue.read(&buffer, bytemuck::cast_slice_mut(&mut answers)).ok()?;
     let kind = |(question, [bytes, number]): (&&Question, [u32; 2])| match (
         candidates(question).get((number as usize).wrapping_sub(1)),
         question,
@@ -152,5 +148,5 @@ fn ask(
         (None, Question::Object(..)) => Kind::Unsupported,
         (None, _) => Kind::Data(Element::opaque(bytes as usize)),
     };
-    Some(questions.iter().zip(answers.gather().ok()?).map(kind).collect())
+    Some(questions.iter().zip(answers).map(kind).collect())
 }

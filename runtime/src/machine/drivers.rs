@@ -5,9 +5,11 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::Fix;
 use crate::helper::Fault;
 use crate::opencl::registry::{Flaw, LibraryFolders, Loader, Registration};
 use crate::opencl::{Listing, PlatformInfo};
+use crate::shell;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -38,7 +40,8 @@ pub struct Driver {
     pub status: DriverStatus,
     /// What is wrong, as the rest of a sentence about the driver, or about its file if that names none.
     pub problem: Option<String>,
-    pub fix: Option<String>,
+    #[schemars(with = "Option<String>")]
+    pub fix: Option<Fix>,
     pub platforms: Vec<PlatformInfo>,
 }
 
@@ -57,16 +60,26 @@ pub(super) fn from_registrations(
         let mut driver = Driver::new(own.library.display().to_string(), source.clone());
         let (problem, fix) = match &own.flaw {
             Some(Flaw::Empty) => {
-                ("is empty".into(), format!("Reinstall the driver, or remove {source}."))
+                ("is empty".into(), format!("Reinstall the driver, or remove {source}.").into())
             }
             Some(Flaw::Unreadable(why)) => (
                 format!("cannot be read: {why}"),
-                format!("Make it a readable file: sudo chmod a+r {source}"),
+                Fix::with_command(
+                    "Make it readable:",
+                    format!("sudo chmod a+r -- {}", shell::quote(source)),
+                ),
+            ),
+            Some(Flaw::NotAFile(why)) => (
+                format!("cannot be read: {why}"),
+                Fix::with_command("Remove it:", format!("sudo rm -d -- {}", shell::quote(source))),
             ),
             Some(Flaw::StrayCharacters) => (
                 "is skipped by loaders: its file has CRLF line ends or other stray characters"
                     .into(),
-                format!("Write the file again: echo {} | sudo tee {source}", driver.library),
+                Fix::with_command(
+                    "Write the file again:",
+                    shell::write_as_root(&driver.library, source),
+                ),
             ),
             None => {
                 if let Some(first) = files[..index].iter().position(|other| *other == files[index])
@@ -100,7 +113,7 @@ impl Driver {
         }
     }
 
-    fn set(&mut self, status: DriverStatus, problem: impl Into<String>, fix: impl Into<String>) {
+    fn set(&mut self, status: DriverStatus, problem: impl Into<String>, fix: impl Into<Fix>) {
         (self.status, self.problem, self.fix) = (status, Some(problem.into()), Some(fix.into()));
     }
 
@@ -138,7 +151,7 @@ impl Driver {
                     Fault::Crashed(_) => (DriverStatus::Crashed, reinstall),
                     Fault::Failed(_) => (
                         DriverStatus::Failed,
-                        "Check the limits on processes and open files (ulimit -a).".into(),
+                        "Check the limits on processes and open files (`ulimit -a`).".into(),
                     ),
                     Fault::Hung(_) => (
                         DriverStatus::Hung,

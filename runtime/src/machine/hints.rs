@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::{Check, DriverStatus, Finding, Machine};
+use super::{Check, DriverStatus, Finding, Fix, Machine};
 use crate::opencl::DeviceKind;
 use crate::opencl::registry::{self, Loader};
 use crate::settings::Settings;
+use crate::shell;
 use crate::topology::pci::{Gpu, Vendor};
 use crate::units::{count, ranges};
 
@@ -68,10 +69,11 @@ pub(super) fn missing_devices(machine: &Machine, settings: &Settings) -> Vec<Fin
         let make = if Path::new(&folder).is_dir() {
             String::new()
         } else {
-            format!("sudo mkdir -p {folder} && ")
+            format!("sudo mkdir -p {} && ", shell::quote(&folder))
         };
-        let fix = format!(
-            "Give its path to --icd, or register it for every program:\n{make}echo {path} | sudo tee {folder}/{name}.icd"
+        let fix = Fix::with_command(
+            "Give its path to --icd, or register it for every program:",
+            make + &shell::write_as_root(path, format!("{folder}/{name}.icd")),
         );
         let needed = missing.iter().any(|gpu| Some(gpu.vendor) == library.vendor);
         // Leaving a driver out is what OCL_ICD_VENDORS is for.
@@ -84,7 +86,7 @@ pub(super) fn missing_devices(machine: &Machine, settings: &Settings) -> Vec<Fin
         }
     }
     for driver in &machine.drivers {
-        let (Some(summary), Some(fix)) = (driver.complaint(), &driver.fix) else { continue };
+        let (Some(summary), Some(fix)) = (driver.complaint(), driver.fix.clone()) else { continue };
         hints.push(match driver.status {
             // Distributions register drivers for hardware that is not there.
             DriverStatus::Ok | DriverStatus::NoDevices => continue,
@@ -115,13 +117,13 @@ pub(super) fn missing_devices(machine: &Machine, settings: &Settings) -> Vec<Fin
 fn missing_gpu(gpu: &Gpu, machine: &Machine, settings: &Settings) -> Finding {
     let (module, package, prefixes): (_, _, &[&str]) = match gpu.vendor {
         Vendor::Nvidia => {
-            ("nvidia", "NVIDIA's OpenCL driver (nvidia-opencl-icd)", &["CUDA", "NVIDIA"])
+            (Some("nvidia"), "NVIDIA's OpenCL driver (nvidia-opencl-icd)", &["CUDA", "NVIDIA"])
         }
         Vendor::Amd => {
-            ("amdgpu", "ROCm's OpenCL runtime (rocm-opencl-runtime)", &["ROCR", "HIP", "GPU"])
+            (Some("amdgpu"), "ROCm's OpenCL runtime (rocm-opencl-runtime)", &["ROCR", "HIP", "GPU"])
         }
-        Vendor::Intel => ("i915", "Intel's compute runtime (intel-opencl-icd)", &["ZE"]),
-        Vendor::Other => ("MODULE", "its vendor's OpenCL driver", &[]),
+        Vendor::Intel => (Some("i915"), "Intel's compute runtime (intel-opencl-icd)", &["ZE"]),
+        Vendor::Other => (None, "its vendor's OpenCL driver", &[]),
     };
     let seen = format!("The {gpu} has no OpenCL device");
     let filters = settings.environment.device_filters();
@@ -138,12 +140,18 @@ fn missing_gpu(gpu: &Gpu, machine: &Machine, settings: &Settings) -> Finding {
         (None, _) => Finding::error(
             Check::Hardware,
             format!("{seen}: no kernel driver is bound to it"),
-            format!("Install the kernel driver and load it: sudo modprobe {module}"),
+            match module {
+                Some(module) => Fix::with_command(
+                    "Install the kernel driver and load it:",
+                    format!("sudo modprobe {module}"),
+                ),
+                None => "Install its vendor's kernel driver and load it.".into(),
+            },
         ),
         (Some("vfio-pci"), _) => Finding::warning(
             Check::Hardware,
             format!("{seen}: vfio-pci reserves it for a virtual machine"),
-            format!("To use it here, bind it to {module}."),
+            format!("To use it here, bind it to {}.", module.unwrap_or("its vendor's driver")),
         ),
         (Some("nouveau"), _) => Finding::error(
             Check::Hardware,

@@ -14,7 +14,7 @@ use serde::Serialize;
 
 pub use devices::{Device, Exclusion};
 pub use drivers::{Driver, DriverStatus};
-pub use finding::{Check, Finding, Severity};
+pub use finding::{Check, Finding, Fix, Severity};
 pub use workers::{Worker, WorkerId, WorkerKind};
 
 use crate::helper::Helper;
@@ -109,7 +109,7 @@ impl Machine {
                 let mut listing = Listing::default();
                 if driver.status == DriverStatus::Ok {
                     let reply = helper.call(
-                        List { library: Some(registration.library.clone().into()) },
+                        &List { library: Some(registration.library.clone().into()) },
                         settings.timeout(),
                     );
                     let output = helper.take_output();

@@ -182,13 +182,21 @@ macro_rules! copy_region {
 
 impl Queue {
     pub fn write(&self, buffer: &Buffer, host: &[u8]) -> Result<()> {
+        self.write_at(buffer, 0, host)
+    }
+
+    pub fn write_at(&self, buffer: &Buffer, offset: usize, host: &[u8]) -> Result<()> {
         // SAFETY: the region is the slice's length.
-        unsafe { self.write_region(buffer, Region::line(0, host.len()), host.as_ptr()) }
+        unsafe { self.write_region(buffer, Region::line(offset, host.len()), host.as_ptr()) }
     }
 
     pub fn read(&self, buffer: &Buffer, host: &mut [u8]) -> Result<()> {
+        self.read_at(buffer, 0, host)
+    }
+
+    pub fn read_at(&self, buffer: &Buffer, offset: usize, host: &mut [u8]) -> Result<()> {
         // SAFETY: the region is the slice's length.
-        unsafe { self.read_region(buffer, Region::line(0, host.len()), host.as_mut_ptr()) }
+        unsafe { self.read_region(buffer, Region::line(offset, host.len()), host.as_mut_ptr()) }
     }
 
     /// Returns once the data is on the device. Some drivers end a blocking write as soon as they

@@ -1,5 +1,6 @@
 //! Programs and kernels.
 
+use std::collections::HashMap;
 use std::ffi::CString;
 use std::ptr::{null, null_mut};
 
@@ -17,7 +18,8 @@ pub(crate) struct Program {
 pub(crate) struct Kernel {
     handle: Owned,
     device: DeviceId,
-    samplers: Vec<Owned>,
+    /// The samplers that its arguments are set to, by their places.
+    samplers: HashMap<usize, Owned>,
 }
 
 /// The work-items of a launch, in one, two or three dimensions.
@@ -111,7 +113,7 @@ impl Program {
         Ok(Kernel {
             handle: Owned { raw, release: cl3::kernel::release_kernel },
             device: self.device,
-            samplers: Vec::new(),
+            samplers: HashMap::new(),
         })
     }
 }
@@ -184,7 +186,7 @@ impl Kernel {
     ) -> Result<()> {
         let sampler = context.sampler(sampler)?;
         let handle = sampler.raw.expose_provenance();
-        self.samplers.push(sampler);
+        self.samplers.insert(index, sampler);
         // SAFETY: the caller's promise.
         unsafe { self.set(index, 0, Some(bytemuck::bytes_of(&handle))) }
     }

@@ -89,6 +89,8 @@ pub(crate) struct Registration {
 pub(crate) enum Flaw {
     Empty,
     Unreadable(String),
+    /// A folder, a pipe, or a link to nothing.
+    NotAFile(String),
     /// CRLF, a byte order mark or blanks, which loaders take as part of the name.
     StrayCharacters,
 }
@@ -158,7 +160,10 @@ pub(crate) fn registered(settings: &Settings) -> Vec<Registration> {
 }
 
 fn read_icd(path: &Path) -> Registration {
-    let (library, flaw) = match files::read_bytes(path, 1 << 16) {
+    let (library, flaw) = match files::open_regular(path)
+        .and_then(|file| files::read_limited(file, 1 << 16))
+    {
+        Err(error) if !path.is_file() => (PathBuf::new(), Some(Flaw::NotAFile(error.to_string()))),
         Err(error) => (PathBuf::new(), Some(Flaw::Unreadable(error.to_string()))),
         Ok(bytes) => parse_icd(&bytes, Loader::find().is_some_and(|loader| loader.is_ocl_icd)),
     };
@@ -199,7 +204,7 @@ impl LibraryFolders {
         let configured: Vec<_> = root
             .list("/etc/ld.so.conf.d")
             .iter()
-            .filter_map(|file| files::read_text(file).ok())
+            .filter_map(|file| files::read_found_text(file).ok())
             .collect();
         let mut folders: Vec<PathBuf> = settings
             .environment

@@ -211,7 +211,11 @@ pub fn calibrate(
             lock.and_then(|lock| state.store(&location, &machine, &lock, &mut result.notes));
         result.stored = stored.unwrap_or_else(|error| {
             let folder = location.folder.display();
-            result.notes.push(format!("Nothing was stored: cannot write in {folder}: {error}. Free some space there, or set STARPU_HOME to a writable folder."));
+            let remedy = match error.kind() {
+                std::io::ErrorKind::StorageFull | std::io::ErrorKind::QuotaExceeded => "Free some space there",
+                _ => "Mend that",
+            };
+            result.notes.push(format!("Nothing was stored: cannot write in {folder}: {error}. {remedy}, or set STARPU_HOME to a writable folder."));
             Stored::Failed
         });
     } else {
@@ -222,8 +226,8 @@ pub fn calibrate(
     result.failures.extend(broken.iter().map(|driver| {
         Failure {
             what: driver.subject(),
-            problem: [&driver.problem, &driver.fix]
-                .map(|text| text.as_deref().unwrap_or_default())
+            problem: [driver.problem.clone(), driver.fix.as_ref().map(ToString::to_string)]
+                .map(Option::unwrap_or_default)
                 .join(". "),
         }
     }));

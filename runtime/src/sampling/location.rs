@@ -50,6 +50,14 @@ impl Location {
         Self { folder: folder.into(), host: host.into(), real_host: host.into() }
     }
 
+    /// The record, the lock and StarPU's six files.
+    pub fn files(&self) -> impl Iterator<Item = PathBuf> {
+        ["toml", "lock"]
+            .into_iter()
+            .chain(super::set::EXTENSIONS)
+            .map(|extension| self.file(extension))
+    }
+
     pub fn file(&self, extension: &str) -> PathBuf {
         self.folder.join(format!("{}.{extension}", self.host))
     }

@@ -236,7 +236,7 @@ impl OnDisk {
         for (extension, suffix) in &self.set_aside {
             let aside = location.file(&format!("{extension}.{suffix}"));
             if (keep_set.is_none() || !EXTENSIONS.contains(extension))
-                && std::fs::copy(location.file(extension), &aside).is_ok()
+                && swap::keep_copy(location, extension, suffix).is_ok()
             {
                 notes.push(format!(
                     "The {suffix} file was kept as {} and rebuilt.",

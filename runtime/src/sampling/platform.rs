@@ -57,7 +57,7 @@ impl Platform<'_> {
             writeln!(xml, "{}/>", host(&format!("CPU{core}"), 2_000_000_000))?;
         }
         for (device, _) in &self.devices {
-            let model = device.info.name.replace(char::is_control, " ");
+            let model = device.info.name.replace(crate::units::is_unprintable, " ");
             writeln!(xml, "{}>", host(&format!("OpenCL{}", device.index), 2_000_000_000))?;
             writeln!(
                 xml,

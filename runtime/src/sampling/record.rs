@@ -120,7 +120,7 @@ impl Record {
 
     /// `None` if there is no such file.
     pub fn load(path: &Path) -> Result<Option<Self>, RecordError> {
-        match files::read_text(path) {
+        match files::read_found_text(path) {
             Err(error)
                 if matches!(
                     error.kind(),

@@ -28,8 +28,12 @@ pub fn load(named: Option<&Path>) -> Result<Settings, SettingError> {
             ErrorKind::PermissionDenied => !path.exists(),
             _ => false,
         };
-        match files::read_text(&path) {
-            Ok(text) => apply(&mut settings, &path, &text)?,
+        let read = if named.is_some() { files::read_text } else { files::read_found_text };
+        match read(&path) {
+            Ok(text) => {
+                apply(&mut settings, &path, &text)?;
+                settings.config_file = Some(path);
+            }
             Err(error) if named.is_none() && out_of_reach(error.kind()) => {}
             Err(error) => {
                 let problem = format!("cannot read this config file: {error}");
@@ -41,11 +45,12 @@ pub fn load(named: Option<&Path>) -> Result<Settings, SettingError> {
 }
 
 pub(crate) fn apply(settings: &mut Settings, path: &Path, text: &str) -> Result<(), SettingError> {
-    let at = |offset, problem: String| {
-        SettingError::new(format!("{}:{}", path.display(), files::line_at(text, offset)), problem)
-    };
-    let table: BTreeMap<Spanned<String>, Value> = toml::from_str(text)
-        .map_err(|error| at(error.span().map_or(0, |span| span.start), error.message().into()))?;
+    let at =
+        |line, problem: String| SettingError::new(format!("{}:{line}", path.display()), problem);
+    let table: BTreeMap<Spanned<String>, Value> = toml::from_str(text).map_err(|error| {
+        let (line, problem) = files::explain_toml_error(text, &error);
+        at(line, problem)
+    })?;
     for (key, value) in &table {
         let name = key.get_ref().to_uppercase().replace('-', "_");
         let name = format!("STARPU_{}", name.trim_start_matches("STARPU_"));
@@ -55,7 +60,7 @@ pub(crate) fn apply(settings: &mut Settings, path: &Path, text: &str) -> Result<
             Ok(false) => "there is no such setting; keys are STARPU_* names in lower case, such as opencl_on_cpus".into(),
             Err(problem) => problem,
         };
-        return Err(at(key.span().start, format!("{key}: {problem}")));
+        return Err(at(files::line_at(text, key.span().start), format!("{key}: {problem}")));
     }
     Ok(())
 }

@@ -47,6 +47,7 @@ impl SettingError {
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
     pub(crate) environment: Environment,
+    pub(crate) config_file: Option<PathBuf>,
     pub(crate) cpu_workers: Option<usize>,
     pub(crate) reserved_cpus: usize,
     pub(crate) main_thread_bind: bool,

@@ -93,12 +93,6 @@ impl<T: Pod> Data<T> {
         })
     }
 
-    /// As [`Self::gather`] for a vector, without the copy. `look` must not panic or wait.
-    pub(crate) fn inspect(&self, look: impl FnOnce(&[T])) -> Result<(), Error> {
-        // SAFETY: it is the host's turn to read, and the elements are `T`.
-        self.on_host(Mode::Read, |access| look(&unsafe { Rows::<T>::of(access) }[0]))
-    }
-
     /// Overwrites what is out of date on the host, so that a download that does nothing is seen.
     pub(crate) fn spoil_host_copy(&self) {
         let mut copies = self.storage.copies.lock();

@@ -19,7 +19,7 @@ pub struct DeviceTask<'a> {
     lease: &'a Lease,
     device: &'a OpenDevice,
     /// What enqueued commands use, until the queue is finished.
-    kept: RefCell<Vec<(Kernel, Option<Arc<Event>>)>>,
+    kept: RefCell<Vec<(Kernel, Option<Event>)>>,
     buffers: RefCell<Vec<Arc<Buffer>>>,
     building: Cell<Duration>,
 }
@@ -34,7 +34,6 @@ pub struct Piece<'a> {
 /// An image on the device, which lasts as long as its task.
 pub struct Image<'a> {
     image: Arc<Buffer>,
-    shape: ImageShape,
     task: PhantomData<&'a ()>,
 }
 
@@ -44,8 +43,6 @@ pub struct Argument<'a>(Kind<'a>);
 enum Kind<'a> {
     Bytes(Vec<u8>),
     Piece(Piece<'a>),
-    /// A piece that is all of its buffer.
-    Whole(Piece<'a>),
     Memory(Arc<Buffer>),
     /// Local memory of this size, or a null buffer.
     Unset(usize),
@@ -55,16 +52,12 @@ enum Kind<'a> {
 impl Argument<'_> {
     /// A scalar, vector or struct, by value.
     pub fn value<V: Pod>(value: V) -> Self {
-        Self::bytes(bytemuck::bytes_of(&value))
+        Self(Kind::Bytes(bytemuck::bytes_of(&value).to_vec()))
     }
 
     /// `__local` memory for `count` elements.
     pub fn local<T: Pod>(count: usize) -> Self {
         Self(Kind::Unset(count.saturating_mul(size_of::<T>())))
-    }
-
-    pub(crate) fn bytes(bytes: &[u8]) -> Self {
-        Self(Kind::Bytes(bytes.to_vec()))
     }
 }
 
@@ -101,17 +94,6 @@ impl<'a> Piece<'a> {
     fn region(&self) -> Region {
         let region = self.access.region();
         Region { offset: region.offset - self.replica.window.start, ..region }
-    }
-
-    /// Some of its bytes as a buffer of their own, for kernels that take no offset. They must start
-    /// at the device's alignment.
-    pub(crate) fn part(&self, start: usize, bytes: usize) -> Result<Argument<'a>, Error> {
-        if bytes == self.replica.window.len() {
-            return Ok(Argument(Kind::Whole(*self)));
-        }
-        Ok(Argument(Kind::Memory(Arc::new(
-            self.replica.buffer.part(self.region().offset + start, bytes)?,
-        ))))
     }
 }
 
@@ -162,21 +144,7 @@ impl<'a> DeviceTask<'a> {
         size: WorkSize,
         arguments: &[Argument],
     ) -> Result<(), Error> {
-        // SAFETY: the caller's promise.
-        unsafe { self.launch_watched(program, kernel, &size, arguments) }.map(drop)
-    }
-
-    /// `None` for an empty launch.
-    ///
-    /// # Safety
-    /// As for [`Self::launch`].
-    pub(crate) unsafe fn launch_watched(
-        &self,
-        program: &Program,
-        name: &str,
-        size: &WorkSize,
-        arguments: &[Argument],
-    ) -> Result<Option<Arc<Event>>, Error> {
+        let name = kernel;
         let start = Instant::now();
         let built = self.device.build(program)?;
         self.building.update(|spent| spent + start.elapsed());
@@ -205,7 +173,6 @@ impl<'a> DeviceTask<'a> {
                     Kind::Memory(buffer) => kernel
                         .set_buffer(next(), buffer)
                         .map(|()| self.buffers.borrow_mut().push(buffer.clone())),
-                    Kind::Whole(piece) => kernel.set_buffer(next(), &piece.replica.buffer),
                     Kind::Piece(piece) => {
                         let offset = (piece.region().offset
                             / piece.access.storage.element_bytes.max(1))
@@ -222,11 +189,10 @@ impl<'a> DeviceTask<'a> {
         // OpenCL 1.2 calls an empty launch an error, but an empty piece is none.
         // SAFETY: the caller's promise. The arguments are kept until the queue is finished.
         let event = (!size.global.contains(&0))
-            .then(|| unsafe { self.device.compute.launch(&kernel, size) })
-            .transpose()?
-            .map(Arc::new);
-        self.kept.borrow_mut().push((kernel, event.clone()));
-        Ok(event)
+            .then(|| unsafe { self.device.compute.launch(&kernel, &size) })
+            .transpose()?;
+        self.kept.borrow_mut().push((kernel, event));
+        Ok(())
     }
 
     /// Copies a matrix into a new 2D image, on the device. Each row must be a whole number of pixels.
@@ -246,7 +212,7 @@ impl<'a> DeviceTask<'a> {
     }
 
     /// `shape` must hold as many bytes as `pixels`.
-    pub(crate) fn shaped_image(
+    fn shaped_image(
         &self,
         pixels: Piece,
         shape: ImageShape,
@@ -254,11 +220,8 @@ impl<'a> DeviceTask<'a> {
         writable: bool,
     ) -> Result<Image<'_>, Error> {
         let (context, region) = (&self.device.context, pixels.region().joined());
-        let store = matches!(shape, ImageShape::LineOverBuffer(_))
-            .then(|| context.buffer(region.width))
-            .transpose()?;
-        let image = Arc::new(context.image(shape, format, writable, store.as_ref())?);
-        self.buffers.borrow_mut().extend(store.map(Arc::new).into_iter().chain([image.clone()]));
+        let image = Arc::new(context.image(shape, format, writable, None)?);
+        self.buffers.borrow_mut().push(image.clone());
         let extent = if region.rows == 1 { shape.extent() } else { [shape.extent()[0], 1, 1] };
         for row in 0..region.rows {
             self.device.compute.buffer_to_image(
@@ -269,7 +232,7 @@ impl<'a> DeviceTask<'a> {
                 extent,
             )?;
         }
-        Ok(Image { image, shape, task: PhantomData })
+        Ok(Image { image, task: PhantomData })
     }
 
     /// Starts a non-blocking copy and only polls it, as StarPU does.
@@ -284,17 +247,6 @@ impl<'a> DeviceTask<'a> {
             }
             std::thread::sleep(Duration::from_micros(200));
         }
-        Ok(())
-    }
-
-    /// Copies an image back into the vector that it was made from, which the task must write.
-    pub(crate) fn copy_back(&self, image: &Image, pixels: Piece) -> Result<(), Error> {
-        self.device.compute.image_to_buffer(
-            &image.image,
-            image.shape.extent(),
-            &pixels.replica.buffer,
-            pixels.region().offset,
-        )?;
         Ok(())
     }
 }

@@ -154,8 +154,8 @@ impl Runtime {
     }
 
     /// One unbound worker for the device in `slot`, as a helper needs.
-    pub(crate) fn on_device(slot: usize, traced: bool) -> Result<Self, Error> {
-        let settings = Settings { pipeline: Some(0), trace: traced, ..Settings::default() };
+    pub(crate) fn on_device(slot: usize) -> Result<Self, Error> {
+        let settings = Settings { pipeline: Some(0), ..Settings::default() };
         let (_, info) = listing().device(slot).map_err(Error::Resource)?;
         let device = Arc::new(OpenDevice::open(slot, 0, info.memory_bytes, &settings)?);
         let worker = Worker {
@@ -239,10 +239,6 @@ impl Runtime {
         Ok(())
     }
 
-    pub(crate) fn first_device(&self) -> &OpenDevice {
-        &self.shared.devices[0]
-    }
-
     /// The workers, those of devices first.
     pub fn workers(&self) -> &[Worker] {
         &self.shared.workers
@@ -256,13 +252,6 @@ impl Runtime {
     /// Registers a copy of `values`.
     pub fn vector<T: Pod>(&self, values: &[T]) -> Data<T> {
         Data::new(&self.shared, values, 1, values.len(), values.len())
-    }
-
-    /// A vector of `bytes` between two runs of `margin` bytes of `filler`.
-    pub(crate) fn padded(&self, bytes: &[u8], margin: usize, filler: u8) -> Data<u8> {
-        let mut all = vec![filler; bytes.len() + 2 * margin];
-        all[margin..][..bytes.len()].copy_from_slice(bytes);
-        self.vector(&all)
     }
 
     /// Registers a copy of a matrix whose rows start `leading_dimension` elements apart in `values`.
@@ -339,7 +328,7 @@ impl Runtime {
         )
     }
 
-    pub(crate) fn take_trace(&self) -> Vec<serde_json::Value> {
+    fn take_trace(&self) -> Vec<serde_json::Value> {
         let workers = self.shared.workers.iter().zip(&self.shared.ledgers);
         workers
             .flat_map(|(worker, ledger)| {

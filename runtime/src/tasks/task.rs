@@ -222,14 +222,10 @@ impl Task {
     pub fn wait(&self) -> Result<TaskProfile, Error> {
         worker::refuse_to_wait_in_a_task()?;
         loop {
-            if let Some(outcome) = self.wait_for(Duration::from_secs(3600)) {
+            if let Some(outcome) = self.0.wait(Duration::from_secs(3600)) {
                 return outcome;
             }
         }
-    }
-
-    pub(crate) fn wait_for(&self, patience: Duration) -> Option<Result<TaskProfile, Error>> {
-        self.0.wait(patience)
     }
 
     /// Whether it has run or failed.

@@ -1,8 +1,8 @@
-//! Reading what people saved, within a size limit, and writing without leaving half a file.
+//! Reading files within a size limit, however their text was saved.
 
-use std::fs::{self, File};
-use std::io::{self, Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use bytesize::ByteSize;
@@ -21,6 +21,22 @@ pub fn read_limited(source: impl Read, limit: u64) -> io::Result<Vec<u8>> {
 pub fn read_bytes(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     let file = File::open(path)?;
     if file.metadata()?.len() > limit { Err(too_large(limit)) } else { read_limited(file, limit) }
+}
+
+/// Opens a file that was found by its name, not given by the user. Nobody is going to write to a
+/// pipe that happens to have that name, so waiting for one would never end.
+pub fn open_regular(path: &Path) -> io::Result<File> {
+    let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
+    match file.metadata()?.file_type() {
+        kind if kind.is_file() => Ok(file),
+        kind if kind.is_dir() => Err(io::Error::from_raw_os_error(libc::EISDIR)),
+        _ => Err(io::Error::other("it is a pipe or a device, not a regular file")),
+    }
+}
+
+/// As [`read_text`], for a file that must be a [regular one](open_regular).
+pub fn read_found_text(path: &Path) -> io::Result<String> {
+    read_limited(open_regular(path)?, TEXT_LIMIT).map(|bytes| decode(&bytes))
 }
 
 fn too_large(limit: u64) -> io::Error {
@@ -45,6 +61,36 @@ pub fn line_at(text: &str, offset: usize) -> usize {
     1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
 }
 
+/// Names what a mail, a web page or a word processor left in a line that could not be parsed.
+pub fn pasting_damage(line: &str) -> Option<String> {
+    if line.starts_with("```") {
+        return Some("the line is a Markdown fence; remove it".into());
+    }
+    line.chars().zip(1..).find_map(|(character, column)| {
+        let (what, remedy) = match character {
+            '\u{a0}' | '\u{202f}' | '\u{2000}'..='\u{200a}' => {
+                ("a non-breaking or other special space", "type a plain one")
+            }
+            '\u{200b}'..='\u{200f}' | '\u{feff}' | '\u{ad}' => {
+                ("an invisible character", "remove it")
+            }
+            '\u{2018}'..='\u{201f}' => ("a typographic quote", "type a plain one"),
+            '\u{2010}'..='\u{2015}' | '\u{2212}' => ("a typographic dash", "type a plain one"),
+            _ => return None,
+        };
+        Some(format!("column {column} holds {what} (U+{:04X}); {remedy}", u32::from(character)))
+    })
+}
+
+/// The line of a TOML error, and its message with any [`pasting_damage`] in that line.
+pub fn explain_toml_error(text: &str, error: &toml::de::Error) -> (usize, String) {
+    let line = line_at(text, error.span().map_or(0, |span| span.start));
+    match text.lines().nth(line - 1).and_then(pasting_damage) {
+        Some(damage) => (line, format!("{}: {damage}", error.message())),
+        None => (line, error.message().into()),
+    }
+}
+
 /// Whether `path` ends in `.extension`, in any letter case.
 pub fn has_extension(path: &Path, extension: &str) -> bool {
     path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension))
@@ -56,27 +102,6 @@ pub fn unwalkable(error: &walkdir::Error) -> String {
         Some((path, cause)) => format!("cannot read {}: {cause}", path.display()),
         None => error.to_string(),
     }
-}
-
-/// Replaces the file at `path` in one step. A device or pipe, such as `/dev/stdout`, is written
-/// in place, and a symbolic link is followed.
-pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let old = fs::metadata(path).ok();
-    if old.as_ref().is_some_and(|old| !old.is_file()) {
-        return fs::write(path, bytes);
-    }
-    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-    let permissions = old.map_or(fs::Permissions::from_mode(0o666), |old| old.permissions());
-    let mut file = tempfile::Builder::new()
-        .permissions(permissions)
-        .tempfile_in(path.parent().unwrap_or(&path))
-        .map_err(|error| match error.kind() {
-            io::ErrorKind::NotFound => io::Error::new(error.kind(), "its folder does not exist"),
-            kind => kind.into(),
-        })?;
-    file.as_file_mut().write_all(bytes)?;
-    file.as_file().sync_all()?;
-    file.persist(path).map(drop).map_err(|failure| failure.error)
 }
 
 #[cfg(test)]
