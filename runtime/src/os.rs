@@ -117,6 +117,16 @@ pub fn duplicate_descriptor(number: RawFd) -> io::Result<File> {
     }
 }
 
+/// Gives freed memory back to the system. glibc would keep it in pieces that the next large aligned
+/// buffer does not fit in.
+pub fn return_freed_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: this touches no memory that is in use.
+    unsafe {
+        libc::malloc_trim(0)
+    };
+}
+
 /// Flushes C's output streams, where drivers leave a kernel's `printf`.
 pub fn flush_c_streams() {
     // SAFETY: a null stream means every open stream.

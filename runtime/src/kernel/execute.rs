@@ -15,6 +15,7 @@ use super::launch::{Guard, Launch, Phase, StrayWrite, Timings, Value};
 use crate::helper::{Job, State};
 use crate::opencl::{Buffer, DeviceKind, Event, ImageShape, Kernel, Refusal};
 
+const LARGE_LAUNCH_BYTES: usize = 4 << 20;
 const WATCH_EVERY: Duration = Duration::from_millis(20);
 /// A launch that has not started after this long is said to be compiling.
 const SLOW_COMPILE: Duration = Duration::from_secs(1);
@@ -158,8 +159,14 @@ impl Job for Finish {
     type Output = Timings;
 
     fn run(self, state: &mut State, _: &mut dyn FnMut(())) -> Result<Timings, String> {
-        let finished = state.get::<Option<Current>>().take();
-        Ok(finished.map(|launch| launch.timings).unwrap_or_default())
+        let Some(Current { memory, timings, .. }) = state.get::<Option<Current>>().take() else {
+            return Ok(Timings::default());
+        };
+        let freed_bytes: usize = memory.into_iter().flatten().map(|memory| memory.bytes).sum();
+        if freed_bytes > LARGE_LAUNCH_BYTES {
+            crate::os::return_freed_memory();
+        }
+        Ok(timings)
     }
 }
 
