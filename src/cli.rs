@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clap::error::ErrorKind;
 use clap::{Args, ColorChoice, Parser, Subcommand};
-use starpu_runtime::{SettingError, Settings, tool};
+use starpu_machine::settings::{SettingError, Settings};
 
 use crate::commands::{
     calibrate_bus, compare, doctor, generate, machine_display, predict, run_kernel,
@@ -70,7 +70,7 @@ pub struct Common {
     #[arg(long, global = true, value_name = "LIBRARY")]
     icd: Vec<PathBuf>,
     /// How long a driver or kernel may go without answering; 10s by default [STARPU_TIMEOUT]
-    #[arg(long, global = true, value_name = "DURATION", value_parser = |text: &str| tool::parse::duration(text).map(|_| text.to_owned()))]
+    #[arg(long, global = true, value_name = "DURATION", value_parser = |text: &str| starpu_machine::units::parse::duration(text).map(|_| text.to_owned()))]
     timeout: Option<String>,
     /// Read settings from this file instead of ~/.config/starpu/config.toml [STARPU_CONFIG]
     #[arg(long, global = true, value_name = "FILE")]
@@ -102,9 +102,10 @@ impl Common {
             ("STARPU_ICD", (!libraries.is_empty()).then(|| libraries.join(":".as_ref()))),
         ];
         let mut given = flags.into_iter().filter_map(|(name, value)| Some((name, value?)));
-        given.try_fold(tool::load_settings(self.config.as_deref())?, |settings, (name, value)| {
-            settings.with(name, value)
-        })
+        given.try_fold(
+            starpu_machine::settings::load(self.config.as_deref())?,
+            |settings, (name, value)| settings.with(name, value),
+        )
     }
 }
 

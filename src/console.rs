@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anstream::AutoStream;
 use indicatif::{ProgressBar, ProgressStyle};
-use starpu_runtime::tool::{self, Progress};
+use starpu_machine::progress::Progress;
 
 use crate::exit::Stop;
 use crate::render::page::{Page, Tone, printable};
@@ -46,7 +46,7 @@ impl Console {
                 path.display()
             ))
         };
-        tool::replace_file(path, content).map_err(refused)
+        starpu_machine::files::replace(path, content).map_err(refused)
     }
 
     pub fn note(&mut self, text: &str) {

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use starpu_runtime::SettingError;
+use starpu_machine::settings::SettingError;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Status {

@@ -30,77 +30,41 @@
 //! });
 //! ```
 
-mod bus;
-mod files;
-#[cfg(any(test, fuzzing))]
-#[doc(hidden)]
-pub mod fuzz;
-mod health;
-mod helper;
-mod kernel;
-mod machine;
-mod opencl;
-mod os;
-mod outputs;
-mod progress;
-mod sampling;
-mod service;
-mod settings;
-mod shell;
-mod stopwatch;
-#[warn(missing_docs)]
-mod tasks;
-mod threads;
-mod topology;
-mod units;
+#![warn(missing_docs)]
+
+// A task waits in the graph (`graph`) until the tasks it depends on are done, then in a queue
+// (`scheduler`, `dmda`), and is then run by a `worker`, which first has its data brought
+// (`coherence`). Every promise of safety rests on one rule, which `graph` keeps: while a task or
+// the host may write an element, nothing else may read or write it.
+
+mod codelet;
+mod coherence;
+mod cpu;
+mod data;
+mod device;
+mod dmda;
+mod error;
+mod graph;
+mod grid;
+mod launch;
+mod profile;
+mod runtime;
+mod scheduler;
+mod storage;
+mod task;
+mod worker;
+
+pub use codelet::{Codelet, Program};
+pub use cpu::{CpuTask, Rows, RowsMut};
+pub use data::Data;
+pub(crate) use device::OpenDevice;
+pub use error::{DriverError, Error};
+pub use launch::{Argument, DeviceTask, Image, Piece};
+pub use profile::{TaskProfile, WorkerProfile};
+pub use runtime::Runtime;
+pub use task::{Task, TaskBuilder};
 
 pub use bytemuck::{Pod, Zeroable};
-pub use machine::{Worker, WorkerId, WorkerKind};
-pub use opencl::{Addressing, Filter, ImageFormat, Sampler, WorkSize};
-pub use settings::{SettingError, Settings};
-pub use tasks::{
-    Argument, Codelet, CpuTask, Data, DeviceTask, DriverError, Error, Image, Piece, Program, Rows,
-    RowsMut, Runtime, Task, TaskBuilder, TaskProfile, WorkerProfile,
-};
-
-/// What the `starpu` binary is made of. It is not part of this crate's interface, and changes
-/// with any release.
-#[doc(hidden)]
-pub mod tool {
-    pub use crate::bus::{
-        Direction, Effort, Estimate, Extras, Failure, Figures, Link, Memory, Point, Prediction,
-        Source,
-    };
-    pub use crate::files::replace as replace_file;
-    pub use crate::helper::HELPER_ARGUMENT;
-    pub use crate::machine::{
-        Check, Device, Driver, DriverStatus, Exclusion, Finding, Fix, Machine, Node, Severity,
-        select,
-    };
-    pub use crate::opencl::registry::Unregistered;
-    pub use crate::opencl::{DeviceInfo, DeviceKind};
-    pub use crate::outputs::Outputs;
-    pub use crate::progress::Progress;
-    pub use crate::sampling::{
-        Calibration, DeviceRecord, Location, Mode, Request, StarpuVersion, Stored, StoredLinks,
-        calibrate, preferred_nodes,
-    };
-    pub use crate::service::serve;
-    pub use crate::settings::{Environment, is_silent, load as load_settings};
-    pub use crate::topology::pci::{Gpu, Pcie};
-    pub use crate::topology::{Cache, CoreKind, NumaNode, Origin, Pu, Topology, reads_xml};
-    pub use crate::units::{count, is_unprintable, parse, ranges, rate, size, time};
-
-    pub mod health {
-        pub use crate::health::{
-            Change, Comparison, Demands, Diagnosis, Fleet, Group, Host, Tried, compare, diagnose,
-        };
-    }
-
-    pub mod kernel {
-        pub use crate::kernel::{
-            Case, CaseResult, Diagnostic, Expectation, Fill, KernelError, Options, Overrides,
-            Report, Suite, Tolerance, Verdict, check_outputs, load, run,
-        };
-    }
-}
+pub use starpu_machine::api::opencl::{Addressing, Filter, ImageFormat, Sampler, WorkSize};
+pub use starpu_machine::inventory::{Worker, WorkerId, WorkerKind};
+pub use starpu_machine::settings::{SettingError, Settings};

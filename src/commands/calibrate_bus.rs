@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
+use crate::outputs::Outputs;
 use clap::{Args, ValueEnum};
-use starpu_runtime::tool::{
-    Check, Effort, Location, Mode, Outputs, Request, StarpuVersion, Stored,
-};
+use starpu_machine::bus::Effort;
+use starpu_machine::inventory::Check;
+use starpu_machine::sampling::{Location, Mode, Request, StarpuVersion, Stored};
 
 use super::Session;
 use crate::exit::{Outcome, Status, Stop};

@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
+use crate::compare::{Fleet, compare};
 use clap::{Args, ValueEnum};
-use starpu_runtime::tool::health::{Fleet, compare};
 
-use starpu_runtime::tool::parse;
+use starpu_machine::units::parse;
 
 use super::Session;
 use crate::exit::{Outcome, Status, Stop};

@@ -1,8 +1,9 @@
 //! `starpu doctor`
 
+use crate::doctor::{Demands, diagnose};
 use clap::{Args, ValueEnum};
-use starpu_runtime::tool::health::{Demands, diagnose};
-use starpu_runtime::tool::{Severity, parse};
+use starpu_machine::inventory::Severity;
+use starpu_machine::units::parse;
 
 use super::Session;
 

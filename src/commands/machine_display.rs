@@ -1,7 +1,8 @@
 //! `starpu machine-display`
 
 use clap::{Args, ValueEnum};
-use starpu_runtime::tool::{Effort, Location, Mode, Request};
+use starpu_machine::bus::Effort;
+use starpu_machine::sampling::{Location, Mode, Request};
 
 use super::Session;
 use crate::exit::{Outcome, Status};

@@ -8,8 +8,9 @@ pub mod machine_display;
 pub mod predict;
 pub mod run_kernel;
 
-use starpu_runtime::Settings;
-use starpu_runtime::tool::{self, Calibration, Machine, Request, Stored};
+use starpu_machine::inventory::Machine;
+use starpu_machine::sampling::{Calibration, Request, Stored};
+use starpu_machine::settings::Settings;
 
 use crate::cli::{Cli, Command};
 use crate::console::Console;
@@ -49,20 +50,23 @@ fn dispatch(Cli { command, common, classic }: Cli, console: &mut Console) -> Out
 impl<'a> Session<'a> {
     fn new(common: &crate::cli::Common, console: &'a mut Console) -> Result<Self, Stop> {
         let settings = common.settings()?;
-        if std::env::var_os("HWLOC_PLUGINS_PATH").is_none() && !tool::reads_xml(&settings) {
+        if std::env::var_os("HWLOC_PLUGINS_PATH").is_none()
+            && !starpu_machine::topology::reads_xml(&settings)
+        {
             // hwloc's plugins take longer to load than the topology.
             // SAFETY: a session is made before any work, so no other thread exists yet.
             unsafe { std::env::set_var("HWLOC_PLUGINS_PATH", "") };
         }
-        console.quiet = tool::is_silent(&settings);
+        console.quiet = starpu_machine::settings::is_silent(&settings);
         Ok(Self { settings, devices: common.device.clone(), console })
     }
 
     /// Brings the calibration up to `request`, and says what went wrong on the way.
     fn calibrate(&mut self, request: &Request) -> Result<(Machine, Calibration), Stop> {
-        let (machine, calibration) = tool::calibrate(&self.settings, request, &mut |progress| {
-            self.console.progress(progress)
-        })?;
+        let (machine, calibration) =
+            starpu_machine::sampling::calibrate(&self.settings, request, &mut |progress| {
+                self.console.progress(progress)
+            })?;
         for failure in &calibration.failures {
             self.console.error(&format!("{}: {}", failure.what, failure.problem));
         }

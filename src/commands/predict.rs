@@ -1,7 +1,8 @@
 //! `starpu predict`
 
 use clap::{Args, ValueEnum};
-use starpu_runtime::tool::{self, Location, Node, StoredLinks};
+use starpu_machine::inventory::Node;
+use starpu_machine::sampling::{Location, StoredLinks};
 
 use super::Session;
 use crate::exit::{Outcome, Status, Stop};
@@ -34,8 +35,12 @@ enum Format {
 
 impl Flags {
     pub fn run(self, session: Session) -> Outcome {
-        let bytes = tool::parse::size(&format!("{} {}", self.size, self.unit.unwrap_or_default()))
-            .map_err(Stop::bad_input)?;
+        let bytes = starpu_machine::units::parse::size(&format!(
+            "{} {}",
+            self.size,
+            self.unit.unwrap_or_default()
+        ))
+        .map_err(Stop::bad_input)?;
         let StoredLinks { mut links, devices, gone } =
             StoredLinks::load(&Location::find(&session.settings)).map_err(|why| {
                 Stop::impossible(format!("{why}. Run `starpu calibrate-bus` first."))
@@ -46,7 +51,7 @@ impl Flags {
                 .note(&format!("{name} is left out: it was missing when last looked for."));
         }
         if !session.devices.is_empty() {
-            let chosen = tool::select(&session.devices, &devices)?;
+            let chosen = starpu_machine::inventory::select(&session.devices, &devices)?;
             links.retain(|link| {
                 chosen.iter().any(|&index| [link.from, link.to].contains(&Node::OpenCl(index)))
             });

@@ -3,11 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use crate::kernel::{self, Case, Expectation, Fill, KernelError, Options, Overrides, Tolerance};
+use crate::outputs::Outputs;
 use clap::{Args, ValueEnum, value_parser};
-use starpu_runtime::tool::kernel::{
-    self, Case, Expectation, Fill, KernelError, Options, Overrides, Tolerance,
-};
-use starpu_runtime::tool::{Outputs, parse};
+use starpu_machine::units::parse;
 
 use super::Session;
 use crate::exit::{Outcome, Status, Stop};

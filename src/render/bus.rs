@@ -1,9 +1,9 @@
 //! Links and curves in the terminal.
 
-use starpu_runtime::tool::{
-    Calibration, Device, DeviceRecord, Direction, Link, Machine, Memory, Node, Source, Stored,
-    rate, size, time,
-};
+use starpu_machine::bus::{Direction, Link, Memory, Source};
+use starpu_machine::inventory::{Device, Machine, Node};
+use starpu_machine::sampling::{Calibration, DeviceRecord, Stored};
+use starpu_machine::units::{rate, size, time};
 
 use super::page::{Page, Tone};
 

@@ -3,10 +3,11 @@
 use std::fmt::Write;
 
 use clap::ValueEnum;
-use starpu_runtime::tool::{
-    self, Calibration, Environment, Link, Location, Machine, Memory, Node, Source,
-};
-use starpu_runtime::{Worker, WorkerKind};
+use starpu_machine::bus::{Link, Memory, Source};
+use starpu_machine::inventory::{Machine, Node};
+use starpu_machine::inventory::{Worker, WorkerKind};
+use starpu_machine::sampling::{Calibration, Location};
+use starpu_machine::settings::Environment;
 
 use super::page::printable;
 
@@ -81,12 +82,11 @@ pub fn workers(machine: &Machine, parts: &Parts) -> String {
             format!("{} worker", kind.to_possible_value().expect("no kind is hidden").get_name());
         text += &match (workers.len(), parts.count_only) {
             (0, _) => format!("No {noun}\n"),
-            (number, true) => format!("{}\n", tool::count(number, &noun)),
-            (number, false) => {
-                workers.iter().fold(format!("{}:\n", tool::count(number, &noun)), |text, worker| {
-                    text + &format!("\t{}\n", name(worker, machine))
-                })
-            }
+            (number, true) => format!("{}\n", starpu_machine::units::count(number, &noun)),
+            (number, false) => workers.iter().fold(
+                format!("{}:\n", starpu_machine::units::count(number, &noun)),
+                |text, worker| text + &format!("\t{}\n", name(worker, machine)),
+            ),
         };
     }
     text
@@ -183,7 +183,9 @@ fn bus(machine: &Machine, calibration: &Calibration) -> String {
     }
     for device in machine.device_nodes() {
         _ = write!(text, "OpenCL{}\t", device.index);
-        for (numa, [up, down]) in tool::preferred_nodes(device, &calibration.links) {
+        for (numa, [up, down]) in
+            starpu_machine::sampling::preferred_nodes(device, &calibration.links)
+        {
             let rates = if calibration.measured {
                 format!(" {:.0} {:.0}", up.bandwidth_mb_s, down.bandwidth_mb_s)
             } else {

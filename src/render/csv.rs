@@ -1,8 +1,8 @@
 //! Comma-separated values, with a header row.
 
+use crate::compare::Host;
 use serde::Serialize;
-use starpu_runtime::tool::health::Host;
-use starpu_runtime::tool::{Link, Prediction};
+use starpu_machine::bus::{Link, Prediction};
 
 /// The titles are written even if no row follows.
 fn table<T: Serialize>(titles: &str, rows: impl Iterator<Item = T>) -> String {

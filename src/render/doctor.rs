@@ -1,7 +1,8 @@
 //! The findings of `doctor`.
 
-use starpu_runtime::tool::health::Diagnosis;
-use starpu_runtime::tool::{Severity, count};
+use crate::doctor::Diagnosis;
+use starpu_machine::inventory::Severity;
+use starpu_machine::units::count;
 
 use super::page::Page;
 

@@ -1,7 +1,7 @@
 //! The tables of `compare`.
 
-use starpu_runtime::tool::health::{Change, Comparison, Group, Host};
-use starpu_runtime::tool::{count, rate};
+use crate::compare::{Change, Comparison, Group, Host};
+use starpu_machine::units::{count, rate};
 
 use super::page::{Page, Tone, printable};
 

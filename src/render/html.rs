@@ -2,8 +2,11 @@
 
 use std::collections::HashSet;
 
-use starpu_runtime::tool::health::{Comparison, Group, Host};
-use starpu_runtime::tool::{Calibration, Device, Machine, Source, count, rate, size, time};
+use crate::compare::{Comparison, Group, Host};
+use starpu_machine::bus::Source;
+use starpu_machine::inventory::{Device, Machine};
+use starpu_machine::sampling::Calibration;
+use starpu_machine::units::{count, rate, size, time};
 
 use super::plot::{self, escaped};
 use super::{fleet, json, machine};

@@ -4,7 +4,10 @@ use clap::ValueEnum;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use starpu_runtime::tool::{self, Calibration, DeviceInfo, Estimate, Link, Machine, Node};
+use starpu_machine::api::opencl::DeviceInfo;
+use starpu_machine::bus::{Estimate, Link};
+use starpu_machine::inventory::{Machine, Node};
+use starpu_machine::sampling::Calibration;
 
 #[derive(Serialize, JsonSchema)]
 struct Versioned<T> {
@@ -63,7 +66,7 @@ impl Report {
             Self::CalibrateBus => of::<CalibrateBus>(),
             Self::Predict => of::<Predict>(),
             Self::RunKernel => of::<RunKernel>(),
-            Self::Doctor => of::<tool::health::Diagnosis>(),
+            Self::Doctor => of::<crate::doctor::Diagnosis>(),
             Self::Compare => of::<Compare>(),
         };
         let command = self.to_possible_value().expect("no command is hidden");
@@ -77,9 +80,9 @@ impl Report {
 pub struct MachineDisplay<'a> {
     topology: Topology<'a>,
     loader: &'a Option<String>,
-    drivers: &'a [tool::Driver],
-    unregistered_drivers: &'a [tool::Unregistered],
-    pci_gpus: &'a [tool::Gpu],
+    drivers: &'a [starpu_machine::inventory::Driver],
+    unregistered_drivers: &'a [starpu_machine::api::opencl::registry::Unregistered],
+    pci_gpus: &'a [starpu_machine::topology::pci::Gpu],
     workers: Vec<Worker<'a>>,
     #[serde(flatten)]
     bus: CalibrateBus<'a>,
@@ -87,17 +90,17 @@ pub struct MachineDisplay<'a> {
 
 #[derive(Serialize, JsonSchema)]
 struct Topology<'a> {
-    origin: tool::Origin,
+    origin: starpu_machine::topology::Origin,
     cpu_model: &'a str,
     packages: usize,
     numa_nodes: usize,
     cores: usize,
     pus: usize,
     memory_bytes: u64,
-    caches: &'a [tool::Cache],
-    core_kinds: &'a [tool::CoreKind],
-    numa_node_list: &'a [tool::NumaNode],
-    pu_list: &'a [tool::Pu],
+    caches: &'a [starpu_machine::topology::Cache],
+    core_kinds: &'a [starpu_machine::topology::CoreKind],
+    numa_node_list: &'a [starpu_machine::topology::NumaNode],
+    pu_list: &'a [starpu_machine::topology::Pu],
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -115,7 +118,7 @@ struct Worker<'a> {
 
 impl<'a> MachineDisplay<'a> {
     pub fn new(machine: &'a Machine, calibration: &'a Calibration) -> Self {
-        let worker = |own: &'a starpu_runtime::Worker| Worker {
+        let worker = |own: &'a starpu_machine::inventory::Worker| Worker {
             id: own.id.index(),
             kind: own.kind.to_string(),
             name: &own.name,
@@ -157,15 +160,15 @@ pub struct CalibrateBus<'a> {
     measured: bool,
     /// Of the oldest figure, in seconds since 1970.
     measured_at: Option<u64>,
-    stored: &'a tool::Stored,
+    stored: &'a starpu_machine::sampling::Stored,
     devices: Vec<Device<'a>>,
     links: &'a [Link],
     /// One thread's copy rate within each NUMA node.
     host_copies: Vec<HostCopy>,
-    failures: &'a [tool::Failure],
+    failures: &'a [starpu_machine::bus::Failure],
     notes: &'a [String],
     /// What keeps devices or workers from being used.
-    findings: &'a [tool::Finding],
+    findings: &'a [starpu_machine::inventory::Finding],
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -191,9 +194,9 @@ struct Device<'a> {
 
 #[derive(Serialize, JsonSchema)]
 struct Figures<'a> {
-    effort: tool::Effort,
+    effort: starpu_machine::bus::Effort,
     measured_at: u64,
-    pcie: Option<tool::Pcie>,
+    pcie: Option<starpu_machine::topology::pci::Pcie>,
     pcie_capacity_mb_s: Option<f64>,
     /// The faster pinned rate over that capacity. Above 1, copies take another path.
     pcie_share: Option<f64>,
@@ -202,18 +205,18 @@ struct Figures<'a> {
     shares_a_link: Option<bool>,
     zero_copy_map: Option<bool>,
     #[serde(flatten)]
-    extras: Option<tool::Extras>,
+    extras: Option<starpu_machine::bus::Extras>,
     notes: &'a [String],
 }
 
 impl<'a> CalibrateBus<'a> {
     pub fn new(machine: &'a Machine, calibration: &'a Calibration) -> Self {
         let record = calibration.record.as_ref();
-        let figures = |own: &'a tool::Figures| Figures {
+        let figures = |own: &'a starpu_machine::bus::Figures| Figures {
             effort: own.effort,
             measured_at: own.measured_at,
             pcie: own.pcie,
-            pcie_capacity_mb_s: own.pcie.map(tool::Pcie::capacity_mb_s),
+            pcie_capacity_mb_s: own.pcie.map(starpu_machine::topology::pci::Pcie::capacity_mb_s),
             pcie_share: own.pcie_share(),
             shares_a_link: own.shares_a_link(),
             launch_us: own.launch_us,
@@ -222,7 +225,7 @@ impl<'a> CalibrateBus<'a> {
             extras: own.extras,
             notes: &own.notes,
         };
-        let device = |own: &'a tool::Device| Device {
+        let device = |own: &'a starpu_machine::inventory::Device| Device {
             index: own.index,
             node: own.node,
             info: &own.info,
@@ -258,12 +261,12 @@ impl<'a> CalibrateBus<'a> {
 #[derive(Serialize, JsonSchema)]
 pub struct Predict<'a> {
     pub bytes: u64,
-    pub transfers: &'a [tool::Prediction],
+    pub transfers: &'a [starpu_machine::bus::Prediction],
 }
 
 #[derive(Serialize, JsonSchema)]
 pub struct RunKernel<'a> {
-    pub results: &'a [tool::kernel::CaseResult],
+    pub results: &'a [crate::kernel::CaseResult],
     /// Files and cases that could not be run as they are written.
     pub errors: &'a [String],
     /// What keeps devices from being used.
@@ -273,8 +276,8 @@ pub struct RunKernel<'a> {
 
 #[derive(Serialize, JsonSchema)]
 pub struct Compare<'a> {
-    pub hosts: &'a [tool::health::Host],
+    pub hosts: &'a [crate::compare::Host],
     #[serde(flatten)]
-    pub comparison: &'a tool::health::Comparison,
+    pub comparison: &'a crate::compare::Comparison,
     pub unreadable: &'a [String],
 }

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
+use crate::kernel::{CaseResult, Verdict};
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
-use starpu_runtime::tool::is_unprintable;
-use starpu_runtime::tool::kernel::{CaseResult, Verdict};
+use starpu_machine::units::is_unprintable;
 
 use super::page::Page;
 use super::{json, kernel};

@@ -1,8 +1,8 @@
 //! The verdicts of `run-kernel`.
 
+use crate::kernel::{CaseResult, Diagnostic, Verdict};
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
-use starpu_runtime::tool::kernel::{CaseResult, Diagnostic, Verdict};
-use starpu_runtime::tool::{count, time};
+use starpu_machine::units::{count, time};
 
 use super::json::word;
 use super::page::{Page, Tone, printable};

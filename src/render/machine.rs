@@ -3,10 +3,12 @@
 use std::collections::BTreeSet;
 use std::time::SystemTime;
 
-use starpu_runtime::Worker;
-use starpu_runtime::tool::{
-    Calibration, Device, DeviceKind, Machine, Origin, Topology, count, ranges, size,
-};
+use starpu_machine::api::opencl::DeviceKind;
+use starpu_machine::inventory::Worker;
+use starpu_machine::inventory::{Device, Machine};
+use starpu_machine::sampling::Calibration;
+use starpu_machine::topology::{Origin, Topology};
+use starpu_machine::units::{count, ranges, size};
 
 use super::page::{Page, Tone};
 

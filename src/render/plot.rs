@@ -2,7 +2,9 @@
 
 use std::fmt::Write;
 
-use starpu_runtime::tool::{Link, Machine, Memory, Node, Point, Source, rate, size};
+use starpu_machine::bus::{Link, Memory, Point, Source};
+use starpu_machine::inventory::{Machine, Node};
+use starpu_machine::units::{rate, size};
 
 use super::page::printable;
 

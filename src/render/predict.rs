@@ -1,6 +1,8 @@
 //! The table of `predict`.
 
-use starpu_runtime::tool::{Node, Prediction, count, size, time};
+use starpu_machine::bus::Prediction;
+use starpu_machine::inventory::Node;
+use starpu_machine::units::{count, size, time};
 
 use super::json::word;
 use super::page::{Page, Tone};

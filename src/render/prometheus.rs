@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
-use starpu_runtime::tool::Severity;
-use starpu_runtime::tool::health::{Diagnosis, Tried};
+use crate::doctor::{Diagnosis, Tried};
+use starpu_machine::inventory::Severity;
 
 use super::json::word;
 use super::page::printable;

@@ -1,0 +1,3 @@
+//! The device APIs.
+
+pub mod opencl;

@@ -1,0 +1,5 @@
+//! Judges what a kernel did.
+
+pub mod judge;
+pub mod outcome;
+pub mod probes;

@@ -1,0 +1,173 @@
+//! Infers a launch's size from what a case states.
+
+use crate::kernel::infer::argument::{Planned, Role};
+use crate::kernel::infer::clues::Clues;
+use crate::kernel::infer::plan::Abilities;
+use crate::kernel::spec::case::Case;
+use starpu_machine::api::opencl::{Signature, WorkSize};
+use starpu_machine::units::sizes;
+
+/// The guessed launch's extent, in one, two and three dimensions.
+const EXTENTS: [usize; 3] = [256, 16, 8];
+const WORK_ITEM_LIMIT: usize = 1 << 32;
+
+pub struct Extent {
+    pub size: WorkSize,
+    /// The problem's size on each axis, which the launch may round up or stride through.
+    pub problem: Vec<usize>,
+    /// For each argument, the axis that it is the size of.
+    pub axes: Vec<Option<usize>>,
+}
+
+pub fn product(sizes: &[usize]) -> usize {
+    sizes.iter().copied().fold(1, usize::saturating_mul)
+}
+
+impl Extent {
+    pub fn infer(
+        signature: &Signature,
+        case: &Case,
+        clues: &Clues,
+        arguments: &[Planned],
+        abilities: Abilities,
+    ) -> Result<Self, String> {
+        let required = signature.required_group;
+        let least = required.and_then(|sizes| sizes.iter().rposition(|&size| size > 1));
+        let inferred = clues.dimensions().max(least.unwrap_or(0) + 1);
+        let mut local = case.local.clone();
+        let dimensions = match (&case.global, &mut local) {
+            (Some(global), _) => global.len(),
+            (None, Some(local)) => {
+                local.resize(local.len().max(inferred), 1);
+                local.len()
+            }
+            (None, None) => inferred,
+        };
+        let mut given = case.global.iter().chain(&local);
+        if !(1..=3).contains(&dimensions)
+            || given.any(|sizes| sizes.len() != dimensions || sizes.contains(&0))
+        {
+            return Err(
+                "the global and local sizes need the same 1 to 3 dimensions, none of them 0".into(),
+            );
+        }
+        let mut local = local.or(required.map(|sizes| sizes[..dimensions].to_vec()));
+        if let Some((global, local)) = case.global.as_ref().zip(local.as_ref())
+            && !abilities.uneven_groups
+            && global.iter().zip(local).any(|(all, group)| !all.is_multiple_of(*group))
+        {
+            return Err(format!(
+                "the global size {} is not a multiple of the work-group's {}; round it up",
+                sizes(global),
+                sizes(local)
+            ));
+        }
+
+        let axes = axes(arguments, clues, dimensions);
+        let on_axis = |axis: usize| {
+            let own = arguments.iter().zip(&axes).filter(|(_, own)| **own == Some(axis));
+            let mut own = own.map(|(argument, _)| argument);
+            let bound = own.clone().find(|own| clues.bounded_axis(&own.name, true).is_some());
+            let group = local.as_ref().map_or(1, |local| local[axis].min(WORK_ITEM_LIMIT));
+            // Only a size that the code holds the index to is surer than a stated launch.
+            bound
+                .and_then(Planned::size)
+                .or(case.global.as_ref().map(|global| global[axis]))
+                .or_else(|| own.find_map(Planned::size).filter(|_| bound.is_none()))
+                .or_else(|| implied(arguments, dimensions, axis))
+                .unwrap_or(EXTENTS[dimensions - 1].next_multiple_of(group))
+        };
+        let problem: Vec<_> = (0..dimensions).map(on_axis).collect();
+        let mut global = case.global.clone().unwrap_or(problem.clone());
+        if let Some(large) =
+            local.iter().chain([&global]).find(|sizes| product(sizes) > WORK_ITEM_LIMIT)
+        {
+            return Err(format!(
+                "{} work-items are more than the limit of {WORK_ITEM_LIMIT}",
+                sizes(large)
+            ));
+        }
+
+        // A kernel that has a size to check can be given spare work-items.
+        let may_round = case.global.is_none()
+            && (local.is_some() || arguments.iter().any(|argument| argument.is_size));
+        if local.is_none() && case.global_offset.is_none() && clues.uses_groups() {
+            local = Some(group(&global, signature.max_group, may_round));
+        }
+        for (size, group) in global.iter_mut().zip(local.iter().flatten()).filter(|_| may_round) {
+            *size = size.next_multiple_of(*group);
+        }
+        Ok(Self {
+            size: WorkSize { global, local, offset: case.global_offset.clone() },
+            problem,
+            axes,
+        })
+    }
+
+    /// The work-groups, if the launch names their size.
+    pub fn groups(&self) -> Option<usize> {
+        let pairs = self.size.global.iter().zip(self.size.local.as_ref()?);
+        Some(pairs.map(|(all, group)| all.div_ceil(*group)).product())
+    }
+}
+
+/// A size goes to the axis that the code or, among several axes, its name ties it to.
+/// The other axes take the remaining sizes in order.
+fn axes(arguments: &[Planned], clues: &Clues, dimensions: usize) -> Vec<Option<usize>> {
+    let tied = |own: &Planned| {
+        let named = Clues::named_axis(&own.name).filter(|_| dimensions > 1);
+        clues
+            .bounded_axis(&own.name, false)
+            .or(named)
+            .filter(|&axis| own.is_size && axis < dimensions)
+    };
+    let mut axes: Vec<_> = arguments.iter().map(tied).collect();
+    for axis in 0..dimensions {
+        let is_free = |(own, axis): (&Planned, &Option<usize>)| {
+            own.is_size && axis.is_none() && !Clues::is_stride(&own.name)
+        };
+        if !axes.contains(&Some(axis))
+            && let Some(free) = arguments.iter().zip(&axes).position(is_free)
+        {
+            axes[free] = Some(axis);
+        }
+    }
+    axes
+}
+
+/// What the stated images and buffers suggest for an axis; a written image comes first.
+fn implied(arguments: &[Planned], dimensions: usize, axis: usize) -> Option<usize> {
+    let images = arguments.iter().filter_map(|own| match own.role {
+        Role::Image(shape, _, written)
+            if !own.guessed_count && shape.dimensions() == dimensions =>
+        {
+            Some((written, shape.extent()))
+        }
+        _ => None,
+    });
+    if let Some((_, extent)) = images.max_by_key(|(written, _)| *written) {
+        return Some(extent[axis]);
+    }
+    let buffers = arguments.iter().filter(|own| matches!(own.role, Role::Buffer { .. }));
+    // A lone element beside buffers that were left open is a result, not the launch's size.
+    let all_stated = buffers.clone().all(|own| !own.guessed_count);
+    let longest = buffers.map(Planned::count).max().filter(|&count| count > 1 || all_stated)?;
+    let side = (longest as f64).powf(1.0 / dimensions as f64).round() as usize;
+    (side.pow(dimensions as u32) == longest).then_some(side)
+}
+
+/// The largest work-group that suits the launch, up to the guessed extent.
+fn group(global: &[usize], max_group: usize, may_round: bool) -> Vec<usize> {
+    let mut room = max_group.clamp(1, 256);
+    let side = |&extent: &usize| {
+        let most = room.min(EXTENTS[global.len() - 1]);
+        let side = if may_round {
+            extent.next_power_of_two().min(1 << most.ilog2())
+        } else {
+            (1..=most).rfind(|&side| extent.is_multiple_of(side)).unwrap_or(1)
+        };
+        room /= side;
+        side
+    };
+    global.iter().map(side).collect()
+}
