@@ -95,6 +95,7 @@ pub struct Probe {
 struct Current(Option<(usize, Runtime, Program)>);
 
 impl Job for Probe {
+    type Error = String;
     type Event = ();
     type Output = ();
 

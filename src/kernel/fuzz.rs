@@ -4,7 +4,6 @@ use std::path::Path;
 
 use crate::kernel::Case;
 use crate::kernel::Fill;
-use crate::kernel::Suite;
 use crate::kernel::data::datafile;
 use crate::kernel::data::element::{Element, SCALARS};
 use crate::kernel::execute::build::Described;
@@ -13,6 +12,7 @@ use crate::kernel::execute::types::Kind;
 use crate::kernel::infer::clues;
 use crate::kernel::infer::extent::product;
 use crate::kernel::infer::plan::{Abilities, Plan};
+use crate::kernel::spec::case::Suite;
 use crate::kernel::spec::manifest;
 use crate::kernel::spec::piglit;
 use starpu_machine::api::opencl::{AddressSpace, ImageShape, Parameter, Signature};

@@ -47,7 +47,11 @@ fn run_with_pause(
     };
     processes.iter().for_each(|&process| _ = kill_process(process, Signal::STOP));
     std::thread::sleep(PAUSE);
-    processes.iter().for_each(|&process| _ = kill_process(process, Signal::CONT));
+    // A batch system resumes one process after another.
+    for &process in &processes {
+        _ = kill_process(process, Signal::CONT);
+        std::thread::sleep(Duration::from_millis(300));
+    }
     let output = child.wait_with_output().unwrap();
     let report = String::from_utf8(output.stdout).unwrap();
     assert!(output.status.success(), "{report}\n{}", String::from_utf8_lossy(&output.stderr));

@@ -112,6 +112,7 @@ pub struct Described {
 }
 
 impl Job for Build {
+    type Error = String;
     type Event = ();
     /// The kernels, or the compiler's log.
     type Output = Result<Vec<Described>, String>;

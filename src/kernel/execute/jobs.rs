@@ -84,6 +84,7 @@ fn current(state: &mut State) -> Result<&mut Current, String> {
 pub struct Prepare(pub Source, pub Launch);
 
 impl Job for Prepare {
+    type Error = String;
     type Event = ();
     type Output = ();
 
@@ -114,6 +115,7 @@ pub struct Upload {
 }
 
 impl Job for Upload {
+    type Error = String;
     type Event = ();
     type Output = ();
 
@@ -136,6 +138,7 @@ pub struct Download {
 }
 
 impl Job for Download {
+    type Error = String;
     type Event = ();
     type Output = ByteBuf;
 
@@ -155,6 +158,7 @@ impl Job for Download {
 pub struct Finish;
 
 impl Job for Finish {
+    type Error = String;
     type Event = ();
     type Output = Timings;
 
@@ -175,6 +179,7 @@ impl Job for Finish {
 pub struct Run;
 
 impl Job for Run {
+    type Error = String;
     type Event = Phase;
     type Output = Vec<StrayWrite>;
 

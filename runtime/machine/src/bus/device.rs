@@ -150,6 +150,7 @@ pub struct Open {
 }
 
 impl Job for Open {
+    type Error = String;
     type Event = ();
     type Output = ();
 
@@ -197,6 +198,7 @@ pub struct Measured {
 }
 
 impl Job for Measure {
+    type Error = String;
     type Event = ();
     type Output = Measured;
 
@@ -271,6 +273,7 @@ pub struct TimeLaunch {
 }
 
 impl Job for TimeLaunch {
+    type Error = String;
     type Event = ();
     type Output = Estimate;
 
@@ -294,6 +297,7 @@ pub struct UploadTogether {
 }
 
 impl Job for UploadTogether {
+    type Error = String;
     type Event = ();
     type Output = Vec<Estimate>;
 

@@ -186,6 +186,7 @@ impl CopyOnHost {
 }
 
 impl Job for CopyOnHost {
+    type Error = String;
     type Event = ();
     type Output = HostCopy;
 

@@ -27,7 +27,7 @@ fn run<J: Job>(request: Vec<u8>, state: &mut State, mut socket: &UnixStream) -> 
     let mut send = |reply: Reply<J::Event, J::Output>| socket.write_all(&frame(&reply));
     let result = job.run(state, &mut |event| _ = send(Reply::Event(event)));
     crate::os::flush_c_streams();
-    send(Reply::Done(result))
+    send(Reply::Done(result.map_err(|error| error.to_string())))
 }
 
 /// Runs the jobs that arrive on standard input, a socket, until the parent is gone.

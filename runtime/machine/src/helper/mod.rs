@@ -28,12 +28,14 @@ pub trait Job: Serialize + DeserializeOwned {
     /// A sign of life, sent while the job runs.
     type Event: Serialize + DeserializeOwned;
     type Output: Serialize + DeserializeOwned;
+    /// Only its text crosses to the parent. What the parent must tell apart belongs in the output.
+    type Error: std::fmt::Display;
 
     fn run(
         self,
         state: &mut State,
         emit: &mut dyn FnMut(Self::Event),
-    ) -> Result<Self::Output, String>;
+    ) -> Result<Self::Output, Self::Error>;
 }
 
 #[derive(Serialize, Deserialize)]
@@ -140,7 +142,7 @@ impl Helper {
                 let start = Instant::now();
                 let result = copy_of(job).run(state, &mut |event| _ = on_event(event));
                 self.last_job_took = start.elapsed();
-                return result.map_err(Fault::Failed);
+                return result.map_err(|error| Fault::Failed(error.to_string()));
             }
         };
         let mut process = kept_process.take().map_or_else(|| Process::spawn(variables), Ok)?;

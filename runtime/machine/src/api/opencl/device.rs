@@ -136,6 +136,7 @@ pub struct List {
 }
 
 impl Job for List {
+    type Error = String;
     type Event = ();
     type Output = Listing;
 
