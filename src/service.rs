@@ -1,6 +1,6 @@
 //! The jobs that a helper process accepts.
 
-use starpu_machine::api::opencl;
+use starpu_machine::api;
 use starpu_machine::bus;
 use starpu_machine::helper::{self, Handler};
 
@@ -9,7 +9,7 @@ use crate::{doctor, kernel};
 /// The whole life of a helper. It returns only if its parent is gone, or never was one.
 pub fn serve() -> std::io::Result<()> {
     helper::serve(&[
-        Handler::of::<opencl::List>(),
+        Handler::of::<api::List>(),
         Handler::of::<bus::Open>(),
         Handler::of::<bus::Measure>(),
         Handler::of::<bus::TimeLaunch>(),

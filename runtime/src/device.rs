@@ -9,7 +9,9 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use crate::codelet::Source;
 use crate::storage::Storage;
 use crate::{Error, Program};
-use starpu_machine::api::opencl::{self, Buffer, Context, DeviceInfo, DeviceKind, Queue, listing};
+use starpu_machine::api::Slot;
+use starpu_machine::api::opencl::{self, Buffer, Context, Queue};
+use starpu_machine::api::{DeviceInfo, DeviceKind};
 use starpu_machine::settings::Settings;
 
 type Built = Result<Arc<opencl::Program>, Error>;
@@ -44,12 +46,12 @@ pub(crate) struct OpenDevice {
 impl OpenDevice {
     /// `place` is its place among the runtime's devices.
     pub(crate) fn open(
-        slot: usize,
+        slot: Slot,
         place: usize,
         budget: u64,
         settings: &Settings,
     ) -> Result<Self, Error> {
-        let (id, info) = listing().device(slot).map_err(Error::Resource)?;
+        let (id, info) = opencl::device(slot).map_err(|gone| Error::Resource(gone.to_string()))?;
         let context = Context::open(id)?;
         Ok(Self {
             compute: context.queue(true)?,

@@ -88,11 +88,8 @@ impl Runtime {
     /// drivers are loaded into this process, unless `STARPU_NOPENCL` is 0.
     pub fn start(settings: &Settings) -> Result<Self, Error> {
         let (machine, _) = Machine::in_process(settings)?;
-        let used: Vec<_> = machine
-            .workers
-            .iter()
-            .filter_map(|worker| Some(&machine.devices[worker.device?]))
-            .collect();
+        let used: Vec<_> =
+            machine.workers.iter().filter_map(|worker| machine.driven_by(worker)).collect();
         if used.len() > DEVICE_LIMIT {
             return Err(SettingError::new(
                 "STARPU_NOPENCL",
@@ -101,7 +98,8 @@ impl Runtime {
             .into());
         }
         let opened = side_by_side(used.iter().enumerate(), |(place, device)| {
-            OpenDevice::open(device.slot, place, device.budget_bytes, settings).map(Arc::new)
+            OpenDevice::open(device.view.slot, place, device.view.budget_bytes, settings)
+                .map(Arc::new)
         });
         let devices: Vec<_> = opened.into_iter().collect::<Result<_, _>>()?;
 
@@ -112,7 +110,7 @@ impl Runtime {
                 let find = |from, to| Link::find(&links, from, to, Memory::Pageable).cloned();
                 let routes = used.iter().zip(&devices).map(|(device, open)| {
                     let (host, node) =
-                        (Node::Numa(device.numa_node.unwrap_or(0)), Node::OpenCl(device.index));
+                        (Node::Numa(device.card.numa_node.unwrap_or(0)), device.node);
                     Route {
                         bit: if open.zero_copy { HOST } else { open.bit },
                         up: find(host, node),
@@ -138,7 +136,7 @@ impl Runtime {
             pu => [vec![pu.os_index], topology.granted_cpus_near(pu.numa_node)],
         };
         let bindings = machine.workers.iter().map(binding).collect();
-        let unused = machine.devices.iter().find_map(|device| {
+        let unused = machine.views().find_map(|device| {
             Some(format!("{}: {}", device.info.name, device.exclusion.as_ref()?))
         });
         let why_no_device = unused.unwrap_or(

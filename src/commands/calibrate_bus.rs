@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use crate::outputs::Outputs;
 use clap::{Args, ValueEnum};
 use starpu_machine::bus::Effort;
-use starpu_machine::inventory::Check;
+use starpu_machine::finding::Check;
 use starpu_machine::sampling::{Location, Mode, Request, StarpuVersion, Stored};
 
 use super::Session;
@@ -89,7 +89,7 @@ impl Flags {
         let (machine, calibration) = session.calibrate(&request)?;
         let console = session.console;
         for hint in machine
-            .hints
+            .findings
             .iter()
             .filter(|hint| ![Check::Driver, Check::Filter].contains(&hint.check))
         {

@@ -2,7 +2,7 @@
 
 use crate::doctor::{Demands, diagnose};
 use clap::{Args, ValueEnum};
-use starpu_machine::inventory::Severity;
+use starpu_machine::finding::Severity;
 use starpu_machine::units::parse;
 
 use super::Session;

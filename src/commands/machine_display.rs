@@ -80,7 +80,7 @@ impl Flags {
             _ if self.info => classic::paths(&calibration.location),
             Format::Html => render::html::machine(&machine, &calibration),
             Format::Classic => {
-                machine.hints.iter().for_each(|hint| session.console.warn(&hint.summary));
+                machine.findings.iter().for_each(|hint| session.console.warn(&hint.summary));
                 classic::display(&machine, &calibration, &parts)
             }
             Format::Table if self.worker.is_some() || self.count => {

@@ -1,6 +1,7 @@
 //! `starpu predict`
 
 use clap::{Args, ValueEnum};
+use starpu_machine::api::Api;
 use starpu_machine::inventory::Node;
 use starpu_machine::sampling::{Location, StoredLinks};
 
@@ -53,7 +54,9 @@ impl Flags {
         if !session.devices.is_empty() {
             let chosen = starpu_machine::inventory::select(&session.devices, &devices)?;
             links.retain(|link| {
-                chosen.iter().any(|&index| [link.from, link.to].contains(&Node::OpenCl(index)))
+                chosen
+                    .iter()
+                    .any(|&index| [link.from, link.to].contains(&Node::Device(Api::OpenCl, index)))
             });
         }
         let transfers: &[_] = &links.iter().map(|link| link.predict(bytes)).collect::<Vec<_>>();

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use starpu_machine::api::Api;
 use starpu_machine::bus::{Direction, Link, Memory};
 use starpu_machine::files::{self, has_extension};
 use starpu_machine::inventory::Node;
@@ -139,8 +140,8 @@ fn read(file: &Path) -> Result<Host, String> {
         .map_err(|error| format!("it is not a sound set of StarPU's: {error}"))?;
     let device = |node| match node {
         Node::Numa(_) => None,
-        Node::Cuda(_) => Some((node, "CUDA device")),
-        Node::OpenCl(_) => Some((node, "OpenCL device")),
+        Node::Device(Api::Cuda, _) => Some((node, "CUDA device")),
+        Node::Device(Api::OpenCl, _) => Some((node, "OpenCL device")),
     };
     let devices = set.counts.nodes().into_iter().filter_map(device).map(|(node, name)| {
         HostDevice { node, name: name.into(), driver_version: None, pcie: None }
@@ -175,8 +176,8 @@ fn from_record(record: Record, path: String) -> Host {
             own.pci_address.as_ref().map_or("~".into(), ToString::to_string)
         });
     }
-    for (index, (_, own)) in present.into_iter().enumerate() {
-        let node = Node::OpenCl(index);
+    for (ordinal, (_, own)) in present.into_iter().enumerate() {
+        let node = Node::Device(Api::OpenCl, ordinal);
         devices.push(HostDevice {
             node,
             name: own.name.clone(),

@@ -1,9 +1,10 @@
 //! A device's PCIe path under load, and its pinned bandwidth against what it should be.
 
 use super::Tried;
-use starpu_machine::bus::{Effort, Measure, Memory, Placement};
+use starpu_machine::bus::Measure;
+use starpu_machine::finding::{Check, Finding, Fix};
 use starpu_machine::helper::Helper;
-use starpu_machine::inventory::{Check, Device, Finding, Fix, Machine};
+use starpu_machine::inventory::{Machine, View};
 use starpu_machine::settings::Settings;
 use starpu_machine::topology::Sysroot;
 use starpu_machine::topology::pci::{self, Hop};
@@ -22,7 +23,7 @@ pub(super) fn paths_at_rest(settings: &Settings) -> Vec<Hop> {
 
 /// `stored` is the calibration's pinned rate, up and down.
 pub(super) fn examine(
-    device: &Device,
+    device: &View,
     machine: &Machine,
     helper: &mut Helper,
     settings: &Settings,
@@ -31,18 +32,7 @@ pub(super) fn examine(
     tried: &mut Tried,
 ) -> Vec<Finding> {
     let label = device.label();
-    let job = Measure {
-        slot: device.slot,
-        placement: Placement::on(&machine.topology, device.numa_node.unwrap_or(0)),
-        effort: Effort::Quick,
-        memories: vec![Memory::Pinned],
-        extras: false,
-        pci_folder: device
-            .info
-            .pci_address
-            .as_ref()
-            .map(|address| address.folder(&Sysroot::new(settings))),
-    };
+    let job = Measure::pinned_only(device, machine, settings);
     let measured = match helper.call_timing(&job, settings.timeout()) {
         Ok(measured) => measured,
         Err(fault) => {
@@ -67,7 +57,7 @@ pub(super) fn examine(
         (Some(rates[0]), Some(rates[1]), narrowest.map(|hop| hop.current));
 
     let mut findings: Vec<_> = measured.path.iter().filter_map(|hop| {
-        let best = hop.shared_best.filter(|&best| hop.current.capacity_mb_s() < best.capacity_mb_s())?;
+        let best = hop.shared_maximum.filter(|&best| hop.current.capacity_mb_s() < best.capacity_mb_s())?;
         let summary = format!("{label} has a degraded link at {}: {} under load, where both ends can do {best}", hop.address, hop.current);
         Some(Finding::error(Check::Link, summary, Fix::with_command("Reseat the card and its riser, and check the slot's speed in the firmware. This shows the link's state:", format!("sudo lspci -vv -s {}", starpu_machine::shell::quote(hop.address.to_string())))))
     }).collect();
@@ -112,15 +102,15 @@ fn remarks(hop: &Hop, card: &Hop, idle: &[Hop]) -> String {
     let rested = rested.map_or(String::new(), |own| {
         format!(" (it slows to {} while idle, to save power)", own.current)
     });
-    match hop.shared_best {
-        _ if hop.current == card.own_best => rested,
+    match hop.shared_maximum {
+        _ if hop.current == card.maximum => rested,
         Some(_) => format!(
             "{rested}, narrow by design: the slot or a bridge offers less than the card's {}",
-            card.own_best
+            card.maximum
         ),
         None => format!(
             "{rested}, below the card's {}; the slot is hidden here, so that may be by design",
-            card.own_best
+            card.maximum
         ),
     }
 }

@@ -8,10 +8,13 @@ pub use probe::Probe;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use starpu_machine::api::opencl::{List, registry};
+use starpu_machine::api::DriverStatus;
+use starpu_machine::api::opencl::registry;
+use starpu_machine::api::{Api, List};
 use starpu_machine::bus::{Direction, Memory};
+use starpu_machine::finding::{Check, Finding, Severity};
 use starpu_machine::helper::Helper;
-use starpu_machine::inventory::{Check, Device, DriverStatus, Finding, Machine, Severity};
+use starpu_machine::inventory::{Machine, View};
 use starpu_machine::progress::Progress;
 use starpu_machine::sampling::{Location, Record};
 use starpu_machine::settings::{SettingError, Settings};
@@ -58,8 +61,8 @@ pub fn diagnose(
     }
     let idle = link::paths_at_rest(settings);
     let (machine, mut helpers) = Machine::discover(settings, &[], progress)?;
-    let devices = machine.devices_to_try(&demands.selection)?;
-    let mut findings = machine.hints.clone();
+    let devices = machine.views_to_try(Api::OpenCl, &demands.selection)?;
+    let mut findings = machine.findings.clone();
     findings.extend(setup::examine(&machine, settings));
     // Distributions register drivers for hardware that is not there, so this is no fault by itself.
     let idle_drivers =
@@ -78,19 +81,20 @@ pub fn diagnose(
         own.map(|&device| (device, probe::try_device(device, helper, settings.timeout())))
             .collect::<Vec<_>>()
     };
-    let (tried, together) = side_by_side_with(helpers.0.iter_mut().enumerate(), try_all, || {
-        drivers_together(&machine, settings)
-    });
+    let (tried, together) =
+        side_by_side_with(helpers.by_driver.iter_mut().enumerate(), try_all, || {
+            drivers_together(&machine, settings)
+        });
     findings.extend(together);
-    let mut tried: Vec<(&Device, _)> = tried.into_iter().flatten().collect();
-    tried.sort_by_key(|(device, _)| device.index);
+    let mut tried: Vec<(&View, _)> = tried.into_iter().flatten().collect();
+    tried.sort_by_key(|(device, _)| device.card);
 
     let record = Record::load(&Location::find(settings).file("toml")).ok().flatten();
     let mut diagnosis = Diagnosis { findings, devices: Vec::new() };
     for (done, (device, (working, findings))) in tried.into_iter().enumerate() {
         diagnosis.findings.extend(findings);
         let mut own = Tried {
-            index: device.index,
+            index: device.card.index(),
             name: device.info.name.clone(),
             working,
             pinned_up_mb_s: None,
@@ -109,7 +113,7 @@ pub fn diagnose(
             diagnosis.findings.extend(link::examine(
                 device,
                 &machine,
-                &mut helpers.0[device.driver],
+                &mut helpers.by_driver[device.driver],
                 settings,
                 &idle,
                 stored,
@@ -157,18 +161,23 @@ fn drivers_together(machine: &Machine, settings: &Settings) -> Option<Finding> {
     };
     let mut variables = registry::only(folder.path());
     variables.push(("OCL_ICD_FILENAMES", None));
-    Some(match Helper::child(variables).call(&List { library: None }, settings.timeout()) {
-        Ok(_) => {
-            Finding::ok(Check::Driver, format!("The drivers {names} answer, alone and together"))
-        }
-        Err(fault) => Finding::error(
-            Check::Driver,
-            format!(
-                "The drivers {names} each work alone, but loaded together, as other programs load them, the process {fault}"
+    Some(
+        match Helper::child(variables)
+            .call(&List { api: Api::OpenCl, library: None }, settings.timeout())
+        {
+            Ok(_) => Finding::ok(
+                Check::Driver,
+                format!("The drivers {names} answer, alone and together"),
             ),
-            "They often clash over LLVM. Unregister one, or give each program a folder with one .icd file in OCL_ICD_VENDORS.",
-        ),
-    })
+            Err(fault) => Finding::error(
+                Check::Driver,
+                format!(
+                    "The drivers {names} each work alone, but loaded together, as other programs load them, the process {fault}"
+                ),
+                "They often clash over LLVM. Unregister one, or give each program a folder with one .icd file in OCL_ICD_VENDORS.",
+            ),
+        },
+    )
 }
 
 impl Diagnosis {
@@ -177,7 +186,8 @@ impl Diagnosis {
     }
 
     fn hold_to(&mut self, demands: &Demands, machine: &Machine) {
-        let stand_in = self.devices.iter().any(|own| machine.devices[own.index].node.is_none());
+        let stand_in =
+            self.devices.iter().any(|own| machine.cards[own.index].main_view().node.is_none());
         let fix = if stand_in {
             "A CPU device counts only with --opencl-on-cpus. If a GPU should be here, mend the findings above."
         } else {
@@ -186,7 +196,8 @@ impl Diagnosis {
         // A CPU device that stands in for missing GPUs must not pass for one.
         let counts = |own: &&Tried| {
             own.working
-                && (machine.devices[own.index].node.is_some() || !demands.selection.is_empty())
+                && (machine.cards[own.index].main_view().node.is_some()
+                    || !demands.selection.is_empty())
         };
         let working = self.devices.iter().filter(counts).count();
         self.findings.extend(demands.devices.map(|expected| {
@@ -207,7 +218,7 @@ impl Diagnosis {
             ));
         }
         for own in self.devices.iter().filter(counts) {
-            let label = machine.devices[own.index].label();
+            let label = machine.cards[own.index].main_view().label();
             self.findings.push(
                 match own.pinned_up_mb_s.zip(own.pinned_down_mb_s).map(|(up, down)| up.min(down)) {
                     Some(slower) if slower >= least => Finding::ok(

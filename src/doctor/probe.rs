@@ -4,9 +4,12 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use starpu_machine::api::opencl::{Context, DeviceKind, listing};
+use starpu_machine::api::DeviceKind;
+use starpu_machine::api::Slot;
+use starpu_machine::api::opencl::{self, Context};
+use starpu_machine::finding::{Check, Finding};
 use starpu_machine::helper::{Fault, Helper, Job, State};
-use starpu_machine::inventory::{Check, Device, Finding, Machine};
+use starpu_machine::inventory::{Machine, View};
 use starpu_machine::settings::Settings as MachineSettings;
 use starpu_runtime::{Argument, Codelet, Error, ImageFormat, Program, Runtime, Settings, WorkSize};
 
@@ -50,7 +53,7 @@ impl Ability {
 
 /// Whether the device works, and the findings.
 pub(super) fn try_device(
-    device: &Device,
+    device: &View,
     helper: &mut Helper,
     timeout: Duration,
 ) -> (bool, Vec<Finding>) {
@@ -86,13 +89,13 @@ pub(super) fn try_device(
 
 #[derive(Serialize, Deserialize)]
 pub struct Probe {
-    slot: usize,
+    slot: Slot,
     ability: Ability,
 }
 
 /// The runtime of the device being tried, and the program built on it.
 #[derive(Default)]
-struct Current(Option<(usize, Runtime, Program)>);
+struct Current(Option<(Slot, Runtime, Program)>);
 
 impl Job for Probe {
     type Error = String;
@@ -122,17 +125,17 @@ impl Job for Probe {
 }
 
 /// A runtime whose one worker drives the device in `slot`.
-fn start_runtime(slot: usize) -> Result<Runtime, Error> {
+fn start_runtime(slot: Slot) -> Result<Runtime, Error> {
     let (machine, _) =
         Machine::in_process(&MachineSettings::default().with("STARPU_OPENCL_ON_CPUS", "1")?)?;
-    let device = machine.devices.iter().find(|device| device.slot == slot);
+    let device = machine.views().find(|device| device.slot == slot);
     let device = device.ok_or_else(|| Error::codelet("the driver no longer lists this device"))?;
     if let Some(reason) = &device.exclusion {
         return Err(Error::codelet(reason.to_string()));
     }
     let settings = Settings::default()
         .with("STARPU_OPENCL_ON_CPUS", "1")?
-        .with("STARPU_WORKERS_OPENCLID", device.index.to_string())?
+        .with("STARPU_WORKERS_OPENCLID", device.card.to_string())?
         .with("STARPU_NCPU", "0")?
         .with("STARPU_WORKERS_NOBIND", "1")?
         .with("STARPU_OPENCL_PIPELINE", "0")?;
@@ -143,8 +146,8 @@ fn varied_values(count: usize) -> Vec<u32> {
     (0..count as u32).map(|index| index.wrapping_mul(2_654_435_761)).collect()
 }
 
-fn round_trip(slot: usize) -> Result<(), String> {
-    let context = Context::open(listing().device(slot)?.0)?;
+fn round_trip(slot: Slot) -> Result<(), String> {
+    let context = Context::open(opencl::device(slot).map_err(|gone| gone.to_string())?.0)?;
     let (sent, mut returned) = (varied_values(1 << 16), vec![0u32; 1 << 16]);
     let (queue, buffer) = (context.queue(false)?, context.buffer(size_of_val(&sent[..]))?);
     queue.write(&buffer, bytemuck::cast_slice(&sent))?;
@@ -153,9 +156,9 @@ fn round_trip(slot: usize) -> Result<(), String> {
 }
 
 /// Starts a non-blocking copy and only polls it, as StarPU does.
-fn polled_copy(slot: usize) -> Result<(), String> {
+fn polled_copy(slot: Slot) -> Result<(), String> {
     static BYTES: [u8; 4096] = [1; 4096];
-    let context = Context::open(listing().device(slot)?.0)?;
+    let context = Context::open(opencl::device(slot).map_err(|gone| gone.to_string())?.0)?;
     let (queue, buffer) = (context.queue(false)?, context.buffer(BYTES.len())?);
     let (start, copy) = (Instant::now(), queue.start_write(&buffer, &BYTES)?);
     while !copy.is_complete()? {

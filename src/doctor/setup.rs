@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, access};
 
-use starpu_machine::inventory::{Check, Exclusion, Finding, Fix, Machine};
+use starpu_machine::api::{Api, Exclusion};
+use starpu_machine::finding::{Check, Finding, Fix};
+use starpu_machine::inventory::Machine;
 use starpu_machine::sampling::{Location, Record, RecordError, Set, SetError};
 use starpu_machine::settings::Settings;
 use starpu_machine::shell;
@@ -40,11 +42,11 @@ pub(super) fn examine(machine: &Machine, settings: &Settings) -> Vec<Finding> {
     } else {
         format!(", with {}", redirects.join(", "))
     };
-    match &machine.loader {
+    match machine.loader(Api::OpenCl) {
         Some(path) => {
             findings.push(Finding::ok(Check::Loader, format!("The loader is {path}{redirects}")))
         }
-        None if machine.hints.iter().any(|hint| hint.check == Check::Loader) => {}
+        None if machine.findings.iter().any(|hint| hint.check == Check::Loader) => {}
         None => findings.push(Finding::error(
             Check::Loader,
             "There is no OpenCL loader (libOpenCL.so.1)",
@@ -123,16 +125,16 @@ fn device_files(gpu: &Gpu, root: &Sysroot) -> Option<Finding> {
 
 fn filters(machine: &Machine, settings: &Settings) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for device in &machine.devices {
+    for device in machine.views() {
         let Some(reason) = &device.exclusion else { continue };
-        let text = reason.to_string();
-        findings.push(match (reason, text.split_once("; ")) {
-            (Exclusion::CpuIsOptIn | Exclusion::Repeat(_), _) | (_, None) => {
-                Finding::ok(Check::Filter, format!("{} is unused: {text}", device.label()))
+
+        findings.push(match (reason, reason.fix()) {
+            (Exclusion::CpuIsOptIn | Exclusion::SecondDriver { .. }, _) | (_, None) => {
+                Finding::ok(Check::Filter, format!("{} is unused: {reason}", device.label()))
             }
-            (_, Some((why, fix))) => Finding::warning(
+            (_, Some(fix)) => Finding::warning(
                 Check::Filter,
-                format!("{} is unused: {why}", device.label()),
+                format!("{} is unused: {}", device.label(), reason.cause()),
                 format!("To use it: {fix}."),
             ),
         });
@@ -232,7 +234,7 @@ fn sampling(machine: &Machine, settings: &Settings) -> Vec<Finding> {
                 || machine
                     .device_nodes()
                     .iter()
-                    .any(|device| record.device(device, machine).is_none()) =>
+                    .any(|device| record.device(device.view, machine).is_none()) =>
         {
             findings.push(Finding::warning(
                 Check::Sampling,

@@ -14,7 +14,7 @@ use crate::kernel::result::Halt;
 use crate::kernel::spec::case::{Origin, Suite, Tolerance};
 use crate::kernel::spec::input;
 use starpu_machine::helper::Helper;
-use starpu_machine::inventory::Device;
+use starpu_machine::inventory::View;
 use starpu_machine::units::count;
 
 /// What is the same for a file on every device.
@@ -27,7 +27,7 @@ pub struct FileRun<'a> {
 
 /// One device's part of a file's run.
 struct DeviceRun<'a> {
-    device: &'a Device,
+    device: &'a View,
     /// Empty if there is nothing to run.
     kernels: Vec<crate::kernel::execute::build::Described>,
     /// What every result of the device starts from.
@@ -41,7 +41,7 @@ struct DeviceRun<'a> {
 
 impl FileRun<'_> {
     /// `helpers` has one for each driver. The first device's outputs are the ones to keep.
-    pub fn run(&self, devices: &[&Device], helpers: &mut [Helper]) -> Report {
+    pub fn run(&self, devices: &[&View], helpers: &mut [Helper]) -> Report {
         let suite = self.suite;
         if let Err(mistake) = authoring::admit(suite, self.options) {
             return Report { mistakes: vec![mistake], ..Report::default() };
@@ -84,7 +84,7 @@ impl FileRun<'_> {
         report
     }
 
-    fn trial<'a>(&'a self, device: &'a Device, helpers: &'a mut [Helper]) -> Trial<'a> {
+    fn trial<'a>(&'a self, device: &'a View, helpers: &'a mut [Helper]) -> Trial<'a> {
         let Self { suite, options, timeout, on_slow_compile } = *self;
         Trial {
             suite,
@@ -96,7 +96,7 @@ impl FileRun<'_> {
         }
     }
 
-    fn build<'a>(&self, device: &'a Device, helpers: &mut [Helper]) -> DeviceRun<'a> {
+    fn build<'a>(&self, device: &'a View, helpers: &mut [Helper]) -> DeviceRun<'a> {
         let cases = &self.suite.cases;
         let mut blank = CaseResult::new(self.suite, device);
         let built = self.trial(device, helpers).build(&mut blank);

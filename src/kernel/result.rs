@@ -7,7 +7,7 @@ use crate::kernel::check::judge::{Change, Matched, Mismatch};
 use crate::kernel::execute::diagnostics::Diagnostic;
 use crate::kernel::spec::case::{Origin, Suite};
 use starpu_machine::bus::Estimate;
-use starpu_machine::inventory::Device;
+use starpu_machine::inventory::View;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -79,13 +79,13 @@ pub struct CaseResult {
 }
 
 impl CaseResult {
-    pub fn new(suite: &Suite, device: &Device) -> Self {
+    pub fn new(suite: &Suite, device: &View) -> Self {
         Self {
             file: suite.file.display().to_string(),
             kernel: None,
             case: None,
             device: device.info.name.clone(),
-            device_index: device.index,
+            device_index: device.card.index(),
             verdict: Verdict::Pass,
             message: None,
             hint: None,

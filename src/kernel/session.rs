@@ -7,10 +7,11 @@ use std::time::Duration;
 use crate::kernel::CaseResult;
 use crate::kernel::file_run::FileRun;
 use crate::kernel::spec::case::Suite;
-use starpu_machine::api::opencl::DeviceKind;
 use starpu_machine::api::opencl::registry::{self, LibraryFolders};
+use starpu_machine::api::{Api, DeviceKind};
+use starpu_machine::finding::Check;
 use starpu_machine::helper::Helper;
-use starpu_machine::inventory::{Check, Device, Helpers, Machine};
+use starpu_machine::inventory::{Helpers, Machine, View};
 use starpu_machine::progress::Progress;
 use starpu_machine::settings::{SettingError, Settings};
 use starpu_machine::threads::side_by_side_with;
@@ -84,7 +85,7 @@ pub fn run(
         };
         machine.drivers.iter().map(|driver| Helper::child(variables(&driver.library))).collect()
     };
-    let first = if options.check_memory { fresh() } else { helpers.0 };
+    let first = if options.check_memory { fresh() } else { helpers.by_driver };
     let teams = [first]
         .into_iter()
         .chain(std::iter::repeat_with(fresh))
@@ -160,16 +161,18 @@ fn choose<'a>(
     machine: &'a Machine,
     options: &Options,
     report: &mut Report,
-) -> Result<Vec<&'a Device>, KernelError> {
+) -> Result<Vec<&'a View>, KernelError> {
     let selected = machine.select(&options.devices)?;
     let all = || {
         machine
-            .devices
+            .cards
             .iter()
-            .filter(|device| selected.is_empty() || selected.contains(&device.index))
+            .filter_map(|card| card.view(Api::OpenCl))
+            .filter(|device| selected.is_empty() || selected.contains(&device.card))
     };
-    let problems =
-        || machine.hints.iter().filter(|hint| hint.check != Check::Filter).map(ToString::to_string);
+    let problems = || {
+        machine.findings.iter().filter(|hint| hint.check != Check::Filter).map(ToString::to_string)
+    };
     let one = |kind, missing: &str| {
         all()
             .find(|device| device.info.kind == kind)
@@ -187,13 +190,13 @@ fn choose<'a>(
             "--debug needs a registered CPU device: install PoCL (pocl-opencl-icd)",
         );
     }
-    let devices = machine.devices_to_try(&options.devices)?;
+    let devices = machine.views_to_try(Api::OpenCl, &options.devices)?;
     let stand_ins =
         devices.iter().filter(|device| selected.is_empty() && device.exclusion.is_some());
     if stand_ins.count() > 0 {
         report.notes.push("No other device is in use, so kernels run on the CPU.".into());
     }
-    let left_out = all().filter(|device| devices.iter().all(|used| used.index != device.index));
+    let left_out = all().filter(|device| devices.iter().all(|used| used.card != device.card));
     let left_out: Vec<_> = left_out
         .filter_map(|device| {
             Some(format!("{} is left out: {}.", device.info.name, device.exclusion.as_ref()?))

@@ -1,7 +1,7 @@
 //! Links and curves in the terminal.
 
 use starpu_machine::bus::{Direction, Link, Memory, Source};
-use starpu_machine::inventory::{Device, Machine, Node};
+use starpu_machine::inventory::{Machine, Node, View};
 use starpu_machine::sampling::{Calibration, DeviceRecord, Stored};
 use starpu_machine::units::{rate, size, time};
 
@@ -13,9 +13,9 @@ const ROW_LIMIT: usize = 16;
 /// The result of `calibrate-bus`.
 pub fn page(machine: &Machine, calibration: &Calibration, verbose: bool) -> Page {
     let mut page = Page::new();
-    for device in &machine.devices {
+    for device in machine.views() {
         if let Some(reason) = device.exclusion.as_ref().filter(|_| device.node.is_none()) {
-            page.heading(&format!("Device {}: {}", device.index, device.info.name));
+            page.heading(&format!("Device {}: {}", device.card, device.info.name));
             page.labelled("  skipped:", Tone::Warn, &reason.to_string());
         } else if let Some(record) =
             calibration.record.as_ref().and_then(|record| record.device(device, machine))
@@ -95,12 +95,13 @@ fn group(page: &mut Page, title: &str, links: &[&Link], verbose: bool) {
 
 fn device_section(
     page: &mut Page,
-    device: &Device,
+    device: &View,
     record: &DeviceRecord,
     links: &[Link],
     verbose: bool,
 ) {
-    let (node, figures) = (Node::OpenCl(device.index), &record.figures);
+    let (node, figures) = (device.node, &record.figures);
+    let Some(node) = node else { return };
     page.heading(&format!("{node}: {}", device.info.name));
     let own: Vec<_> = links
         .iter()
@@ -250,10 +251,7 @@ fn caveats(page: &mut Page, links: &[&Link]) {
     }
     let devices =
         links.iter().filter(|link| link.within_host).flat_map(|link| [link.from, link.to]);
-    for node in devices
-        .filter(|node| matches!(node, Node::OpenCl(_)))
-        .collect::<std::collections::BTreeSet<_>>()
-    {
+    for node in devices.filter(|node| node.is_device()).collect::<std::collections::BTreeSet<_>>() {
         page.labelled(
             "  note:",
             Tone::Dim,
@@ -314,8 +312,8 @@ pub fn summary(page: &mut Page, machine: &Machine, calibration: &Calibration, ve
     }
     let unknown = machine
         .device_nodes()
-        .iter()
-        .filter_map(|device| device.node)
+        .into_iter()
+        .map(|device| device.node)
         .filter(|&node| all.iter().all(|link| link.to != node));
     unknown.for_each(|node| {
         page.line(&format!("{node} has no figures; `starpu calibrate-bus` measures it."))

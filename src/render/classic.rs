@@ -55,7 +55,7 @@ pub fn paths(location: &Location) -> String {
 }
 
 fn name(worker: &Worker, machine: &Machine) -> String {
-    let Some(device) = worker.device.map(|index| &machine.devices[index]) else {
+    let Some(device) = machine.driven_by(worker).map(|device| device.view) else {
         return worker.name.clone();
     };
     format!(
@@ -161,7 +161,11 @@ fn bus(machine: &Machine, calibration: &Calibration) -> String {
     };
     let shown_numa =
         if calibration.shows_every_numa_node { machine.topology.numa_nodes.len() } else { 1 };
-    let devices = machine.workers.iter().filter_map(|worker| worker.device).map(Node::OpenCl);
+    let devices = machine
+        .workers
+        .iter()
+        .filter_map(|worker| machine.driven_by(worker))
+        .map(|device| device.node);
     let nodes: Vec<_> = (0..shown_numa).map(Node::Numa).chain(devices).collect();
     let matrix = |pick| -> String {
         let row = |&from: &Node| {
@@ -182,9 +186,9 @@ fn bus(machine: &Machine, calibration: &Calibration) -> String {
         text += "\nGPU\tNUMA in preference order (logical index), host-to-device, device-to-host\n";
     }
     for device in machine.device_nodes() {
-        _ = write!(text, "OpenCL{}\t", device.index);
+        _ = write!(text, "OpenCL{}\t", device.node.ordinal());
         for (numa, [up, down]) in
-            starpu_machine::sampling::preferred_nodes(device, &calibration.links)
+            starpu_machine::sampling::preferred_nodes(&device, &calibration.links)
         {
             let rates = if calibration.measured {
                 format!(" {:.0} {:.0}", up.bandwidth_mb_s, down.bandwidth_mb_s)

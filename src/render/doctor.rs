@@ -1,7 +1,7 @@
 //! The findings of `doctor`.
 
 use crate::doctor::Diagnosis;
-use starpu_machine::inventory::Severity;
+use starpu_machine::finding::Severity;
 use starpu_machine::units::count;
 
 use super::page::Page;

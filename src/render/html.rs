@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::compare::{Comparison, Group, Host};
 use starpu_machine::bus::Source;
-use starpu_machine::inventory::{Device, Machine};
+use starpu_machine::inventory::{Card, Machine};
 use starpu_machine::sampling::Calibration;
 use starpu_machine::units::{count, rate, size, time};
 
@@ -48,13 +48,14 @@ pub fn machine(machine: &Machine, calibration: &Calibration) -> String {
     body += &section(
         "Problems",
         &["Seen", "Fix"],
-        machine.hints.iter().map(|hint| {
+        machine.findings.iter().map(|hint| {
             vec![hint.summary.clone(), hint.fix.iter().map(ToString::to_string).collect()]
         }),
     );
     body += "<h2>Topology</h2>\n<p>Each square is a core: <span class=\"core cpu\">n</span> runs a CPU worker, \
              <span class=\"core opencl\">n</span> drives a device, <span class=\"core\">n</span> is free.</p>\n<div class=\"nodes\">\n";
-    let card = |device: &Device| {
+    let card = |card: &Card| {
+        let device = card.main_view();
         let state =
             device.exclusion.as_ref().map_or("in use".into(), |reason| format!("unused: {reason}"));
         let facts = format!(
@@ -92,12 +93,12 @@ pub fn machine(machine: &Machine, calibration: &Calibration) -> String {
             body += &format!("<span class=\"core {class}\" title=\"{name}\">{core}</span>");
         }
         body.extend(
-            machine.devices.iter().filter(|device| device.numa_node == Some(index)).map(card),
+            machine.cards.iter().filter(|device| device.numa_node == Some(index)).map(card),
         );
         body += "</div>\n";
     }
     body += "</div>\n";
-    body.extend(machine.devices.iter().filter(|device| device.numa_node.is_none()).map(card));
+    body.extend(machine.cards.iter().filter(|device| device.numa_node.is_none()).map(card));
     body += &section(
         "GPUs on the PCI bus",
         &[],

@@ -4,7 +4,7 @@ use clap::ValueEnum;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use starpu_machine::api::opencl::DeviceInfo;
+use starpu_machine::api::{Api, DeviceInfo};
 use starpu_machine::bus::{Estimate, Link};
 use starpu_machine::inventory::{Machine, Node};
 use starpu_machine::sampling::Calibration;
@@ -79,9 +79,9 @@ impl Report {
 #[derive(Serialize, JsonSchema)]
 pub struct MachineDisplay<'a> {
     topology: Topology<'a>,
-    loader: &'a Option<String>,
-    drivers: &'a [starpu_machine::inventory::Driver],
-    unregistered_drivers: &'a [starpu_machine::api::opencl::registry::Unregistered],
+    loader: Option<&'a str>,
+    drivers: &'a [starpu_machine::api::Driver],
+    unregistered_drivers: &'a [starpu_machine::api::Unregistered],
     pci_gpus: &'a [starpu_machine::topology::pci::Gpu],
     workers: Vec<Worker<'a>>,
     #[serde(flatten)]
@@ -142,7 +142,7 @@ impl<'a> MachineDisplay<'a> {
         };
         Self {
             topology,
-            loader: &machine.loader,
+            loader: machine.loader(Api::OpenCl),
             drivers: &machine.drivers,
             unregistered_drivers: &machine.unregistered,
             pci_gpus: &machine.pci_gpus,
@@ -168,7 +168,7 @@ pub struct CalibrateBus<'a> {
     failures: &'a [starpu_machine::bus::Failure],
     notes: &'a [String],
     /// What keeps devices or workers from being used.
-    findings: &'a [starpu_machine::inventory::Finding],
+    findings: &'a [starpu_machine::finding::Finding],
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -225,18 +225,21 @@ impl<'a> CalibrateBus<'a> {
             extras: own.extras,
             notes: &own.notes,
         };
-        let device = |own: &'a starpu_machine::inventory::Device| Device {
-            index: own.index,
-            node: own.node,
-            info: &own.info,
-            platform: &own.platform,
-            used: own.exclusion.is_none(),
-            reason: own.exclusion.as_ref().map(ToString::to_string),
-            numa_node: own.numa_node,
-            budget_bytes: own.budget_bytes,
-            figures: record
-                .and_then(|record| record.device(own, machine))
-                .map(|stored| figures(&stored.figures)),
+        let device = |card: &'a starpu_machine::inventory::Card| {
+            let own = card.main_view();
+            Device {
+                index: card.id.index(),
+                node: own.node,
+                info: &own.info,
+                platform: &own.platform.name,
+                used: own.exclusion.is_none(),
+                reason: own.exclusion.as_ref().map(ToString::to_string),
+                numa_node: card.numa_node,
+                budget_bytes: own.budget_bytes,
+                figures: record
+                    .and_then(|record| record.device(own, machine))
+                    .map(|stored| figures(&stored.figures)),
+            }
         };
         let within = machine.topology.numa_nodes.iter().enumerate().filter_map(|(index, node)| {
             let copy = record?.host_copy(node.os_index, node.os_index)?;
@@ -248,12 +251,12 @@ impl<'a> CalibrateBus<'a> {
             measured: calibration.measured,
             measured_at: calibration.measured_at,
             stored: &calibration.stored,
-            devices: machine.devices.iter().map(device).collect(),
+            devices: machine.cards.iter().map(device).collect(),
             links: &calibration.links,
             host_copies: within.collect(),
             failures: &calibration.failures,
             notes: &calibration.notes,
-            findings: &machine.hints,
+            findings: &machine.findings,
         }
     }
 }

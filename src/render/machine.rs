@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::time::SystemTime;
 
-use starpu_machine::api::opencl::DeviceKind;
+use starpu_machine::api::{Api, DeviceKind};
 use starpu_machine::inventory::Worker;
-use starpu_machine::inventory::{Device, Machine};
+use starpu_machine::inventory::{Machine, View};
 use starpu_machine::sampling::Calibration;
 use starpu_machine::topology::{Origin, Topology};
 use starpu_machine::units::{count, ranges, size};
@@ -34,9 +34,9 @@ pub fn page(machine: &Machine, calibration: &Calibration, with_bus: bool, verbos
         );
         super::bus::summary(&mut page, machine, calibration, verbose);
     }
-    if !machine.hints.is_empty() {
+    if !machine.findings.is_empty() {
         page.heading("Problems");
-        machine.hints.iter().for_each(|hint| page.finding(hint));
+        machine.findings.iter().for_each(|hint| page.finding(hint));
         page.toned(Tone::Dim, "`starpu doctor` looks further.");
     }
     page
@@ -171,14 +171,15 @@ fn opencl(page: &mut Page, machine: &Machine, verbose: bool) {
         ]
     });
     page.table(&["Driver", "Status", "Platform"], rows);
-    if let Some(loader) = machine.loader.as_ref().filter(|_| verbose) {
+    if let Some(loader) = machine.loader(Api::OpenCl).filter(|_| verbose) {
         page.line(&format!("Loader: {loader}"));
     }
-    if machine.devices.is_empty() {
+    if machine.cards.is_empty() {
         page.line("No device.");
     }
-    for device in &machine.devices {
-        let (info, label) = (&device.info, format!("  Device {}", device.index));
+    for card in &machine.cards {
+        let device = card.main_view();
+        let (info, label) = (&device.info, format!("  Device {}", card.id));
         let blank = " ".repeat(label.len());
         page.gap();
         page.labelled(
@@ -195,8 +196,7 @@ fn opencl(page: &mut Page, machine: &Machine, verbose: bool) {
         ];
         facts.extend(info.pci_address.iter().map(|address| format!("PCI {address}")));
         facts.extend(
-            device
-                .numa_node
+            card.numa_node
                 .filter(|_| machine.topology.numa_nodes.len() > 1)
                 .map(|node| format!("on NUMA {node}")),
         );
@@ -228,7 +228,7 @@ fn opencl(page: &mut Page, machine: &Machine, verbose: bool) {
     }
 }
 
-pub fn kind(device: &Device) -> &'static str {
+pub fn kind(device: &View) -> &'static str {
     match (device.info.kind, device.info.shares_host_memory) {
         (DeviceKind::Gpu, false) => "GPU",
         (DeviceKind::Gpu, true) => "GPU, shares the host's memory",
@@ -260,8 +260,7 @@ fn workers(page: &mut Page, machine: &Machine, verbose: bool) {
             }
             _ => ranges(pus),
         };
-        let device =
-            run[0].device.map_or(String::new(), |index| machine.devices[index].info.name.clone());
+        let device = run[0].device.map_or(String::new(), |index| machine.cards[index].name.clone());
         vec![
             name,
             node(&run[0]).to_string(),

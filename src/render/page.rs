@@ -4,7 +4,7 @@ use std::fmt::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, Table, presets};
-use starpu_machine::inventory::{Finding, Severity};
+use starpu_machine::finding::{Finding, Severity};
 use starpu_machine::units::is_unprintable;
 use textwrap::core::Word;
 use textwrap::{Options, WordSeparator, WordSplitter};

@@ -28,11 +28,8 @@ pub fn svg(links: &[Link], machine: &Machine) -> String {
             measured().filter(|link| [link.from, link.to].contains(&node)).collect(),
         )
     };
-    let mut panels: Vec<(String, Vec<&Link>)> = machine
-        .device_nodes()
-        .iter()
-        .map(|own| device(Node::OpenCl(own.index), &own.info.name))
-        .collect();
+    let mut panels: Vec<(String, Vec<&Link>)> =
+        machine.device_nodes().iter().map(|own| device(own.node, &own.card.name)).collect();
     panels.push((
         "Between NUMA nodes".into(),
         measured()

@@ -1,5 +1,6 @@
 //! The table of `predict`.
 
+use starpu_machine::api::Api;
 use starpu_machine::bus::Prediction;
 use starpu_machine::inventory::Node;
 use starpu_machine::units::{count, size, time};
@@ -25,7 +26,7 @@ pub fn page(bytes: u64, predictions: &[Prediction], devices: &[String]) -> Page 
     });
     page.table(&["Link", "Memory", ">Time", "Range", "Basis"], rows);
     for (index, name) in devices.iter().enumerate().filter(|(_, name)| !name.is_empty()) {
-        page.toned(Tone::Dim, &format!("{} is {name}", Node::OpenCl(index)));
+        page.toned(Tone::Dim, &format!("{} is {name}", Node::Device(Api::OpenCl, index)));
     }
     page
 }

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use crate::doctor::{Diagnosis, Tried};
-use starpu_machine::inventory::Severity;
+use starpu_machine::finding::Severity;
 
 use super::json::word;
 use super::page::printable;

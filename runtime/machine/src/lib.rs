@@ -6,6 +6,7 @@
 pub mod api;
 pub mod bus;
 pub mod files;
+pub mod finding;
 pub mod helper;
 pub mod inventory;
 pub mod os;

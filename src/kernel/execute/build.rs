@@ -12,13 +12,15 @@ use std::time::Instant;
 use serde::{Deserialize, Serialize};
 
 use crate::kernel::execute::types::{self, Kind};
-use starpu_machine::api::opencl::{Context, DeviceInfo, Program, Queue, Signature, listing};
+use starpu_machine::api::DeviceInfo;
+use starpu_machine::api::Slot;
+use starpu_machine::api::opencl::{self, Context, Program, Queue, Signature};
 use starpu_machine::helper::{Job, State};
 
 /// A program for one device. Each launch carries it, since a helper may have been started afresh.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Source {
-    pub slot: usize,
+    pub slot: Slot,
     pub code: String,
     pub options: String,
     pub includes: Vec<OsString>,
@@ -71,7 +73,7 @@ impl Compiled {
 
 /// The last program of each device, by the device's slot.
 #[derive(Default)]
-pub struct Programs(HashMap<usize, Compiled>);
+pub struct Programs(HashMap<Slot, Compiled>);
 
 impl Programs {
     /// Opens the device and builds the source, unless that is done already.
@@ -85,7 +87,7 @@ impl Programs {
                 Ok(last)
             }
             Entry::Vacant(unopened) => {
-                let (id, info) = listing().device(source.slot)?;
+                let (id, info) = opencl::device(source.slot).map_err(|gone| gone.to_string())?;
                 let context = Context::open(id)?;
                 let queue = context.queue(true)?;
                 let device =

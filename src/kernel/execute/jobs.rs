@@ -12,7 +12,8 @@ use serde_json::json;
 
 use crate::kernel::execute::build::{OpenDevice, Programs, Source};
 use crate::kernel::execute::launch::{Guard, Launch, Phase, StrayWrite, Timings, Value};
-use starpu_machine::api::opencl::{Buffer, DeviceKind, Event, ImageShape, Kernel, Refusal};
+use starpu_machine::api::DeviceKind;
+use starpu_machine::api::opencl::{Buffer, Event, ImageShape, Kernel, Refusal};
 use starpu_machine::helper::{Job, State};
 
 const LARGE_LAUNCH_BYTES: usize = 4 << 20;

@@ -13,13 +13,13 @@ use crate::kernel::execute::launch::{Launch, Phase, StrayWrite, Timings};
 use crate::kernel::infer::plan::{Abilities, Plan};
 use crate::kernel::result::Halt;
 use crate::kernel::spec::case::{Case, Need, Origin, Suite, folder_of, position};
-use starpu_machine::api::opencl::DeviceKind;
+use starpu_machine::api::DeviceKind;
 use starpu_machine::helper::{Fault, Helper};
-use starpu_machine::inventory::Device;
+use starpu_machine::inventory::View;
 
 pub struct Trial<'a> {
     pub suite: &'a Suite,
-    pub device: &'a Device,
+    pub device: &'a View,
     pub helper: &'a mut Helper,
     pub options: &'a Options,
     pub timeout: Duration,
@@ -240,7 +240,7 @@ pub fn choose_kernels(case: &Case, kernels: &[Described]) -> Result<Vec<usize>, 
     }
 }
 
-fn unmet(need: &Need, device: &Device) -> Option<String> {
+fn unmet(need: &Need, device: &View) -> Option<String> {
     let digits = device.info.language_version.chars().filter_map(|c| c.to_digit(10)).take(2);
     let version = digits.fold(0, |version, digit| version * 10 + digit);
     match need {
@@ -250,13 +250,13 @@ fn unmet(need: &Need, device: &Device) -> Option<String> {
         Need::Language(_, most) if version > *most => {
             Some(format!("OpenCL C {}.{} or earlier", most / 10, most % 10))
         }
-        Need::Platform(pattern) if !pattern.is_match(&device.platform) => {
+        Need::Platform(pattern) if !pattern.is_match(&device.platform.name) => {
             Some(format!("a platform named like {pattern}"))
         }
         Need::Device(pattern) if !pattern.is_match(&device.info.name) => {
             Some(format!("a device named like {pattern}"))
         }
-        Need::PlatformExtension(name) if !device.platform_extensions.contains(name) => {
+        Need::PlatformExtension(name) if !device.platform.extensions.contains(name) => {
             Some(name.clone())
         }
         Need::DeviceExtension(name) if !device.info.extensions.contains(name) => Some(name.clone()),

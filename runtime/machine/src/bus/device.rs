@@ -9,12 +9,17 @@ use std::time::{Duration, Instant, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use super::curve::{Curve, Estimate};
-use super::figures::{Direction, Extras, Memory, Transfer};
+use super::figures::{Direction, Extras, Transfer};
 use super::host::{CopyOnHost, Pattern, Placement, Spare, allocate};
 use super::sweep::{Channel, Clock, Effort, Plan, repeat, sweep};
-use crate::api::opencl::{Buffer, Context, DeviceKind, Kernel, Queue, WorkSize, listing};
+use crate::api::DeviceKind;
+use crate::api::opencl::{self, Buffer, Context, Kernel, Queue, WorkSize};
+use crate::api::{Memory, Slot};
 use crate::helper::{Job, State};
+use crate::inventory::{Machine, View};
+use crate::settings::Settings;
 use crate::threads::{side_by_side, side_by_side_with};
+use crate::topology::Sysroot;
 use crate::topology::pci::{self, Hop};
 
 /// An open device with a buffer on it.
@@ -30,10 +35,10 @@ struct Link {
 
 /// By slot.
 #[derive(Default)]
-struct Links(HashMap<usize, Link>);
+struct Links(HashMap<Slot, Link>);
 
 impl Links {
-    fn get(&mut self, slot: usize, effort: Effort) -> Result<&Link, String> {
+    fn get(&mut self, slot: Slot, effort: Effort) -> Result<&Link, String> {
         match self.0.entry(slot) {
             Entry::Occupied(open) => Ok(open.into_mut()),
             Entry::Vacant(closed) => Ok(closed.insert(Link::open(slot, effort)?)),
@@ -41,8 +46,8 @@ impl Links {
     }
 }
 
-fn plan(slot: usize, effort: Effort) -> Result<Plan, String> {
-    let (_, info) = listing().device(slot)?;
+fn plan(slot: Slot, effort: Effort) -> Result<Plan, String> {
+    let (_, info) = opencl::device(slot).map_err(|gone| gone.to_string())?;
     let room = (info.max_allocation_bytes / 2).min(info.memory_bytes / 8);
     Ok(if info.kind == DeviceKind::Cpu {
         Plan::within_host(effort, room)
@@ -52,8 +57,8 @@ fn plan(slot: usize, effort: Effort) -> Result<Plan, String> {
 }
 
 impl Link {
-    fn open(slot: usize, effort: Effort) -> Result<Self, String> {
-        let (id, info) = listing().device(slot)?;
+    fn open(slot: Slot, effort: Effort) -> Result<Self, String> {
+        let (id, info) = opencl::device(slot).map_err(|gone| gone.to_string())?;
         let (context, plan) = (Context::open(id)?, plan(slot, effort)?);
         Ok(Self {
             queue: context.queue(false)?,
@@ -141,7 +146,7 @@ impl Channel for Download<'_> {
 /// here fails again, and is reported, when its device is measured.
 #[derive(Serialize, Deserialize)]
 pub struct Open {
-    pub slots: Vec<usize>,
+    pub slots: Vec<Slot>,
     pub effort: Effort,
     pub placement: Placement,
     pub buffers: usize,
@@ -160,7 +165,7 @@ impl Job for Open {
             .map(|plan| plan.largest)
             .max()
             .unwrap_or(CopyOnHost::plan(self.effort, self.within_node).largest);
-        let open = |&slot: &usize| {
+        let open = |&slot: &Slot| {
             let link = Link::open(slot, self.effort).ok()?;
             _ = (self.effort > Effort::Quick).then(|| link.empty_kernel());
             Some((slot, link))
@@ -178,13 +183,34 @@ impl Job for Open {
 /// Measures the link between one NUMA node and one device.
 #[derive(Serialize, Deserialize)]
 pub struct Measure {
-    pub slot: usize,
+    pub slot: Slot,
     pub placement: Placement,
     pub effort: Effort,
     pub memories: Vec<Memory>,
     pub extras: bool,
     /// The device's folder in sysfs.
     pub pci_folder: Option<PathBuf>,
+}
+
+impl Measure {
+    /// A quick measurement of pinned copies from the card's nearest NUMA node.
+    pub fn pinned_only(view: &View, machine: &Machine, settings: &Settings) -> Self {
+        Self {
+            slot: view.slot,
+            placement: Placement::on(
+                &machine.topology,
+                machine.card(view.card).numa_node.unwrap_or(0),
+            ),
+            effort: Effort::Quick,
+            memories: vec![Memory::Pinned],
+            extras: false,
+            pci_folder: view
+                .info
+                .pci_address
+                .as_ref()
+                .map(|address| address.folder(&Sysroot::new(settings))),
+        }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -268,7 +294,7 @@ fn path_under_load(link: &Link, host: &[u8], folder: &std::path::Path) -> Result
 /// Times the launch of a kernel that does nothing, from the enqueue to the host's seeing it end.
 #[derive(Serialize, Deserialize)]
 pub struct TimeLaunch {
-    pub slot: usize,
+    pub slot: Slot,
     pub effort: Effort,
 }
 
@@ -291,7 +317,7 @@ impl Job for TimeLaunch {
 #[derive(Serialize, Deserialize)]
 pub struct UploadTogether {
     /// Each slot with its best placement and the size to copy.
-    pub devices: Vec<(usize, Placement, usize)>,
+    pub devices: Vec<(Slot, Placement, usize)>,
     pub start: SystemTime,
     pub length: Duration,
 }
@@ -304,7 +330,7 @@ impl Job for UploadTogether {
     fn run(self, state: &mut State, _: &mut dyn FnMut(())) -> Result<Vec<Estimate>, String> {
         let links = &state.get::<Links>().0;
         let upload =
-            |(slot, placement, bytes): &(usize, Placement, usize)| -> Result<Estimate, String> {
+            |(slot, placement, bytes): &(Slot, Placement, usize)| -> Result<Estimate, String> {
                 placement.enter();
                 let link = links.get(slot).ok_or("the device was closed by another's fault")?;
                 link.context.with_pinned(&link.queue, *bytes, |host| {

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::curve::{Curve, Estimate};
 use super::sweep::Effort;
+use crate::api::Memory;
 use crate::topology::pci::Pcie;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -13,33 +14,6 @@ pub enum Direction {
     /// From the host to the device.
     Up,
     Down,
-}
-
-/// The kind of memory at the host's end of a copy.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
-)]
-#[serde(rename_all = "lowercase")]
-pub enum Memory {
-    Pageable,
-    Pinned,
-}
-
-impl Memory {
-    /// How far another process's times may lie from those measured, beyond the spread within
-    /// one process. Pageable copies depend on which pages and caches a process happens to get.
-    pub fn drift(self) -> f64 {
-        match self {
-            Self::Pageable => 0.30,
-            Self::Pinned => 0.06,
-        }
-    }
-}
-
-impl std::fmt::Display for Memory {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.pad(if *self == Self::Pinned { "pinned" } else { "pageable" })
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::curve::{Curve, Estimate, Point};
-use super::figures::Memory;
+use crate::api::Memory;
 use crate::inventory::Node;
 
 /// How a link's figures came about.
@@ -90,7 +90,7 @@ impl Link {
     }
 
     /// A link made of one measured curve, or of several in a row.
-    pub fn over(from: Node, to: Node, memory: Memory, legs: &[&Curve]) -> Self {
+    pub fn from_curves(from: Node, to: Node, memory: Memory, legs: &[&Curve]) -> Self {
         let latency = sum(legs.iter().map(|leg| leg.latency_us()));
         let bandwidth = sum(legs.iter().map(|leg| leg.bandwidth_mb_s().rate(1))).rate(1).rounded();
         let mut link = Self {
@@ -99,7 +99,7 @@ impl Link {
             latency_interval_us: Some([latency.low, latency.high]),
             noisy: legs.iter().any(|leg| leg.is_noisy()),
             legs: legs.iter().copied().cloned().collect(),
-            ..Self::plain(from, to, memory, bandwidth.median, latency.median)
+            ..Self::from_starpu(from, to, memory, bandwidth.median, latency.median)
         };
         let whole = |point: &Point| {
             let time = link.measured_us(point.bytes);
@@ -110,7 +110,7 @@ impl Link {
     }
 
     /// A link of which only StarPU's two figures are known.
-    pub fn plain(
+    pub fn from_starpu(
         from: Node,
         to: Node,
         memory: Memory,
@@ -146,8 +146,15 @@ impl Link {
         // A handful of sizes misses the curve's bends, and short copies vary most between processes.
         let sparse = if self.curve.len() < 8 { 0.25 } else { 0.0 };
         let wider =
-            1.0 + self.memory.drift() + sparse + 0.15 * (self.latency_us / time.median).min(1.0);
+            1.0 + drift(self.memory) + sparse + 0.15 * (self.latency_us / time.median).min(1.0);
         Estimate { median: time.median, low: time.low / wider, high: time.high * wider }.rounded()
+    }
+}
+
+fn drift(memory: Memory) -> f64 {
+    match memory {
+        Memory::Pageable => 0.30,
+        Memory::Pinned => 0.06,
     }
 }
 

@@ -11,13 +11,14 @@ mod sweep;
 use std::time::{Duration, Instant};
 
 pub use curve::{Estimate, Point};
-pub use device::{Measure, Open, TimeLaunch, UploadTogether};
-pub use figures::{Direction, Extras, Figures, Memory};
+pub use device::{Measure, Measured, Open, TimeLaunch, UploadTogether};
+pub use figures::{Direction, Extras, Figures, Transfer};
+
+pub use crate::api::Memory;
 pub use host::HostCopy;
 pub use host::{CopyOnHost, Placement};
 pub use link::{Link, Prediction, Source};
-pub use session::Failure;
-pub use session::{Work, measure, now};
+pub use session::{Failure, NumaPair, Results, Work, measure, seconds_since_1970};
 pub use sweep::Effort;
 
 /// Sends a sign of life now and then. One after every batch would keep the parent busy on a core

@@ -1,5 +1,6 @@
 //! One calibration, from the parent's side: devices start together, and are timed one at a time.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use schemars::JsonSchema;
@@ -10,7 +11,7 @@ use super::{
     UploadTogether,
 };
 use crate::helper::{Fault, Helper};
-use crate::inventory::{Device, Helpers, Machine, Node};
+use crate::inventory::{DeviceNode, Helpers, Machine, Node};
 use crate::progress::Progress;
 use crate::settings::Settings;
 use crate::threads::side_by_side;
@@ -19,9 +20,16 @@ use crate::topology::{Sysroot, pci};
 /// What to measure.
 pub struct Work {
     pub effort: Effort,
-    pub devices: Vec<usize>,
-    /// Pairs of NUMA nodes, by logical index.
-    pub host_copies: Vec<(usize, usize)>,
+    /// The memory nodes of the devices.
+    pub devices: Vec<Node>,
+    pub host_copies: Vec<NumaPair>,
+}
+
+/// The ends of a copy on the host, by the logical indexes of their NUMA nodes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct NumaPair {
+    pub from: usize,
+    pub to: usize,
 }
 
 /// Something that could not be measured.
@@ -33,14 +41,14 @@ pub struct Failure {
 
 #[derive(Default)]
 pub struct Results {
-    pub devices: Vec<(usize, Figures)>,
+    pub devices: BTreeMap<Node, Figures>,
     pub host_copies: Vec<HostCopy>,
     pub failures: Vec<Failure>,
     pub busy: Option<String>,
 }
 
 /// Seconds since 1970.
-pub fn now() -> u64 {
+pub fn seconds_since_1970() -> u64 {
     SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs())
 }
 
@@ -55,7 +63,8 @@ pub fn measure(
     let placements: Vec<_> = (0..machine.topology.numa_nodes.len())
         .map(|node| Placement::on(&machine.topology, node))
         .collect();
-    let devices: Vec<&Device> = work.devices.iter().map(|&index| &machine.devices[index]).collect();
+    let devices: Vec<_> =
+        work.devices.iter().filter_map(|&node| machine.device_node(node)).collect();
     let total = 1 + devices.len() * placements.len() + work.host_copies.len();
     let mut steps = 0..;
     let mut step = |what: String| {
@@ -65,14 +74,14 @@ pub fn measure(
     step("opening the devices".into());
     // Copies on the host run in a helper with no driver, whose threads could disturb them.
     let mut host = Helper::child(Vec::new());
-    let within_node = work.host_copies.iter().all(|(from, to)| from == to);
+    let within_node = work.host_copies.iter().all(|pair| pair.from == pair.to);
     let mut openings =
         vec![(&mut host, Vec::new(), if work.host_copies.is_empty() { 0 } else { 2 })];
-    for (driver, helper) in helpers.0.iter_mut().enumerate() {
+    for (driver, helper) in helpers.by_driver.iter_mut().enumerate() {
         let slots: Vec<_> = devices
             .iter()
-            .filter(|device| device.driver == driver)
-            .map(|device| device.slot)
+            .filter(|device| device.view.driver == driver)
+            .map(|device| device.view.slot)
             .collect();
         if slots.is_empty() {
             helper.discard();
@@ -94,7 +103,7 @@ pub fn measure(
     for device in &devices {
         match measure_device(
             device,
-            &mut helpers.0[device.driver],
+            &mut helpers.by_driver[device.view.driver],
             &placements,
             effort,
             settings,
@@ -102,16 +111,16 @@ pub fn measure(
         ) {
             Ok(mut figures) => {
                 figures.notes.extend(results.busy.clone());
-                results.devices.push((device.index, figures));
+                results.devices.insert(device.node, figures);
             }
             Err(fault) => {
-                helpers.0[device.driver].discard();
-                let what = format!("{} ({})", Node::OpenCl(device.index), device.info.name);
+                helpers.by_driver[device.view.driver].discard();
+                let what = format!("{} ({})", device.node, device.view.info.name);
                 results.failures.push(Failure { what, problem: fault.to_string() });
             }
         }
     }
-    for &(from, to) in &work.host_copies {
+    for &NumaPair { from, to } in &work.host_copies {
         let what = format!("{} to {}", Node::Numa(from), Node::Numa(to));
         step(what.clone());
         match host.call_timing(
@@ -130,17 +139,17 @@ pub fn measure(
 }
 
 fn measure_device(
-    device: &Device,
+    device: &DeviceNode,
     helper: &mut Helper,
     placements: &[Placement],
     effort: Effort,
     settings: &Settings,
     step: &mut dyn FnMut(String),
 ) -> Result<Figures, Fault> {
-    let (slot, quick) = (device.slot, effort == Effort::Quick);
+    let (slot, quick) = (device.view.slot, effort == Effort::Quick);
     let mut figures = Figures {
         effort,
-        measured_at: now(),
+        measured_at: seconds_since_1970(),
         pcie: None,
         launch_us: None,
         together_mb_s: None,
@@ -149,9 +158,9 @@ fn measure_device(
         transfers: Vec::new(),
     };
     for (node, placement) in placements.iter().enumerate() {
-        step(format!("{} and {}", Node::Numa(node), Node::OpenCl(device.index)));
-        let nearest = node == device.numa_node.unwrap_or(0);
-        let address = device.info.pci_address.as_ref().filter(|_| nearest);
+        step(format!("{} and {}", Node::Numa(node), device.node));
+        let nearest = node == device.card.numa_node.unwrap_or(0);
+        let address = device.view.info.pci_address.as_ref().filter(|_| nearest);
         let job = Measure {
             slot,
             placement: placement.clone(),
@@ -199,22 +208,23 @@ fn upload_together(
     machine: &Machine,
     helpers: &mut Helpers,
     placements: &[Placement],
-    measured: &mut [(usize, Figures)],
+    measured: &mut BTreeMap<Node, Figures>,
     timeout: Duration,
 ) {
     let lead = Duration::from_millis(300 + 50 * measured.len() as u64);
     let (start, length) = (SystemTime::now() + lead, Duration::from_millis(400));
     let mut groups: Vec<_> =
-        helpers.0.iter_mut().map(|helper| (helper, Vec::new(), Vec::new())).collect();
-    for (index, figures) in measured {
+        helpers.by_driver.iter_mut().map(|helper| (helper, Vec::new(), Vec::new())).collect();
+    for (&node, figures) in measured {
+        let Some(device) = machine.device_node(node) else { continue };
         let Some(best) = figures.best(Direction::Up, Memory::Pinned) else { continue };
         let placement = placements
             .iter()
             .find(|placement| placement.node == best.numa_node)
             .unwrap_or(&placements[0]);
-        let (_, devices, results) = &mut groups[machine.devices[*index].driver];
+        let (_, devices, results) = &mut groups[device.view.driver];
         devices.push((
-            machine.devices[*index].slot,
+            device.view.slot,
             placement.clone(),
             best.curve.largest().bytes.min(32 << 20) as usize,
         ));

@@ -3,9 +3,11 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::{Check, DriverStatus, Finding, Fix, Machine};
-use crate::api::opencl::DeviceKind;
+use super::Machine;
+use crate::api::DeviceKind;
+use crate::api::DriverStatus;
 use crate::api::opencl::registry::{self, Loader};
+use crate::finding::{Check, Finding, Fix};
 use crate::settings::Settings;
 use crate::shell;
 use crate::topology::pci::{Gpu, Vendor};
@@ -15,7 +17,7 @@ impl Machine {
     /// The GPUs on the bus that no OpenCL device stands for. A device that gives no address
     /// stands for one GPU of its vendor.
     pub fn gpus_without_device(&self) -> Vec<&Gpu> {
-        let infos = || self.devices.iter().map(|device| &device.info);
+        let infos = || self.views().map(|device| &device.info);
         let unplaced =
             infos().filter(|info| matches!(info.kind, DeviceKind::Gpu | DeviceKind::Accelerator));
         let unplaced = unplaced.filter(|info| {
@@ -78,7 +80,7 @@ pub(super) fn missing_devices(machine: &Machine, settings: &Settings) -> Vec<Fin
         let needed = missing.iter().any(|gpu| Some(gpu.vendor) == library.vendor);
         // Leaving a driver out is what OCL_ICD_VENDORS is for.
         let is_a_choice =
-            settings.environment.get("OCL_ICD_VENDORS").is_some() && !machine.devices.is_empty();
+            settings.environment.get("OCL_ICD_VENDORS").is_some() && !machine.cards.is_empty();
         if needed {
             hints.push(Finding::error(Check::Registration, summary, fix));
         } else if !is_a_choice {

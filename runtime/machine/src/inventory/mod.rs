@@ -1,24 +1,23 @@
 //! The machine as it will be used: drivers, devices chosen or left out, and workers.
 
+mod card;
 mod devices;
-mod drivers;
-mod finding;
 mod hints;
+mod node;
 mod workers;
 
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
-use schemars::JsonSchema;
-use serde::Serialize;
-
-pub use devices::{Device, Exclusion};
-pub use drivers::{Driver, DriverStatus};
-pub use finding::{Check, Finding, Fix, Severity};
+pub use card::{Card, CardId, DeviceNode, Identity, View};
+pub use node::Node;
 pub use workers::{Worker, WorkerId, WorkerKind};
 
-use crate::api::opencl::registry::{self, LibraryFolders, Loader, Unregistered};
-use crate::api::opencl::{List, Listing};
+use crate::api::Unregistered;
+use crate::api::opencl::registry::{self, LibraryFolders, Loader};
+use crate::api::{self, Api, Driver, DriverStatus, Exclusion};
+use crate::api::{List, Listing};
+use crate::finding::Finding;
 use crate::helper::Helper;
 use crate::progress::Progress;
 use crate::settings::{SettingError, Settings};
@@ -28,57 +27,32 @@ use crate::topology::{Sysroot, Topology, pci};
 /// A driver that takes longer than this to list its devices is named while it is waited for.
 const SLOW: Duration = Duration::from_secs(2);
 
-/// A place where data can live, as StarPU numbers them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Node {
-    Numa(usize),
-    Cuda(usize),
-    OpenCl(usize),
-}
-
-impl std::fmt::Display for Node {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Numa(index) => write!(formatter, "NUMA {index}"),
-            Self::Cuda(index) => write!(formatter, "CUDA {index}"),
-            Self::OpenCl(index) => write!(formatter, "OpenCL {index}"),
-        }
-    }
-}
-
-impl Serialize for Node {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}
-
-impl JsonSchema for Node {
-    fn schema_name() -> std::borrow::Cow<'static, str> {
-        "Node".into()
-    }
-
-    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-        schemars::json_schema!({ "type": "string", "pattern": "^(NUMA|CUDA|OpenCL) [0-9]+$" })
-    }
-}
-
 #[derive(Debug)]
 pub struct Machine {
     pub topology: Topology,
-    /// The OpenCL loader's file, if one is installed.
-    pub loader: Option<String>,
+    loader: Option<String>,
     pub drivers: Vec<Driver>,
     pub unregistered: Vec<Unregistered>,
     pub pci_gpus: Vec<pci::Gpu>,
-    /// Those that are memory nodes come first, so that device `n` is `OpenCL n`.
-    pub devices: Vec<Device>,
+    /// In the order of their numbers.
+    pub cards: Vec<Card>,
     pub workers: Vec<Worker>,
     /// What keeps devices or workers from being used.
-    pub hints: Vec<Finding>,
+    pub findings: Vec<Finding>,
 }
 
 /// The helpers that listed the drivers, one for each, ready for more work.
-pub struct Helpers(pub Vec<Helper>);
+pub struct Helpers {
+    /// In the order of [`Machine::drivers`].
+    pub by_driver: Vec<Helper>,
+}
+
+impl Helpers {
+    /// The helper that has loaded the driver of `view`.
+    pub fn of(&mut self, view: &View) -> &mut Helper {
+        &mut self.by_driver[view.driver]
+    }
+}
 
 impl Machine {
     /// Asks every driver afresh, each in a helper of its own. `selection` holds the values of
@@ -93,7 +67,7 @@ impl Machine {
         }
         let registered = registry::registered(settings);
         let folders = LibraryFolders::new(settings);
-        let mut drivers = drivers::from_registrations(&registered, &folders);
+        let mut drivers = api::from_registrations(&registered, &folders);
         // Each sender is dropped when its driver is done.
         let (busy, waits): (Vec<_>, Vec<_>) = drivers
             .iter()
@@ -109,7 +83,10 @@ impl Machine {
                 let mut listing = Listing::default();
                 if driver.status == DriverStatus::Ok {
                     let reply = helper.call(
-                        &List { library: Some(registration.library.clone().into()) },
+                        &List {
+                            api: Api::OpenCl,
+                            library: Some(registration.library.clone().into()),
+                        },
                         settings.timeout(),
                     );
                     let output = helper.take_output();
@@ -136,8 +113,8 @@ impl Machine {
         let (helpers, listings): (Vec<_>, Vec<_>) = listed.into_iter().unzip();
         let mut machine = Self::assemble(settings, selection, topology?, drivers, &listings)?;
         (machine.unregistered, machine.pci_gpus) = (unregistered, gpus);
-        machine.hints.splice(..0, hints::missing_devices(&machine, settings));
-        Ok((machine, Helpers(helpers)))
+        machine.findings.splice(..0, hints::missing_devices(&machine, settings));
+        Ok((machine, Helpers { by_driver: helpers }))
     }
 
     /// Loads every driver into this process, as any OpenCL program does, unless no device is wanted.
@@ -146,12 +123,12 @@ impl Machine {
         if settings.hwloc_input.is_some() || settings.opencl_workers == Some(0) {
             let pci_gpus = topology.described_gpus.clone();
             let machine = Self::assemble(settings, &[], topology, Vec::new(), &[])?;
-            return Ok((Self { pci_gpus, ..machine }, Helpers(Vec::new())));
+            return Ok((Self { pci_gpus, ..machine }, Helpers { by_driver: Vec::new() }));
         }
         let mut driver = Driver::new("libOpenCL.so.1".into(), "the loader".into());
-        let listing = driver.judge(Ok(crate::api::opencl::listing().clone()), &[]);
+        let listing = driver.judge(Ok(api::opencl::list(None)), &[]);
         let machine = Self::assemble(settings, &[], topology, vec![driver], &[listing])?;
-        Ok((machine, Helpers(vec![Helper::in_process()])))
+        Ok((machine, Helpers { by_driver: vec![Helper::in_process()] }))
     }
 
     fn assemble(
@@ -163,52 +140,86 @@ impl Machine {
     ) -> Result<Self, SettingError> {
         let mut machine = Self {
             loader: Loader::find().map(|loader| loader.path.clone()),
-            devices: devices::number(listings, &topology, settings),
+            cards: devices::number(listings, &topology, settings),
             topology,
             drivers,
             unregistered: Vec::new(),
             pci_gpus: Vec::new(),
             workers: Vec::new(),
-            hints: Vec::new(),
+            findings: Vec::new(),
         };
         let selected = machine.select(selection)?;
-        let used = devices::choose(&mut machine.devices, &selected, settings)?;
-        machine.workers = workers::place(&machine.topology, &machine.devices, &used, settings)?;
-        machine.hints = hints::workers(&machine, settings);
+        let used = devices::choose(&mut machine.cards, &selected, settings)?;
+        machine.workers = workers::place(&machine.topology, &machine.cards, &used, settings)?;
+        machine.findings = hints::workers(&machine, settings);
         Ok(machine)
     }
 
-    /// The devices that are memory nodes: StarPU calibrates these, workers or not.
-    pub fn device_nodes(&self) -> &[Device] {
-        &self.devices[..self.devices.partition_point(|device| device.node.is_some())]
+    /// The file of the library through which programs reach the drivers of `api`, if it is installed.
+    pub fn loader(&self, api: Api) -> Option<&str> {
+        self.loader.as_deref().filter(|_| api == Api::OpenCl)
     }
 
-    /// The devices that `--device` names, or else those in use, or else the CPU devices.
-    pub fn devices_to_try(&self, patterns: &[String]) -> Result<Vec<&Device>, SettingError> {
-        let named = self.select(patterns)?.into_iter().map(|index| &self.devices[index]).collect();
+    pub fn card(&self, id: CardId) -> &Card {
+        &self.cards[id.index()]
+    }
+
+    /// Every view of every card, in the order of the cards.
+    pub fn views(&self) -> impl Iterator<Item = &View> {
+        self.cards.iter().flat_map(Card::views)
+    }
+
+    /// The views that are memory nodes, in StarPU's order.
+    pub fn device_nodes(&self) -> Vec<DeviceNode<'_>> {
+        let mut nodes: Vec<_> = self.views().filter_map(|view| self.node_of(view)).collect();
+        nodes.sort_by_key(|device| device.node);
+        nodes
+    }
+
+    /// The card and the view whose memory `node` is, if this machine has such a device.
+    pub fn device_node(&self, node: Node) -> Option<DeviceNode<'_>> {
+        self.node_of(self.views().find(|view| view.node == Some(node))?)
+    }
+
+    /// The device that `worker` drives, or `None` for a CPU worker.
+    pub fn driven_by(&self, worker: &Worker) -> Option<DeviceNode<'_>> {
+        self.device_node(worker.node?)
+    }
+
+    fn node_of<'a>(&'a self, view: &'a View) -> Option<DeviceNode<'a>> {
+        Some(DeviceNode { node: view.node?, card: self.card(view.card), view })
+    }
+
+    /// The views through `api` of the cards that `--device` names, or else of those in use, or else
+    /// of the CPU devices.
+    pub fn views_to_try(&self, api: Api, patterns: &[String]) -> Result<Vec<&View>, SettingError> {
+        let named =
+            self.select(patterns)?.into_iter().filter_map(|id| self.card(id).view(api)).collect();
         let with = |exclusion| {
-            self.devices.iter().filter(|device| device.exclusion == exclusion).collect()
+            self.views().filter(|view| view.api == api && view.exclusion == exclusion).collect()
         };
         Ok([named, with(None), with(Some(Exclusion::CpuIsOptIn))]
             .into_iter()
-            .find(|devices: &Vec<_>| !devices.is_empty())
+            .find(|views: &Vec<_>| !views.is_empty())
             .unwrap_or_default())
     }
 
-    /// The indexes of the devices that match any of the values of `--device`.
-    pub fn select(&self, patterns: &[String]) -> Result<Vec<usize>, SettingError> {
-        let name = |device: &Device| {
-            if device.is_repeat() {
+    /// The cards that match any of the values of `--device`.
+    pub fn select(&self, patterns: &[String]) -> Result<Vec<CardId>, SettingError> {
+        let name = |view: &View| {
+            if view.is_through_second_driver() {
                 String::new()
             } else {
-                format!("{}, {}", device.info.name, device.platform)
+                format!("{}, {}", view.info.name, view.platform.name)
             }
         };
-        select(patterns, &self.devices.iter().map(name).collect::<Vec<_>>()).map_err(|error| {
-            // The device that was meant may be a broken driver's.
-            let faults = self.drivers.iter().filter_map(Driver::complaint);
-            faults.fold(error, |error, fault| error.and(&fault))
-        })
+        select(patterns, &self.cards.iter().map(Card::main_view).map(name).collect::<Vec<_>>())
+            .map(|places| places.into_iter().map(CardId).collect())
+            .map_err(|error| {
+                // The device that was meant may be a broken driver's.
+                let faults = self.drivers.iter().filter_map(Driver::complaint);
+                faults.fold(error, |error, fault| error.and(&fault))
+            })
     }
 }
 

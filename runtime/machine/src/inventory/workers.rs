@@ -1,6 +1,6 @@
 //! How many workers there are and where each is bound, by StarPU 1.4's rules.
 
-use super::Device;
+use super::{Card, Node};
 use crate::settings::{SettingError, Settings};
 use crate::topology::Topology;
 
@@ -51,11 +51,12 @@ pub struct Worker {
     pub core: usize,
     /// hwloc's logical index of the hardware thread it is bound to.
     pub pu: usize,
+    pub(super) node: Option<Node>,
 }
 
 pub(super) fn place(
     topology: &Topology,
-    devices: &[Device],
+    devices: &[Card],
     used: &[usize],
     settings: &Settings,
 ) -> Result<Vec<Worker>, SettingError> {
@@ -126,7 +127,15 @@ pub(super) fn place(
             Some(device) => (WorkerKind::OpenCl, format!("OpenCL {device}")),
             None => (WorkerKind::Cpu, format!("CPU {}", id - used.len())),
         };
-        Worker { id: WorkerId(id), kind, name, device, core: topology.pus[pu].core, pu }
+        Worker {
+            id: WorkerId(id),
+            kind,
+            name,
+            device,
+            node: device.and_then(|index| devices[index].main_view().node),
+            core: topology.pus[pu].core,
+            pu,
+        }
     });
     Ok(workers.collect())
 }

@@ -102,7 +102,7 @@ pub fn calibrate(
             launch.is_some()
                 && record.launch == launch
                 && record.rank != settings.environment.rank()
-                && bus::now().abs_diff(record.measured_at) < LAUNCH_WINDOW_S
+                && bus::seconds_since_1970().abs_diff(record.measured_at) < LAUNCH_WINDOW_S
         };
         if request.devices.is_empty()
             && peek().is_some_and(|record| {
@@ -119,7 +119,7 @@ pub fn calibrate(
     let selected = machine.select(&request.devices)?;
     if let Some(device) = selected
         .first()
-        .map(|&index| &machine.devices[index])
+        .map(|&card| machine.card(card).main_view())
         .filter(|device| device.node.is_none())
     {
         let reason = device.exclusion.as_ref().map(ToString::to_string).unwrap_or_default();
@@ -165,28 +165,30 @@ pub fn calibrate(
             ..lacking(&Record::empty("", &record.hardware), &machine, request.effort)
         };
     } else if forced {
-        work.devices = (0..machine.device_nodes().len())
-            .filter(|index| selected.contains(index) || work.devices.contains(index))
+        work.devices = machine
+            .device_nodes()
+            .iter()
+            .filter(|device| {
+                selected.contains(&device.card.id) || work.devices.contains(&device.node)
+            })
+            .map(|device| device.node)
             .collect();
     }
     if !work.devices.is_empty() || !work.host_copies.is_empty() || record.run == 0 || forced {
-        let results = bus::measure(&machine, &mut helpers, &work, settings, progress);
-        // A device that failed is not shown with its old figures.
-        let failed = work
-            .devices
-            .iter()
-            .filter(|&&index| results.devices.iter().all(|(measured, _)| *measured != index));
-        failed.for_each(|&index| record.forget(&machine.devices[index], &machine));
-        results
-            .devices
-            .into_iter()
-            .for_each(|(index, figures)| record.put(&machine.devices[index], &machine, figures));
+        let mut results = bus::measure(&machine, &mut helpers, &work, settings, progress);
+        for device in work.devices.iter().filter_map(|&node| machine.device_node(node)) {
+            match results.devices.remove(&device.node) {
+                Some(figures) => record.put(device.view, &machine, figures),
+                // A device that failed is not shown with its old figures.
+                None => record.forget(device.view, &machine),
+            }
+        }
         record.host_copies.retain(|old| {
             results.host_copies.iter().all(|new| (new.from, new.to) != (old.from, old.to))
         });
         record.host_copies.extend(results.host_copies);
         (record.run, record.measured_at, record.launch) =
-            (fastrand::u32(1..), bus::now(), settings.environment.launch());
+            (fastrand::u32(1..), bus::seconds_since_1970(), settings.environment.launch());
         (record.rank, record.partial) =
             (settings.environment.rank(), work.devices.len() < machine.device_nodes().len());
         record.hardware = machine.topology.hardware.clone();

@@ -8,7 +8,7 @@ use super::{
     Calibration, Location, Mode, Record, RecordError, Request, Set, SetError, StarpuVersion,
     Stored, publish, swap,
 };
-use crate::bus::{self, Effort, Link, Work};
+use crate::bus::{self, Effort, Link, NumaPair, Work};
 use crate::inventory::Machine;
 use crate::settings::Settings;
 
@@ -45,11 +45,12 @@ pub(super) fn lacking(record: &Record, machine: &Machine, least: Effort) -> Work
         devices: machine
             .device_nodes()
             .iter()
-            .filter(|device| !known(device))
-            .map(|device| device.index)
+            .filter(|device| !known(device.view))
+            .map(|device| device.node)
             .collect(),
         host_copies: wanted
             .filter(|&(from, to)| record.host_copy(nodes[from], nodes[to]).is_none())
+            .map(|(from, to)| NumaPair { from, to })
             .collect(),
     }
 }
@@ -199,8 +200,8 @@ impl OnDisk {
             (Some(record), own) if own.is_none() || self.is_complete(machine, Effort::Quick) => {
                 let times = machine
                     .device_nodes()
-                    .iter()
-                    .filter_map(|device| record.device(device, machine));
+                    .into_iter()
+                    .filter_map(|device| record.device(device.view, machine));
                 (
                     record.links_on(machine),
                     times.map(|own| own.figures.measured_at).chain([record.measured_at]).min(),

@@ -4,14 +4,14 @@ use std::fmt::Write;
 
 use super::StarpuVersion;
 use crate::bus::Link;
-use crate::inventory::Device;
+use crate::inventory::DeviceNode;
 
 pub(super) struct Platform<'a> {
     pub version: StarpuVersion,
     pub cores: usize,
     pub numa_nodes: usize,
     /// Each device with its links up and down.
-    pub devices: Vec<(&'a Device, [&'a Link; 2])>,
+    pub devices: Vec<(DeviceNode<'a>, [&'a Link; 2])>,
 }
 
 impl Platform<'_> {
@@ -57,8 +57,8 @@ impl Platform<'_> {
             writeln!(xml, "{}/>", host(&format!("CPU{core}"), 2_000_000_000))?;
         }
         for (device, _) in &self.devices {
-            let model = device.info.name.replace(crate::units::is_unprintable, " ");
-            writeln!(xml, "{}>", host(&format!("OpenCL{}", device.index), 2_000_000_000))?;
+            let model = device.view.info.name.replace(crate::units::is_unprintable, " ");
+            writeln!(xml, "{}>", host(&format!("OpenCL{}", device.node.ordinal()), 2_000_000_000))?;
             writeln!(
                 xml,
                 r#"      <prop id="model" value="{}"/>"#,
@@ -67,7 +67,7 @@ impl Platform<'_> {
             writeln!(
                 xml,
                 "      <prop id=\"memsize\" value=\"{}\"/>\n    </host>",
-                device.info.memory_bytes
+                device.view.info.memory_bytes
             )?;
         }
         writeln!(xml, "{}/>", host("RAM", 1))?;
@@ -87,7 +87,7 @@ impl Platform<'_> {
         }
         let routes = || {
             self.devices.iter().flat_map(|(device, [up, down])| {
-                let name = format!("OpenCL{}", device.index);
+                let name = format!("OpenCL{}", device.node.ordinal());
                 [("RAM".to_owned(), name.clone(), up), (name, "RAM".to_owned(), down)]
             })
         };

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::platform::Platform;
 use super::set::{EXTENSIONS, MARK};
 use crate::bus::{Link, Memory};
-use crate::inventory::{Device, Machine, Node};
+use crate::inventory::{DeviceNode, Machine, Node};
 
 /// Whose files to write. It matters only with several NUMA nodes.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
@@ -37,15 +37,13 @@ pub(super) fn derive(
         return None;
     }
 
-    let nodes: Vec<_> = (0..numa_nodes)
-        .map(Node::Numa)
-        .chain(devices.iter().filter_map(|device| device.node))
-        .collect();
+    let nodes: Vec<_> =
+        (0..numa_nodes).map(Node::Numa).chain(devices.iter().map(|device| device.node)).collect();
     let link = |from, to| match (from, to) {
-        (Node::Numa(_), Node::OpenCl(device)) if numa_nodes == 1 => {
+        (Node::Numa(_), Node::Device(_, device)) if numa_nodes == 1 => {
             Some(preferences[device][0].1[0])
         }
-        (Node::OpenCl(device), Node::Numa(_)) if numa_nodes == 1 => {
+        (Node::Device(_, device), Node::Numa(_)) if numa_nodes == 1 => {
             Some(preferences[device][0].1[1])
         }
         _ => find(from, to),
@@ -86,7 +84,7 @@ pub(super) fn derive(
         };
         config += &format!("{count} # Number of {kind} nodes\n");
     }
-    let best = devices.iter().zip(&preferences).map(|(device, order)| (device, order[0].1));
+    let best = devices.iter().zip(&preferences).map(|(device, order)| (*device, order[0].1));
     let platform = Platform { version, cores, numa_nodes, devices: best.collect() };
     let texts = [
         affinity,
@@ -101,14 +99,14 @@ pub(super) fn derive(
 
 /// The NUMA nodes with their pageable links up and down, best first: the node the device is attached
 /// to, then by the sum of the squares of the times per byte.
-pub fn preferred_nodes<'a>(device: &Device, links: &'a [Link]) -> Vec<(usize, [&'a Link; 2])> {
+pub fn preferred_nodes<'a>(device: &DeviceNode, links: &'a [Link]) -> Vec<(usize, [&'a Link; 2])> {
     let find = |from, to| Link::find(links, from, to, Memory::Pageable);
-    let node = Node::OpenCl(device.index);
+    let node = device.node;
     let both = |numa| Some((numa, [find(Node::Numa(numa), node)?, find(node, Node::Numa(numa))?]));
     let mut order: Vec<_> = (0..).map_while(both).collect();
     let cost =
         |pair: &[&Link; 2]| pair.iter().map(|link| link.bandwidth_mb_s.powi(-2)).sum::<f64>();
-    let far = |numa| Some(numa) != device.numa_node;
+    let far = |numa| Some(numa) != device.card.numa_node;
     order.sort_by(|a, b| far(a.0).cmp(&far(b.0)).then(cost(&a.1).total_cmp(&cost(&b.1))));
     order
 }

@@ -6,10 +6,10 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::api::opencl::DeviceKind;
+use crate::api::{Api, DeviceKind};
 use crate::bus::{Direction, Figures, HostCopy, Link, Memory};
 use crate::files;
-use crate::inventory::{Device, Machine, Node};
+use crate::inventory::{Machine, Node, View};
 use crate::topology::Hardware;
 use crate::topology::pci::PciAddress;
 
@@ -75,7 +75,7 @@ pub enum RecordError {
 }
 
 impl DeviceRecord {
-    fn is(&self, device: &Device, machine: &Machine) -> bool {
+    fn is(&self, device: &View, machine: &Machine) -> bool {
         let info = &device.info;
         (&self.name, &self.uuid, &self.pci_address, &self.driver_version)
             == (&info.name, &info.uuid, &info.pci_address, &info.driver_version)
@@ -84,7 +84,7 @@ impl DeviceRecord {
 
     /// Whether `device` is the same one under a new driver or, if everything can be seen, a new card
     /// in its slot. Partitions of a card share its address, and so do two drivers' views of it.
-    fn gave_way_to(&self, device: &Device, partial: bool) -> bool {
+    fn gave_way_to(&self, device: &View, partial: bool) -> bool {
         let info = &device.info;
         let same = (&self.name, &self.uuid, &self.pci_address)
             == (&info.name, &info.uuid, &info.pci_address);
@@ -93,12 +93,17 @@ impl DeviceRecord {
     }
 }
 
-fn twin(device: &Device, machine: &Machine) -> usize {
-    let identity = |device: &'_ Device| {
+fn twin(device: &View, machine: &Machine) -> usize {
+    let identity = |device: &'_ View| {
         (device.info.name.clone(), device.info.uuid.clone(), device.info.pci_address.clone())
     };
     let own = identity(device);
-    machine.devices[..device.index].iter().filter(|other| identity(other) == own).count()
+    machine
+        .views()
+        .filter(|other| {
+            other.api == device.api && other.card < device.card && identity(other) == own
+        })
+        .count()
 }
 
 impl Record {
@@ -175,7 +180,7 @@ impl Record {
         Hardware { memory_bytes: hardware.memory_bytes, ..self.hardware.clone() } == *hardware
     }
 
-    pub fn device(&self, device: &Device, machine: &Machine) -> Option<&DeviceRecord> {
+    pub fn device(&self, device: &View, machine: &Machine) -> Option<&DeviceRecord> {
         self.devices.iter().find(|own| own.is(device, machine))
     }
 
@@ -183,12 +188,12 @@ impl Record {
         self.host_copies.iter().find(|copy| (copy.from, copy.to) == (from, to))
     }
 
-    pub(super) fn forget(&mut self, device: &Device, machine: &Machine) {
+    pub(super) fn forget(&mut self, device: &View, machine: &Machine) {
         self.devices.retain(|own| !own.is(device, machine));
     }
 
     /// Figures from NUMA nodes that this run could not see are kept.
-    pub(super) fn put(&mut self, device: &Device, machine: &Machine, mut figures: Figures) {
+    pub(super) fn put(&mut self, device: &View, machine: &Machine, mut figures: Figures) {
         if let Some(old) = self.devices.iter().position(|own| own.is(device, machine)) {
             let unseen = |node| machine.topology.numa_nodes.iter().all(|own| own.os_index != node);
             figures.transfers.extend(
@@ -218,11 +223,9 @@ impl Record {
     /// Orders the devices as `machine` does, and notes which are there. `partial` says that this
     /// process may not see them all. Returns the names of those that have just gone.
     pub(super) fn align(&mut self, machine: &Machine, partial: bool) -> Vec<String> {
-        let place =
-            |own: &DeviceRecord| machine.devices.iter().find(|device| own.is(device, machine));
+        let place = |own: &DeviceRecord| machine.views().find(|device| own.is(device, machine));
         self.devices.retain(|own| {
-            place(own).is_some()
-                || !machine.devices.iter().any(|device| own.gave_way_to(device, partial))
+            place(own).is_some() || !machine.views().any(|device| own.gave_way_to(device, partial))
         });
         let mut lost = Vec::new();
         for own in &mut self.devices {
@@ -236,7 +239,7 @@ impl Record {
             }
             own.presence = presence;
         }
-        self.devices.sort_by_key(|own| place(own).map_or(usize::MAX, |device| device.index));
+        self.devices.sort_by_key(|own| place(own).map_or(usize::MAX, |device| device.card.index()));
         self.numa_nodes = machine.topology.numa_nodes.iter().map(|node| node.os_index).collect();
         lost
     }
@@ -247,14 +250,19 @@ impl Record {
             machine.topology.numa_nodes.iter().map(|node| node.os_index).collect();
         let known = machine
             .device_nodes()
-            .iter()
-            .filter_map(|device| Some((device.index, self.device(device, machine)?)));
+            .into_iter()
+            .filter_map(|device| Some((device.node, self.device(device.view, machine)?)));
         self.links_between(&numa_nodes, &known.collect::<Vec<_>>())
     }
 
     /// The devices that are still there, numbered as they were last written.
-    pub fn present(&self) -> Vec<(usize, &DeviceRecord)> {
-        self.devices.iter().filter(|own| own.presence != Presence::Gone).enumerate().collect()
+    pub fn present(&self) -> Vec<(Node, &DeviceRecord)> {
+        self.devices
+            .iter()
+            .filter(|own| own.presence != Presence::Gone)
+            .enumerate()
+            .map(|(ordinal, device)| (Node::Device(Api::OpenCl, ordinal), device))
+            .collect()
     }
 
     /// The links as the record alone knows them.
@@ -262,22 +270,21 @@ impl Record {
         self.links_between(&self.numa_nodes, &self.present())
     }
 
-    fn links_between(&self, numa_nodes: &[usize], devices: &[(usize, &DeviceRecord)]) -> Vec<Link> {
+    fn links_between(&self, numa_nodes: &[usize], devices: &[(Node, &DeviceRecord)]) -> Vec<Link> {
         let mut links = Vec::new();
         let numa = || {
             numa_nodes.iter().enumerate().map(|(index, &os_index)| (Node::Numa(index), os_index))
         };
-        for &(index, device) in devices {
+        for &(node, device) in devices {
             for (host, os_index) in numa() {
                 for memory in [Memory::Pageable, Memory::Pinned] {
-                    for (direction, from, to) in [
-                        (Direction::Up, host, Node::OpenCl(index)),
-                        (Direction::Down, Node::OpenCl(index), host),
-                    ] {
+                    for (direction, from, to) in
+                        [(Direction::Up, host, node), (Direction::Down, node, host)]
+                    {
                         let Some(own) = device.figures.transfer(os_index, direction, memory) else {
                             continue;
                         };
-                        let mut link = Link::over(from, to, memory, &[&own.curve]);
+                        let mut link = Link::from_curves(from, to, memory, &[&own.curve]);
                         (link.within_host, link.unbound) =
                             (device.shares_host_memory, own.unbound.clone());
                         links.push(link);
@@ -288,7 +295,7 @@ impl Record {
         for (from, from_os) in numa() {
             for (to, to_os) in numa().filter(|&(to, _)| to != from) {
                 let Some(copy) = self.host_copy(from_os, to_os) else { continue };
-                let mut link = Link::over(from, to, Memory::Pageable, &[&copy.curve]);
+                let mut link = Link::from_curves(from, to, Memory::Pageable, &[&copy.curve]);
                 link.unbound.clone_from(&copy.unbound);
                 links.push(link);
             }
@@ -301,12 +308,7 @@ impl Record {
                         .best(Direction::Down, memory)
                         .zip(target.figures.best(Direction::Up, memory));
                     let Some((down, up)) = legs else { continue };
-                    let mut link = Link::over(
-                        Node::OpenCl(from),
-                        Node::OpenCl(to),
-                        memory,
-                        &[&down.curve, &up.curve],
-                    );
+                    let mut link = Link::from_curves(from, to, memory, &[&down.curve, &up.curve]);
                     link.within_host = source.shares_host_memory && target.shares_host_memory;
                     links.push(link);
                 }

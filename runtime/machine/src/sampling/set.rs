@@ -4,6 +4,7 @@ use std::io::ErrorKind;
 use std::time::SystemTime;
 
 use super::{Location, lock};
+use crate::api::Api;
 use crate::bus::{Link, Memory};
 use crate::files;
 use crate::inventory::Node;
@@ -105,8 +106,8 @@ impl Counts {
     /// In the order of the matrices.
     pub fn nodes(&self) -> Vec<Node> {
         let numa = (0..self.numa_nodes).map(Node::Numa);
-        numa.chain((0..self.cuda).map(Node::Cuda))
-            .chain((0..self.opencl).map(Node::OpenCl))
+        numa.chain((0..self.cuda).map(|ordinal| Node::Device(Api::Cuda, ordinal)))
+            .chain((0..self.opencl).map(|ordinal| Node::Device(Api::OpenCl, ordinal)))
             .collect()
     }
 }
@@ -162,10 +163,10 @@ impl Set {
                     return Err(impossible("latency", delay));
                 }
                 // StarPU pins its buffers for CUDA only.
-                let cuda = |node| matches!(node, Node::Cuda(_));
-                let opencl = |node| matches!(node, Node::OpenCl(_));
+                let cuda = |node| matches!(node, Node::Device(Api::Cuda, _));
+                let opencl = |node| matches!(node, Node::Device(Api::OpenCl, _));
                 let pinned = (cuda(from) || cuda(to)) && !opencl(from) && !opencl(to);
-                links.push(Link::plain(
+                links.push(Link::from_starpu(
                     from,
                     to,
                     if pinned { Memory::Pinned } else { Memory::Pageable },

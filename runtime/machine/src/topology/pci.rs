@@ -183,9 +183,9 @@ pub struct Hop {
     pub address: PciAddress,
     pub current: Pcie,
     /// The best that this end can do.
-    pub own_best: Pcie,
+    pub maximum: Pcie,
     /// The best that both ends can do. A virtual machine often hides the far end.
-    pub shared_best: Option<Pcie>,
+    pub shared_maximum: Option<Pcie>,
 }
 
 /// The links from a device up to the host. A switch shows as two bridges, of which only the
@@ -193,12 +193,12 @@ pub struct Hop {
 pub fn path(folder: &Path) -> Vec<Hop> {
     let Ok(folder) = folder.canonicalize() else { return Vec::new() };
     let hop = |lower: &Path| {
-        let own_best = Pcie::read(lower, "max")?;
+        let maximum = Pcie::read(lower, "max")?;
         Some(Hop {
             address: PciAddress::of_folder(lower),
             current: Pcie::read(lower, "current")?,
-            own_best,
-            shared_best: Pcie::read(lower.parent()?, "max").map(|port| port.within(own_best)),
+            maximum,
+            shared_maximum: Pcie::read(lower.parent()?, "max").map(|port| port.within(maximum)),
         })
     };
     folder.ancestors().step_by(2).map_while(hop).collect()

@@ -1,64 +1,15 @@
 //! The platforms and devices that this process sees.
 
-use std::ffi::OsString;
+use std::ffi::OsStr;
 use std::sync::OnceLock;
 
 use cl3::error_codes::DLOPEN_RUNTIME_LOAD_FAILED;
 use opencl_sys::*;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
 use super::query::{Reply, query};
 use super::{Refusal, Result, during};
-use crate::helper::{Job, State};
+use crate::api::{DeviceGone, DeviceInfo, DeviceKind, ListedDevice, Listing, PlatformInfo, Slot};
 use crate::topology::pci::PciAddress;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum DeviceKind {
-    Gpu,
-    Accelerator,
-    Cpu,
-    /// Claims every type at once, as Oclgrind does.
-    Simulator,
-    /// Runs built-in kernels only.
-    Custom,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct DeviceInfo {
-    pub name: String,
-    #[serde(rename = "type")]
-    pub kind: DeviceKind,
-    pub vendor: String,
-    pub vendor_id: u32,
-    pub version: String,
-    pub language_version: String,
-    pub driver_version: String,
-    pub available: bool,
-    /// Devices of the embedded profile may have none.
-    pub compiler: bool,
-    pub compute_units: u64,
-    pub memory_bytes: u64,
-    pub max_allocation_bytes: u64,
-    pub local_memory_bytes: u64,
-    pub constant_memory_bytes: u64,
-    pub alignment_bytes: u64,
-    pub max_work_group: u64,
-    pub images: bool,
-    /// Whether its memory is the host's, as for a CPU or an integrated GPU.
-    pub shares_host_memory: bool,
-    pub pci_address: Option<PciAddress>,
-    pub uuid: Option<String>,
-    pub extensions: Vec<String>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct PlatformInfo {
-    pub name: String,
-    pub version: String,
-    pub extensions: Vec<String>,
-}
 
 #[derive(Clone, Copy)]
 pub struct DeviceId(pub(super) cl_device_id);
@@ -68,31 +19,25 @@ unsafe impl Send for DeviceId {}
 // SAFETY: as above.
 unsafe impl Sync for DeviceId {}
 
-/// What the loader shows. Later jobs name a device by its place in `devices`, its slot.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Listing {
-    pub platforms: Vec<PlatformInfo>,
-    /// Each with the index of its platform.
-    pub devices: Vec<(usize, DeviceInfo)>,
-    /// The first call that failed.
-    pub error: Option<String>,
-    /// Why a driver with no platform did not load.
-    pub load_error: Option<String>,
-    #[serde(skip)]
+/// What the loader shows this process.
+#[derive(Default)]
+struct Loaded {
+    listing: Listing,
+    /// The handle of each device in the listing.
     ids: Vec<DeviceId>,
 }
 
-impl Listing {
-    pub fn device(&self, slot: usize) -> std::result::Result<(DeviceId, &DeviceInfo), String> {
-        let found = self.ids.get(slot).zip(self.devices.get(slot));
-        found
-            .map(|(id, (_, info))| (*id, info))
-            .ok_or("the driver no longer lists this device".into())
-    }
+/// The device in `slot`, among those of the drivers that this process has loaded.
+pub fn device(slot: Slot) -> std::result::Result<(DeviceId, &'static DeviceInfo), DeviceGone> {
+    let Loaded { listing, ids } = loaded();
+    let listed = listing.devices.get(slot.0).ok_or(DeviceGone)?;
+    Ok((ids[slot.0], &listed.info))
+}
 
+impl Loaded {
     fn add(&mut self, platform: cl_platform_id) -> Result<()> {
         let text = |name| query!(clGetPlatformInfo(platform, name)).map(Reply::text);
-        self.platforms.push(PlatformInfo {
+        self.listing.platforms.push(PlatformInfo {
             name: text(CL_PLATFORM_NAME)?,
             version: text(CL_PLATFORM_VERSION).unwrap_or_default(),
             extensions: words(text(CL_PLATFORM_EXTENSIONS)),
@@ -107,7 +52,8 @@ impl Listing {
         custom.retain(|id| !ids.contains(id));
         ids.extend(custom);
         for id in ids {
-            self.devices.push((self.platforms.len() - 1, describe(id)?));
+            let platform = self.listing.platforms.len() - 1;
+            self.listing.devices.push(ListedDevice { platform, info: describe(id)? });
             self.ids.push(DeviceId(id));
         }
         Ok(())
@@ -115,42 +61,31 @@ impl Listing {
 }
 
 /// Loads the drivers into this process, once.
-pub fn listing() -> &'static Listing {
-    static LISTING: OnceLock<Listing> = OnceLock::new();
-    LISTING.get_or_init(|| {
-        let mut listing = Listing::default();
+fn loaded() -> &'static Loaded {
+    static LOADED: OnceLock<Loaded> = OnceLock::new();
+    LOADED.get_or_init(|| {
+        let mut loaded = Loaded::default();
         let errors: Vec<Refusal> = match cl3::platform::get_platform_ids() {
             Err(DLOPEN_RUNTIME_LOAD_FAILED | CL_PLATFORM_NOT_FOUND_KHR) => Vec::new(),
             Err(code) => vec![during("clGetPlatformIDs")(code)],
-            Ok(platforms) => platforms.into_iter().filter_map(|id| listing.add(id).err()).collect(),
+            Ok(platforms) => platforms.into_iter().filter_map(|id| loaded.add(id).err()).collect(),
         };
-        listing.error = errors.first().map(ToString::to_string);
-        listing
+        loaded.listing.error = errors.first().map(ToString::to_string);
+        loaded
     })
 }
 
-/// Lists the devices of the driver that a helper was started for.
-#[derive(Serialize, Deserialize)]
-pub struct List {
-    pub library: Option<OsString>,
-}
-
-impl Job for List {
-    type Error = String;
-    type Event = ();
-    type Output = Listing;
-
-    fn run(self, _: &mut State, _: &mut dyn FnMut(())) -> std::result::Result<Listing, String> {
-        let mut listing = listing().clone();
-        // Loaders drop a driver without a word; the dynamic linker knows why.
-        if let Some(library) = self.library.filter(|_| listing.platforms.is_empty()) {
-            listing.load_error = match crate::os::load_driver(&library) {
-                Ok(is_driver) => (!is_driver).then(|| "it is not an OpenCL driver".into()),
-                Err(error) => Some(error),
-            };
-        }
-        Ok(listing)
+/// Lists the devices of the drivers that the loader gives this process.
+pub(crate) fn list(library: Option<&OsStr>) -> Listing {
+    let mut listing = loaded().listing.clone();
+    // Loaders drop a driver without a word; the dynamic linker knows why.
+    if let Some(library) = library.filter(|_| listing.platforms.is_empty()) {
+        listing.load_error = match crate::os::load_driver(library) {
+            Ok(is_driver) => (!is_driver).then(|| "it is not an OpenCL driver".into()),
+            Err(error) => Some(error),
+        };
     }
+    listing
 }
 
 fn words(text: Result<String>) -> Vec<String> {

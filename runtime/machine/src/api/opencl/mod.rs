@@ -14,8 +14,8 @@ pub mod wire;
 use std::ffi::c_void;
 
 pub use context::{Buffer, Context, Event, Queue, Region};
-pub use device::{DeviceId, List, Listing, listing};
-pub use device::{DeviceInfo, DeviceKind, PlatformInfo};
+pub(crate) use device::list;
+pub use device::{DeviceId, device};
 pub use image::ImageShape;
 pub use image::{Addressing, Filter, ImageFormat, Sampler};
 pub use program::WorkSize;

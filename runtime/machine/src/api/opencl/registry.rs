@@ -4,9 +4,7 @@ use std::ffi::{CStr, OsStr};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use schemars::JsonSchema;
-use serde::Serialize;
-
+use crate::api::Unregistered;
 use crate::files;
 use crate::helper::Variables;
 use crate::settings::Settings;
@@ -93,15 +91,6 @@ pub enum Flaw {
     NotAFile(String),
     /// CRLF, a byte order mark or blanks, which loaders take as part of the name.
     StrayCharacters,
-}
-
-/// A driver library that nothing registers.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct Unregistered {
-    pub path: String,
-    /// The usual name of its `.icd` file, less the extension.
-    pub icd_name: &'static str,
-    pub vendor: Option<Vendor>,
 }
 
 /// The folder, file or library that the loader starts from.

@@ -5,9 +5,11 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Fix;
+use super::{Api, Listing, PlatformInfo};
 use crate::api::opencl::registry::{Flaw, LibraryFolders, Loader, Registration};
-use crate::api::opencl::{Listing, PlatformInfo};
+use crate::finding::Fix;
+use crate::topology::pci::Vendor;
+
 use crate::helper::Fault;
 use crate::shell;
 
@@ -34,6 +36,8 @@ impl DriverStatus {
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Driver {
+    #[serde(skip)]
+    pub api: Api,
     pub library: String,
     /// The `.icd` file, variable or flag that names it.
     pub source: String,
@@ -45,8 +49,17 @@ pub struct Driver {
     pub platforms: Vec<PlatformInfo>,
 }
 
+/// A driver library that nothing registers.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Unregistered {
+    pub path: String,
+    /// The usual name of its `.icd` file, less the extension.
+    pub icd_name: &'static str,
+    pub vendor: Option<Vendor>,
+}
+
 /// Drivers that are worth asking have the status `Ok`.
-pub(super) fn from_registrations(
+pub(crate) fn from_registrations(
     registered: &[Registration],
     folders: &LibraryFolders,
 ) -> Vec<Driver> {
@@ -102,8 +115,9 @@ pub(super) fn from_registrations(
 }
 
 impl Driver {
-    pub(super) fn new(library: String, source: String) -> Self {
+    pub(crate) fn new(library: String, source: String) -> Self {
         Self {
+            api: Api::OpenCl,
             library,
             source,
             status: DriverStatus::Ok,
@@ -138,7 +152,7 @@ impl Driver {
     }
 
     /// Takes the status from the helper's reply, and returns what can be used of it.
-    pub(super) fn judge(&mut self, reply: Result<Listing, Fault>, said: &[u8]) -> Listing {
+    pub(crate) fn judge(&mut self, reply: Result<Listing, Fault>, said: &[u8]) -> Listing {
         let reinstall = format!("Reinstall the driver, or remove {}.", self.source);
         let listing = match reply {
             Ok(listing) => listing,

@@ -1,0 +1,53 @@
+//! What a driver says about a platform or a device, in terms that every API can fill in.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::topology::pci::PciAddress;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum DeviceKind {
+    Gpu,
+    Accelerator,
+    Cpu,
+    /// Claims every type at once, as Oclgrind does.
+    Simulator,
+    /// Runs built-in kernels only.
+    Custom,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct DeviceInfo {
+    pub name: String,
+    #[serde(rename = "type")]
+    pub kind: DeviceKind,
+    pub vendor: String,
+    pub vendor_id: u32,
+    pub version: String,
+    pub language_version: String,
+    pub driver_version: String,
+    pub available: bool,
+    /// Devices of the embedded profile may have none.
+    pub compiler: bool,
+    pub compute_units: u64,
+    pub memory_bytes: u64,
+    pub max_allocation_bytes: u64,
+    pub local_memory_bytes: u64,
+    pub constant_memory_bytes: u64,
+    pub alignment_bytes: u64,
+    pub max_work_group: u64,
+    pub images: bool,
+    /// Whether its memory is the host's, as for a CPU or an integrated GPU.
+    pub shares_host_memory: bool,
+    pub pci_address: Option<PciAddress>,
+    pub uuid: Option<String>,
+    pub extensions: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct PlatformInfo {
+    pub name: String,
+    pub version: String,
+    pub extensions: Vec<String>,
+}

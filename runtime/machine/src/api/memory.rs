@@ -1,0 +1,23 @@
+//! The kinds of host memory that a device can copy from and to.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// The kind of memory at the host's end of a copy.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Memory {
+    Pageable,
+    Pinned,
+}
+
+impl std::fmt::Display for Memory {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.pad(match self {
+            Self::Pageable => "pageable",
+            Self::Pinned => "pinned",
+        })
+    }
+}

@@ -1,0 +1,118 @@
+//! A card, which is a piece of hardware, and each API's view of it.
+
+use super::Node;
+use crate::api::{Api, DeviceInfo, Exclusion, PlatformInfo, Slot};
+use crate::topology::pci::PciAddress;
+
+/// A card's number, which `--device` takes and every report shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct CardId(pub(super) usize);
+
+impl CardId {
+    /// The card's place in [`super::Machine::cards`].
+    pub fn index(self) -> usize {
+        self.0
+    }
+}
+
+impl std::fmt::Display for CardId {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(formatter)
+    }
+}
+
+/// What tells a card from every other, whichever API reaches it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Identity {
+    pub uuid: Option<String>,
+    pub pci_address: Option<PciAddress>,
+}
+
+impl Identity {
+    pub(super) fn of(info: &DeviceInfo) -> Self {
+        Self { uuid: info.uuid.clone(), pci_address: info.pci_address.clone() }
+    }
+
+    /// Whether both name the same card. The UUID decides where both have one, because the
+    /// partitions of a card share its PCI address.
+    pub fn matches(&self, other: &Self) -> bool {
+        match (&self.uuid, &other.uuid) {
+            (Some(first), Some(second)) => first == second,
+            _ => self.pci_address.is_some() && self.pci_address == other.pci_address,
+        }
+    }
+}
+
+/// A GPU, an accelerator or a CPU device: what users call a device.
+///
+/// It has at most one view for each API. Hardware that a second driver of the same API also reaches
+/// is listed again, as a card of its own that is unused.
+#[derive(Clone, Debug)]
+pub struct Card {
+    pub id: CardId,
+    pub name: String,
+    pub identity: Identity,
+    /// The logical index of the NUMA node it is attached to, where the firmware says.
+    pub numa_node: Option<usize>,
+    /// There is always at least one.
+    pub(super) views: Vec<View>,
+}
+
+impl Card {
+    pub fn views(&self) -> &[View] {
+        &self.views
+    }
+
+    /// The view that describes the card where a report has room for only one.
+    pub fn main_view(&self) -> &View {
+        &self.views[0]
+    }
+
+    /// The card as `api` sees it, if that API reaches it.
+    pub fn view(&self, api: Api) -> Option<&View> {
+        self.views.iter().find(|view| view.api == api)
+    }
+
+    /// `Device 0 (NAME)`.
+    pub fn label(&self) -> String {
+        self.main_view().label()
+    }
+}
+
+/// A card as one API sees it. Memory nodes, links, workers and StarPU's rows belong to views.
+#[derive(Clone, Debug)]
+pub struct View {
+    pub card: CardId,
+    pub api: Api,
+    /// The index of its driver in [`super::Machine::drivers`].
+    pub driver: usize,
+    pub slot: Slot,
+    pub info: DeviceInfo,
+    pub platform: PlatformInfo,
+    /// Its memory node, if StarPU counts it. StarPU calibrates those, with or without a worker.
+    pub node: Option<Node>,
+    /// The memory that a worker may use on it.
+    pub budget_bytes: u64,
+    /// Why it has no worker.
+    pub exclusion: Option<Exclusion>,
+}
+
+impl View {
+    /// `Device 0 (NAME)`.
+    pub fn label(&self) -> String {
+        format!("Device {} ({})", self.card, self.info.name)
+    }
+
+    /// Whether it shows an earlier card again, through another driver.
+    pub fn is_through_second_driver(&self) -> bool {
+        matches!(self.exclusion, Some(Exclusion::SecondDriver { .. }))
+    }
+}
+
+/// A view that is a memory node, with its card.
+#[derive(Clone, Copy, Debug)]
+pub struct DeviceNode<'a> {
+    pub node: Node,
+    pub card: &'a Card,
+    pub view: &'a View,
+}
