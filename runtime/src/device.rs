@@ -54,9 +54,9 @@ impl OpenDevice {
         let (id, info) = opencl::device(slot).map_err(|gone| Error::Resource(gone.to_string()))?;
         let context = Context::open(id)?;
         Ok(Self {
-            compute: context.queue(true)?,
-            up: context.queue(false)?,
-            down: context.queue(false)?,
+            compute: context.timed_queue()?,
+            up: context.queue()?,
+            down: context.queue()?,
             programs: Mutex::default(),
             context,
             info: info.clone(),
@@ -90,10 +90,9 @@ impl OpenDevice {
             return built.clone();
         }
         programs.retain(|_, (source, _)| source.strong_count() > 0);
-        let built = program
-            .0
-            .load(self.program_dir.as_deref())
-            .and_then(|text| self.context.build(&text, &program.0.options));
+        let built = program.0.load(self.program_dir.as_deref()).and_then(|text| {
+            self.context.build(&text, &program.0.options).map_err(|error| error.to_string())
+        });
         let built = built.map(Arc::new).map_err(Error::Build);
         programs.insert(key, (Arc::downgrade(&program.0), built.clone()));
         built

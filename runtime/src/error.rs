@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use starpu_machine::api::opencl::Refusal;
+use starpu_machine::api::opencl::ClError;
 use starpu_machine::settings::SettingError;
 
 /// Why a runtime did not start, or a task was refused or failed.
@@ -54,7 +54,7 @@ impl Error {
 /// A call that an OpenCL driver refused.
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
 #[error(transparent)]
-pub struct DriverError(Refusal);
+pub struct DriverError(ClError);
 
 impl DriverError {
     /// The OpenCL status code.
@@ -63,8 +63,8 @@ impl DriverError {
     }
 }
 
-impl From<Refusal> for Error {
-    fn from(refusal: Refusal) -> Self {
+impl From<ClError> for Error {
+    fn from(refusal: ClError) -> Self {
         Self::Driver(DriverError(refusal))
     }
 }

@@ -12,7 +12,7 @@ use crate::storage::Access;
 use crate::task::Job;
 use crate::{Error, OpenDevice, Program};
 use starpu_machine::api::opencl::{
-    Buffer, Event, ImageFormat, ImageShape, Kernel, Region, Sampler, WorkSize,
+    Buffer, Event, ImageAccess, ImageFormat, ImageShape, Kernel, Region, Sampler, WorkSize,
 };
 
 /// Hands out a task's data on the device, and launches kernels on it, in order.
@@ -167,8 +167,8 @@ impl<'a> DeviceTask<'a> {
             // SAFETY: the caller's promise that each argument is of its parameter's kind.
             unsafe {
                 match kind {
-                    Kind::Bytes(bytes) => kernel.set(next(), 0, Some(bytes)),
-                    Kind::Unset(bytes) => kernel.set(next(), *bytes, None),
+                    Kind::Bytes(bytes) => kernel.set_value(next(), bytes),
+                    Kind::Unset(bytes) => kernel.set_size_only(next(), *bytes),
                     Kind::Sampler(sampler) => {
                         kernel.set_sampler(next(), &self.device.context, *sampler)
                     }
@@ -179,11 +179,9 @@ impl<'a> DeviceTask<'a> {
                         let offset = (piece.region().offset
                             / piece.access.storage.element_bytes.max(1))
                             as u64;
-                        kernel.set_buffer(next(), &piece.replica.buffer).and(kernel.set(
-                            next(),
-                            0,
-                            Some(&offset.to_ne_bytes()),
-                        ))
+                        kernel
+                            .set_buffer(next(), &piece.replica.buffer)
+                            .and(kernel.set_value(next(), &offset.to_ne_bytes()))
                     }
                 }
             }?;
@@ -209,8 +207,8 @@ impl<'a> DeviceTask<'a> {
         }
         let shape = ImageShape::Plane(region.width / format.pixel_bytes(), region.rows);
         // A device may have the format for reading only.
-        self.shaped_image(matrix, shape, format, true)
-            .or_else(|_| self.shaped_image(matrix, shape, format, false))
+        self.shaped_image(matrix, shape, format, ImageAccess::ReadWrite)
+            .or_else(|_| self.shaped_image(matrix, shape, format, ImageAccess::ReadOnly))
     }
 
     /// `shape` must hold as many bytes as `pixels`.
@@ -219,10 +217,10 @@ impl<'a> DeviceTask<'a> {
         pixels: Piece,
         shape: ImageShape,
         format: ImageFormat,
-        writable: bool,
+        access: ImageAccess,
     ) -> Result<Image<'_>, Error> {
         let (context, region) = (&self.device.context, pixels.region().joined());
-        let image = Arc::new(context.image(shape, format, writable, None)?);
+        let image = Arc::new(context.image(shape, format, access, None)?);
         self.buffers.borrow_mut().push(image.clone());
         let extent = if region.rows == 1 { shape.extent() } else { [shape.extent()[0], 1, 1] };
         for row in 0..region.rows {

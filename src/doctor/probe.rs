@@ -149,7 +149,7 @@ fn varied_values(count: usize) -> Vec<u32> {
 fn round_trip(slot: Slot) -> Result<(), String> {
     let context = Context::open(opencl::device(slot).map_err(|gone| gone.to_string())?.0)?;
     let (sent, mut returned) = (varied_values(1 << 16), vec![0u32; 1 << 16]);
-    let (queue, buffer) = (context.queue(false)?, context.buffer(size_of_val(&sent[..]))?);
+    let (queue, buffer) = (context.queue()?, context.buffer(size_of_val(&sent[..]))?);
     queue.write(&buffer, bytemuck::cast_slice(&sent))?;
     queue.read(&buffer, bytemuck::cast_slice_mut(&mut returned))?;
     same(&returned, &sent).map_err(|error| error.to_string())
@@ -159,7 +159,7 @@ fn round_trip(slot: Slot) -> Result<(), String> {
 fn polled_copy(slot: Slot) -> Result<(), String> {
     static BYTES: [u8; 4096] = [1; 4096];
     let context = Context::open(opencl::device(slot).map_err(|gone| gone.to_string())?.0)?;
-    let (queue, buffer) = (context.queue(false)?, context.buffer(BYTES.len())?);
+    let (queue, buffer) = (context.queue()?, context.buffer(BYTES.len())?);
     let (start, copy) = (Instant::now(), queue.start_write(&buffer, &BYTES)?);
     while !copy.is_complete()? {
         if start.elapsed() > POLL_PATIENCE {

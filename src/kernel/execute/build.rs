@@ -61,13 +61,15 @@ impl Compiled {
                 folders.push(open);
             }
         }
-        let program = device.context.build(&source.code, &options);
+        let program =
+            device.context.build(&source.code, &options).map_err(|error| error.to_string());
         Self { source: source.clone(), options, program, device, _folders: folders }
     }
 
     /// Builds the source again with more code after it.
     pub fn build_followed_by(&self, code: &str) -> Result<Program, String> {
-        self.device.context.build(&format!("{}\n{code}", self.source.code), &self.options)
+        let source = format!("{}\n{code}", self.source.code);
+        self.device.context.build(&source, &self.options).map_err(|error| error.to_string())
     }
 }
 
@@ -89,7 +91,7 @@ impl Programs {
             Entry::Vacant(unopened) => {
                 let (id, info) = opencl::device(source.slot).map_err(|gone| gone.to_string())?;
                 let context = Context::open(id)?;
-                let queue = context.queue(true)?;
+                let queue = context.timed_queue()?;
                 let device =
                     OpenDevice { queue, context, info: info.clone(), opened_at: Instant::now() };
                 Ok(unopened.insert(Compiled::new(source, Arc::new(device))))

@@ -13,7 +13,7 @@ use serde_json::json;
 use crate::kernel::execute::build::{OpenDevice, Programs, Source};
 use crate::kernel::execute::launch::{Guard, Launch, Phase, StrayWrite, Timings, Value};
 use starpu_machine::api::DeviceKind;
-use starpu_machine::api::opencl::{Buffer, Event, ImageShape, Kernel, Refusal};
+use starpu_machine::api::opencl::{Buffer, ClError, Event, ImageAccess, ImageShape, Kernel};
 use starpu_machine::helper::{Job, State};
 
 const LARGE_LAUNCH_BYTES: usize = 4 << 20;
@@ -29,7 +29,7 @@ struct Memory {
 }
 
 impl Memory {
-    fn new(device: &OpenDevice, bytes: usize, guard: Guard) -> Result<Self, Refusal> {
+    fn new(device: &OpenDevice, bytes: usize, guard: Guard) -> Result<Self, ClError> {
         let whole = device.context.buffer(bytes + 2 * guard.bytes)?;
         if guard.bytes > 0 {
             let zone = vec![guard.filler; guard.bytes];
@@ -44,7 +44,7 @@ impl Memory {
     }
 
     /// The touched bytes that are nearest to the contents on each side, counted from their start.
-    fn stray_offsets(&self, device: &OpenDevice) -> Result<Vec<i64>, Refusal> {
+    fn stray_offsets(&self, device: &OpenDevice) -> Result<Vec<i64>, ClError> {
         let Guard { bytes: zone_bytes, filler } = self.guard;
         if zone_bytes == 0 {
             return Ok(Vec::new());
@@ -201,7 +201,7 @@ impl Job for Run {
 }
 
 impl Current {
-    fn copy_inputs(&self) -> Result<Vec<Buffer>, Refusal> {
+    fn copy_inputs(&self) -> Result<Vec<Buffer>, ClError> {
         let copy = |memory: &Memory| {
             let input = self.device.context.buffer(memory.whole_bytes())?;
             self.device.queue.copy(&memory.whole, &input, memory.whole_bytes()).map(|()| input)
@@ -209,7 +209,7 @@ impl Current {
         self.memory.iter().flatten().map(copy).collect()
     }
 
-    fn stray_writes(&self) -> Result<Vec<StrayWrite>, Refusal> {
+    fn stray_writes(&self) -> Result<Vec<StrayWrite>, ClError> {
         let mut strays = Vec::new();
         for (argument, memory) in self.memory.iter().enumerate() {
             let Some(memory) = memory else { continue };
@@ -220,7 +220,7 @@ impl Current {
     }
 
     /// Runs the kernel on another thread, so that this one can tell compiling from running.
-    fn run_watched(&mut self, emit: &mut dyn FnMut(Phase)) -> Result<(), Refusal> {
+    fn run_watched(&mut self, emit: &mut dyn FnMut(Phase)) -> Result<(), ClError> {
         // Only CPU drivers compile after the enqueue, and others may never report a start.
         let compiles_late = self.device.info.kind == DeviceKind::Cpu;
         let (sender, enqueued) = mpsc::channel();
@@ -255,7 +255,7 @@ impl Current {
     }
 
     /// Enqueues every pass, waits for them, and notes the times.
-    fn run_once(&mut self, on_enqueue: &dyn Fn(Arc<Event>)) -> Result<(), Refusal> {
+    fn run_once(&mut self, on_enqueue: &dyn Fn(Arc<Event>)) -> Result<(), ClError> {
         let start = Instant::now();
         let objects = self.set_arguments()?;
         let queue = &self.device.queue;
@@ -265,7 +265,7 @@ impl Current {
             // process, which is thrown away after any sign of damage.
             let event = unsafe {
                 for (argument, bytes) in &pass.scalars {
-                    self.kernel.set(*argument, 0, Some(bytes))?;
+                    self.kernel.set_value(*argument, bytes)?;
                 }
                 Arc::new(queue.launch(&self.kernel, &pass.size)?)
             };
@@ -298,20 +298,22 @@ impl Current {
 
     /// Returns what had to be made for each argument, which must outlive the launch. The last of
     /// an argument's objects is the one that the kernel gets.
-    fn set_arguments(&mut self) -> Result<Vec<Vec<Buffer>>, Refusal> {
+    fn set_arguments(&mut self) -> Result<Vec<Vec<Buffer>>, ClError> {
         let OpenDevice { context, queue, .. } = &*self.device;
         let mut all_objects = Vec::new();
         for (index, (value, memory)) in self.launch.values.iter().zip(&self.memory).enumerate() {
             let mut objects = Vec::new();
             match (value, memory) {
                 (Value::Buffer { bytes, guard }, Some(memory)) if guard.bytes > 0 => {
-                    objects.push(memory.whole.part(guard.bytes, *bytes)?);
+                    objects.push(memory.whole.sub_buffer(guard.bytes, *bytes)?);
                 }
                 (&Value::Image { bytes, shape, format, is_written }, Some(memory)) => {
                     if matches!(shape, ImageShape::LineOverBuffer(_)) {
                         objects.push(context.buffer(bytes)?);
                     }
-                    let image = context.image(shape, format, is_written, objects.first())?;
+                    let access =
+                        if is_written { ImageAccess::ReadWrite } else { ImageAccess::ReadOnly };
+                    let image = context.image(shape, format, access, objects.first())?;
                     queue.buffer_to_image(&memory.whole, 0, &image, 0, shape.extent())?;
                     objects.push(image);
                 }
@@ -323,11 +325,11 @@ impl Current {
                     (_, Some(memory)) => {
                         self.kernel.set_buffer(index, objects.last().unwrap_or(&memory.whole))
                     }
-                    (Value::Bytes(bytes), _) => self.kernel.set(index, 0, Some(bytes)),
+                    (Value::Bytes(bytes), _) => self.kernel.set_value(index, bytes),
                     (Value::Sampler(sampler), _) => {
                         self.kernel.set_sampler(index, context, *sampler)
                     }
-                    (Value::Unset(bytes), _) => self.kernel.set(index, *bytes, None),
+                    (Value::Unset(bytes), _) => self.kernel.set_size_only(index, *bytes),
                     (Value::Buffer { .. } | Value::Image { .. }, None) => Ok(()),
                 }
             }?;

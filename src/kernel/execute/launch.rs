@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use starpu_machine::api::opencl::{ImageFormat, ImageShape, Sampler, WorkSize, wire};
+use starpu_machine::api::opencl::{ImageFormat, ImageShape, Sampler, WorkSize};
 
 /// The zone on each side of a buffer, in which a stray write shows.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -24,11 +24,10 @@ pub enum Value {
     Image {
         bytes: usize,
         shape: ImageShape,
-        #[serde(with = "wire::ImageFormat")]
         format: ImageFormat,
         is_written: bool,
     },
-    Sampler(#[serde(with = "wire::Sampler")] Sampler),
+    Sampler(Sampler),
 }
 
 impl Value {
@@ -44,7 +43,6 @@ impl Value {
 /// One enqueue of the kernel, with some scalars replaced.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Pass {
-    #[serde(with = "wire::WorkSize")]
     pub size: WorkSize,
     /// Each replaced argument's place, and its bytes.
     pub scalars: Vec<(usize, Vec<u8>)>,

@@ -61,7 +61,7 @@ impl Link {
         let (id, info) = opencl::device(slot).map_err(|gone| gone.to_string())?;
         let (context, plan) = (Context::open(id)?, plan(slot, effort)?);
         Ok(Self {
-            queue: context.queue(false)?,
+            queue: context.queue()?,
             buffer: context.buffer(plan.largest)?,
             empty_kernel: OnceLock::new(),
             context,
@@ -71,7 +71,10 @@ impl Link {
     }
 
     fn empty_kernel(&self) -> Result<&Kernel, String> {
-        let build = || Ok(self.context.build("kernel void nothing() {}", "")?.kernel("nothing")?);
+        let build = || {
+            let program = self.context.build("kernel void nothing() {}", "");
+            Ok(program.map_err(|error| error.to_string())?.kernel("nothing")?)
+        };
         self.empty_kernel.get_or_init(build).as_ref().map_err(Clone::clone)
     }
 
@@ -91,8 +94,7 @@ impl Link {
     /// `host` is pinned and `bytes` takes a bearable time, `copy_us`, to download.
     fn extras(&self, host: &mut [u8], copy_us: f64, count: usize) -> Result<Extras, String> {
         let Self { queue, buffer, context, .. } = self;
-        let (bytes, other, second) =
-            (host.len(), context.queue(false)?, context.buffer(host.len())?);
+        let (bytes, other, second) = (host.len(), context.queue()?, context.buffer(host.len())?);
         let pattern = Pattern::fresh();
         pattern.fill(host);
         queue.write(buffer, host)?;

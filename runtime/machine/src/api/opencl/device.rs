@@ -7,7 +7,7 @@ use cl3::error_codes::DLOPEN_RUNTIME_LOAD_FAILED;
 use opencl_sys::*;
 
 use super::query::{Reply, query};
-use super::{Refusal, Result, during};
+use super::{ClError, Result, during};
 use crate::api::{DeviceGone, DeviceInfo, DeviceKind, ListedDevice, Listing, PlatformInfo, Slot};
 use crate::topology::pci::PciAddress;
 
@@ -65,7 +65,7 @@ fn loaded() -> &'static Loaded {
     static LOADED: OnceLock<Loaded> = OnceLock::new();
     LOADED.get_or_init(|| {
         let mut loaded = Loaded::default();
-        let errors: Vec<Refusal> = match cl3::platform::get_platform_ids() {
+        let errors: Vec<ClError> = match cl3::platform::get_platform_ids() {
             Err(DLOPEN_RUNTIME_LOAD_FAILED | CL_PLATFORM_NOT_FOUND_KHR) => Vec::new(),
             Err(code) => vec![during("clGetPlatformIDs")(code)],
             Ok(platforms) => platforms.into_iter().filter_map(|id| loaded.add(id).err()).collect(),

@@ -1,85 +1,46 @@
-//! Images and samplers.
+//! Images: their shapes, creating them, and copying pixels between them and buffers.
 
-use std::ptr::{null, null_mut};
+use std::ptr::null_mut;
 
-use cl3::command_queue as queue;
 use opencl_sys::*;
+use opencl3::memory::Image;
 use serde::{Deserialize, Serialize};
 
-use super::{Buffer, Context, Event, Owned, Queue, Result, during};
+use super::buffer::Buffer;
+use super::context::Context;
+use super::error::{Result, during};
+use super::event::Event;
+use super::image_format::ImageFormat;
+use super::queue::Queue;
 
-/// The channels of a pixel and how they are stored.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct ImageFormat {
-    pub(super) order: u32,
-    pub(super) data_type: u32,
-}
-
-impl ImageFormat {
-    /// One `f32` to a pixel.
-    pub const R_FLOAT: Self = Self { order: CL_R, data_type: CL_FLOAT };
-    /// Four `f32` to a pixel, which every device with images supports.
-    pub const RGBA_FLOAT: Self = Self { order: CL_RGBA, ..Self::R_FLOAT };
-
-    /// From OpenCL's names less `CL_`, such as `RGBA` and `UNORM_INT8`.
-    pub fn from_names(order: &str, data_type: &str) -> Option<Self> {
-        let code = |table: &[(&str, u32, usize)], name| {
-            table.iter().find(|row| row.0 == name).map(|row| row.1)
-        };
-        Some(Self { order: code(&ORDERS, order)?, data_type: code(&DATA_TYPES, data_type)? })
-    }
-
-    /// Too large for any row if the format is none that is known.
-    pub fn pixel_bytes(self) -> usize {
-        let size = |table: &[(&str, u32, usize)], code| {
-            table.iter().find(|row| row.1 == code).map(|row| row.2)
-        };
-        size(&ORDERS, self.order)
-            .zip(size(&DATA_TYPES, self.data_type))
-            .map_or(usize::MAX, |(channels, bytes)| channels * bytes)
-    }
-}
-
-/// Names, codes, and how many channels each has.
-const ORDERS: [(&str, u32, usize); 9] = [
-    ("R", CL_R, 1),
-    ("A", CL_A, 1),
-    ("INTENSITY", CL_INTENSITY, 1),
-    ("LUMINANCE", CL_LUMINANCE, 1),
-    ("RG", CL_RG, 2),
-    ("RA", CL_RA, 2),
-    ("RGBA", CL_RGBA, 4),
-    ("BGRA", CL_BGRA, 4),
-    ("ARGB", CL_ARGB, 4),
-];
-/// Names, codes, and the bytes of a channel.
-const DATA_TYPES: [(&str, u32, usize); 12] = [
-    ("SNORM_INT8", CL_SNORM_INT8, 1),
-    ("SNORM_INT16", CL_SNORM_INT16, 2),
-    ("UNORM_INT8", CL_UNORM_INT8, 1),
-    ("UNORM_INT16", CL_UNORM_INT16, 2),
-    ("SIGNED_INT8", CL_SIGNED_INT8, 1),
-    ("SIGNED_INT16", CL_SIGNED_INT16, 2),
-    ("SIGNED_INT32", CL_SIGNED_INT32, 4),
-    ("UNSIGNED_INT8", CL_UNSIGNED_INT8, 1),
-    ("UNSIGNED_INT16", CL_UNSIGNED_INT16, 2),
-    ("UNSIGNED_INT32", CL_UNSIGNED_INT32, 4),
-    ("HALF_FLOAT", CL_HALF_FLOAT, 2),
-    ("FLOAT", CL_FLOAT, 4),
-];
-
-/// A kind of image and its size in pixels.
+/// A kind of image and its size in pixels. The sizes are in the order x, y, z, and the length of
+/// an array comes last.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum ImageShape {
+    /// An `image1d_t`.
     Line(usize),
+    /// An `image1d_buffer_t`, whose pixels live in a buffer.
     LineOverBuffer(usize),
+    /// An `image1d_array_t`.
     Lines(usize, usize),
+    /// An `image2d_t`.
     Plane(usize, usize),
+    /// An `image2d_array_t`.
     Planes(usize, usize, usize),
+    /// An `image3d_t`.
     Volume(usize, usize, usize),
 }
 
+/// What kernels may do to an image. A device may support a format for reading only, and one that
+/// cannot write 3D images has no format for a writable one.
+#[derive(Clone, Copy)]
+pub enum ImageAccess {
+    ReadOnly,
+    ReadWrite,
+}
+
 impl ImageShape {
+    /// Returns the number of coordinates of a pixel, counting the index into an array as one.
     pub fn dimensions(self) -> usize {
         match self {
             Self::Line(_) | Self::LineOverBuffer(_) => 1,
@@ -88,12 +49,21 @@ impl ImageShape {
         }
     }
 
-    /// The extent in its own dimensions only.
+    /// Returns the size in three dimensions, with 1 for those that the image does not have.
+    pub fn extent(self) -> [usize; 3] {
+        match self {
+            Self::Line(x) | Self::LineOverBuffer(x) => [x, 1, 1],
+            Self::Lines(x, y) | Self::Plane(x, y) => [x, y, 1],
+            Self::Planes(x, y, z) | Self::Volume(x, y, z) => [x, y, z],
+        }
+    }
+
+    /// Returns the size in only those dimensions that the image has.
     pub fn sizes(self) -> Vec<usize> {
         self.extent()[..self.dimensions()].to_vec()
     }
 
-    /// The same kind in another size.
+    /// Returns the same kind of image in another size.
     pub fn with_extent(self, [x, y, z]: [usize; 3]) -> Self {
         match self {
             Self::Line(_) => Self::Line(x),
@@ -105,70 +75,16 @@ impl ImageShape {
         }
     }
 
-    pub fn extent(self) -> [usize; 3] {
-        match self {
-            Self::Line(x) | Self::LineOverBuffer(x) => [x, 1, 1],
-            Self::Lines(x, y) | Self::Plane(x, y) => [x, y, 1],
-            Self::Planes(x, y, z) | Self::Volume(x, y, z) => [x, y, z],
-        }
-    }
-}
-
-/// What a sampler reads outside an image.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Addressing {
-    /// The kernel promises to stay inside.
-    None,
-    /// The nearest pixel of the edge.
-    #[default]
-    ClampToEdge,
-    /// The border colour.
-    Clamp,
-    /// The image again; needs normalised coordinates.
-    Repeat,
-    /// The image, mirrored; needs normalised coordinates.
-    MirroredRepeat,
-}
-
-/// What a sampler reads between pixels.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Filter {
-    /// The nearest pixel.
-    #[default]
-    Nearest,
-    /// A weighted mean of the neighbours.
-    Linear,
-}
-
-/// How a kernel reads an image.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Sampler {
-    /// Whether coordinates run from 0 to 1 instead of counting pixels.
-    pub normalized: bool,
-    /// What is read outside the image.
-    pub addressing: Addressing,
-    /// What is read between pixels.
-    pub filter: Filter,
-}
-
-impl Context {
-    /// `store` holds the pixels of a [`ImageShape::LineOverBuffer`].
-    pub fn image(
-        &self,
-        shape: ImageShape,
-        format: ImageFormat,
-        writable: bool,
-        store: Option<&Buffer>,
-    ) -> Result<Buffer> {
-        let (image_type, [image_width, image_height, image_depth, image_array_size]) = match shape {
-            ImageShape::Line(x) => (CL_MEM_OBJECT_IMAGE1D, [x, 0, 0, 0]),
-            ImageShape::LineOverBuffer(x) => (CL_MEM_OBJECT_IMAGE1D_BUFFER, [x, 0, 0, 0]),
-            ImageShape::Lines(x, count) => (CL_MEM_OBJECT_IMAGE1D_ARRAY, [x, 0, 0, count]),
-            ImageShape::Plane(x, y) => (CL_MEM_OBJECT_IMAGE2D, [x, y, 0, 0]),
-            ImageShape::Planes(x, y, count) => (CL_MEM_OBJECT_IMAGE2D_ARRAY, [x, y, 0, count]),
-            ImageShape::Volume(x, y, z) => (CL_MEM_OBJECT_IMAGE3D, [x, y, z, 0]),
+    fn to_raw(self, store: Option<&Buffer>) -> cl_image_desc {
+        let (image_type, [image_width, image_height, image_depth, image_array_size]) = match self {
+            Self::Line(x) => (CL_MEM_OBJECT_IMAGE1D, [x, 0, 0, 0]),
+            Self::LineOverBuffer(x) => (CL_MEM_OBJECT_IMAGE1D_BUFFER, [x, 0, 0, 0]),
+            Self::Lines(x, count) => (CL_MEM_OBJECT_IMAGE1D_ARRAY, [x, 0, 0, count]),
+            Self::Plane(x, y) => (CL_MEM_OBJECT_IMAGE2D, [x, y, 0, 0]),
+            Self::Planes(x, y, count) => (CL_MEM_OBJECT_IMAGE2D_ARRAY, [x, y, 0, count]),
+            Self::Volume(x, y, z) => (CL_MEM_OBJECT_IMAGE3D, [x, y, z, 0]),
         };
-        let description = cl_image_desc {
+        cl_image_desc {
             image_type,
             image_width,
             image_height,
@@ -178,49 +94,35 @@ impl Context {
             image_slice_pitch: 0,
             num_mip_levels: 0,
             num_samples: 0,
-            buffer: store.map_or(null_mut(), |store| store.0.raw),
-        };
-        let format = cl_image_format {
-            image_channel_order: format.order,
-            image_channel_data_type: format.data_type,
-        };
-        // A device that cannot write 3D images has no format for a writable one.
-        let access = if writable { CL_MEM_READ_WRITE } else { CL_MEM_READ_ONLY };
-        // SAFETY: both structures are complete, and no host memory is given.
-        Buffer::new("clCreateImage", unsafe {
-            cl3::memory::create_image(self.handle.raw, access, &format, &description, null_mut())
-        })
+            buffer: store.map_or(null_mut(), Buffer::raw),
+        }
     }
+}
 
-    pub(super) fn sampler(&self, sampler: Sampler) -> Result<Owned> {
-        let addressing = match sampler.addressing {
-            // What such a sampler reads is undefined, and drivers need not refuse it.
-            Addressing::Repeat | Addressing::MirroredRepeat if !sampler.normalized => {
-                return Err(during("clCreateSampler")(CL_INVALID_VALUE));
-            }
-            Addressing::None => CL_ADDRESS_NONE,
-            Addressing::ClampToEdge => CL_ADDRESS_CLAMP_TO_EDGE,
-            Addressing::Clamp => CL_ADDRESS_CLAMP,
-            Addressing::Repeat => CL_ADDRESS_REPEAT,
-            Addressing::MirroredRepeat => CL_ADDRESS_MIRRORED_REPEAT,
+impl Context {
+    /// Creates an image. Only an [`ImageShape::LineOverBuffer`] has a `store` for its pixels.
+    pub fn image(
+        &self,
+        shape: ImageShape,
+        format: ImageFormat,
+        access: ImageAccess,
+        store: Option<&Buffer>,
+    ) -> Result<Buffer> {
+        let flags = match access {
+            ImageAccess::ReadOnly => CL_MEM_READ_ONLY,
+            ImageAccess::ReadWrite => CL_MEM_READ_WRITE,
         };
-        let filter =
-            if sampler.filter == Filter::Linear { CL_FILTER_LINEAR } else { CL_FILTER_NEAREST };
-        let raw = cl3::sampler::create_sampler(
-            self.handle.raw,
-            sampler.normalized.into(),
-            addressing,
-            filter,
-        );
-        Ok(Owned {
-            raw: raw.map_err(during("clCreateSampler"))?,
-            release: cl3::sampler::release_sampler,
-        })
+        // SAFETY: both structures are complete, and the driver is given no host memory.
+        let image = unsafe {
+            Image::create(&self.handle, flags, &format.to_raw(), &shape.to_raw(store), null_mut())
+        };
+        image.map(Buffer::from_image).map_err(during("clCreateImage"))
     }
 }
 
 impl Queue {
-    /// Copies packed pixels, from `offset` in a buffer, to `extent` pixels of an image from `row` on.
+    /// Enqueues a copy of the packed pixels at `offset` in a buffer. They fill `extent` pixels of
+    /// the image, from the start of `row`.
     pub fn buffer_to_image(
         &self,
         buffer: &Buffer,
@@ -229,21 +131,21 @@ impl Queue {
         row: usize,
         extent: [usize; 3],
     ) -> Result<Event> {
-        // SAFETY: both arrays hold three sizes, which the driver checks.
+        let origin = [0, row, 0];
+        // SAFETY: `origin` and `extent` each hold three sizes, which the driver checks.
         Event::new("clEnqueueCopyBufferToImage", unsafe {
-            queue::enqueue_copy_buffer_to_image(
-                self.0.raw,
-                buffer.0.raw,
-                image.0.raw,
+            self.0.enqueue_copy_buffer_to_image(
+                &buffer.0,
+                &mut image.as_image(),
                 offset,
-                [0, row, 0].as_ptr(),
+                origin.as_ptr(),
                 extent.as_ptr(),
-                0,
-                null(),
+                &[],
             )
         })
     }
 
+    /// Enqueues a copy of the first `extent` pixels of an image, packed, to `offset` in a buffer.
     pub fn image_to_buffer(
         &self,
         image: &Buffer,
@@ -251,17 +153,16 @@ impl Queue {
         buffer: &Buffer,
         offset: usize,
     ) -> Result<Event> {
-        // SAFETY: both arrays hold three sizes, which the driver checks.
+        let origin = [0; 3];
+        // SAFETY: `origin` and `extent` each hold three sizes, which the driver checks.
         Event::new("clEnqueueCopyImageToBuffer", unsafe {
-            queue::enqueue_copy_image_to_buffer(
-                self.0.raw,
-                image.0.raw,
-                buffer.0.raw,
-                [0; 3].as_ptr(),
+            self.0.enqueue_copy_image_to_buffer(
+                &image.as_image(),
+                &mut buffer.as_destination(),
+                origin.as_ptr(),
                 extent.as_ptr(),
                 offset,
-                0,
-                null(),
+                &[],
             )
         })
     }

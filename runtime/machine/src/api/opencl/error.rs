@@ -1,0 +1,30 @@
+//! The error of an OpenCL call.
+
+use opencl3::error_codes::{ClError as Status, error_text};
+
+/// An OpenCL call that failed, with the status code that the driver gave.
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+#[error("{call} failed with {} ({code})", error_text(*code))]
+pub struct ClError {
+    call: &'static str,
+    pub code: i32,
+}
+
+impl ClError {
+    pub(super) fn new(call: &'static str, code: i32) -> Self {
+        Self { call, code }
+    }
+}
+
+impl From<ClError> for String {
+    fn from(error: ClError) -> Self {
+        error.to_string()
+    }
+}
+
+pub(super) type Result<T> = std::result::Result<T, ClError>;
+
+/// Adds the name of the call to a bare status code, as in `.map_err(during("clFinish"))`.
+pub(super) fn during<S: Into<Status>>(call: &'static str) -> impl Fn(S) -> ClError {
+    move |status| ClError::new(call, status.into().0)
+}

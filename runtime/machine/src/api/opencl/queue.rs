@@ -1,0 +1,247 @@
+//! Command queues, and the copies that they make.
+//!
+//! Copies here block. Some drivers never perform a non-blocking copy that is only polled, so
+//! overlap comes from threads instead.
+
+use std::ptr::null_mut;
+use std::slice;
+
+use opencl3::command_queue::{CL_QUEUE_PROFILING_ENABLE, CommandQueue, create_command_queue};
+use opencl3::error_codes::CL_MAP_FAILURE;
+use opencl3::memory::{CL_MAP_READ, CL_MAP_WRITE_INVALIDATE_REGION};
+use opencl3::types::{CL_BLOCKING, CL_NON_BLOCKING, cl_command_queue_properties, cl_map_flags};
+
+use super::buffer::Buffer;
+use super::context::Context;
+use super::error::{ClError, Result, during};
+use super::event::Event;
+use super::handle::Handle;
+use super::region::Region;
+
+const WRITE_BUFFER: &str = "clEnqueueWriteBuffer";
+const READ_BUFFER: &str = "clEnqueueReadBuffer";
+const MAP_BUFFER: &str = "clEnqueueMapBuffer";
+
+/// The dimensions of a launch that every device supports.
+const WORK_DIMENSIONS: u32 = 3;
+
+/// The origin of a rectangle in host memory, whose pointer is already that of its first byte.
+const HOST_ORIGIN: [usize; 3] = [0; 3];
+/// The slice pitch that has the driver work it out, since our rectangles have only one slice.
+const ONE_SLICE: usize = 0;
+
+/// A queue that runs its commands in order.
+pub struct Queue(pub(super) Handle<CommandQueue>);
+
+impl Context {
+    pub fn queue(&self) -> Result<Queue> {
+        self.create_queue(0)
+    }
+
+    /// Creates a queue whose events have durations, at a small cost to each command.
+    pub fn timed_queue(&self) -> Result<Queue> {
+        self.create_queue(CL_QUEUE_PROFILING_ENABLE)
+    }
+
+    /// opencl3's own constructors also query the device, and leak the queue if that fails.
+    fn create_queue(&self, properties: cl_command_queue_properties) -> Result<Queue> {
+        // SAFETY: the device belongs to the context, and every driver has this OpenCL 1.2 call.
+        let raw = unsafe { create_command_queue(self.handle.get(), self.device.0, properties) };
+        let raw = raw.map_err(during("clCreateCommandQueue"))?;
+        Ok(Queue(Handle::new(CommandQueue::new(raw, WORK_DIMENSIONS))))
+    }
+
+    /// Lends `work` zeroed host memory that the driver has pinned.
+    pub fn with_pinned<T>(
+        &self,
+        queue: &Queue,
+        bytes: usize,
+        work: impl FnOnce(&mut [u8]) -> T,
+    ) -> Result<T> {
+        let buffer = self.pinned_buffer(bytes)?;
+        queue.with_mapped(&buffer, 0, bytes, CL_MAP_WRITE_INVALIDATE_REGION, |host| {
+            // SAFETY: the driver mapped `bytes` bytes at `host`, and nobody else has the buffer.
+            let memory = unsafe {
+                host.write_bytes(0, bytes);
+                slice::from_raw_parts_mut(host, bytes)
+            };
+            work(memory)
+        })
+    }
+}
+
+impl Queue {
+    pub fn write(&self, buffer: &Buffer, host: &[u8]) -> Result<()> {
+        self.write_at(buffer, 0, host)
+    }
+
+    /// Returns once the data is on the device.
+    pub fn write_at(&self, buffer: &Buffer, offset: usize, host: &[u8]) -> Result<()> {
+        let mut buffer = buffer.as_destination();
+        // SAFETY: the call blocks until the driver has finished with `host`.
+        Event::new(WRITE_BUFFER, unsafe {
+            self.0.enqueue_write_buffer(&mut buffer, CL_BLOCKING, offset, host, &[])
+        })?;
+        // Some drivers end a blocking write as soon as they have taken their own copy.
+        self.finish()
+    }
+
+    pub fn read(&self, buffer: &Buffer, host: &mut [u8]) -> Result<()> {
+        self.read_at(buffer, 0, host)
+    }
+
+    pub fn read_at(&self, buffer: &Buffer, offset: usize, host: &mut [u8]) -> Result<()> {
+        // SAFETY: the call blocks until the driver has finished with `host`.
+        Event::new(READ_BUFFER, unsafe {
+            self.0.enqueue_read_buffer(&buffer.0, CL_BLOCKING, offset, host, &[])
+        })?;
+        Ok(())
+    }
+
+    /// Returns once the data is on the device.
+    ///
+    /// # Safety
+    /// `host` must point to the region's first byte, in initialised memory of the same pitch.
+    /// Nobody may write to those rows during the call.
+    pub unsafe fn write_region(
+        &self,
+        buffer: &Buffer,
+        region: Region,
+        host: *const u8,
+    ) -> Result<()> {
+        let (above, last) = region.split_last_row();
+        if let Some(rows) = above {
+            // SAFETY: the caller promises that the rows at `host` can be read, and the call blocks
+            // until the driver has read them. It does not write through the pointer.
+            Event::new(WRITE_BUFFER, unsafe {
+                self.0.enqueue_write_buffer_rect(
+                    &mut buffer.as_destination(),
+                    CL_BLOCKING,
+                    rows.origin().as_ptr(),
+                    HOST_ORIGIN.as_ptr(),
+                    rows.extent().as_ptr(),
+                    rows.pitch,
+                    ONE_SLICE,
+                    rows.pitch,
+                    ONE_SLICE,
+                    host.cast_mut().cast(),
+                    &[],
+                )
+            })?;
+        }
+        let start = host.wrapping_add(last.offset - region.offset);
+        // SAFETY: the last row is part of the region, which the caller promises can be read.
+        let row = unsafe { slice::from_raw_parts(start, last.width) };
+        self.write_at(buffer, last.offset, row)
+    }
+
+    /// # Safety
+    /// `host` must point to the region's first byte, in initialised memory of the same pitch.
+    /// Nobody else may use those rows during the call.
+    pub unsafe fn read_region(&self, buffer: &Buffer, region: Region, host: *mut u8) -> Result<()> {
+        let (above, last) = region.split_last_row();
+        if let Some(rows) = above {
+            // SAFETY: the caller promises that the rows at `host` are ours to write, and the call
+            // blocks until the driver has written them.
+            Event::new(READ_BUFFER, unsafe {
+                self.0.enqueue_read_buffer_rect(
+                    &buffer.0,
+                    CL_BLOCKING,
+                    rows.origin().as_ptr(),
+                    HOST_ORIGIN.as_ptr(),
+                    rows.extent().as_ptr(),
+                    rows.pitch,
+                    ONE_SLICE,
+                    rows.pitch,
+                    ONE_SLICE,
+                    host.cast(),
+                    &[],
+                )
+            })?;
+        }
+        let start = host.wrapping_add(last.offset - region.offset);
+        // SAFETY: the last row is part of the region, which the caller promises is ours to write.
+        let row = unsafe { slice::from_raw_parts_mut(start, last.width) };
+        self.read_at(buffer, last.offset, row)
+    }
+
+    /// Uploads `up` into `to` while the `other` queue downloads `from` into `down`, and waits for
+    /// both copies.
+    pub fn exchange(
+        &self,
+        to: &Buffer,
+        up: &[u8],
+        other: &Self,
+        from: &Buffer,
+        down: &mut [u8],
+    ) -> Result<()> {
+        // SAFETY: this queue is finished below, whatever fails, before `up` is given back.
+        let upload = Event::new(WRITE_BUFFER, unsafe {
+            self.0.enqueue_write_buffer(&mut to.as_destination(), CL_NON_BLOCKING, 0, up, &[])
+        });
+        // A driver may hold the upload back until its queue is flushed.
+        _ = self.0.flush();
+        // SAFETY: the other queue is finished below, whatever fails, before `down` is given back.
+        let download = Event::new(READ_BUFFER, unsafe {
+            other.0.enqueue_read_buffer(&from.0, CL_NON_BLOCKING, 0, down, &[])
+        });
+        let download_finished = other.finish();
+        let upload_finished = self.finish();
+        upload.and(download).and(download_finished).and(upload_finished)
+    }
+
+    /// Starts an upload and never waits for it, so that the caller can see whether the driver
+    /// completes a copy that is only polled.
+    pub fn start_write(&self, buffer: &Buffer, host: &'static [u8]) -> Result<Event> {
+        let mut buffer = buffer.as_destination();
+        // SAFETY: `host` is static, so it is still there, unchanged, whenever the driver reads it.
+        Event::new(WRITE_BUFFER, unsafe {
+            self.0.enqueue_write_buffer(&mut buffer, CL_NON_BLOCKING, 0, host, &[])
+        })
+    }
+
+    /// Copies within the device, and waits.
+    pub fn copy(&self, from: &Buffer, to: &Buffer, bytes: usize) -> Result<()> {
+        // SAFETY: the driver checks the range against both buffers.
+        Event::new("clEnqueueCopyBuffer", unsafe {
+            self.0.enqueue_copy_buffer(&from.0, &mut to.as_destination(), 0, 0, bytes, &[])
+        })?;
+        self.finish()
+    }
+
+    /// Brings a buffer's host memory up to date, by mapping a range for reading and unmapping it.
+    pub fn sync_to_host(&self, buffer: &Buffer, offset: usize, bytes: usize) -> Result<()> {
+        self.with_mapped(buffer, offset, bytes, CL_MAP_READ, |_| ())
+    }
+
+    /// Waits until every command in the queue has ended.
+    pub fn finish(&self) -> Result<()> {
+        self.0.finish().map_err(during("clFinish"))
+    }
+
+    /// Maps a range of the buffer into host memory for as long as `work` runs.
+    fn with_mapped<T>(
+        &self,
+        buffer: &Buffer,
+        offset: usize,
+        bytes: usize,
+        flags: cl_map_flags,
+        work: impl FnOnce(*mut u8) -> T,
+    ) -> Result<T> {
+        let mut host = null_mut();
+        // SAFETY: the driver checks the range against the buffer.
+        Event::new(MAP_BUFFER, unsafe {
+            self.0.enqueue_map_buffer(&buffer.0, CL_BLOCKING, flags, offset, bytes, &mut host, &[])
+        })?;
+        if host.is_null() {
+            return Err(ClError::new(MAP_BUFFER, CL_MAP_FAILURE));
+        }
+        let result = work(host.cast());
+        // SAFETY: `host` is this buffer's mapping, and `work` has finished with it.
+        Event::new("clEnqueueUnmapMemObject", unsafe {
+            self.0.enqueue_unmap_mem_object(buffer.raw(), host, &[])
+        })?;
+        self.finish()?;
+        Ok(result)
+    }
+}
