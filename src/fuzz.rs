@@ -1,7 +1,7 @@
-//! Every parser, with what must hold of its result whatever the input.
+//! Lists every parser for fuzzing, with what must hold of its result whatever the input.
 //!
-//! Each has a sample of its name in `tests/fuzz/seeds`. A seeded test mutates those, and `scripts/fuzz`
-//! starts libFuzzer from them.
+//! Each has a sample of its name in `tests/fuzz/seeds`. A seeded test mutates those, and
+//! `scripts/fuzz` starts libFuzzer from them.
 
 use std::path::Path;
 
@@ -13,7 +13,7 @@ use starpu_machine::sampling::{Location, Record, Set};
 use starpu_machine::settings::{self, Settings};
 use starpu_machine::units::parse;
 
-/// Returns whether it took the input, and panics if a property does not hold.
+/// A parser returns whether it accepted the input, and panics if a property does not hold.
 pub type Parser = fn(&[u8]) -> bool;
 
 const PARSERS: [(&str, Parser); 12] = [
@@ -32,7 +32,9 @@ const PARSERS: [(&str, Parser); 12] = [
 ];
 
 pub fn parser(name: &str) -> Parser {
-    PARSERS.iter().find(|(own, _)| *own == name).expect("there is no such parser").1
+    let (_, parser) =
+        PARSERS.iter().find(|(known, _)| *known == name).expect("there is no such parser");
+    *parser
 }
 
 fn check_predictions(links: &[Link]) {
@@ -44,7 +46,7 @@ fn check_predictions(links: &[Link]) {
     }
 }
 
-/// The config, both matrices and the affinity file, with `===` between them.
+/// The input is StarPU's config, both matrices and the affinity file, with `===` between them.
 fn starpu_files(input: &[u8]) -> bool {
     let folder = tempfile::tempdir().unwrap();
     let (location, text) = (Location::at(folder.path(), "a"), String::from_utf8_lossy(input));
@@ -74,9 +76,9 @@ fn config(input: &[u8]) -> bool {
     is_read
 }
 
-/// One on each line.
+/// Each line of the input is one quantity, of any kind.
 fn quantities(input: &[u8]) -> bool {
-    let is_one = |text: &str| {
+    let is_quantity = |text: &str| {
         [
             parse::size(text).map(|size| assert_eq!(parse::size(&size.to_string()), Ok(size))),
             parse::rate(text).map(|rate| assert!(rate.is_normal() && rate > 0.0)),
@@ -86,7 +88,7 @@ fn quantities(input: &[u8]) -> bool {
         ]
         .contains(&Ok(()))
     };
-    decode(input).lines().all(is_one)
+    decode(input).lines().all(is_quantity)
 }
 
 /// A file that is called sound names exactly what a loader would open.
@@ -101,21 +103,40 @@ fn icd(input: &[u8]) -> bool {
 mod tests {
     use super::*;
 
-    const SPLINTERS: &str = "\n| |\\|[|]|-|é|0|18446744073709551615|1e308|1e-320|0x|nan|:|\"|!*/";
+    /// Text that parsers tend to stumble over.
+    const AWKWARD: [&str; 16] = [
+        "\n",
+        " ",
+        "\\",
+        "[",
+        "]",
+        "-",
+        "é",
+        "0",
+        "18446744073709551615",
+        "1e308",
+        "1e-320",
+        "0x",
+        "nan",
+        ":",
+        "\"",
+        "!*/",
+    ];
+    const MUTANTS: usize = 2000;
 
+    /// Replaces up to three stretches of the sample, which are short as a rule.
     fn mutated(random: &mut fastrand::Rng, sample: &[u8]) -> Vec<u8> {
-        let (mut bytes, splinters) = (sample.to_vec(), SPLINTERS.split('|').collect::<Vec<_>>());
+        let mut bytes = sample.to_vec();
         for _ in 0..random.usize(1..4) {
             let start = random.usize(..=bytes.len());
-            let (most, own) = (if random.u8(..8) == 0 { 200 } else { 4 }, [random.u8(..)]);
-            let end = (start + random.usize(..most)).min(bytes.len());
-            let new = [
-                &[][..],
-                &own,
-                splinters[random.usize(..splinters.len())].as_bytes(),
-                &sample[start.min(sample.len())..],
-            ][random.usize(..4)];
-            bytes.splice(start..end, new.iter().copied());
+            let longest = if random.u8(..8) == 0 { 200 } else { 4 };
+            let any_byte = [random.u8(..)];
+            let end = (start + random.usize(..longest)).min(bytes.len());
+            let awkward = AWKWARD[random.usize(..AWKWARD.len())].as_bytes();
+            let rest_again = &sample[start.min(sample.len())..];
+            let replacements = [&[][..], &any_byte, awkward, rest_again];
+            let replacement = replacements[random.usize(..replacements.len())];
+            bytes.splice(start..end, replacement.iter().copied());
         }
         bytes
     }
@@ -125,11 +146,12 @@ mod tests {
         let seeds = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fuzz/seeds");
         assert_eq!(std::fs::read_dir(&seeds).unwrap().count(), PARSERS.len());
         for (name, _) in PARSERS {
-            let (parser, sample) = (parser(name), std::fs::read(seeds.join(name)).unwrap());
+            let parser = parser(name);
+            let sample = std::fs::read(seeds.join(name)).unwrap();
             assert!(parser(&sample), "{name} refuses its sample");
             let mut random = fastrand::Rng::with_seed(1);
-            let taken = (0..2000).filter(|_| parser(&mutated(&mut random, &sample))).count();
-            assert!(0 < taken && taken < 2000, "{name} took {taken}");
+            let taken = (0..MUTANTS).filter(|_| parser(&mutated(&mut random, &sample))).count();
+            assert!(0 < taken && taken < MUTANTS, "{name} took {taken}");
         }
     }
 }

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use regex_lite::Regex;
-
 use starpu_machine::files::{self, Destination};
 use starpu_machine::settings::Settings;
 
@@ -14,7 +13,7 @@ use starpu_machine::settings::Settings;
 const SOURCE_EXTENSIONS: [&str; 8] =
     ["cl", "opencl", "ocl", "clc", "clh", "h", "program_test", "toml"];
 
-/// The same for every path and link that leads to one regular file.
+/// A file's identity, which is the same for every path and link that leads to it.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum FileId {
     Existing { device: u64, inode: u64 },
@@ -22,26 +21,33 @@ pub enum FileId {
 }
 
 impl FileId {
-    /// `None` for a pipe or a device, which writing does not destroy.
+    /// Returns `None` for a pipe or a device, which writing does not destroy.
     pub fn of(path: &Path) -> Option<Self> {
-        match (path.metadata(), Destination::of(path)) {
-            (Ok(file), _) => {
-                file.is_file().then(|| Self::Existing { device: file.dev(), inode: file.ino() })
-            }
-            (_, Ok(Destination::File(place))) => Some(Self::ToBeMade(place)),
+        if let Ok(file) = path.metadata() {
+            return file
+                .is_file()
+                .then(|| Self::Existing { device: file.dev(), inode: file.ino() });
+        }
+        match Destination::of(path) {
+            Ok(Destination::File(place)) => Some(Self::ToBeMade(place)),
             _ => None,
         }
     }
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("{writer} would replace {}, which {harm}; nothing was run. {}", path.display(), harm.remedy())]
+#[error(
+    "{writer} would replace {}, which {harm}; nothing was run. {}",
+    path.display(),
+    harm.remedy()
+)]
 pub struct OutputError {
     writer: String,
     path: PathBuf,
     harm: Harm,
 }
 
+/// Why a file must not be replaced.
 #[derive(Debug, thiserror::Error)]
 enum Harm {
     #[error("is also {0}")]
@@ -62,13 +68,16 @@ impl Harm {
     }
 }
 
-/// The files that a command reads or is going to write, each with what it is to the command.
-pub struct Outputs(HashMap<FileId, String>);
+/// The files that a command reads or is going to write, and that no further output may replace.
+pub struct Outputs {
+    /// Each file's role, such as "the config file".
+    roles: HashMap<FileId, String>,
+}
 
 impl Outputs {
     /// Begins with the files that the settings came from or name.
     pub fn new(settings: &Settings) -> Self {
-        let mut outputs = Self(HashMap::new());
+        let mut outputs = Self { roles: HashMap::new() };
         let simulated = settings.environment.get("HWLOC_XMLFILE").map(PathBuf::from);
         for topology in settings.hwloc_input.iter().chain(&simulated) {
             outputs.protect(topology, "the description of the machine");
@@ -79,10 +88,10 @@ impl Outputs {
         outputs
     }
 
-    /// `role` completes the sentence "it is also ...".
+    /// Keeps every output away from a file. `role` completes the sentence "it is also ...".
     pub fn protect(&mut self, path: &Path, role: impl Into<String>) {
         if let Some(id) = FileId::of(path) {
-            self.0.entry(id).or_insert(role.into());
+            self.roles.entry(id).or_insert(role.into());
         }
     }
 
@@ -91,7 +100,7 @@ impl Outputs {
         // A path that cannot be written at all is reported by the attempt.
         let Ok(destination @ Destination::File(_)) = Destination::of(path) else { return Ok(()) };
         let refuse = |harm| Err(OutputError { writer: writer.into(), path: path.into(), harm });
-        if let Some(role) = FileId::of(path).and_then(|id| self.0.get(&id)) {
+        if let Some(role) = FileId::of(path).and_then(|id| self.roles.get(&id)) {
             return refuse(Harm::InUse(role.clone()));
         } else if is_source(path) {
             return refuse(Harm::Source);
@@ -103,8 +112,8 @@ impl Outputs {
     }
 }
 
-/// Whether a file holds a kernel, a header or a manifest, by its text or else by its name. The
-/// shell turns `--trace *.cl` into a flag whose value is the first kernel.
+/// Whether a file holds a kernel, a header or a manifest, by its name or by its text. This
+/// matters because the shell turns `--trace *.cl` into a flag whose value is the first kernel.
 fn is_source(path: &Path) -> bool {
     static SOURCE: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"(?m)\b(__)?kernel\s+(void|__attribute__)\b|^\s*source\s*=\s*["']"#)
@@ -116,6 +125,9 @@ fn is_source(path: &Path) -> bool {
         return false;
     }
     let real_path = path.canonicalize().unwrap_or(path.into());
-    SOURCE_EXTENSIONS.iter().any(|extension| files::has_extension(&real_path, extension))
-        || ((text.contains("kernel") || text.contains("source")) && SOURCE.is_match(&text))
+    let has_source_name =
+        SOURCE_EXTENSIONS.iter().any(|extension| files::has_extension(&real_path, extension));
+    // The pattern is slow on a large file, so it is tried only if one of its words occurs.
+    let may_match = text.contains("kernel") || text.contains("source");
+    has_source_name || (may_match && SOURCE.is_match(&text))
 }

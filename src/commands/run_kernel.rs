@@ -1,15 +1,20 @@
-//! `starpu run-kernel`
+//! `starpu run-kernel`: turns the flags into cases, runs them, and prints the verdicts.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::kernel::{self, Case, Expectation, Fill, KernelError, Options, Overrides, Tolerance};
-use crate::outputs::Outputs;
 use clap::{Args, ValueEnum, value_parser};
+use starpu_machine::settings::Settings;
 use starpu_machine::units::parse;
 
 use super::Session;
 use crate::exit::{Outcome, Status, Stop};
+use crate::kernel::{
+    self, BadAssignment, BadTolerance, Case, DeviceError, Expectation, Fill, FillError, Mode,
+    Options, Overrides, Recording, Report, Suite, Tolerance,
+};
+use crate::outputs::{OutputError, Outputs};
+use crate::render::kernel::PageOptions;
 use crate::render::{self, json};
 
 /// Build and run OpenCL kernels with no host code, and judge them
@@ -119,8 +124,79 @@ enum Format {
 /// Under this name clap takes it for one value, not for a repeated flag.
 type Extent = Vec<usize>;
 
+#[derive(Debug, thiserror::Error)]
+enum FlagError {
+    #[error(transparent)]
+    Tolerance(#[from] BadTolerance),
+    #[error("{flag} {text}: {cause}")]
+    Assignment { flag: &'static str, text: String, cause: AssignmentError },
+}
+
+/// What is wrong with the value of `--arg`, `--expect` or `--save`.
+#[derive(Debug, thiserror::Error)]
+enum AssignmentError {
+    #[error(transparent)]
+    Syntax(#[from] BadAssignment),
+    #[error(transparent)]
+    Values(#[from] Box<FillError>),
+    #[error("nothing follows the name; add =...")]
+    NothingAssigned,
+}
+
 impl Flags {
-    fn overrides(&self) -> Result<Overrides, String> {
+    pub fn run(self, Session { settings, devices, console }: Session) -> Outcome {
+        let overrides = self.overrides().map_err(Stop::bad_input)?;
+        let mut suites = Vec::new();
+        let mut errors = Vec::new();
+        for loaded in kernel::load(&self.files, &overrides) {
+            match loaded {
+                Ok(suite) => suites.push(suite),
+                Err(error) => {
+                    console.error(&error.to_string());
+                    errors.push(error.to_string());
+                }
+            }
+        }
+
+        let options = self.options(devices);
+        self.check_outputs(&suites, &options, &settings).map_err(Stop::bad_input)?;
+        let report = kernel::run(&suites, &settings, &options, &mut |step| console.progress(step))?;
+        for note in &report.notes {
+            console.note(note);
+        }
+        for warning in &report.warnings {
+            console.warn(warning);
+        }
+        for error in &report.errors {
+            console.error(error);
+            errors.push(error.clone());
+        }
+        console.print(self.render(&report, &errors, console.verbose))?;
+        if let Some(path) = &self.trace
+            && !suites.is_empty()
+        {
+            console.save(path, report.trace().as_bytes())?;
+        }
+
+        if !errors.is_empty() {
+            return Ok(Status::BadInput);
+        }
+        Ok(Status::failed_if(report.results.iter().any(|result| result.has_failed(self.strict))))
+    }
+
+    fn overrides(&self) -> Result<Overrides, FlagError> {
+        let mut build_options: Vec<_> =
+            self.define.iter().map(|definition| format!("-D{definition}")).collect();
+        build_options.extend(self.build_options.clone());
+        Ok(Overrides {
+            build_options: build_options.join(" "),
+            includes: self.include.clone(),
+            kernels: self.kernel.clone(),
+            case: self.case()?,
+        })
+    }
+
+    fn case(&self) -> Result<Case, FlagError> {
         let mut case = Case {
             global: self.global.clone(),
             local: self.local.clone(),
@@ -128,98 +204,104 @@ impl Flags {
             ..Case::default()
         };
         let tolerance = Tolerance::new(self.abs_tol, self.rel_tol, self.ulp)?;
-        for (flag, texts) in
-            [("--arg", &self.arg), ("--expect", &self.expect), ("--save", &self.save)]
-        {
-            for text in texts {
-                let mistake = |why: String| format!("{flag} {text}: {why}");
-                let fill = |values| Fill::parse(values, Path::new("")).map_err(mistake);
-                match (flag, case.assign(text).map_err(mistake)?) {
-                    ("--arg", (spec, values)) => {
-                        spec.fill = values.map(fill).transpose()?.or(spec.fill.take())
-                    }
-                    ("--expect", (spec, Some(values))) => {
-                        spec.expect =
-                            Some(Expectation { fill: fill(values)?, element: None, tolerance })
-                    }
-                    (_, (spec, Some(path))) => spec.save = Some(path.into()),
-                    _ => return Err(mistake("nothing follows the name; add =...".into())),
-                }
+        apply_each("--arg", &self.arg, |text| {
+            if let (spec, Some(values)) = case.assign(text)? {
+                spec.fill = Some(parse_fill(values)?);
             }
-        }
-        let options = self
-            .define
-            .iter()
-            .map(|definition| format!("-D{definition}"))
-            .chain(self.build_options.clone());
-        Ok(Overrides {
-            options: options.collect::<Vec<_>>().join(" "),
-            includes: self.include.clone(),
-            kernels: self.kernel.clone(),
-            case,
-        })
+            Ok(())
+        })?;
+        apply_each("--expect", &self.expect, |text| {
+            let (spec, values) = case.assign(text)?;
+            let fill = parse_fill(values.ok_or(AssignmentError::NothingAssigned)?)?;
+            spec.expect = Some(Expectation { fill, element: None, tolerance });
+            Ok(())
+        })?;
+        apply_each("--save", &self.save, |text| {
+            let (spec, path) = case.assign(text)?;
+            spec.save = Some(path.ok_or(AssignmentError::NothingAssigned)?.into());
+            Ok(())
+        })?;
+        Ok(case)
     }
 
-    pub fn run(self, Session { settings, devices, console }: Session) -> Outcome {
-        let (mut suites, mut unread) = (Vec::new(), Vec::new());
-        for suite in kernel::load(&self.files, &self.overrides().map_err(Stop::bad_input)?) {
-            suite.map_or_else(|mistake| unread.push(mistake), |suite| suites.push(suite));
-        }
-        unread.iter().for_each(|mistake| console.error(mistake));
-
-        let options = Options {
+    fn options(&self, devices: Vec<String>) -> Options {
+        let mode = if self.debug {
+            Mode::Debug
+        } else if self.check_memory {
+            Mode::CheckMemory
+        } else {
+            Mode::Normal
+        };
+        let recording =
+            if self.init { Some(Recording::Init) } else { self.bless.then_some(Recording::Bless) };
+        Options {
             devices,
+            mode,
             repeat: self.repeat.unwrap_or(0) as usize,
             jobs: self.jobs.map(|jobs| jobs as usize),
             build_timeout: self.build_timeout,
-            check_memory: self.check_memory,
-            debug: self.debug,
             trace: self.trace.is_some(),
-            draft: self.init,
-            bless: self.bless,
-        };
-        let mut outputs = Outputs::new(&settings);
+            recording,
+        }
+    }
+
+    fn check_outputs(
+        &self,
+        suites: &[Suite],
+        options: &Options,
+        settings: &Settings,
+    ) -> Result<(), OutputError> {
+        let mut outputs = Outputs::new(settings);
+        // A file that could not be loaded has no suite, and must not be replaced either.
         for file in &self.files {
             outputs.protect(file, "a file to run");
         }
-        kernel::check_outputs(&suites, &options, &mut outputs).map_err(Stop::bad_input)?;
+        kernel::check_outputs(suites, options, &mut outputs)?;
         if let Some(trace) = &self.trace {
-            outputs.claim(trace, "--trace").map_err(Stop::bad_input)?;
+            outputs.claim(trace, "--trace")?;
         }
-        let report =
-            kernel::run(&suites, &settings, &options, &mut |progress| console.progress(progress))
-                .map_err(|error| match error {
-                KernelError::Setting(_) => Stop::bad_input(error),
-                KernelError::NoDevice(_) => Stop::impossible(error),
-            })?;
-        report.notes.iter().for_each(|note| console.note(note));
-        report.warnings.iter().for_each(|warning| console.warn(warning));
-        report.mistakes.iter().for_each(|mistake| console.error(mistake));
-        let errors = [unread, report.mistakes].concat();
-        console.print(match self.format {
-            Format::Table => render::kernel::page(
-                &report.results,
-                self.strict,
-                self.check_memory,
-                console.verbose,
-            )
-            .to_string(),
-            Format::Json => json::text(json::RunKernel {
-                results: &report.results,
-                errors: &errors,
-                notes: &report.notes,
-                warnings: &report.warnings,
-            }),
-            Format::Junit => render::junit::report(&report.results, &errors, self.strict),
-        })?;
-        self.trace
-            .iter()
-            .filter(|_| !suites.is_empty())
-            .try_for_each(|path| console.save(path, report.trace.as_bytes()))?;
-        Ok(if errors.is_empty() {
-            Status::failed_if(report.results.iter().any(|result| result.has_failed(self.strict)))
-        } else {
-            Status::BadInput
-        })
+        Ok(())
+    }
+
+    fn render(&self, report: &Report, errors: &[String], verbose: bool) -> String {
+        let Report { results, notes, warnings, .. } = report;
+        match self.format {
+            Format::Table => {
+                let options = PageOptions {
+                    strict: self.strict,
+                    memory_was_checked: self.check_memory,
+                    verbose,
+                };
+                render::kernel::page(results, options).to_string()
+            }
+            Format::Json => json::text(json::RunKernel { results, errors, notes, warnings }),
+            Format::Junit => render::junit::report(results, errors, self.strict),
+        }
+    }
+}
+
+/// Applies each value of a repeatable flag, and names the flag and the value in an error.
+fn apply_each(
+    flag: &'static str,
+    texts: &[String],
+    mut apply: impl FnMut(&str) -> Result<(), AssignmentError>,
+) -> Result<(), FlagError> {
+    for text in texts {
+        apply(text).map_err(|cause| FlagError::Assignment { flag, text: text.clone(), cause })?;
+    }
+    Ok(())
+}
+
+/// A data file that a flag names is relative to the working folder.
+fn parse_fill(values: &str) -> Result<Fill, Box<FillError>> {
+    Ok(Fill::parse(values, Path::new(""))?)
+}
+
+impl From<DeviceError> for Stop {
+    fn from(error: DeviceError) -> Self {
+        match error {
+            DeviceError::Setting(_) => Self::bad_input(error),
+            _ => Self::impossible(error),
+        }
     }
 }

@@ -1,204 +1,269 @@
-//! One file on every device. Each case goes round the devices before the next begins, so that only
-//! one case's outputs are held at a time.
+//! Runs one file on every device. Each case goes round the devices before the next begins, so that
+//! only one case's outputs are held at a time.
 
-use crate::kernel::CaseResult;
-use crate::kernel::Options;
-use crate::kernel::Report;
-use crate::kernel::Verdict;
-use crate::kernel::authoring::{self, Author};
-use crate::kernel::check::judge::{self, ROUNDING};
-use crate::kernel::check::outcome::Output;
-use crate::kernel::execute::trial::{Trial, choose_kernels, narrow};
-use crate::kernel::infer::clues::Code;
-use crate::kernel::result::Halt;
-use crate::kernel::spec::case::{Origin, Suite, Tolerance};
-use crate::kernel::spec::input;
+use starpu_machine::api::opencl::Signature;
 use starpu_machine::helper::Helper;
 use starpu_machine::inventory::View;
-use starpu_machine::units::count;
 
-/// What is the same for a file on every device.
+use super::check::{
+    self, CaseError, CaseOptions, CaseResult, CaseRun, FinishedCase, Judgement, Output, Verdict,
+};
+use super::execute::{Executor, ExecutorOptions, KernelInfo};
+use super::infer::{Clues, Code, DeviceLimits, Planner};
+use super::options::{Mode, Options};
+use super::record::Recorder;
+use super::report::Report;
+use super::spec::{Case, Origin, Suite, manifest_beside};
+
 pub struct FileRun<'a> {
     pub suite: &'a Suite,
     pub options: &'a Options,
-    pub timeout: std::time::Duration,
-    pub on_slow_compile: &'a dyn Fn(&str),
+    pub executor_options: ExecutorOptions<'a>,
+    /// There is one for each driver.
+    pub helpers: &'a mut [Helper],
 }
 
 /// One device's part of a file's run.
 struct DeviceRun<'a> {
     device: &'a View,
-    /// Empty if there is nothing to run.
-    kernels: Vec<crate::kernel::execute::build::Described>,
-    /// What every result of the device starts from.
-    blank: CaseResult,
-    /// Each with its case's place and its kernel's, which give their order.
-    results: Vec<((usize, usize), CaseResult)>,
-    mistakes: Vec<String>,
-    /// Whether `blank` already holds the verdict of the whole file.
-    is_judged: bool,
+    /// Whether this is the first device, whose outputs are the ones to save and to record.
+    is_first: bool,
+    /// This is `None` if the file as a whole has its verdict, and no case is to be run.
+    kernels: Option<Vec<KernelInfo>>,
+    /// The result of the build, which each case's result starts from.
+    file_result: CaseResult,
+    results: Vec<(ResultOrder, CaseResult)>,
+    errors: Vec<String>,
+}
+
+/// A device's results are listed by case, and then in the order of its program's kernels.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct ResultOrder {
+    case: usize,
+    kernel: usize,
+}
+
+/// The outputs of the first device on which a case passed. Later devices must agree with them.
+struct Reference<'a> {
+    device: &'a View,
+    outputs: Vec<Output>,
 }
 
 impl FileRun<'_> {
-    /// `helpers` has one for each driver. The first device's outputs are the ones to keep.
-    pub fn run(&self, devices: &[&View], helpers: &mut [Helper]) -> Report {
+    pub fn run(mut self, devices: &[&View]) -> Report {
         let suite = self.suite;
-        if let Err(mistake) = authoring::admit(suite, self.options) {
-            return Report { mistakes: vec![mistake], ..Report::default() };
-        }
-        let mut runs: Vec<_> = devices.iter().map(|device| self.build(device, helpers)).collect();
+        let recorder = self.options.recording.map(|recording| Recorder::new(suite, recording));
+        let mut recorder = match recorder.transpose() {
+            Ok(recorder) => recorder,
+            Err(error) => return Report { errors: vec![error.to_string()], ..Report::default() },
+        };
+        let mut runs: Vec<_> = devices
+            .iter()
+            .enumerate()
+            .map(|(index, device)| self.build(device, index == 0))
+            .collect();
+        // A piglit test states everything, so its code is not searched for clues.
         let code = Code::new(if suite.origin == Origin::Piglit { "" } else { &suite.code });
-        let mut author = Author::new(suite, self.options);
-        for case_index in 0..suite.cases.len() {
-            self.run_case(case_index, &code, &mut runs, helpers, &mut author);
+        for (case_index, case) in suite.cases.iter().enumerate() {
+            for kernel in kernels_to_run(case, &mut runs) {
+                self.run_on_each_device(
+                    case_index,
+                    &kernel,
+                    &code.clues(&kernel.name),
+                    &mut runs,
+                    &mut recorder,
+                );
+            }
         }
 
-        let has_failed = runs[0].blank.has_failed(false)
-            || runs[0].results.iter().any(|(_, result)| result.has_failed(false));
+        let first_has_failed = runs[0].has_failed();
         let mut report = Report::default();
-        for (place, mut run) in runs.into_iter().enumerate() {
-            run.results.sort_by_key(|(order, _)| *order);
-            report.results.extend(run.is_judged.then_some(run.blank));
-            report.results.extend(run.results.into_iter().map(|(_, result)| result));
-            if place > 0 {
-                run.mistakes.retain(|mistake| !report.mistakes.contains(mistake));
-                for mistake in &mut run.mistakes {
-                    *mistake = format!("on {}: {mistake}", run.device.label());
-                }
-            }
-            report.mistakes.extend(run.mistakes);
+        for run in runs {
+            run.add_to(&mut report);
         }
-        match author {
-            Some(author) => match author.write(has_failed || !report.mistakes.is_empty()) {
+        if let Some(recorder) = recorder {
+            match recorder.write(first_has_failed || !report.errors.is_empty()) {
                 Ok(note) => report.notes.push(note),
-                Err(mistake) => report.mistakes.push(mistake),
-            },
-            None => {
-                let beside =
-                    input::manifest_of(&suite.file).filter(|_| suite.origin == Origin::Flags);
-                report.notes.extend(beside.map(|manifest| {
-                    format!("{} was not used; name it to run its cases.", manifest.display())
-                }));
+                Err(error) => report.errors.push(error.to_string()),
             }
+        } else if suite.origin == Origin::Flags
+            && let Some(manifest) = manifest_beside(&suite.file)
+        {
+            let manifest = manifest.display();
+            report.notes.push(format!("{manifest} was not used; name it to run its cases."));
         }
         report
     }
 
-    fn trial<'a>(&'a self, device: &'a View, helpers: &'a mut [Helper]) -> Trial<'a> {
-        let Self { suite, options, timeout, on_slow_compile } = *self;
-        Trial {
-            suite,
+    fn executor<'a>(&'a mut self, device: &'a View) -> Executor<'a> {
+        let helper = &mut self.helpers[device.driver];
+        Executor { suite: self.suite, device, helper, options: self.executor_options }
+    }
+
+    fn build<'a>(&mut self, device: &'a View, is_first: bool) -> DeviceRun<'a> {
+        let cases = &self.suite.cases;
+        let built = check::build(&mut self.executor(device));
+        let mut file_result =
+            CaseResult { build_us: built.build_us, ..CaseResult::new(self.suite, device) };
+        let kernels = match built.kernels {
+            Err(judgement) => {
+                file_result.conclude(judgement);
+                None
+            }
+            // A piglit test without cases asks only whether the code builds.
+            Ok(_) if cases.is_empty() => None,
+            Ok(kernels) if kernels.is_empty() && cases.iter().all(|case| case.kernel.is_none()) => {
+                file_result
+                    .conclude(Judgement::new(Verdict::Skipped, "it builds, but has no kernel"));
+                file_result
+                    .warnings
+                    .push("nothing was run: is `kernel` missing before a function?".into());
+                None
+            }
+            Ok(kernels) => Some(kernels),
+        };
+        DeviceRun {
             device,
-            helper: &mut helpers[device.driver],
-            options,
-            timeout,
-            on_slow_compile,
+            is_first,
+            kernels,
+            file_result,
+            results: Vec::new(),
+            errors: Vec::new(),
         }
     }
 
-    fn build<'a>(&self, device: &'a View, helpers: &mut [Helper]) -> DeviceRun<'a> {
-        let cases = &self.suite.cases;
-        let mut blank = CaseResult::new(self.suite, device);
-        let built = self.trial(device, helpers).build(&mut blank);
-        let mut is_judged = built.is_err() || cases.is_empty();
-        let kernels = built.unwrap_or_default();
-        if !is_judged && kernels.is_empty() && cases.iter().all(|case| case.kernel.is_none()) {
-            blank.end(Verdict::Skipped, "it builds, but has no kernel");
-            blank.warnings.push("nothing was run: is `kernel` missing before a function?".into());
-            is_judged = true;
+    fn run_on_each_device(
+        &mut self,
+        case_index: usize,
+        kernel: &SelectedKernel,
+        clues: &Clues,
+        runs: &mut [DeviceRun],
+        recorder: &mut Option<Recorder>,
+    ) {
+        let mut reference: Option<Reference> = None;
+        for target in &kernel.targets {
+            let run = &mut runs[target.device];
+            let FinishedCase { mut result, plan, outputs } = match self.run_case(run, target, clues)
+            {
+                Ok(finished) => finished,
+                Err(error) => {
+                    run.errors.push(error.to_string());
+                    continue;
+                }
+            };
+            if run.is_first
+                && let Some(recorder) = recorder
+                && let Some(plan) = plan
+                && let Err(error) = recorder.add(case_index, plan, &outputs)
+            {
+                run.errors.push(error.to_string());
+            }
+            if let Some(reference) = &reference {
+                for (ours, theirs) in outputs.iter().zip(&reference.outputs) {
+                    result
+                        .warnings
+                        .extend(ours.warn_if_different(theirs, &reference.device.info.name));
+                }
+            } else if result.verdict == Verdict::Pass {
+                reference = Some(Reference { device: run.device, outputs });
+            }
+            run.results.push((ResultOrder { case: case_index, kernel: target.kernel }, result));
         }
-        DeviceRun { device, kernels, blank, results: Vec::new(), mistakes: Vec::new(), is_judged }
     }
 
     fn run_case(
-        &self,
-        case_index: usize,
-        code: &Code,
-        runs: &mut [DeviceRun],
-        helpers: &mut [Helper],
-        author: &mut Option<Author>,
-    ) {
-        let case = &self.suite.cases[case_index];
-        // For each device, the places of the kernels that the case is for.
-        let mut chosen = Vec::new();
-        let mut names: Vec<String> = Vec::new();
-        for run in runs.iter_mut() {
-            let places =
-                if run.is_judged { Ok(Vec::new()) } else { choose_kernels(case, &run.kernels) };
-            let places = places.unwrap_or_else(|why| {
-                run.mistakes
-                    .push(format!("{}: {why}", case.place.as_ref().unwrap_or(&run.blank.file)));
-                Vec::new()
-            });
-            for &place in &places {
-                let name = &run.kernels[place].signature.name;
-                if !names.contains(name) {
-                    names.push(name.clone());
-                }
-            }
-            chosen.push(places);
+        &mut self,
+        run: &DeviceRun,
+        target: &Target,
+        clues: &Clues,
+    ) -> Result<FinishedCase, CaseError> {
+        let kernel = &run.kernels.as_ref().expect("a target's device has kernels")[target.kernel];
+        let mut case = target.case.clone();
+        if self.options.is_blessing() {
+            case.forget_expectations();
         }
-
-        for name in &names {
-            let clues = code.clues(name);
-            // The first device that passed, and its outputs.
-            let mut reference: Option<(&str, Vec<Output>)> = None;
-            for (device_place, (run, chosen)) in runs.iter_mut().zip(&chosen).enumerate() {
-                let is_named = |place: &&usize| run.kernels[**place].signature.name == *name;
-                let Some(&place) = chosen.iter().find(is_named) else { continue };
-                let siblings: Vec<_> = chosen.iter().map(|&place| &run.kernels[place]).collect();
-                let case = narrow(case, &run.kernels[place], &siblings, self.options.bless);
-                let mut result = CaseResult {
-                    kernel: Some(name.clone()),
-                    case: case.name.clone(),
-                    ..run.blank.clone()
-                };
-                let is_first = device_place == 0;
-                let (ending, left) = self.trial(run.device, helpers).run_case(
-                    &run.kernels[place],
-                    &case,
-                    &clues,
-                    is_first,
-                    &mut result,
-                );
-                if let Err(Halt::Mistake(mistake)) = ending {
-                    run.mistakes.push(mistake);
-                    continue;
-                }
-                if let (true, Some(author), Some(plan)) = (is_first, author.as_mut(), left.plan)
-                    && let Err(mistake) = author.add(case_index, plan, &left.outputs)
-                {
-                    run.mistakes.push(mistake);
-                }
-                match &reference {
-                    Some((device, outputs)) => {
-                        result.warnings.extend(differences(device, outputs, &left.outputs));
-                    }
-                    None if result.verdict == Verdict::Pass => {
-                        reference = Some((&run.device.info.name, left.outputs));
-                    }
-                    None => {}
-                }
-                run.results.push(((case_index, place), result.with_advice()));
-            }
-        }
+        let options = CaseOptions {
+            repeat: self.options.repeat,
+            save: run.is_first,
+            probe: self.suite.origin != Origin::Piglit && self.options.mode != Mode::Debug,
+            is_blessing: self.options.is_blessing(),
+        };
+        let planner = Planner { kernel, clues, limits: DeviceLimits::new(run.device, self.suite) };
+        let result = CaseResult {
+            kernel: Some(kernel.signature.name.clone()),
+            case: case.name.clone(),
+            ..run.file_result.clone()
+        };
+        CaseRun { executor: self.executor(run.device), planner, case: &case, options, result }.run()
     }
 }
 
-/// A warning for each output that differs from the one that `device` gave.
-fn differences(device: &str, theirs: &[Output], ours: &[Output]) -> Vec<String> {
-    let warning = |(theirs, ours): (&Output, &Output)| {
-        let tolerance =
-            if ours.element.scalar.is_float() { ROUNDING } else { Tolerance::default() };
-        let judge::Mismatch { differing, worst, .. } =
-            judge::compare(&ours.name, ours.element, &theirs.data, &ours.data, tolerance)?;
-        Some(format!(
-            "it differs from {device} in {}; {} is {} here and {} there",
-            count(differing, "value"),
-            worst.at,
-            worst.actual,
-            worst.expected
-        ))
-    };
-    theirs.iter().zip(ours).filter_map(warning).collect()
+/// A kernel that a case is for. The preprocessor may have left it out on some devices.
+struct SelectedKernel {
+    name: String,
+    targets: Vec<Target>,
+}
+
+/// A selected kernel on one device.
+struct Target {
+    /// The index of the device's run.
+    device: usize,
+    /// The kernel's index in that device's program.
+    kernel: usize,
+    /// The case, without the arguments that are meant for other kernels.
+    case: Case,
+}
+
+/// Finds the kernels that a case is for. A device on which the case makes no sense gets an error.
+fn kernels_to_run(case: &Case, runs: &mut [DeviceRun]) -> Vec<SelectedKernel> {
+    let mut found: Vec<SelectedKernel> = Vec::new();
+    for (device, run) in runs.iter_mut().enumerate() {
+        let Some(kernels) = &run.kernels else { continue };
+        let signatures: Vec<&Signature> = kernels.iter().map(|kernel| &kernel.signature).collect();
+        let selected = match case.select_kernels(&signatures) {
+            Ok(selected) => selected,
+            Err(error) => {
+                run.errors.push(match &case.place {
+                    Some(place) => format!("{place}: {error}"),
+                    None => format!("{}: {error}", run.file_result.file),
+                });
+                continue;
+            }
+        };
+        for (kernel, signature) in signatures.iter().enumerate() {
+            if selected.iter().all(|other| other.name != signature.name) {
+                continue;
+            }
+            let target = Target { device, kernel, case: case.for_kernel(signature, &selected) };
+            match found.iter_mut().find(|known| known.name == signature.name) {
+                Some(known) => known.targets.push(target),
+                None => found
+                    .push(SelectedKernel { name: signature.name.clone(), targets: vec![target] }),
+            }
+        }
+    }
+    found
+}
+
+impl DeviceRun<'_> {
+    fn has_failed(&self) -> bool {
+        self.file_result.verdict.is_failure()
+            || self.results.iter().any(|(_, result)| result.verdict.is_failure())
+    }
+
+    /// An error that the first device had too is not repeated, and any other names its device.
+    fn add_to(mut self, report: &mut Report) {
+        if self.kernels.is_none() {
+            report.results.push(self.file_result);
+        }
+        self.results.sort_by_key(|(order, _)| *order);
+        report.results.extend(self.results.into_iter().map(|(_, result)| result));
+        for error in self.errors {
+            if self.is_first {
+                report.errors.push(error);
+            } else if !report.errors.contains(&error) {
+                report.errors.push(format!("on {}: {error}", self.device.label()));
+            }
+        }
+    }
 }

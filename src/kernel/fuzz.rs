@@ -1,60 +1,51 @@
 //! The parsers of kernel tests, each with what must hold of its result. See [`crate::fuzz`].
 
+use std::ops::RangeInclusive;
 use std::path::Path;
 
-use crate::kernel::Case;
-use crate::kernel::Fill;
-use crate::kernel::data::datafile;
-use crate::kernel::data::element::{Element, SCALARS};
-use crate::kernel::execute::build::Described;
-use crate::kernel::execute::diagnostics;
-use crate::kernel::execute::types::Kind;
-use crate::kernel::infer::clues;
-use crate::kernel::infer::extent::product;
-use crate::kernel::infer::plan::{Abilities, Plan};
-use crate::kernel::spec::case::Suite;
-use crate::kernel::spec::manifest;
-use crate::kernel::spec::piglit;
 use starpu_machine::api::opencl::{AddressSpace, ImageShape, Parameter, Signature};
 use starpu_machine::files::decode;
 
-/// Chosen by the input's length, so that the fuzzer can steer it.
+use super::data::file::{npy, text};
+use super::data::{Element, Fill, SCALARS, Scalar};
+use super::execute::{KernelInfo, ParameterType, diagnostics, oclgrind};
+use super::infer::{Code, DeviceLimits, Pieces, Planner, product};
+use super::spec::{Case, Suite, manifest, piglit};
+
+/// Sizes like these are within the limits, so they test nothing new and only take long to fill.
+const SLOW_SIZES: RangeInclusive<usize> = 1 << 12..=1 << 30;
+const CASES_TO_PLAN: usize = 3;
+
+/// The element is chosen by the input's length, so that the fuzzer can steer it.
 fn any_element(input: &[u8]) -> Element {
-    Element::of(SCALARS[input.len() % SCALARS.len()].1, [1, 1, 3, 4][input.len() % 4])
+    let (_, scalar) = SCALARS[input.len() % SCALARS.len()];
+    Element::of(scalar, [1, 1, 3, 4][input.len() % 4])
 }
 
-/// Completes a case as if for a kernel with every kind of parameter.
-fn is_planned(case: &Case) -> bool {
+/// Makes a kernel with every kind of parameter. Its size is `n`, at position 2.
+fn sample_kernel() -> KernelInfo {
     use AddressSpace::{Global, Local, Private};
-    let counts = case.arguments.iter().flat_map(|spec| spec.extent.as_deref().map(product));
-    let launches = case.global.iter().chain(&case.local).map(|sizes| product(sizes));
-    let values = case.arguments.iter().filter(|spec| ["n", "2"].contains(&spec.name.as_str()));
-    let values = values.filter_map(|spec| match &spec.fill {
-        Some(Fill::List(list) | Fill::Repeat(list)) => Some(list[0].real() as usize),
-        Some(Fill::Range(start, _)) => Some(start.real() as usize),
-        Some(Fill::Random(Some(_))) => Some(1 << 20),
-        _ => None,
-    });
-    // Sizes within the limits but large only take long to fill.
-    if counts.chain(launches).chain(values).any(|size| (1 << 12..=1 << 30).contains(&size)) {
-        return false;
-    }
-    let data = |name| Kind::Data(Element::parse(name).unwrap());
-    let (parameters, kinds) = [
+    let data = |name| ParameterType::Data(Element::parse(name).unwrap());
+    let mut parameters = Vec::new();
+    let mut types = Vec::new();
+    for (name, declared, space) in [
         ("a", data("int3"), Global),
         ("b", data("float"), Global),
         ("n", data("uint"), Private),
         ("offset", data("ulong"), Private),
         ("scratch", data("half"), Local),
-        ("picture", Kind::Image(ImageShape::Plane(2, 2)), Global),
-        ("sampler", Kind::Sampler, Private),
-    ]
-    .into_iter()
-    .map(|(name, kind, space)| {
-        let (name, type_name) = (name.into(), String::new());
-        (Parameter { name, type_name, space, read_only: false, has_access_qualifier: false }, kind)
-    })
-    .unzip();
+        ("picture", ParameterType::Image(ImageShape::Plane(2, 2)), Global),
+        ("sampler", ParameterType::Sampler, Private),
+    ] {
+        parameters.push(Parameter {
+            name: name.into(),
+            type_name: String::new(),
+            space,
+            read_only: false,
+            has_access_qualifier: false,
+        });
+        types.push(declared);
+    }
     let signature = Signature {
         name: "k".into(),
         parameters,
@@ -62,64 +53,91 @@ fn is_planned(case: &Case) -> bool {
         max_group: 64,
         local_bytes: 0,
     };
-    let code = clues::Code::new("void k() { barrier(get_local_id(0)); }");
-    let abilities =
-        Abilities { local_memory_bytes: 1024, constant_memory_bytes: 1024, uneven_groups: false };
-    let Ok(plan) = Plan::new(&Described { signature, kinds }, case, &code.clues("k"), abilities)
-    else {
-        return false;
-    };
-    assert!(plan.arguments.iter().all(|own| own.count() * own.element.bytes() == own.data.len()));
-    assert!(plan.size.global.iter().all(|&size| size > 0));
-    _ = plan.assumptions();
-    case.split.as_ref().is_none_or(|split| split.pieces(&plan).is_ok())
+    KernelInfo { signature, types }
 }
 
-fn has_a_plan(suite: Result<Suite, String>) -> bool {
-    suite.is_ok_and(|suite| suite.cases.iter().take(3).filter(|case| is_planned(case)).count() > 0)
+fn is_slow_to_plan(case: &Case) -> bool {
+    let counts = case.arguments.iter().flat_map(|spec| spec.extent.as_deref().map(product));
+    let launches = case.global.iter().chain(&case.local).map(|sizes| product(sizes));
+    let size_specs = case.arguments.iter().filter(|spec| ["n", "2"].contains(&spec.name.as_str()));
+    let size_values = size_specs.filter_map(|spec| match &spec.fill {
+        Some(Fill::List(list) | Fill::Repeat(list)) => Some(list[0].as_f64() as usize),
+        Some(Fill::Range { start, .. }) => Some(start.as_f64() as usize),
+        Some(Fill::Random(Some(_))) => Some(*SLOW_SIZES.start()),
+        _ => None,
+    });
+    counts.chain(launches).chain(size_values).any(|size| SLOW_SIZES.contains(&size))
+}
+
+fn can_be_planned(case: &Case) -> bool {
+    if is_slow_to_plan(case) {
+        return false;
+    }
+    let clues = Code::new("void k() { barrier(get_local_id(0)); }").clues("k");
+    let limits = DeviceLimits {
+        local_memory_bytes: 1024,
+        constant_memory_bytes: 1024,
+        allows_uneven_groups: false,
+    };
+    let planner = Planner { kernel: &sample_kernel(), clues: &clues, limits };
+    let Ok(plan) = planner.plan(case) else { return false };
+    for argument in &plan.arguments {
+        assert_eq!(argument.count * argument.element.bytes(), argument.data.len());
+    }
+    assert!(plan.size.global.iter().all(|&size| size > 0));
+    _ = plan.assumptions();
+    case.split.as_ref().is_none_or(|split| Pieces::new(split, &plan).is_ok())
+}
+
+/// This counts, since `any` would stop at the first case that has a plan.
+fn has_a_plan(suite: Suite) -> bool {
+    suite.cases.iter().take(CASES_TO_PLAN).filter(|case| can_be_planned(case)).count() > 0
 }
 
 pub fn piglit(input: &[u8]) -> bool {
     let name = if input.starts_with(b"[") { "a.program_test" } else { "a.cl" };
-    piglit::parse(Path::new(name), &decode(input)).is_some_and(has_a_plan)
+    piglit::parse(Path::new(name), &decode(input)).ok().flatten().is_some_and(has_a_plan)
 }
 
 pub fn manifest(input: &[u8]) -> bool {
-    // A data file could be any file of this machine.
-    !input.contains(&b'@') && has_a_plan(manifest::parse(Path::new("a.toml"), &decode(input)))
+    // `@` names a data file, which could be any file on the machine.
+    !input.contains(&b'@')
+        && manifest::parse(Path::new("a.toml"), &decode(input)).is_ok_and(has_a_plan)
 }
 
 pub fn text_data(input: &[u8]) -> bool {
-    let element =
-        Element::of(crate::kernel::data::element::Scalar::Float(4), [1, 3][input.len() % 2]);
-    let read = datafile::parse_text(&decode(input), input.len().is_multiple_of(7), element);
-    read.inspect(|(data, _)| assert!(data.len().is_multiple_of(element.bytes()))).is_ok()
+    let element = Element::of(Scalar::Float(4), [1, 3][input.len() % 2]);
+    let is_tsv = input.len().is_multiple_of(7);
+    let Ok(parsed) = text::parse(&decode(input), is_tsv, element) else { return false };
+    assert!(parsed.data.len().is_multiple_of(element.bytes()));
+    true
 }
 
 fn to_npy(element: Element, data: &[u8]) -> Vec<u8> {
     let mut file = Vec::new();
-    datafile::write_npy(&mut file, element, data).unwrap();
+    npy::write(&mut file, element, data).unwrap();
     file
 }
 
 /// What is read is written and read again unchanged, but for the bits of a NaN.
 pub fn npy(input: &[u8]) -> bool {
     let element = any_element(input);
-    let Ok(data) = datafile::parse_npy(input.to_vec(), element) else { return false };
-    let again = datafile::parse_npy(to_npy(element, &data), element).unwrap();
+    let Ok(data) = npy::parse(input.to_vec(), element) else { return false };
+    let again = npy::parse(to_npy(element, &data), element).unwrap();
     let shown =
         |data| element.values(data).map(|value| element.scalar.show(value)).collect::<Vec<_>>();
     assert_eq!(shown(&again), shown(&data));
     true
 }
 
-/// A line for each `--arg`. Values read back as `--init` writes them.
+/// Each line is one `--arg`. Its values must read back from the text that `--init` writes.
 pub fn values(input: &[u8]) -> bool {
     let is_sound = |line: &str| {
         let mut case = Case::default();
         let (_, values) = case.assign(line).ok()?;
         let fill = Fill::parse(values?.trim_start_matches('@'), Path::new("")).ok()?;
-        let data = |fill: &Fill| fill.data(any_element(input), Some(3), 0, &mut Vec::new()).ok();
+        let data =
+            |fill: &Fill| fill.generate(any_element(input), Some(3), 0, &mut Vec::new()).ok();
         let again = Fill::parse(&fill.to_string(), Path::new("")).unwrap();
         assert_eq!(again.to_string(), fill.to_string());
         assert_eq!(data(&again).map(|data| data.len()), data(&fill).map(|data| data.len()));
@@ -130,21 +148,22 @@ pub fn values(input: &[u8]) -> bool {
 
 pub fn log(input: &[u8]) -> bool {
     let suite = Suite { code: "é\nint x;\n".into(), code_file: "a.cl".into(), ..Suite::default() };
-    // The names of headers in a log are opened.
+    // A header that a log names is opened, so no name may lead out of this folder.
     let log = decode(input).replace('/', "_");
-    _ = diagnostics::missing(&log);
-    diagnostics::oclgrind(&suite, &log).is_some() & !diagnostics::errors(&suite, &log).is_empty()
+    _ = diagnostics::suggest_flags(&log);
+    let report = oclgrind::Report::parse(&suite, log.as_bytes());
+    let errors = diagnostics::build_errors(&suite, &log);
+    report.is_some() && !errors.is_empty()
 }
 
 pub fn code(input: &[u8]) -> bool {
     let text = decode(input);
-    let clues = clues::Code::new(&text).clues("k");
-    _ = (
-        clues.meaning("n"),
-        clues.meaning(&text),
-        clues.pixel("image"),
-        clues.bounded_axis("n", true),
-    );
+    let clues = Code::new(&text).clues("k");
+    // These need only not panic.
+    _ = clues.meaning("n");
+    _ = clues.meaning(&text);
+    _ = clues.pixel("image");
+    _ = clues.bounded_axis("n", true);
     assert!((1..=3).contains(&clues.dimensions()));
     clues.uses_groups()
 }
@@ -154,12 +173,12 @@ fn any_value_reads_back_from_text_and_from_npy() {
     let mut random = fastrand::Rng::with_seed(2);
     for _ in 0..20_000 {
         let scalar = SCALARS[random.usize(..SCALARS.len())].1;
-        let (element, bytes) =
-            (Element::of(scalar, 1), &random.u64(..).to_le_bytes()[..scalar.bytes()]);
-        if !scalar.decode(bytes).real().is_nan() {
-            let read = crate::kernel::data::element::Number::parse(&scalar.show(bytes)).unwrap();
+        let element = Element::of(scalar, 1);
+        let bytes = &random.u64(..).to_le_bytes()[..scalar.bytes()];
+        if !scalar.decode(bytes).as_f64().is_nan() {
+            let read = super::data::Number::parse(&scalar.show(bytes)).unwrap();
             assert_eq!(element.build(1, |_| read).unwrap(), bytes, "{scalar}");
-            assert_eq!(datafile::parse_npy(to_npy(element, bytes), element).unwrap(), bytes);
+            assert_eq!(npy::parse(to_npy(element, bytes), element).unwrap(), bytes);
         }
     }
 }

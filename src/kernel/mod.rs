@@ -1,25 +1,39 @@
-//! Smoke tests of kernel files: `input` reads cases, `plan` completes them, a helper runs them
-//! (`build`, `execute`) for a `trial`, and `outcome` and `scrutiny` judge what came back.
+//! Runs kernel files without any host code, and judges what they do.
+//!
+//! The folders are layers, and each uses only those before it:
+//! 1. `data` has the types of values, and the files that hold them.
+//! 2. `spec` reads what the user asked for, as suites of cases.
+//! 3. `execute` builds code and launches kernels in a helper process.
+//! 4. `infer` completes a case into a plan.
+//! 5. `check` launches a plan, and turns what happened into a result with a verdict.
+//! 6. `record` writes plans and outputs to manifests, for `--init` and `--bless`.
+//!
+//! On top of them, `run` picks the `devices` and shares the files out among threads, and `file_run`
+//! takes one file through the layers. Before that, `protect` makes sure that no input is lost.
 
-mod authoring;
 mod check;
 mod data;
+mod devices;
 mod execute;
 mod file_run;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod infer;
+mod options;
 mod protect;
-mod result;
-mod session;
+mod record;
+mod report;
+mod run;
 mod spec;
 
-pub use data::fill::Fill;
-pub use execute::build::Build;
+pub use check::{CaseResult, Change, Mismatch, Verdict};
+pub use data::{Fill, FillError};
+pub use devices::DeviceError;
 pub use execute::diagnostics::Diagnostic;
-pub use execute::jobs::{Download, Finish, Prepare, Run, Upload};
+pub use execute::driver::{Build, Download, Finish, Prepare, Run, Upload};
+pub use options::{Mode, Options};
 pub use protect::check_outputs;
-pub use result::{CaseResult, Verdict};
-pub use session::{KernelError, Options, Report, run};
-pub use spec::case::{Case, Expectation, Tolerance};
-pub use spec::input::{Overrides, load};
+pub use record::Recording;
+pub use report::Report;
+pub use run::run;
+pub use spec::{BadAssignment, BadTolerance, Case, Expectation, Overrides, Suite, Tolerance, load};

@@ -1,20 +1,22 @@
-//! JUnit XML: a suite for each file, a case for each kernel on each device.
+//! Writes the results of `run-kernel` as JUnit XML, with a suite for each file and a case for each
+//! kernel on each device.
 
 use std::time::Duration;
 
-use crate::kernel::{CaseResult, Verdict};
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 use starpu_machine::units::is_unprintable;
 
 use super::page::Page;
 use super::{json, kernel};
+use crate::kernel::{CaseResult, Verdict};
 
-/// `errors` are inputs that could not be run; CI must not take their absence for a pass.
+/// `errors` are inputs that could not be run. Each becomes a case, so that CI does not take it
+/// for a pass.
 pub fn report(results: &[CaseResult], errors: &[String], strict: bool) -> String {
     let mut report = Report::new("starpu run-kernel");
     for group in results.chunk_by(|a, b| a.file == b.file) {
         let mut suite = TestSuite::new(&group[0].file);
-        suite.add_test_cases(group.iter().map(|result| case(result, strict)));
+        suite.add_test_cases(group.iter().map(|result| test_case(result, strict)));
         report.add_test_suite(suite);
     }
     for error in errors {
@@ -30,13 +32,15 @@ pub fn report(results: &[CaseResult], errors: &[String], strict: bool) -> String
     xml.replace(|character: char| is_unprintable(character) && !character.is_ascii(), "\u{fffd}")
 }
 
-fn case(result: &CaseResult, strict: bool) -> TestCase {
+fn test_case(result: &CaseResult, strict: bool) -> TestCase {
     let mut page = Page::new();
-    kernel::details(&mut page, result, true, false);
-    let mut status = match result.verdict {
-        _ if result.has_failed(strict) => TestCaseStatus::non_success(NonSuccessKind::Failure),
-        Verdict::Skipped => TestCaseStatus::skipped(),
-        _ => TestCaseStatus::success(),
+    kernel::details(&mut page, result, kernel::Detail::Full);
+    let mut status = if result.has_failed(strict) {
+        TestCaseStatus::non_success(NonSuccessKind::Failure)
+    } else if result.verdict == Verdict::Skipped {
+        TestCaseStatus::skipped()
+    } else {
+        TestCaseStatus::success()
     };
     status.set_type(json::word(result.verdict)).set_message(
         result.message.as_ref().or(result.warnings.first()).cloned().unwrap_or_default(),

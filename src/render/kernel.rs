@@ -1,66 +1,54 @@
-//! The verdicts of `run-kernel`.
+//! Shows the results of `run-kernel` as text for a terminal.
 
-use crate::kernel::{CaseResult, Diagnostic, Verdict};
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use starpu_machine::units::{count, time};
 
 use super::json::word;
 use super::page::{Page, Tone, printable};
+use crate::kernel::{CaseResult, Change, Diagnostic, Mismatch, Verdict};
 
-/// With more results than this, a clean pass takes one line.
-const DETAILED: usize = 12;
-const PRINTED_LINES: usize = 20;
+/// With more results than this, a clean pass is shown briefly.
+const MAX_DETAILED_RESULTS: usize = 12;
+/// Only `--verbose` shows more lines of a kernel's `printf` than this.
+const MAX_PRINTED_LINES: usize = 20;
+const SNIPPET_WIDTH: usize = 76;
 
-/// `is_checked` says that the kernels ran under a memory checker.
-pub fn page(results: &[CaseResult], strict: bool, is_checked: bool, verbose: bool) -> Page {
+#[derive(Clone, Copy)]
+pub struct PageOptions {
+    pub strict: bool,
+    pub memory_was_checked: bool,
+    pub verbose: bool,
+}
+
+/// How much is shown under a verdict.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Detail {
+    /// A clean pass goes without what was matched, assumed and changed.
+    Brief,
+    Full,
+    /// Logs, times and all of `printf` are shown too.
+    Verbose,
+}
+
+pub fn page(results: &[CaseResult], options: PageOptions) -> Page {
+    let detail = if options.verbose {
+        Detail::Verbose
+    } else if results.len() <= MAX_DETAILED_RESULTS {
+        Detail::Full
+    } else {
+        Detail::Brief
+    };
     let mut page = Page::new();
-    for group in results.chunk_by(|a, b| (&a.file, a.device_index) == (&b.file, b.device_index)) {
-        page.heading(&format!(
-            "{} on device {}, {}",
-            group[0].file, group[0].device_index, group[0].device
-        ));
+    for group in results.chunk_by(|a, b| a.file == b.file && a.device_index == b.device_index) {
+        let CaseResult { file, device_index, device, .. } = &group[0];
+        page.heading(&format!("{file} on device {device_index}, {device}"));
         for result in group {
-            let tone = match result.verdict {
-                _ if result.has_failed(strict) => Tone::Bad,
-                Verdict::Pass if result.warnings.is_empty() => Tone::Good,
-                _ => Tone::Warn,
-            };
-            let timing = result
-                .kernel_us
-                .map_or(String::new(), |kernel| format!("  {}", time(kernel.median)));
-            page.labelled(
-                &format!("  {}", word(result.verdict)),
-                tone,
-                &printable(&format!("{}{timing}", title(result))),
-            );
-            details(&mut page, result, results.len() <= DETAILED || verbose, verbose);
+            verdict_line(&mut page, result, options.strict);
+            details(&mut page, result, detail);
         }
     }
     if !results.is_empty() {
-        let number = |keep: &dyn Fn(&CaseResult) -> bool| {
-            results.iter().filter(|result| keep(result)).count()
-        };
-        let (failed, skipped) = (
-            number(&|result| result.has_failed(strict)),
-            number(&|result| result.verdict == Verdict::Skipped && !result.has_failed(strict)),
-        );
-        let warnings = count(results.iter().map(|result| result.warnings.len()).sum(), "warning");
-        page.heading(&format!(
-            "{} passed, {failed} failed, {skipped} skipped; {warnings}",
-            results.len() - failed - skipped
-        ));
-        if results.iter().any(|result| {
-            result.kernel_us.is_some()
-                && result.verdict == Verdict::Pass
-                && result.matched.is_empty()
-        }) {
-            let further = if is_checked {
-                ""
-            } else {
-                ", and --check-memory looks for stray reads and races"
-            };
-            page.toned(Tone::Dim, &format!("A pass alone does not show that the values are right: --expect checks them{further}."));
-        }
+        summary(&mut page, results, options);
     }
     page
 }
@@ -70,110 +58,155 @@ pub fn title(result: &CaseResult) -> String {
     result.case.as_ref().map_or(kernel.into(), |case| format!("{kernel}: {case}"))
 }
 
-/// What stands under a verdict. `full` adds what a clean pass can do without.
-pub fn details(page: &mut Page, result: &CaseResult, full: bool, verbose: bool) {
-    let full = full || result.has_failed(true);
-    let say = |page: &mut Page, label: &str, tone, text: &str| {
-        page.labelled(&format!("{:>12}", format!("{label}:")), tone, &printable(text))
+fn verdict_line(page: &mut Page, result: &CaseResult, strict: bool) {
+    let tone = if result.has_failed(strict) {
+        Tone::Bad
+    } else if result.verdict == Verdict::Pass && result.warnings.is_empty() {
+        Tone::Good
+    } else {
+        Tone::Warn
     };
-    result
-        .message
-        .iter()
-        .filter(|_| result.diagnostics.is_empty())
-        .for_each(|message| say(page, "why", Tone::Dim, message));
-    result.diagnostics.iter().for_each(|diagnostic| page.verbatim("    ", &snippet(diagnostic)));
-    result
-        .log
-        .iter()
-        .filter(|_| verbose || result.diagnostics.is_empty())
-        .for_each(|log| page.verbatim("    ", log));
-    for mismatch in &result.mismatches {
-        say(
-            page,
-            "differs",
-            Tone::Bad,
-            &format!(
-                "{} of {} values of {}",
-                mismatch.differing, mismatch.compared, mismatch.argument
-            ),
-        );
-        let worst = Some(&mismatch.worst)
-            .filter(|worst| mismatch.first.iter().all(|one| one.at != worst.at));
-        for (place, one) in mismatch.first.iter().chain(worst).enumerate() {
-            let label = match place {
-                0 => "first",
-                _ if one.at == mismatch.worst.at => "worst",
-                _ => "then",
-            };
-            say(
-                page,
-                label,
-                Tone::Dim,
-                &format!("{} is {}, expected {}", one.at, one.actual, one.expected),
-            );
-        }
+    let mut text = title(result);
+    if let Some(kernel_us) = result.kernel_us {
+        text += &format!("  {}", time(kernel_us.median));
     }
-    for matched in result.matched.iter().filter(|_| full) {
-        say(
-            page,
-            "matched",
-            Tone::Good,
-            &format!("{} of {}", count(matched.compared, "value"), matched.argument),
-        );
-    }
-    result.notes.iter().for_each(|note| say(page, "note", Tone::Dim, note));
-    result.warnings.iter().for_each(|warning| say(page, "warning", Tone::Warn, warning));
-    if full && !result.assumed.is_empty() {
-        say(page, "assumed", Tone::Dim, &result.assumed.join(", "));
-    }
-    for change in result.changes.iter().filter(|_| full && result.mismatches.is_empty()) {
-        let more = if change.elements > change.values.len() { ", ..." } else { "" };
-        say(
-            page,
-            "changed",
-            Tone::Dim,
-            &format!(
-                "{} of {}, from [{}]: {}{more}",
-                count(change.elements, "element"),
-                change.argument,
-                change.first_index,
-                change.values.join(", ")
-            ),
-        );
-    }
-    if let Some(kernel) = result.kernel_us.filter(|_| result.runs > 1 || verbose) {
-        let apart = format!(
-            "build {}, transfers {}",
-            time(result.build_us + result.compile_us),
-            time(result.transfer_us)
-        );
-        say(
-            page,
-            "time",
-            Tone::Dim,
-            &format!(
-                "median {} ({} to {}) over {}; {apart}",
-                time(kernel.median),
-                time(kernel.low),
-                time(kernel.high),
-                count(result.runs, "run")
-            ),
-        );
-    }
-    let printed = result.printed.as_deref().unwrap_or_default();
-    let shown = if verbose { usize::MAX } else { PRINTED_LINES };
-    printed.lines().take(shown).for_each(|line| page.verbatim("     printf: ", line));
-    if printed.lines().count() > shown {
-        say(
-            page,
-            "printf",
-            Tone::Dim,
-            &format!("and {} more lines, which --verbose shows", printed.lines().count() - shown),
-        );
-    }
-    result.hint.iter().for_each(|hint| say(page, "hint", Tone::Dim, hint));
+    page.labelled(&format!("  {}", word(result.verdict)), tone, &printable(&text));
 }
 
+fn summary(page: &mut Page, results: &[CaseResult], options: PageOptions) {
+    let not_failed = || results.iter().filter(|result| !result.has_failed(options.strict));
+    let failed = results.len() - not_failed().count();
+    let skipped = not_failed().filter(|result| result.verdict == Verdict::Skipped).count();
+    let passed = results.len() - failed - skipped;
+    let warnings = count(results.iter().map(|result| result.warnings.len()).sum(), "warning");
+    page.heading(&format!("{passed} passed, {failed} failed, {skipped} skipped; {warnings}"));
+
+    let passed_unchecked = |result: &CaseResult| {
+        result.kernel_us.is_some() && result.verdict == Verdict::Pass && result.matched.is_empty()
+    };
+    if results.iter().any(passed_unchecked) {
+        let advice = "A pass alone does not show that the values are right: --expect checks them";
+        let further = if options.memory_was_checked {
+            ""
+        } else {
+            ", and --check-memory looks for stray reads and races"
+        };
+        page.toned(Tone::Dim, &format!("{advice}{further}."));
+    }
+}
+
+/// Writes what stands under a verdict.
+pub fn details(page: &mut Page, result: &CaseResult, detail: Detail) {
+    let is_full = detail >= Detail::Full || result.has_failed(true);
+    reason(page, result, detail);
+    for mismatch in &result.mismatches {
+        mismatch_lines(page, mismatch);
+    }
+    if is_full {
+        for matched in &result.matched {
+            let text = format!("{} of {}", count(matched.compared, "value"), matched.argument);
+            line(page, "matched", Tone::Good, &text);
+        }
+    }
+    for note in &result.notes {
+        line(page, "note", Tone::Dim, note);
+    }
+    for warning in &result.warnings {
+        line(page, "warning", Tone::Warn, warning);
+    }
+    if is_full && !result.assumed.is_empty() {
+        line(page, "assumed", Tone::Dim, &result.assumed.join(", "));
+    }
+    if is_full && result.mismatches.is_empty() {
+        for change in &result.changes {
+            line(page, "changed", Tone::Dim, &describe_change(change));
+        }
+    }
+    if result.runs > 1 || detail == Detail::Verbose {
+        times(page, result);
+    }
+    if let Some(printed) = &result.printed {
+        printf_lines(page, printed, detail);
+    }
+    if let Some(hint) = &result.hint {
+        line(page, "hint", Tone::Dim, hint);
+    }
+}
+
+/// The labels are aligned at their colons.
+fn line(page: &mut Page, label: &str, tone: Tone, text: &str) {
+    page.labelled(&format!("{label:>11}:"), tone, &printable(text));
+}
+
+/// Snippets of code say what the message and the log say, so they replace those.
+fn reason(page: &mut Page, result: &CaseResult, detail: Detail) {
+    let has_snippets = !result.diagnostics.is_empty();
+    if !has_snippets && let Some(message) = &result.message {
+        line(page, "why", Tone::Dim, message);
+    }
+    for diagnostic in &result.diagnostics {
+        page.verbatim("    ", &snippet(diagnostic));
+    }
+    if (!has_snippets || detail == Detail::Verbose)
+        && let Some(log) = &result.log
+    {
+        page.verbatim("    ", log);
+    }
+}
+
+fn mismatch_lines(page: &mut Page, mismatch: &Mismatch) {
+    let Mismatch { argument, differing, compared, first, worst } = mismatch;
+    line(page, "differs", Tone::Bad, &format!("{differing} of {compared} values of {argument}"));
+    let mut listed: Vec<_> = first.iter().collect();
+    if first.iter().all(|difference| difference.at != worst.at) {
+        listed.push(worst);
+    }
+    for (index, difference) in listed.into_iter().enumerate() {
+        let label = if index == 0 {
+            "first"
+        } else if difference.at == worst.at {
+            "worst"
+        } else {
+            "then"
+        };
+        let text =
+            format!("{} is {}, expected {}", difference.at, difference.actual, difference.expected);
+        line(page, label, Tone::Dim, &text);
+    }
+}
+
+fn describe_change(Change { argument, elements, first_index, values }: &Change) -> String {
+    let more = if *elements > values.len() { ", ..." } else { "" };
+    let elements = count(*elements, "element");
+    format!("{elements} of {argument}, from [{first_index}]: {}{more}", values.join(", "))
+}
+
+fn times(page: &mut Page, result: &CaseResult) {
+    let Some(kernel_us) = result.kernel_us else { return };
+    let text = format!(
+        "median {} ({} to {}) over {}; build {}, transfers {}",
+        time(kernel_us.median),
+        time(kernel_us.low),
+        time(kernel_us.high),
+        count(result.runs, "run"),
+        time(result.build_us + result.compile_us),
+        time(result.transfer_us)
+    );
+    line(page, "time", Tone::Dim, &text);
+}
+
+fn printf_lines(page: &mut Page, printed: &str, detail: Detail) {
+    let most = if detail == Detail::Verbose { usize::MAX } else { MAX_PRINTED_LINES };
+    for printed_line in printed.lines().take(most) {
+        page.verbatim("     printf: ", printed_line);
+    }
+    let hidden = printed.lines().count().saturating_sub(most);
+    if hidden > 0 {
+        line(page, "printf", Tone::Dim, &format!("and {hidden} more lines, which --verbose shows"));
+    }
+}
+
+/// Shows a line of code with the word that a message is about underlined.
 fn snippet(Diagnostic { message, file, line, column, code }: &Diagnostic) -> String {
     let Some(code) = code else { return format!("error: {message}\n --> {file}:{line}:{column}") };
     let start = code.floor_char_boundary(column.saturating_sub(1));
@@ -184,5 +217,7 @@ fn snippet(Diagnostic { message, file, line, column, code }: &Diagnostic) -> Str
         .line_start(*line)
         .path(file)
         .annotation(AnnotationKind::Primary.span(start..start + length));
-    Renderer::plain().term_width(76).render(&[Level::ERROR.primary_title(message).element(source)])
+    Renderer::plain()
+        .term_width(SNIPPET_WIDTH)
+        .render(&[Level::ERROR.primary_title(message).element(source)])
 }

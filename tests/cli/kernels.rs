@@ -1,11 +1,17 @@
-//! `run-kernel`
+//! Tests of `run-kernel` on kernel files that are described by flags or by a piglit header.
 
 use std::os::unix::fs::PermissionsExt;
 
 use crate::support::*;
 
-pub const SCALE: &str = "kernel void scale(global float *x, float factor, uint n) {\n  size_t i = get_global_id(0);\n  if (i < n) x[i] *= factor;\n}\n";
+pub const SCALE: &str = "\
+kernel void scale(global float *x, float factor, uint n) {
+  size_t i = get_global_id(0);
+  if (i < n) x[i] *= factor;
+}
+";
 
+/// A lab with PoCL, and with this code in `k.cl`.
 pub fn lab_with(code: &str) -> Lab {
     let lab = Lab::new().pocl();
     lab.write("k.cl", code);
@@ -90,7 +96,19 @@ fn each_warning_is_given_and_its_sound_twin_gets_none() {
         lab.run("run-kernel k.cl --strict").exits(1);
         lab_with(&good).run("run-kernel k.cl --strict").exits(0);
     }
-    lab_with("kernel void k(global int *x, int n, int pad) { int i = get_global_id(0); if (i < pad || i >= n - pad) return; x[i] = 0; }").run("run-kernel k.cl --strict").exits(0).says("pad=1");
+}
+
+#[test]
+fn a_border_is_not_taken_for_a_size() {
+    let lab = lab_with(
+        "kernel void k(global int *x, int n, int pad) {
+           int i = get_global_id(0); if (i < pad || i >= n - pad) return; x[i] = 0; }",
+    );
+    lab.run("run-kernel k.cl --strict").exits(0).says("pad=1");
+}
+
+#[test]
+fn results_that_differ_between_two_runs_get_a_warning() {
     // Local memory keeps what the launch before left in it.
     let lab = lab_with(&kernel(
         "k",
@@ -99,6 +117,10 @@ fn each_warning_is_given_and_its_sound_twin_gets_none() {
     lab.run("POCL_MAX_PTHREAD_COUNT=1 run-kernel k.cl --strict --global 1")
         .exits(1)
         .says("two runs gave different results");
+}
+
+#[test]
+fn results_that_differ_between_two_devices_get_a_warning() {
     let lab = lab_with(
         &(kernel("same", "x[i] = 0;")
             + &kernel(
@@ -117,7 +139,7 @@ fn each_warning_is_given_and_its_sound_twin_gets_none() {
             .as_array()
             .unwrap()
             .iter()
-            .filter(|own| **own != json!([]))
+            .filter(|warnings| **warnings != json!([]))
             .count(),
         1
     );
@@ -128,11 +150,14 @@ fn every_kind_of_argument_is_supplied() {
     let lab = lab_with(
         "typedef float real; typedef struct { int a; float4 b; } pair; typedef uint2 index;
          __attribute__((reqd_work_group_size(4, 2, 1)))
-         kernel void all(global real *out, global const pair *pairs, pair one, constant short3 *table, local double *scratch,
-                         index at, char c, ulong l, float16 wide, read_only image2d_t flat, read_only image3d_t deep,
+         kernel void all(global real *out, global const pair *pairs, pair one,
+                         constant short3 *table, local double *scratch,
+                         index at, char c, ulong l, float16 wide,
+                         read_only image2d_t flat, read_only image3d_t deep,
                          write_only image2d_t drawn, sampler_t sampler) {
            int2 p = (int2)(get_global_id(0), get_global_id(1));
-           out[p.y * 16 + p.x] = pairs[p.x].a + one.b.x + table[p.x].z + at.y + c + l + wide.sf + get_local_size(0)
+           out[p.y * 16 + p.x] = pairs[p.x].a + one.b.x + table[p.x].z + at.y + c + l
+             + wide.sf + get_local_size(0)
              + read_imageui(flat, sampler, p).x + read_imagef(deep, sampler, (int4)(p, 0, 0)).x;
            write_imagei(drawn, p, (int4)(-1));
            if (p.x + p.y == 0) printf(\"hello %d\\n\", c);
@@ -230,7 +255,9 @@ fn oclgrind_finds_stray_reads_local_overflows_and_races_at_their_lines() {
         column(results, "verdict"),
         json!(["out-of-bounds", "out-of-bounds", "race", "pass"])
     );
-    (0..3).for_each(|index| assert_eq!(results[index]["diagnostics"][0]["line"], index + 1));
+    for index in 0..3 {
+        assert_eq!(results[index]["diagnostics"][0]["line"], index + 1);
+    }
 }
 
 #[test]
@@ -285,7 +312,8 @@ fn a_sample_of_piglit_passes() {
 #[test]
 fn a_piglit_test_is_compared_strictly() {
     let lab = lab_with(
-        "/*!\n[config]\nkernel_name: k\n[test]\narg_out: 0 buffer float[1] 1000 \\ # far off\n  tolerance 0.1\n!*/\nkernel void k(global float *x) { *x = 1; }",
+        "/*!\n[config]\nkernel_name: k\n[test]\narg_out: 0 buffer float[1] 1000 \\ # far off\n  \
+         tolerance 0.1\n!*/\nkernel void k(global float *x) { *x = 1; }",
     );
     lab.run("run-kernel k.cl").exits(1).says("x[0] is 1.0, expected 1000.0");
 }
@@ -293,9 +321,10 @@ fn a_piglit_test_is_compared_strictly() {
 #[test]
 fn nothing_passes_by_chance_or_by_a_misread_value() {
     let lab = lab_with(&kernel("k", "if (i > 0) x[i] = 2;"));
-    (1..=7).for_each(|first| {
-        _ = lab.run(&format!("run-kernel k.cl -e x={first},2,2")).exits(1).says("x[0] is")
-    });
+    // Guessed integers are from 1 to 7, and the kernel leaves x[0] as it was guessed.
+    for first in 1..=7 {
+        lab.run(&format!("run-kernel k.cl -e x={first},2,2")).exits(1).says("x[0] is");
+    }
     lab.write("comma.csv", "Wert\r\n1,5\r\n2,5\r\n");
     lab.write("gap.csv", "#N/A\n1\n");
     for (flags, words) in [
@@ -346,8 +375,13 @@ fn sizes_go_to_the_axes_that_the_code_or_their_names_give_them() {
             .says("32x4 work-items")
             .says("matched: 128 values");
     }
-    lab.write("other.cl", "kernel void line(global int *y, int n, int bin_width, read_only image2d_t table) { y[get_global_id(0)] = 0; }
-        kernel void grid(global int *y, int rows, int cols) { y[get_global_id(0) * cols + get_global_id(1)] = 0; }");
+    lab.write(
+        "other.cl",
+        "kernel void line(global int *y, int n, int bin_width, read_only image2d_t table) {
+          y[get_global_id(0)] = 0; }
+        kernel void grid(global int *y, int rows, int cols) {
+          y[get_global_id(0) * cols + get_global_id(1)] = 0; }",
+    );
     for (flags, words) in [
         ("-k line -a n=1000 -a bin_width=3", "assumed: 1000 work-items"),
         ("-k line -a table[2x2] -a y[100]", "assumed: 100 work-items"),
@@ -389,7 +423,8 @@ fn a_type_is_known_by_what_it_is_and_one_that_cannot_be_supplied_stops_no_other_
     let lab = lab_with(
         "typedef image2d_t picture; typedef sampler_t lens; struct hidden;
          typedef struct { float a, b, c, d; } image2d_params;
-         kernel void a(picture p, lens l, global float4 *out) { *out = read_imagef(p, l, (int2)(0)); }
+         kernel void a(picture p, lens l, global float4 *out) {
+           *out = read_imagef(p, l, (int2)(0)); }
          kernel void b(global struct hidden *h, global int *out) { *out = 0; }
          kernel void c(global image2d_params *out, image2d_params p) { out->d = p.d + 1; }
          kernel void d(read_only image2d_depth_t depths) {}",
@@ -400,9 +435,9 @@ fn a_type_is_known_by_what_it_is_and_one_that_cannot_be_supplied_stops_no_other_
         json!(["pass", "pass", "pass", "skipped"])
     );
     lab_with(
-        "kernel void k(global int *x, local int *more) { local volatile int own[8192];
-           int i = get_local_id(0); own[i * 32] = more[i] = i; barrier(CLK_LOCAL_MEM_FENCE);
-           x[255 - i] = more[255 - i] + own[i * 32] - i; }",
+        "kernel void k(global int *x, local int *more) { local volatile int mine[8192];
+           int i = get_local_id(0); mine[i * 32] = more[i] = i; barrier(CLK_LOCAL_MEM_FENCE);
+           x[255 - i] = more[255 - i] + mine[i * 32] - i; }",
     )
     .run("run-kernel k.cl -e x=range")
     .exits(0)
@@ -416,7 +451,8 @@ fn a_read_outside_a_stated_buffer_is_noticed_without_a_simulator() {
            int i = get_global_id(0); if (i < n) y[i] += x[i] + z[0]; }",
     );
     let warnings = |n| {
-        lab.json(&format!("run-kernel k.cl -a x=1,2,3,4 -a z[1] -a n={n}"), 0)["results"][0]["warnings"].clone()
+        let report = lab.json(&format!("run-kernel k.cl -a x=1,2,3,4 -a z[1] -a n={n}"), 0);
+        report["results"][0]["warnings"].clone()
     };
     assert_eq!(warnings(4), json!([]));
     assert_eq!(warnings(5).as_array().unwrap().len(), 1);
@@ -439,7 +475,9 @@ fn what_would_go_unchecked_is_refused() {
     manifest("nan.toml", "expect.x = { data = 1, abs = nan }");
     manifest(
         "huge.toml",
-        "args.x.count = 4000000\nsplit = { pieces = 4096, buffers = { 0.offset = 'n', x = { offset = 'n', sum = true } } }",
+        "args.x.count = 4000000\n\
+         split = { pieces = 4096, \
+         buffers = { 0.offset = 'n', x = { offset = 'n', sum = true } } }",
     );
     for (line, status, words) in [
         ("none.cl", 0, "is `kernel` missing"),
@@ -461,14 +499,16 @@ fn what_would_go_unchecked_is_refused() {
 #[test]
 fn folders_with_blanks_in_their_names_use_up_no_descriptors() {
     let lab = Lab::new().pocl();
-    (0..50).for_each(|index| _ = lab.write(&format!("a b/{index}.cl"), "kernel void k() {}"));
+    for index in 0..50 {
+        lab.write(&format!("a b/{index}.cl"), "kernel void k() {}");
+    }
     let script = format!("ulimit -n 40; exec {STARPU} run-kernel 'a b' --jobs 1");
     finish(lab.command("sh", "-c").arg(script)).exits(0).says("50 passed");
 }
 
 #[test]
 fn what_a_driver_could_misread_is_not_passed_to_it() {
-    let code = "uint4 fetch(read_only image2d_t own) { return read_imageui(own, (int2)(0)); }
+    let code = "uint4 fetch(read_only image2d_t image) { return read_imageui(image, (int2)(0)); }
         kernel void k(global uint4 *out, long n, read_only image2d_t from) { *out = fetch(from); }";
     let lab = lab_with(code);
     lab.run("run-kernel k.cl --global 1 -a from=3 -e out=3").exits(0).says("uint4 pixels");

@@ -1,4 +1,4 @@
-//! `run-kernel` with manifests, `--init` and `--bless`.
+//! Tests of `run-kernel` with manifests, `--init` and `--bless`.
 
 use crate::kernels::{SCALE, kernel, lab_with};
 use crate::support::*;
@@ -63,7 +63,9 @@ fn what_init_and_bless_write_passes_as_it_stands() {
     {
         let lab = lab_with(SCALE);
         lab.write("k.toml", format!("source = 'k.cl'\n[[case]]\nkernel = 'scale'\n{case}\n"));
-        lab.run("run-kernel k.toml --strict").exits(case.contains("ulp").into());
+        // An expectation without values gets a warning until it is blessed.
+        let awaits_blessing = case.contains("expect");
+        lab.run("run-kernel k.toml --strict").exits(awaits_blessing.into());
         lab.run("run-kernel k.toml --bless").exits(0);
         lab.run("run-kernel k.toml --strict").exits(0).says("matched");
         assert_eq!(lab.json("run-kernel k.toml", 0)["results"][0]["assumed"], json!([]));
@@ -90,9 +92,12 @@ fn a_seed_gives_the_values_that_it_gave_when_a_manifest_was_blessed() {
 fn blessing_again_keeps_comments_and_the_launch() {
     let lab = lab_with(
         "kernel void k(write_only image2d_t to, global float *y) {
-           write_imagef(to, (int2)(get_global_id(0), get_global_id(1)), (float4)(get_image_width(to))); *y = 0.5f; }",
+           write_imagef(to, (int2)(get_global_id(0), get_global_id(1)),
+                        (float4)(get_image_width(to)));
+           *y = 0.5f; }",
     );
-    let expect = "[case.expect]\n# above\nto = 2 # beside\ny = { type = 'uint', data = 0, ulp = 1 } # last\n";
+    let expect = "[case.expect]\n# above\nto = 2 # beside\n\
+                  y = { type = 'uint', data = 0, ulp = 1 } # last\n";
     lab.write(
         "k.toml",
         format!("source = 'k.cl'\n[[case]]\nkernel = 'k'\nglobal = [2, 2]\n{expect}"),

@@ -1,66 +1,66 @@
-//! Further runs of a kernel that passed, which look for what deserves a warning.
+//! Runs a kernel that passed on other inputs, in search of what deserves a warning.
 
-use crate::kernel::CaseResult;
-use crate::kernel::Fill;
-use crate::kernel::check::judge;
-use crate::kernel::data::element::Number;
-use crate::kernel::execute::build::Described;
-use crate::kernel::execute::launch::{Launch, Value};
-use crate::kernel::execute::trial::Trial;
-use crate::kernel::infer::argument::{Planned, Role};
-use crate::kernel::infer::clues::{Clues, Meaning};
-use crate::kernel::infer::plan::Plan;
-use crate::kernel::result::Halt;
-use crate::kernel::spec::case::Case;
+use std::cmp::Ordering;
+
 use starpu_machine::units::count;
 
-pub struct Scrutiny<'a, 'b> {
-    pub trial: &'a mut Trial<'b>,
-    pub kernel: &'a Described,
+use super::compare;
+use super::result::CaseResult;
+use crate::kernel::data::{Fill, Number};
+use crate::kernel::execute::Executor;
+use crate::kernel::infer::{Argument, Meaning, Plan, Planner, Role};
+use crate::kernel::spec::Case;
+
+/// Other values to try in place of the guessed ones.
+struct OtherGuess {
+    /// This is never 0, since the integer could be the step of a loop.
+    integer: i128,
+    float: f64,
+    lowest_in_buffers: f64,
+}
+
+const OTHER_GUESSES: [OtherGuess; 4] = [
+    OtherGuess { integer: 1, float: 0.5, lowest_in_buffers: 0.25 },
+    OtherGuess { integer: 2, float: 0.5, lowest_in_buffers: -1.0 },
+    OtherGuess { integer: 3, float: 0.01, lowest_in_buffers: -4.0 },
+    OtherGuess { integer: 4, float: 2.0, lowest_in_buffers: -4.0 },
+];
+/// A guessed launch in two dimensions is tried with sides this many times as long.
+const WIDENING: usize = 4;
+/// The search for an off-by-one needs this many work-items beyond the count.
+const SPARE_ITEMS: usize = 8;
+/// It tries several seeds, because a written value can equal the one that it replaces.
+const SEEDS: u64 = 4;
+
+/// Where a kernel changed a buffer, in relation to one element of it.
+#[derive(Clone, Copy, Default)]
+struct Writes {
+    before: bool,
+    at: bool,
+    after: bool,
+}
+
+pub struct Probes<'a, 'b> {
+    pub executor: &'a mut Executor<'b>,
+    pub planner: Planner<'a>,
     pub case: &'a Case,
-    pub clues: &'a Clues<'a>,
+    /// The plan that passed, without its contents.
     pub plan: &'a Plan,
 }
 
-impl Scrutiny<'_, '_> {
-    pub fn probe_other_inputs(mut self, result: &mut CaseResult) {
-        let plan = self.plan;
-        let has_outputs = plan.arguments.iter().any(Planned::is_writable);
-        let has_spoken = !result.matched.is_empty()
-            || result.printed.as_ref().is_some_and(|text| !text.is_empty());
-        if result.changes.is_empty() && !has_spoken && has_outputs {
-            self.explain_idleness(result);
+impl Probes<'_, '_> {
+    /// Says why a kernel that has outputs seems to have done nothing.
+    pub fn explain_unchanged_outputs(&mut self, result: &mut CaseResult) {
+        let arguments = &self.plan.arguments;
+        let has_printed = result.printed.as_ref().is_some_and(|text| !text.is_empty());
+        let had_effect = !result.changes.is_empty() || !result.matched.is_empty() || has_printed;
+        if had_effect || !arguments.iter().any(Argument::is_writable) {
+            return;
         }
-        result.warnings.extend(self.off_by_one().unwrap_or_default());
-
-        let unblessed =
-            self.case.arguments.iter().filter(|spec| spec.unblessed && !self.trial.options.bless);
-        result.warnings.extend(
-            unblessed.map(|spec| {
-                format!("{} has no expected values yet; --bless records them", spec.name)
-            }),
-        );
-        let (asked, given) = (self.clues.dimensions(), plan.size.global.len());
-        if asked > given {
-            let asked = count(asked, "dimension");
-            result.notes.push(format!("the code asks for {asked}, and the launch has {given}"));
-        }
-        let mut buffers =
-            plan.arguments.iter().filter(|own| matches!(own.role, Role::Buffer { .. }));
-        if let Some(roomy) = buffers.find(|own| own.guessed_count && self.trial.is_simulated()) {
-            result.notes.push(format!(
-                "guessed lengths are roomy and hide small overruns; give the real ones, as in '{}[COUNT]'",
-                roomy.name
-            ));
-        }
-    }
-
-    fn explain_idleness(&mut self, result: &mut CaseResult) {
-        let mut arguments = self.plan.arguments.iter();
-        let zeroed = arguments.find(|own| {
-            own.element.is_struct
-                && own.guessed_values
-                && matches!(own.role, Role::Value | Role::Buffer { .. })
+        let zeroed = arguments.iter().find(|argument| {
+            argument.element.is_struct
+                && argument.guessed_values
+                && (argument.is_value() || argument.is_buffer())
         });
         if self.acts_on_other_guesses() {
             result
@@ -78,178 +78,146 @@ impl Scrutiny<'_, '_> {
         }
     }
 
-    /// Runs other inputs, and says for each argument whether the kernel changed an element before
-    /// the one at `boundary`, that one, and one after it. These inputs are not the case's own, so
-    /// neither is a fault under them.
-    fn probe(&mut self, case: &Case, boundary: usize) -> Option<Vec<[bool; 3]>> {
-        // A pipe has nothing more to give.
-        let mut fills = case.arguments.iter().flat_map(|spec| {
-            spec.fill.iter().chain(spec.expect.as_ref().map(|expect| &expect.fill))
-        });
-        if fills.any(Fill::is_stream) {
-            return None;
+    /// Notes what this launch could not have shown.
+    pub fn note_blind_spots(&self, result: &mut CaseResult) {
+        let asked = self.planner.clues.dimensions();
+        let given = self.plan.size.global.len();
+        if asked > given {
+            let asked = count(asked, "dimension");
+            result.notes.push(format!("the code asks for {asked}, and the launch has {given}"));
         }
-        let plan = Plan::new(self.kernel, case, self.clues, self.trial.abilities()).ok()?;
-        let mut unused = CaseResult::new(self.trial.suite, self.trial.device);
-        let ran = self.trial.launch(&plan, self.trial.launch_of(&plan), &mut unused, |contents| {
-            let mut written = vec![[false; 3]; plan.arguments.len()];
-            contents.visit(|index, offset, after| {
-                let Planned { data, element, .. } = &plan.arguments[index];
-                for changed in judge::changed(*element, &data[offset..], after) {
-                    let zone = (changed + offset / element.bytes()).cmp(&boundary);
-                    written[index][(zone as i8 + 1) as usize] = true;
-                }
-            })?;
-            Ok(written)
-        });
-        ran.ok().map(|(written, _)| written)
-    }
-
-    /// A sound kernel may skip a border as wide as the launch, or act only on some modes and
-    /// values. No integer is tried at 0, which could be the step of a loop.
-    fn acts_on_other_guesses(&mut self) -> bool {
-        let plan = self.plan;
-        let has_guesses = plan.arguments.iter().any(|argument| argument.guessed_values);
-        let guesses = [(1, 0.5, 0.25), (2, 0.5, -1.0), (3, 0.01, -4.0), (4, 2.0, -4.0)];
-        has_guesses
-            && guesses.into_iter().any(|(integer, real, lowest)| {
-                let mut case = self.case.clone();
-                if plan.arguments.iter().all(|argument| argument.guessed_values)
-                    && plan.size.global.len() == 2
-                {
-                    case.global
-                        .get_or_insert(plan.size.global.iter().map(|extent| extent * 4).collect());
-                }
-                for argument in plan.arguments.iter().filter(|argument| argument.guessed_values) {
-                    case.argument(&argument.name).fill =
-                        match (argument.role, argument.element.scalar.is_float()) {
-                            (Role::Value, true) => Some(Fill::List(vec![Number::Real(real)])),
-                            (Role::Value, _)
-                                if !argument.element.is_struct
-                                    && self.clues.meaning(&argument.name) == Meaning::Other =>
-                            {
-                                Some(Fill::List(vec![Number::Integer(integer)]))
-                            }
-                            (Role::Buffer { .. } | Role::Image(..), true) => {
-                                Some(Fill::Random(Some((lowest, f64::max(1.0, -lowest)))))
-                            }
-                            _ => None,
-                        };
-                }
-                self.probe(&case, 0).is_some_and(|written| written.as_flattened().contains(&true))
-            })
-    }
-
-    /// A roomy buffer hides `i <= n`. It shows with more work-items than `n`, as a write at `n`
-    /// and none after it. Several seeds, because a written value can equal the one it replaces.
-    fn off_by_one(&mut self) -> Option<Vec<String>> {
-        let plan = self.plan;
-        let (bound, &[items]) =
-            (plan.arguments.iter().find(|argument| argument.is_size)?, &plan.size.global[..])
-        else {
-            return None;
-        };
-        let all_guessed = plan.arguments.iter().all(|argument| argument.guessed_values);
-        let limit = if all_guessed { (items * 25 / 64).min(100) } else { bound.size()? };
-        if limit == 0 || limit.saturating_add(8) > items {
-            return None;
-        }
-        let mut case =
-            Case { global: Some(vec![items]), local: plan.size.local.clone(), ..self.case.clone() };
-        if bound.guessed_values {
-            case.argument(&bound.name).fill =
-                Some(Fill::List(vec![Number::Integer(limit as i128)]));
-        }
-        // Whether each buffer was written before the count, at it, and after it.
-        let mut written = vec![[false; 3]; plan.arguments.len()];
-        for _ in 0..4 {
-            let now = self.probe(&case, limit)?;
-            for (zone, is_written) in written.as_flattened_mut().iter_mut().zip(now.as_flattened())
-            {
-                *zone |= is_written;
-            }
-            case.seed = case.seed.wrapping_add(1);
-        }
-        let suspects =
-            plan.arguments.iter().zip(written).filter(|(_, zones)| *zones == [true, true, false]);
-        Some(suspects.map(|(argument, _)| format!("with {0}={limit} it wrote {1}[{limit}], one past the count: is a test against {0} off by one?", bound.name, argument.name)).collect())
-    }
-}
-
-/// Warns of new NaNs, and of outputs that differ in a second run. `after` is each argument's bytes
-/// after the first.
-pub fn check_outputs(
-    trial: &mut Trial,
-    plan: &Plan,
-    after: &[&[u8]],
-    result: &mut CaseResult,
-) -> Result<(), Halt> {
-    let outputs = plan.arguments.iter().zip(after).filter(|(argument, _)| argument.is_writable());
-    result
-        .warnings
-        .extend(outputs.filter_map(|(argument, after)| judge::new_nans(argument, after)));
-    repeat(trial, plan, after, result)
-}
-
-/// Runs the kernel again with other bytes around the buffers whose lengths are stated. If the
-/// outputs differ, further runs tell a stray read from a kernel that is unsteady anyway.
-fn repeat(
-    trial: &mut Trial,
-    plan: &Plan,
-    after: &[&[u8]],
-    result: &mut CaseResult,
-) -> Result<(), Halt> {
-    let is_stated = |&index: &usize| {
-        let own = &plan.arguments[index];
-        matches!(own.role, Role::Buffer { guarded: true, .. }) && !own.guessed_count
-    };
-    let stated: Vec<_> = (0..plan.arguments.len()).filter(is_stated).collect();
-    let mut difference = |refilled: &[usize]| -> Result<Option<String>, Halt> {
-        let launch = with_other_guards(trial.launch_of(plan), refilled);
-        let (first_difference, _) = trial.launch(plan, launch, result, |contents| {
-            let mut first_difference = None;
-            contents.visit(|index, offset, second| {
-                let Planned { name, element, .. } = &plan.arguments[index];
-                if first_difference.is_none()
-                    && let Some(place) =
-                        judge::first_difference(*element, &after[index][offset..], second)
-                {
-                    let place = place + offset / element.bytes() * element.lanes;
-                    first_difference = Some(format!("{name}{}", element.subscript(place)));
-                }
-            })?;
-            Ok(first_difference)
-        })?;
-        Ok(first_difference)
-    };
-    let Some(at) = difference(&stated)? else { return Ok(()) };
-    let mut suspects = Vec::new();
-    if !stated.is_empty() && difference(&[])?.is_none() {
-        for &index in &stated {
-            suspects.extend(difference(&[index])?.map(|_| &plan.arguments[index]));
-        }
-    }
-    if suspects.is_empty() {
-        result.warnings.push(format!(
-                "two runs gave different results, first at {at}: look for a race or uninitialised memory"
+        let is_roomy = |argument: &&Argument| argument.is_buffer() && argument.guessed_count;
+        if self.executor.is_simulated()
+            && let Some(roomy) = self.plan.arguments.iter().find(is_roomy)
+        {
+            result.notes.push(format!(
+                "guessed lengths are roomy and hide small overruns; \
+                 give the real ones, as in '{}[COUNT]'",
+                roomy.name
             ));
-    }
-    result.warnings.extend(suspects.iter().map(|own| {
-        format!(
-            "it seems to read outside the {} of {}: the result depends on the memory around them",
-            count(own.count(), "element"),
-            own.name
-        )
-    }));
-    Ok(())
-}
-
-/// As floats the usual fillers are tiny, and these are large.
-fn with_other_guards(mut launch: Launch, arguments: &[usize]) -> Launch {
-    for &index in arguments {
-        if let Value::Buffer { guard, .. } = &mut launch.values[index] {
-            guard.filler = !guard.filler;
         }
     }
-    launch
+
+    /// A sound kernel may skip a border as wide as the launch, or act only on some values.
+    fn acts_on_other_guesses(&mut self) -> bool {
+        let Plan { arguments, size, .. } = self.plan;
+        if !arguments.iter().any(|argument| argument.guessed_values) {
+            return false;
+        }
+        let may_widen =
+            arguments.iter().all(|argument| argument.guessed_values) && size.global.len() == 2;
+        OTHER_GUESSES.iter().any(|guess| {
+            let planner = self.planner;
+            let change = |case: &mut Case| {
+                if may_widen {
+                    case.global
+                        .get_or_insert(size.global.iter().map(|side| side * WIDENING).collect());
+                }
+                for (spec, argument) in case.arguments.iter_mut().zip(arguments) {
+                    if argument.guessed_values {
+                        spec.fill = guess.fill_for(argument, planner);
+                    }
+                }
+            };
+            let mut writes = vec![Writes::default(); arguments.len()];
+            self.observe_writes(change, 0, &mut writes).is_some()
+                && writes.iter().any(|writes| writes.at || writes.after)
+        })
+    }
+
+    /// A roomy buffer hides `i <= n`. With more work-items than `n`, that shows as a write at `n`
+    /// and none after it. Returns `None` if this cannot be tried.
+    pub fn off_by_one(&mut self) -> Option<Vec<String>> {
+        let Plan { arguments, size, .. } = self.plan;
+        let bound_index = arguments.iter().position(|argument| argument.is_size)?;
+        let bound = &arguments[bound_index];
+        let &[items] = &size.global[..] else { return None };
+        let all_guessed = arguments.iter().all(|argument| argument.guessed_values);
+        // This gives 100 for the usual launch of 256, and the same share of a smaller one.
+        let limit = if all_guessed { (items * 25 / 64).min(100) } else { bound.size()? };
+        if limit == 0 || limit.saturating_add(SPARE_ITEMS) > items {
+            return None;
+        }
+        let mut writes = vec![Writes::default(); arguments.len()];
+        for round in 0..SEEDS {
+            let change = |case: &mut Case| {
+                case.global = Some(vec![items]);
+                case.local = size.local.clone();
+                case.seed = case.seed.wrapping_add(round);
+                if bound.guessed_values {
+                    case.arguments[bound_index].fill =
+                        Some(Fill::single(Number::Integer(limit as i128)));
+                }
+            };
+            self.observe_writes(change, limit, &mut writes)?;
+        }
+        let suspects = arguments
+            .iter()
+            .zip(writes)
+            .filter(|(_, writes)| writes.before && writes.at && !writes.after);
+        let warnings = suspects.map(|(buffer, _)| {
+            format!(
+                "with {0}={limit} it wrote {1}[{limit}], one past the count: \
+                 is a test against {0} off by one?",
+                bound.name, buffer.name
+            )
+        });
+        Some(warnings.collect())
+    }
+
+    /// Runs a variant of the case, and adds to each argument's `writes` where it was changed in
+    /// relation to the element at `boundary`. Returns `None` if the variant cannot be planned or
+    /// fails. Its inputs are not the user's, so that is no verdict on the case.
+    fn observe_writes(
+        &mut self,
+        change: impl FnOnce(&mut Case),
+        boundary: usize,
+        writes: &mut Vec<Writes>,
+    ) -> Option<()> {
+        if self.case.reads_a_stream() {
+            return None;
+        }
+        let plan = self.planner.plan_with(self.case, change).ok()?;
+        let launch = plan.launch_for(self.executor);
+        let launched = self.executor.launch(&launch, |contents| {
+            let mut writes = writes.clone();
+            contents.for_each_chunk(|chunk| {
+                let Argument { data, element, .. } = &plan.arguments[chunk.argument];
+                let writes = &mut writes[chunk.argument];
+                for changed in
+                    compare::changed_elements(*element, &data[chunk.offset..], chunk.bytes)
+                {
+                    match (chunk.offset / element.bytes() + changed).cmp(&boundary) {
+                        Ordering::Less => writes.before = true,
+                        Ordering::Equal => writes.at = true,
+                        Ordering::Greater => writes.after = true,
+                    }
+                }
+            })?;
+            Ok(writes)
+        });
+        *writes = launched.outcome.ok()?.read;
+        Some(())
+    }
+}
+
+impl OtherGuess {
+    /// Returns `None` to leave the argument to the usual guess.
+    fn fill_for(&self, argument: &Argument, planner: Planner) -> Option<Fill> {
+        let is_float = argument.element.scalar.is_float();
+        match argument.role {
+            Role::Value if is_float => Some(Fill::single(Number::Real(self.float))),
+            Role::Value
+                if !argument.element.is_struct
+                    && planner.clues.meaning(&argument.name) == Meaning::Other =>
+            {
+                Some(Fill::single(Number::Integer(self.integer)))
+            }
+            Role::Buffer { .. } | Role::Image { .. } if is_float => {
+                let lowest = self.lowest_in_buffers;
+                Some(Fill::Random(Some((lowest, f64::max(1.0, -lowest)))))
+            }
+            _ => None,
+        }
+    }
 }

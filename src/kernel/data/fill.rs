@@ -1,161 +1,195 @@
-//! Where an argument's values come from.
+//! Describes where an argument's values come from, and makes them.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use crate::kernel::data::datafile;
-use crate::kernel::data::element::{Element, Number};
 use starpu_machine::units::size;
 
-/// The largest buffer that a case may have.
-pub const BUFFER_LIMIT: u64 = 1 << 30;
+use super::MAX_BUFFER_BYTES;
+use super::element::{Element, PartialElement};
+use super::file::{self, DataFileError};
+use super::number::Number;
+use super::scalar::EncodeError;
+
+/// Random values without stated bounds are safe to use as divisors and, if integers, as indexes.
+const DEFAULT_FLOAT_BOUNDS: (f64, f64) = (0.25, 1.0);
+const DEFAULT_INTEGER_BOUNDS: (f64, f64) = (1.0, 7.0);
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Fill {
+    /// Exactly these values. A list of one value fills a buffer of any length.
     List(Vec<Number>),
     /// These values, again and again.
     Repeat(Vec<Number>),
-    /// A start and a step.
-    Range(Number, Number),
-    /// Seeded values within bounds. Without any: floats from 0.25 to 1, integers from 1 to 7,
-    /// which are safe as divisors and as indexes, and zeroed structs.
+    Range {
+        start: Number,
+        step: Number,
+    },
+    /// Seeded values between a lowest and a highest. Without bounds, a struct is zeroed.
     Random(Option<(f64, f64)>),
     File(PathBuf),
-    /// No memory at all.
+    /// A null pointer in place of a buffer.
     Null,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum FillError {
+    #[error(
+        "{0:.60?} is not a list like 1,2,3, nor fill:V, range:START:STEP, random:LOW:HIGH, \
+         null or @FILE"
+    )]
+    Syntax(String),
+    #[error("{count} elements of {element} are more than the limit of {}", size(MAX_BUFFER_BYTES))]
+    TooLarge { count: usize, element: Element },
+    #[error("it holds no value")]
+    Empty,
+    #[error("it has {given} elements of {element} where {wanted} are wanted")]
+    WrongCount { given: usize, wanted: usize, element: Element },
+    #[error(transparent)]
+    PartialElement(#[from] PartialElement),
+    #[error(transparent)]
+    Encode(#[from] EncodeError),
+    #[error(transparent)]
+    DataFile(#[from] DataFileError),
+    #[error("{}: {cause}", path.display())]
+    InFile { path: PathBuf, cause: Box<FillError> },
+}
+
 impl Fill {
-    /// `1,2,3`, `fill:2`, `range`, `range:START:STEP`, `random`, `random:LOW:HIGH`, `null` or `@FILE`.
-    /// A file is sought from `folder`.
-    pub fn parse(text: &str, folder: &Path) -> Result<Self, String> {
-        let numbers = |text: &str, separators: &[char]| {
-            text.split(separators)
-                .filter(|word| !word.is_empty())
-                .map(Number::parse)
-                .collect::<Result<Vec<_>, _>>()
-        };
-        let usage = || {
-            format!(
-                "{text:.60?} is not a list like 1,2,3, nor fill:V, range:START:STEP, random:LOW:HIGH, null or @FILE"
-            )
-        };
-        let (word, rest) = text.trim().split_once(':').unwrap_or((text.trim(), ""));
+    /// Reads `1,2,3`, `fill:2`, `range`, `range:START:STEP`, `random`, `random:LOW:HIGH`, `null` or
+    /// `@FILE`. A file's path is relative to `folder`.
+    pub fn parse(text: &str, folder: &Path) -> Result<Self, FillError> {
         if let Some(path) = text.strip_prefix('@') {
             return Ok(Self::File(folder.join(path)));
         }
-        match (
-            word.to_lowercase().as_str(),
-            numbers(rest, &[':', ',', ' ']).map_err(|_| usage())?.as_slice(),
-        ) {
-            ("fill", values @ [_, ..]) => Ok(Self::Repeat(values.to_vec())),
-            ("range", given @ ([] | [_] | [_, _])) => Ok(Self::Range(
-                *given.first().unwrap_or(&Number::Integer(0)),
-                *given.get(1).unwrap_or(&Number::Integer(1)),
-            )),
-            ("random", []) => Ok(Self::Random(None)),
-            ("random", [low, high])
-                if (0.0..f64::INFINITY).contains(&(high.real() - low.real())) =>
-            {
-                Ok(Self::Random(Some((low.real(), high.real()))))
+        Self::parse_values(text).ok_or_else(|| FillError::Syntax(text.into()))
+    }
+
+    fn parse_values(text: &str) -> Option<Self> {
+        let (keyword, rest) = text.trim().split_once(':').unwrap_or((text.trim(), ""));
+        let operands = parse_numbers(rest, &[':', ',', ' '])?;
+        let is_interval = |low: Number, high: Number| {
+            (0.0..f64::INFINITY).contains(&(high.as_f64() - low.as_f64()))
+        };
+        Some(match (keyword.to_lowercase().as_str(), operands.as_slice()) {
+            ("fill", [_, ..]) => Self::Repeat(operands),
+            ("range", []) => Self::Range { start: Number::Integer(0), step: Number::Integer(1) },
+            ("range", &[start]) => Self::Range { start, step: Number::Integer(1) },
+            ("range", &[start, step]) => Self::Range { start, step },
+            ("random", []) => Self::Random(None),
+            ("random", &[low, high]) if is_interval(low, high) => {
+                Self::Random(Some((low.as_f64(), high.as_f64())))
             }
-            ("null", []) => Ok(Self::Null),
-            _ => numbers(text, &[',', ' '])
-                .ok()
-                .filter(|list| !list.is_empty())
-                .map(Self::List)
-                .ok_or_else(usage),
+            ("null", []) => Self::Null,
+            _ => Self::List(parse_numbers(text, &[',', ' ']).filter(|list| !list.is_empty())?),
+        })
+    }
+
+    /// One number, which is a scalar's value or that of every element of a buffer.
+    pub fn single(number: Number) -> Self {
+        Self::List(vec![number])
+    }
+
+    /// Whether it says how many elements there are.
+    pub fn has_length(&self) -> bool {
+        match self {
+            Self::File(_) => true,
+            Self::List(list) => list.len() > 1,
+            _ => false,
         }
     }
 
-    /// Whether it says how many elements there are. One number alone fills whatever there is.
-    pub fn has_length(&self) -> bool {
-        matches!(self, Self::File(_)) || matches!(self, Self::List(list) if list.len() > 1)
-    }
-
-    /// Whether its values come through a pipe, and so can be had only once.
+    /// Whether its values come through a pipe, and so can be read only once.
     pub fn is_stream(&self) -> bool {
         matches!(self, Self::File(path) if !path.is_file())
     }
 
-    /// `count` elements; or with `None`, as many as a list or a file has. Adds to `notes` what was
-    /// left out of a file.
-    pub fn data(
+    /// Makes `count` elements or, with `None`, as many as a list or a file has. Whatever was left
+    /// out of a file is described in `notes`.
+    pub fn generate(
         &self,
         element: Element,
         count: Option<usize>,
         seed: u64,
         notes: &mut Vec<String>,
-    ) -> Result<Vec<u8>, String> {
+    ) -> Result<Vec<u8>, FillError> {
         let length = count.unwrap_or(1);
-        if length.saturating_mul(element.bytes()) as u64 > BUFFER_LIMIT {
-            return Err(format!(
-                "{length} elements of {element} are more than the limit of {}",
-                size(BUFFER_LIMIT)
-            ));
+        if length.saturating_mul(element.bytes()) as u64 > MAX_BUFFER_BYTES {
+            return Err(FillError::TooLarge { count: length, element });
         }
-        let mut random = fastrand::Rng::with_seed(seed);
-        match self {
+        Ok(match self {
             Self::List(list) if self.has_length() => {
-                from_list(list, element).and_then(|data| counted(data, element, count))
+                let data = element.build(element.count_for(list.len())?, |index| list[index])?;
+                check_count(data, element, count)?
             }
-            Self::File(path) => datafile::load(path, element, notes)
-                .and_then(|data| counted(data, element, count))
-                .map_err(|why| format!("{}: {why}", path.display())),
             Self::List(list) | Self::Repeat(list) => {
-                element.build(length, |index| list[index % list.len()])
+                element.build(length, |index| list[index % list.len()])?
             }
-            Self::Range(start, step) => element.build(length, |index| start.plus(*step, index)),
-            Self::Random(None) if element.is_struct => Ok(vec![0; length * element.bytes()]),
-            Self::Random(bounds) if element.scalar.is_float() => {
-                let (low, high) = bounds.unwrap_or((0.25, 1.0));
-                element.build(length, |_| Number::Real(low + random.f64() * (high - low)))
+            Self::Range { start, step } => {
+                element.build(length, |index| start.add_times(*step, index))?
             }
-            Self::Random(bounds) => {
-                let (low, high) = bounds.unwrap_or((1.0, 7.0));
-                element.build(length, |_| Number::Integer(random.i128(low as i128..=high as i128)))
-            }
-            Self::Null => Ok(vec![0; length * element.bytes()]),
-        }
+            Self::Random(bounds) => random_data(element, length, *bounds, seed)?,
+            Self::File(path) => file::load(path, element, notes)
+                .map_err(FillError::from)
+                .and_then(|data| check_count(data, element, count))
+                .map_err(|cause| FillError::InFile { path: path.clone(), cause: cause.into() })?,
+            Self::Null => vec![0; length * element.bytes()],
+        })
     }
 }
 
-fn from_list(list: &[Number], element: Element) -> Result<Vec<u8>, String> {
-    if !list.len().is_multiple_of(element.lanes) {
-        return Err(format!("{} values do not make whole elements of {element}", list.len()));
-    }
-    element.build(list.len() / element.lanes, |index| list[index])
+fn parse_numbers(text: &str, separators: &[char]) -> Option<Vec<Number>> {
+    let words = text.split(separators).filter(|word| !word.is_empty());
+    words.map(|word| Number::parse(word).ok()).collect()
 }
 
-fn counted(data: Vec<u8>, element: Element, count: Option<usize>) -> Result<Vec<u8>, String> {
-    match (data.len() / element.bytes(), count) {
-        (0, _) => Err("it holds no value".into()),
-        (given, Some(count)) if given != count => {
-            Err(format!("it has {given} elements of {element} where {count} are wanted"))
+fn random_data(
+    element: Element,
+    count: usize,
+    bounds: Option<(f64, f64)>,
+    seed: u64,
+) -> Result<Vec<u8>, EncodeError> {
+    let mut random = fastrand::Rng::with_seed(seed);
+    if element.is_struct && bounds.is_none() {
+        Ok(vec![0; count * element.bytes()])
+    } else if element.scalar.is_float() {
+        let (low, high) = bounds.unwrap_or(DEFAULT_FLOAT_BOUNDS);
+        element.build(count, |_| Number::Real(low + random.f64() * (high - low)))
+    } else {
+        let (low, high) = bounds.unwrap_or(DEFAULT_INTEGER_BOUNDS);
+        element.build(count, |_| Number::Integer(random.i128(low as i128..=high as i128)))
+    }
+}
+
+fn check_count(
+    data: Vec<u8>,
+    element: Element,
+    wanted: Option<usize>,
+) -> Result<Vec<u8>, FillError> {
+    match (data.len() / element.bytes(), wanted) {
+        (0, _) => Err(FillError::Empty),
+        (given, Some(wanted)) if given != wanted => {
+            Err(FillError::WrongCount { given, wanted, element })
         }
         _ => Ok(data),
     }
 }
 
-/// As [`Fill::parse`] reads it.
+/// Writes what [`Fill::parse`] reads.
 impl fmt::Display for Fill {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let one = |number: &Number| match number {
-            Number::Integer(whole) => whole.to_string(),
-            Number::Real(real) => format!("{real:?}"),
-        };
-        let all = |list: &[Number]| list.iter().map(one).collect::<Vec<_>>().join(",");
+        let joined =
+            |list: &[Number]| list.iter().map(Number::to_string).collect::<Vec<_>>().join(",");
         match self {
-            Self::List(list) => write!(formatter, "{}", all(list)),
-            Self::Repeat(list) => write!(formatter, "fill:{}", all(list)),
-            Self::Range(start, step) => write!(formatter, "range:{}:{}", one(start), one(step)),
+            Self::List(list) => write!(formatter, "{}", joined(list)),
+            Self::Repeat(list) => write!(formatter, "fill:{}", joined(list)),
+            Self::Range { start, step } => write!(formatter, "range:{start}:{step}"),
             Self::Random(None) => write!(formatter, "random"),
             Self::Random(Some((low, high))) => write!(formatter, "random:{low}:{high}"),
-            Self::File(path) => write!(
-                formatter,
-                "@{}",
-                std::path::absolute(path).unwrap_or(path.clone()).display()
-            ),
+            Self::File(path) => {
+                let absolute = std::path::absolute(path).unwrap_or(path.clone());
+                write!(formatter, "@{}", absolute.display())
+            }
             Self::Null => write!(formatter, "null"),
         }
     }

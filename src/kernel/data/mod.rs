@@ -1,7 +1,20 @@
-//! Values: their types, where they come from, and the files that hold them.
+//! The values that kernels take and give: their types, their sources, and the files that hold them.
+//!
+//! - `number`, `scalar` and `element` go from one number to OpenCL's vector types.
+//! - `fill` makes a buffer's contents from a description such as `range:0:2`.
+//! - `file` reads and writes buffers, and `table` finds the numbers in a text file for it.
 
-pub mod cells;
-pub mod datafile;
-pub mod element;
-pub mod fill;
-pub mod table;
+mod element;
+pub mod file;
+mod fill;
+mod number;
+mod scalar;
+mod table;
+
+pub use element::{Element, VECTOR_LANES};
+pub use fill::{Fill, FillError};
+pub use number::{NotANumber, Number};
+pub use scalar::{EncodeError, SCALARS, Scalar};
+
+/// The size of the largest buffer that a case may have.
+pub const MAX_BUFFER_BYTES: u64 = 1 << 30;

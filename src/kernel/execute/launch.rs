@@ -1,85 +1,80 @@
-//! A launch as it travels to a helper, and what comes back. Buffers' contents travel apart.
+//! A launch in full detail, and the measurements that come back from it.
 
 use serde::{Deserialize, Serialize};
-
 use starpu_machine::api::opencl::{ImageFormat, ImageShape, Sampler, WorkSize};
 
-/// The zone on each side of a buffer, in which a stray write shows.
+pub struct Launch<'a> {
+    pub setup: LaunchSetup,
+    /// The contents of the buffers and images. They are borrowed, and sent to the helper in chunks.
+    pub inputs: Vec<Input<'a>>,
+}
+
+/// What one buffer or image holds before the launch.
+pub struct Input<'a> {
+    /// The argument's index.
+    pub argument: usize,
+    pub data: &'a [u8],
+    pub element_bytes: usize,
+}
+
+/// The part of a launch that is small enough for one message.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct LaunchSetup {
+    pub kernel: String,
+    /// There is one for each argument.
+    pub bindings: Vec<Binding>,
+    pub passes: Vec<Pass>,
+    /// How many further runs to make from the same inputs, for timing.
+    pub repeat: usize,
+}
+
+/// What the driver is given for one argument.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Binding {
+    Value(Vec<u8>),
+    Buffer { bytes: usize, guard: Guard },
+    NullBuffer,
+    Local { bytes: usize },
+    Image { bytes: usize, shape: ImageShape, format: ImageFormat, writable: bool },
+    Sampler(Sampler),
+}
+
+/// The zone on each side of a buffer. It is filled with one byte, so that a stray write shows.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Guard {
     pub bytes: usize,
     pub filler: u8,
 }
 
-/// One argument of a kernel.
-#[derive(Clone, Serialize, Deserialize)]
-pub enum Value {
-    Bytes(Vec<u8>),
-    Buffer {
-        bytes: usize,
-        guard: Guard,
-    },
-    /// Local memory of this size, or a null buffer.
-    Unset(usize),
-    Image {
-        bytes: usize,
-        shape: ImageShape,
-        format: ImageFormat,
-        is_written: bool,
-    },
-    Sampler(Sampler),
-}
-
-impl Value {
-    /// The length of its contents, for a value that has memory on the device.
-    pub fn memory_bytes(&self) -> Option<usize> {
-        match *self {
-            Self::Buffer { bytes, .. } | Self::Image { bytes, .. } => Some(bytes),
-            _ => None,
-        }
-    }
-}
-
-/// One enqueue of the kernel, with some scalars replaced.
+/// One enqueue of the kernel. A launch that is split into pieces has several.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Pass {
     pub size: WorkSize,
-    /// Each replaced argument's place, and its bytes.
-    pub scalars: Vec<(usize, Vec<u8>)>,
+    pub overrides: Vec<ScalarOverride>,
 }
 
+/// The value that a scalar argument has in one pass.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Launch {
-    pub kernel: String,
-    pub values: Vec<Value>,
-    pub passes: Vec<Pass>,
-    /// Further runs from the same inputs, for timing.
-    pub repeat: usize,
-    pub is_traced: bool,
+pub struct ScalarOverride {
+    pub argument: usize,
+    pub bytes: Vec<u8>,
 }
 
-/// What a launch that takes long is doing.
-#[derive(Serialize, Deserialize)]
-pub enum Phase {
-    Compiling,
-    Running,
-}
-
-/// A write outside a buffer.
+/// A write into one of a buffer's guard zones.
 #[derive(Serialize, Deserialize)]
 pub struct StrayWrite {
     pub argument: usize,
-    /// Of the touched byte that is nearest to the buffer, from the buffer's start.
+    /// The written byte that is nearest to the buffer, counted from the buffer's start.
     pub offset: i64,
 }
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Timings {
-    /// For each run.
+    /// The time of each run.
     pub kernel_us: Vec<f64>,
     pub transfer_us: f64,
-    /// How long the driver took, after the enqueue, before the kernel started.
+    /// How long the driver took between the enqueue and the kernel's start.
     pub compile_us: f64,
-    /// Trace events, as JSON.
+    /// Events in Chrome's trace format, each as JSON text.
     pub trace: Vec<String>,
 }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
-use crate::kernel::data::element::Scalar;
+use crate::kernel::data::Scalar;
 
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?s)//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|\w+|\S"#).expect("a valid pattern")
@@ -107,8 +107,8 @@ impl Clues<'_> {
             return None;
         }
         let is_bound = |tokens: &&[&str; 5]| match tokens[1..] {
-            ["<" | ">", "=", own, next] | ["<" | ">", own, next, _] => {
-                own == name && (!alone || [")", ";", "&", "|", "?"].contains(&next))
+            ["<" | ">", "=", bound, next] | ["<" | ">", bound, next, _] => {
+                bound == name && (!alone || [")", ";", "&", "|", "?"].contains(&next))
             }
             _ => false,
         };

@@ -1,7 +1,29 @@
-//! Completes a case: whatever it leaves open is guessed from the kernel.
+//! Turns a case into a plan, by guessing whatever the case leaves open.
+//!
+//! `planner` takes these steps, with the help of the `clues` in the kernel's text:
+//! 1. `stated` takes from the case what it says about each `argument`.
+//! 2. `launch_size` settles the launch's size.
+//! 3. `guess` fills in the rest of each argument, and `expected` says what it must hold afterwards.
+//!
+//! The result is a `plan`, which `split` can cut into pieces.
 
-pub mod argument;
-pub mod clues;
-pub mod extent;
-pub mod plan;
-pub mod split;
+mod argument;
+mod clues;
+mod error;
+mod expected;
+mod guess;
+mod launch_size;
+mod limits;
+mod plan;
+mod planner;
+mod split;
+mod stated;
+
+pub use argument::{Argument, Role};
+pub use clues::{Clues, Code, Meaning};
+pub use error::PlanError;
+pub use launch_size::product;
+pub use limits::DeviceLimits;
+pub use plan::Plan;
+pub use planner::Planner;
+pub use split::Pieces;

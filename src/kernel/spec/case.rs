@@ -1,50 +1,16 @@
-//! What to run: a file's code and its cases, whether flags, a manifest or piglit's header gave them.
+//! One launch of a kernel, as far as the user described it.
 
-use std::path::{Path, PathBuf};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 
-use crate::kernel::data::element::Element;
-use crate::kernel::data::fill::Fill;
+use serde::Deserialize;
 use starpu_machine::api::opencl::{ImageFormat, ImageShape, Sampler, Signature};
 use starpu_machine::units::parse;
 
-/// One file of kernels, and what is asked of it.
-#[derive(Clone, Debug, Default)]
-pub struct Suite {
-    /// The file that was named, which for a manifest is not the code's.
-    pub file: PathBuf,
-    pub code_file: PathBuf,
-    pub code: String,
-    pub options: String,
-    pub includes: Vec<PathBuf>,
-    pub origin: Origin,
-    pub must_not_build: bool,
-    pub needs: Vec<Need>,
-    /// A case that names no kernel stands for each of them.
-    pub cases: Vec<Case>,
-}
+use super::place::{Located, Place};
+use crate::kernel::data::{Element, Fill};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Origin {
-    #[default]
-    Flags,
-    Manifest,
-    /// Everything is stated, so nothing is guessed and nothing is warned about.
-    Piglit,
-}
-
-/// What a device must have for a suite to apply.
-#[derive(Clone, Debug)]
-pub enum Need {
-    /// Bounds on the OpenCL C version, 12 meaning 1.2.
-    Language(u32, u32),
-    Platform(regex_lite::Regex),
-    Device(regex_lite::Regex),
-    PlatformExtension(String),
-    DeviceExtension(String),
-    Images,
-}
-
-/// One launch. What it leaves open is inferred.
+/// Whatever a case leaves open is inferred.
 #[derive(Clone, Debug, Default)]
 pub struct Case {
     pub name: Option<String>,
@@ -55,39 +21,40 @@ pub struct Case {
     pub seed: u64,
     pub arguments: Vec<ArgumentSpec>,
     pub split: Option<Split>,
+    /// Whether the case passes only if some output is not the expected one.
     pub must_mismatch: bool,
-    /// Where it is written: `FILE:LINE`.
-    pub place: Option<String>,
+    pub place: Option<Place>,
 }
 
-/// What is said of one argument.
+/// What a case states about one argument.
 #[derive(Clone, Debug, Default)]
 pub struct ArgumentSpec {
-    /// The parameter's name, or its position from 0.
+    /// The parameter's name, or its position counted from 0.
     pub name: String,
     /// The count of elements, or an image's size in each dimension.
     pub extent: Option<Vec<usize>>,
     pub fill: Option<Fill>,
-    /// Overrides the type that the kernel declares.
+    /// This overrides the type that the kernel declares.
     pub element: Option<Element>,
     pub image: Option<(ImageShape, ImageFormat)>,
     pub sampler: Option<Sampler>,
     pub expect: Option<Expectation>,
-    /// Whether its expected values are yet to be recorded.
-    pub unblessed: bool,
+    /// Whether it is an output whose expected values `--bless` has yet to record.
+    pub awaits_blessing: bool,
     pub save: Option<PathBuf>,
-    /// Where it is written: `FILE:LINE`.
-    pub place: Option<String>,
+    pub place: Option<Place>,
 }
 
+/// What a buffer or an image must hold after the launch.
 #[derive(Clone, Debug)]
 pub struct Expectation {
     pub fill: Fill,
+    /// The type to compare the values as, if it is not the argument's.
     pub element: Option<Element>,
     pub tolerance: Tolerance,
 }
 
-/// A value passes if it is within any of these. NaN equals NaN, and -0 equals 0.
+/// A value passes if it is within any one of these. NaN equals NaN, and -0 equals 0.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Tolerance {
     pub absolute: f64,
@@ -95,26 +62,33 @@ pub struct Tolerance {
     pub ulps: u64,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("a tolerance is a finite number of 0 or more, not {0}")]
+pub struct BadTolerance(f64);
+
 impl Tolerance {
-    pub fn new(absolute: f64, relative: f64, ulps: u64) -> Result<Self, String> {
-        match [absolute, relative].into_iter().find(|own| !(0.0..f64::INFINITY).contains(own)) {
-            Some(bad) => Err(format!("a tolerance is a finite number of 0 or more, not {bad}")),
-            None => Ok(Self { absolute, relative, ulps }),
+    pub fn new(absolute: f64, relative: f64, ulps: u64) -> Result<Self, BadTolerance> {
+        for bound in [absolute, relative] {
+            if !(0.0..f64::INFINITY).contains(&bound) {
+                return Err(BadTolerance(bound));
+            }
         }
+        Ok(Self { absolute, relative, ulps })
     }
 }
 
-/// Runs the kernel once for each piece of some buffers, and checks that against the unsplit run.
-#[derive(Clone, Debug, serde::Deserialize)]
+/// Asks for the kernel to be run once for each piece of some buffers, as a task runtime would run
+/// it. The result must be that of the unsplit run.
+#[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Split {
     pub pieces: usize,
     /// The argument that takes a piece's length.
     pub length: Option<String>,
-    pub buffers: std::collections::BTreeMap<String, SplitBuffer>,
+    pub buffers: BTreeMap<String, SplitBuffer>,
 }
 
-#[derive(Clone, Debug, serde::Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SplitBuffer {
     /// The argument that takes a piece's offset.
@@ -122,104 +96,148 @@ pub struct SplitBuffer {
     /// Whether that offset is in bytes instead of elements.
     #[serde(default)]
     pub bytes: bool,
-    /// Gives each piece a whole buffer of its own, and adds them up: a reduction's result.
+    /// Whether each piece gets a whole copy of the buffer, and the copies are then added up. This
+    /// is for the result of a reduction.
     #[serde(default)]
     pub sum: bool,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("write it as NAME=VALUES, NAME[COUNT]=VALUES or NAME[WxH]=VALUES")]
+pub struct BadAssignment;
+
+/// A case names a kernel or an argument wrongly.
+#[derive(Debug, thiserror::Error)]
+pub enum NamingError {
+    #[error("there is no kernel {name:?}; the code has {}", listed(known))]
+    NoSuchKernel { name: String, known: Vec<String> },
+    #[error("{kernel} has no argument {name:?}; it has {}", listed(known))]
+    NoSuchArgument { kernel: String, name: String, known: Vec<String> },
+    #[error("{name} is set twice, also as argument {index}; keep one")]
+    SetTwice { name: String, index: usize },
+    #[error("several kernels would save {argument} in one file; name one kernel")]
+    SavedBySeveralKernels { argument: String },
+}
+
+fn listed(names: &[String]) -> String {
+    if names.is_empty() { "none".into() } else { names.join(", ") }
+}
+
 impl Case {
-    /// The entry for an argument, made if it is new.
+    /// Returns the entry that has this name, after adding it if it is new.
     pub fn argument(&mut self, name: &str) -> &mut ArgumentSpec {
-        let index = self.arguments.iter().position(|own| own.name == name).unwrap_or_else(|| {
-            self.arguments.push(ArgumentSpec { name: name.into(), ..ArgumentSpec::default() });
+        let index = self.arguments.iter().position(|spec| spec.name == name).unwrap_or_else(|| {
+            self.arguments.push(ArgumentSpec::named(name));
             self.arguments.len() - 1
         });
         &mut self.arguments[index]
     }
 
-    /// Takes `NAME=VALUES`, `NAME[COUNT]=VALUES` or `NAME[COUNT]`, and returns the entry and the values.
+    /// Reads `NAME=VALUES`, `NAME[COUNT]=VALUES` or `NAME[COUNT]`, and stores the count. Returns
+    /// the argument's entry and the text of the values, whose meaning depends on the flag.
     pub fn assign<'a>(
         &mut self,
         text: &'a str,
-    ) -> Result<(&mut ArgumentSpec, Option<&'a str>), String> {
-        let (target, values) =
-            text.split_once('=').map_or((text, None), |(target, values)| (target, Some(values)));
-        let (name, count) = target
-            .trim()
-            .split_once('[')
-            .map_or((target.trim(), None), |(name, rest)| (name, Some(rest)));
-        let extent = count.map(|rest| parse::extent(rest.strip_suffix(']')?).ok());
-        if name.is_empty() || extent == Some(None) || (extent.is_none() && values.is_none()) {
-            return Err("write it as NAME=VALUES, NAME[COUNT]=VALUES or NAME[WxH]=VALUES".into());
+    ) -> Result<(&mut ArgumentSpec, Option<&'a str>), BadAssignment> {
+        let (target, values) = match text.split_once('=') {
+            Some((target, values)) => (target.trim(), Some(values)),
+            None => (text.trim(), None),
+        };
+        let (name, extent) = match target.split_once('[') {
+            Some((name, rest)) => {
+                let count = rest.strip_suffix(']').ok_or(BadAssignment)?;
+                (name, Some(parse::extent(count).map_err(|_| BadAssignment)?))
+            }
+            None => (target, None),
+        };
+        if name.is_empty() || (extent.is_none() && values.is_none()) {
+            return Err(BadAssignment);
         }
         let argument = self.argument(name);
-        argument.extent = extent.flatten().or(argument.extent.take());
+        argument.extent = extent.or(argument.extent.take());
         Ok((argument, values))
     }
 
-    /// A mistake, behind the place where the argument or else the case is written.
-    pub fn placed(&self, spec: &ArgumentSpec, why: String) -> String {
-        match spec.place.as_ref().or(self.place.as_ref()) {
-            Some(place) => format!("{place}: {why}"),
-            None => why,
-        }
+    /// Points an error at the line of an argument or, if that has none, of the case.
+    pub fn locate<E>(&self, spec: &ArgumentSpec, error: E) -> Located<E> {
+        Located::new(spec.place.as_ref().or(self.place.as_ref()), error)
     }
 
-    /// All that is said of each of a kernel's parameters, by its name or by its position.
-    pub fn by_parameter(&self, kernel: &Signature) -> Result<Vec<ArgumentSpec>, String> {
-        let blank = |name: &String| ArgumentSpec { name: name.clone(), ..ArgumentSpec::default() };
-        let mut specs: Vec<_> = kernel.parameters.iter().map(|own| blank(&own.name)).collect();
+    /// Returns the same case with exactly one entry for each of the kernel's parameters, in their
+    /// order. What was stated by name and what was stated by position are merged.
+    pub fn resolve(&self, kernel: &Signature) -> Result<Self, Located<NamingError>> {
+        let names = || kernel.parameters.iter().map(|parameter| &parameter.name);
+        let mut arguments: Vec<_> = names().map(|name| ArgumentSpec::named(name)).collect();
         for spec in &self.arguments {
-            let Some(index) = position(&spec.name, kernel) else {
-                let all: Vec<_> = specs.iter().map(|own| own.name.as_str()).collect();
-                let why = format!(
-                    "{} has no argument {:?}; it has {}",
-                    kernel.name,
-                    spec.name,
-                    if all.is_empty() { "none".into() } else { all.join(", ") }
-                );
-                return Err(self.placed(spec, why));
+            let Some(index) = parameter_index(&spec.name, kernel) else {
+                let error = NamingError::NoSuchArgument {
+                    kernel: kernel.name.clone(),
+                    name: spec.name.clone(),
+                    known: names().cloned().collect(),
+                };
+                return Err(self.locate(spec, error));
             };
-            if !specs[index].absorb(spec.clone()) {
-                let why = format!(
-                    "{} is set twice, also as argument {index}; keep one",
-                    specs[index].name
-                );
-                return Err(self.placed(spec, why));
+            let merged = &mut arguments[index];
+            if merged.conflicts_with(spec) {
+                let error = NamingError::SetTwice { name: merged.name.clone(), index };
+                return Err(self.locate(spec, error));
             }
+            *merged = std::mem::take(merged).merge(spec.clone());
         }
-        Ok(specs)
+        Ok(Self { arguments, ..self.clone() })
+    }
+
+    /// Whether some of its values come through a pipe, so that it can be planned only once.
+    pub fn reads_a_stream(&self) -> bool {
+        self.arguments.iter().any(|spec| {
+            spec.fill.as_ref().is_some_and(Fill::is_stream)
+                || spec.expect.as_ref().is_some_and(|expect| expect.fill.is_stream())
+        })
     }
 }
 
 impl ArgumentSpec {
-    /// Returns false if both say the same kind of thing.
-    fn absorb(&mut self, other: Self) -> bool {
-        fn take<T>(own: &mut Option<T>, other: Option<T>) -> bool {
-            other.is_none_or(|other| own.replace(other).is_none())
+    fn named(name: &str) -> Self {
+        Self { name: name.into(), ..Self::default() }
+    }
+
+    /// Whether the two state the same kind of thing. Only an extent may be repeated.
+    fn conflicts_with(&self, other: &Self) -> bool {
+        fn both<T>(a: &Option<T>, b: &Option<T>) -> bool {
+            a.is_some() && b.is_some()
         }
-        self.unblessed |= other.unblessed;
-        self.place = self.place.take().or(other.place);
-        (self.extent == other.extent || take(&mut self.extent, other.extent))
-            && take(&mut self.fill, other.fill)
-            && take(&mut self.element, other.element)
-            && take(&mut self.image, other.image)
-            && take(&mut self.sampler, other.sampler)
-            && take(&mut self.expect, other.expect)
-            && take(&mut self.save, other.save)
+        (both(&self.extent, &other.extent) && self.extent != other.extent)
+            || both(&self.fill, &other.fill)
+            || both(&self.element, &other.element)
+            || both(&self.image, &other.image)
+            || both(&self.sampler, &other.sampler)
+            || both(&self.expect, &other.expect)
+            || both(&self.save, &other.save)
+    }
+
+    fn merge(self, other: Self) -> Self {
+        Self {
+            name: self.name,
+            extent: self.extent.or(other.extent),
+            fill: self.fill.or(other.fill),
+            element: self.element.or(other.element),
+            image: self.image.or(other.image),
+            sampler: self.sampler.or(other.sampler),
+            expect: self.expect.or(other.expect),
+            awaits_blessing: self.awaits_blessing || other.awaits_blessing,
+            save: self.save.or(other.save),
+            place: self.place.or(other.place),
+        }
     }
 }
 
-/// Whether `name` is the parameter's name or its position.
-pub fn names(name: &str, index: usize, parameter: &str) -> bool {
-    name == parameter || name.parse() == Ok(index)
+/// Whether `reference` is the name of this parameter, or its position.
+pub fn refers_to(reference: &str, index: usize, parameter_name: &str) -> bool {
+    reference == parameter_name || reference.parse() == Ok(index)
 }
 
-/// The parameter that has this name or position.
-pub fn position(name: &str, kernel: &Signature) -> Option<usize> {
-    (0..kernel.parameters.len()).find(|&index| names(name, index, &kernel.parameters[index].name))
-}
-
-pub fn folder_of(file: &Path) -> &Path {
-    file.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."))
+/// Finds the parameter that has this name or position.
+pub fn parameter_index(reference: &str, kernel: &Signature) -> Option<usize> {
+    let mut parameters = kernel.parameters.iter().enumerate();
+    parameters.position(|(index, parameter)| refers_to(reference, index, &parameter.name))
 }

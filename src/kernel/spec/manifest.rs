@@ -1,17 +1,49 @@
-//! Reads TOML manifests.
+//! Reads a manifest: a TOML file that names a kernel file and lists its cases.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
+use starpu_machine::files;
 use toml::{Spanned, Value};
 
-use crate::kernel::data::element::Element;
-use crate::kernel::data::fill::Fill;
-use crate::kernel::spec::case::{Case, Expectation, Origin, Split, Suite, Tolerance};
-use starpu_machine::files;
+use super::case::{ArgumentSpec, BadTolerance, Case, Expectation, Split, Tolerance};
+use super::place::{Located, Place};
+use super::suite::{Origin, Suite};
+use crate::kernel::data::{Element, Fill, FillError};
 
+/// The newest format that this version reads, and the one that it writes.
 pub const FORMAT: u32 = 1;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ManifestError {
+    #[error("{}: it has format {format}, from a newer starpu; upgrade to run it", file.display())]
+    NewerFormat { file: PathBuf, format: i64 },
+    #[error("{0}")]
+    Toml(String),
+    #[error("cannot read {}: {cause}", path.display())]
+    UnreadableSource { path: PathBuf, cause: io::Error },
+    #[error("{name}: {cause}")]
+    Argument { name: String, cause: EntryError },
+}
+
+/// What is wrong with one entry of `[case.args]` or `[case.expect]`.
+#[derive(Debug, thiserror::Error)]
+pub enum EntryError {
+    #[error("{}", .0.message())]
+    Toml(#[from] Box<toml::de::Error>),
+    #[error("{0:?} is not a type like float or int4")]
+    UnknownType(String),
+    #[error("a count is one to three sizes above 0")]
+    BadCount,
+    #[error("a tolerance belongs under [case.expect]")]
+    ToleranceOnInput,
+    #[error(transparent)]
+    Tolerance(#[from] BadTolerance),
+    #[error(transparent)]
+    Fill(#[from] FillError),
+}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -61,7 +93,7 @@ impl From<Sizes> for Vec<usize> {
     }
 }
 
-/// The long form of an argument or an expectation.
+/// The long form of an entry of `[case.args]` or `[case.expect]`. The short form is `data` alone.
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Details {
@@ -74,34 +106,67 @@ struct Details {
     ulp: Option<u64>,
 }
 
-pub fn parse(file: &Path, text: &str) -> Result<Suite, String> {
-    let place = |offset| format!("{}:{}", file.display(), files::line_at(text, offset));
-    let format =
-        text.parse::<toml::Table>().ok().and_then(|table| table.get("format")?.as_integer());
-    if let Some(format) = format.filter(|&format| format > FORMAT.into()) {
-        return Err(format!(
-            "{}: it has format {format}, from a newer starpu; upgrade to run it",
-            file.display()
-        ));
+pub fn parse(file: &Path, text: &str) -> Result<Suite, Located<ManifestError>> {
+    let reader = Reader { file, text, folder: file.parent().unwrap_or(Path::new("")) };
+    let manifest = reader.deserialize()?;
+    let code_file = reader.folder.join(manifest.source.get_ref());
+    let code = files::read_text(&code_file).map_err(|cause| {
+        let error = ManifestError::UnreadableSource { path: code_file.clone(), cause };
+        Located::new(Some(&reader.place_of(&manifest.source)), error)
+    })?;
+    let cases = manifest.case.into_iter().map(|entry| reader.case(entry));
+    let mut cases = cases.collect::<Result<Vec<_>, _>>()?;
+    if cases.is_empty() {
+        cases.push(Case::default());
     }
-    let manifest: Manifest = toml::from_str(text).map_err(|error| {
-        let (line, why) = files::explain_toml_error(text, &error);
-        format!("{}:{line}: {why}", file.display())
-    })?;
-    let folder = file.parent().unwrap_or(Path::new(""));
-    let code_file = folder.join(manifest.source.get_ref());
-    let code = files::read_text(&code_file).map_err(|error| {
-        format!(
-            "{}: cannot read {}: {error}",
-            place(manifest.source.span().start),
-            code_file.display()
-        )
-    })?;
+    Ok(Suite {
+        file: file.into(),
+        code_file,
+        code,
+        build_options: manifest.options,
+        includes: manifest.include.iter().map(|path| reader.folder.join(path)).collect(),
+        origin: Origin::Manifest,
+        cases,
+        ..Suite::default()
+    })
+}
 
-    let mut cases = Vec::new();
-    for entry in manifest.case {
-        let (start, entry) = (entry.span().start, entry.into_inner());
+#[derive(Clone, Copy)]
+enum Section {
+    Args,
+    Expect,
+}
 
+struct Reader<'a> {
+    file: &'a Path,
+    text: &'a str,
+    /// The paths in a manifest are relative to this.
+    folder: &'a Path,
+}
+
+impl Reader<'_> {
+    fn place_of<T>(&self, item: &Spanned<T>) -> Place {
+        Place { file: self.file.into(), line: files::line_at(self.text, item.span().start) }
+    }
+
+    /// The format is checked first, since a newer one would otherwise show as unknown keys.
+    fn deserialize(&self) -> Result<Manifest, Located<ManifestError>> {
+        let table = self.text.parse::<toml::Table>().unwrap_or_default();
+        if let Some(format) = table.get("format").and_then(Value::as_integer)
+            && format > FORMAT.into()
+        {
+            let error = ManifestError::NewerFormat { file: self.file.into(), format };
+            return Err(Located::new(None, error));
+        }
+        toml::from_str(self.text).map_err(|error| {
+            let (line, why) = files::explain_toml_error(self.text, &error);
+            Located::new(Some(&Place { file: self.file.into(), line }), ManifestError::Toml(why))
+        })
+    }
+
+    fn case(&self, entry: Spanned<Entry>) -> Result<Case, Located<ManifestError>> {
+        let place = self.place_of(&entry);
+        let entry = entry.into_inner();
         let mut case = Case {
             name: entry.name,
             kernel: entry.kernel,
@@ -109,85 +174,76 @@ pub fn parse(file: &Path, text: &str) -> Result<Suite, String> {
             local: entry.local.map(Into::into),
             seed: entry.seed,
             split: entry.split,
-            place: Some(place(start)),
+            place: Some(place),
             ..Case::default()
         };
-        let tagged =
-            |table: BTreeMap<_, _>, expected| table.into_iter().map(move |pair| (pair, expected));
-        for ((name, value), expected) in tagged(entry.args, false).chain(tagged(entry.expect, true))
-        {
-            let place = place(name.span().start);
-            describe(&mut case, name.get_ref(), value, expected, folder)
-                .map_err(|why| format!("{place}: {name}: {why}"))?;
-            case.argument(name.get_ref()).place.get_or_insert(place);
+        for (section, table) in [(Section::Args, entry.args), (Section::Expect, entry.expect)] {
+            for (name, value) in table {
+                let place = self.place_of(&name);
+                let spec = case.argument(name.get_ref());
+                if let Err(cause) = self.read_entry(spec, section, value) {
+                    let error = ManifestError::Argument { name: name.into_inner(), cause };
+                    return Err(Located::new(Some(&place), error));
+                }
+                spec.place.get_or_insert(place);
+            }
         }
-        entry
-            .save
-            .iter()
-            .for_each(|(name, path)| case.argument(name).save = Some(folder.join(path)));
-        cases.push(case);
+        for (name, path) in entry.save {
+            case.argument(&name).save = Some(self.folder.join(path));
+        }
+        Ok(case)
     }
-    if cases.is_empty() {
-        cases.push(Case::default());
+
+    fn read_entry(
+        &self,
+        spec: &mut ArgumentSpec,
+        section: Section,
+        value: Value,
+    ) -> Result<(), EntryError> {
+        let details = if value.is_table() {
+            value.try_into().map_err(Box::new)?
+        } else {
+            Details { data: Some(value), ..Details::default() }
+        };
+        let fill = details.data.map(|data| Fill::parse(&as_flag_text(&data), self.folder));
+        let fill = fill.transpose()?;
+        let element =
+            details.element.map(|name| Element::parse(&name).ok_or(EntryError::UnknownType(name)));
+        let element = element.transpose()?;
+        if let Some(extent) = details.count.map(Vec::from) {
+            if extent.contains(&0) || !(1..=3).contains(&extent.len()) {
+                return Err(EntryError::BadCount);
+            }
+            spec.extent = Some(extent);
+        }
+        match section {
+            Section::Args => {
+                if details.abs.is_some() || details.rel.is_some() || details.ulp.is_some() {
+                    return Err(EntryError::ToleranceOnInput);
+                }
+                spec.fill = fill;
+                spec.element = element;
+            }
+            Section::Expect => {
+                let tolerance = Tolerance::new(
+                    details.abs.unwrap_or(0.0),
+                    details.rel.unwrap_or(0.0),
+                    details.ulp.unwrap_or(0),
+                )?;
+                spec.awaits_blessing = fill.is_none();
+                spec.expect = fill.map(|fill| Expectation { fill, element, tolerance });
+            }
+        }
+        Ok(())
     }
-    let includes = manifest.include.iter().map(|path| folder.join(path)).collect();
-    Ok(Suite {
-        file: file.into(),
-        code_file,
-        code,
-        options: manifest.options,
-        includes,
-        origin: Origin::Manifest,
-        cases,
-        ..Suite::default()
-    })
 }
 
-fn describe(
-    case: &mut Case,
-    name: &str,
-    value: Value,
-    expected: bool,
-    folder: &Path,
-) -> Result<(), String> {
-    let details = if value.is_table() {
-        value.try_into().map_err(|error: toml::de::Error| error.message().to_owned())?
-    } else {
-        Details { data: Some(value), ..Details::default() }
-    };
-    fn flat(value: &Value) -> String {
-        match value {
-            Value::String(text) => text.clone(),
-            Value::Array(items) => items.iter().map(flat).collect::<Vec<_>>().join(","),
-            Value::Float(real) => format!("{real:?}"),
-            other => other.to_string(),
-        }
+/// Writes a TOML value as it would be given to `--arg`. Nested arrays become one list.
+fn as_flag_text(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Array(items) => items.iter().map(as_flag_text).collect::<Vec<_>>().join(","),
+        Value::Float(real) => format!("{real:?}"),
+        other => other.to_string(),
     }
-    let fill = details.data.map(|data| Fill::parse(&flat(&data), folder)).transpose()?;
-    let element = details
-        .element
-        .map(|name| {
-            Element::parse(&name).ok_or(format!("{name:?} is not a type like float or int4"))
-        })
-        .transpose()?;
-    let extent = details.count.map(Vec::from);
-    if extent.as_ref().is_some_and(|sizes| sizes.contains(&0) || !(1..=3).contains(&sizes.len())) {
-        return Err("a count is one to three sizes above 0".into());
-    }
-    let spec = case.argument(name);
-    spec.extent = extent.or(spec.extent.take());
-    if expected {
-        let tolerance = Tolerance::new(
-            details.abs.unwrap_or(0.0),
-            details.rel.unwrap_or(0.0),
-            details.ulp.unwrap_or(0),
-        )?;
-        spec.unblessed = fill.is_none();
-        spec.expect = fill.map(|fill| Expectation { fill, element, tolerance });
-    } else if details.abs.or(details.rel).is_some() || details.ulp.is_some() {
-        return Err("a tolerance belongs under [case.expect]".into());
-    } else {
-        (spec.fill, spec.element) = (fill, element);
-    }
-    Ok(())
 }

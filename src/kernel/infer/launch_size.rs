@@ -1,36 +1,39 @@
 //! Infers a launch's size from what a case states.
 
-use crate::kernel::infer::argument::{Planned, Role};
-use crate::kernel::infer::clues::Clues;
-use crate::kernel::infer::plan::Abilities;
-use crate::kernel::spec::case::Case;
 use starpu_machine::api::opencl::{Signature, WorkSize};
-use starpu_machine::units::sizes;
 
-/// The guessed launch's extent, in one, two and three dimensions.
-const EXTENTS: [usize; 3] = [256, 16, 8];
-const WORK_ITEM_LIMIT: usize = 1 << 32;
+use super::argument::{Argument, Role};
+use super::clues::Clues;
+use super::error::SizeError;
+use super::limits::DeviceLimits;
+use crate::kernel::spec::Case;
 
-pub struct Extent {
-    pub size: WorkSize,
+/// The work-items on each axis of a guessed launch, in one, two and three dimensions.
+const GUESSED_SIDES: [usize; 3] = [256, 16, 8];
+const MAX_WORK_ITEMS: usize = 1 << 32;
+const MAX_GUESSED_GROUP: usize = 256;
+
+pub struct LaunchSize {
+    pub work: WorkSize,
     /// The problem's size on each axis, which the launch may round up or stride through.
     pub problem: Vec<usize>,
     /// For each argument, the axis that it is the size of.
     pub axes: Vec<Option<usize>>,
 }
 
+/// Multiplies sizes. An overflow gives a number that every limit refuses.
 pub fn product(sizes: &[usize]) -> usize {
     sizes.iter().copied().fold(1, usize::saturating_mul)
 }
 
-impl Extent {
+impl LaunchSize {
     pub fn infer(
         signature: &Signature,
         case: &Case,
         clues: &Clues,
-        arguments: &[Planned],
-        abilities: Abilities,
-    ) -> Result<Self, String> {
+        arguments: &[Argument],
+        limits: DeviceLimits,
+    ) -> Result<Self, SizeError> {
         let required = signature.required_group;
         let least = required.and_then(|sizes| sizes.iter().rposition(|&size| size > 1));
         let inferred = clues.dimensions().max(least.unwrap_or(0) + 1);
@@ -47,45 +50,37 @@ impl Extent {
         if !(1..=3).contains(&dimensions)
             || given.any(|sizes| sizes.len() != dimensions || sizes.contains(&0))
         {
-            return Err(
-                "the global and local sizes need the same 1 to 3 dimensions, none of them 0".into(),
-            );
+            return Err(SizeError::BadDimensions);
         }
         let mut local = local.or(required.map(|sizes| sizes[..dimensions].to_vec()));
         if let Some((global, local)) = case.global.as_ref().zip(local.as_ref())
-            && !abilities.uneven_groups
+            && !limits.allows_uneven_groups
             && global.iter().zip(local).any(|(all, group)| !all.is_multiple_of(*group))
         {
-            return Err(format!(
-                "the global size {} is not a multiple of the work-group's {}; round it up",
-                sizes(global),
-                sizes(local)
-            ));
+            return Err(SizeError::UnevenGroups { global: global.clone(), local: local.clone() });
         }
 
         let axes = axes(arguments, clues, dimensions);
-        let on_axis = |axis: usize| {
-            let own = arguments.iter().zip(&axes).filter(|(_, own)| **own == Some(axis));
-            let mut own = own.map(|(argument, _)| argument);
-            let bound = own.clone().find(|own| clues.bounded_axis(&own.name, true).is_some());
-            let group = local.as_ref().map_or(1, |local| local[axis].min(WORK_ITEM_LIMIT));
+        let problem_on = |axis: usize| {
+            let on_axis = arguments.iter().zip(&axes).filter(|(_, tied)| **tied == Some(axis));
+            let mut sizes = on_axis.map(|(argument, _)| argument);
+            let bound =
+                sizes.clone().find(|argument| clues.bounded_axis(&argument.name, true).is_some());
+            let group = local.as_ref().map_or(1, |local| local[axis].min(MAX_WORK_ITEMS));
             // Only a size that the code holds the index to is surer than a stated launch.
             bound
-                .and_then(Planned::size)
+                .and_then(Argument::size)
                 .or(case.global.as_ref().map(|global| global[axis]))
-                .or_else(|| own.find_map(Planned::size).filter(|_| bound.is_none()))
+                .or_else(|| sizes.find_map(Argument::size).filter(|_| bound.is_none()))
                 .or_else(|| implied(arguments, dimensions, axis))
-                .unwrap_or(EXTENTS[dimensions - 1].next_multiple_of(group))
+                .unwrap_or(GUESSED_SIDES[dimensions - 1].next_multiple_of(group))
         };
-        let problem: Vec<_> = (0..dimensions).map(on_axis).collect();
+        let problem: Vec<_> = (0..dimensions).map(problem_on).collect();
         let mut global = case.global.clone().unwrap_or(problem.clone());
         if let Some(large) =
-            local.iter().chain([&global]).find(|sizes| product(sizes) > WORK_ITEM_LIMIT)
+            local.iter().chain([&global]).find(|sizes| product(sizes) > MAX_WORK_ITEMS)
         {
-            return Err(format!(
-                "{} work-items are more than the limit of {WORK_ITEM_LIMIT}",
-                sizes(large)
-            ));
+            return Err(SizeError::TooManyItems { asked: large.clone(), limit: MAX_WORK_ITEMS });
         }
 
         // A kernel that has a size to check can be given spare work-items.
@@ -98,33 +93,33 @@ impl Extent {
             *size = size.next_multiple_of(*group);
         }
         Ok(Self {
-            size: WorkSize { global, local, offset: case.global_offset.clone() },
+            work: WorkSize { global, local, offset: case.global_offset.clone() },
             problem,
             axes,
         })
     }
 
-    /// The work-groups, if the launch names their size.
+    /// Counts the work-groups, if the launch names their size.
     pub fn groups(&self) -> Option<usize> {
-        let pairs = self.size.global.iter().zip(self.size.local.as_ref()?);
+        let pairs = self.work.global.iter().zip(self.work.local.as_ref()?);
         Some(pairs.map(|(all, group)| all.div_ceil(*group)).product())
     }
 }
 
 /// A size goes to the axis that the code or, among several axes, its name ties it to.
 /// The other axes take the remaining sizes in order.
-fn axes(arguments: &[Planned], clues: &Clues, dimensions: usize) -> Vec<Option<usize>> {
-    let tied = |own: &Planned| {
-        let named = Clues::named_axis(&own.name).filter(|_| dimensions > 1);
+fn axes(arguments: &[Argument], clues: &Clues, dimensions: usize) -> Vec<Option<usize>> {
+    let tied = |argument: &Argument| {
+        let named = Clues::named_axis(&argument.name).filter(|_| dimensions > 1);
         clues
-            .bounded_axis(&own.name, false)
+            .bounded_axis(&argument.name, false)
             .or(named)
-            .filter(|&axis| own.is_size && axis < dimensions)
+            .filter(|&axis| argument.is_size && axis < dimensions)
     };
     let mut axes: Vec<_> = arguments.iter().map(tied).collect();
     for axis in 0..dimensions {
-        let is_free = |(own, axis): (&Planned, &Option<usize>)| {
-            own.is_size && axis.is_none() && !Clues::is_stride(&own.name)
+        let is_free = |(argument, axis): (&Argument, &Option<usize>)| {
+            argument.is_size && axis.is_none() && !Clues::is_stride(&argument.name)
         };
         if !axes.contains(&Some(axis))
             && let Some(free) = arguments.iter().zip(&axes).position(is_free)
@@ -136,31 +131,32 @@ fn axes(arguments: &[Planned], clues: &Clues, dimensions: usize) -> Vec<Option<u
 }
 
 /// What the stated images and buffers suggest for an axis; a written image comes first.
-fn implied(arguments: &[Planned], dimensions: usize, axis: usize) -> Option<usize> {
-    let images = arguments.iter().filter_map(|own| match own.role {
-        Role::Image(shape, _, written)
-            if !own.guessed_count && shape.dimensions() == dimensions =>
+fn implied(arguments: &[Argument], dimensions: usize, axis: usize) -> Option<usize> {
+    let images = arguments.iter().filter_map(|argument| match argument.role {
+        Role::Image { shape, writable, .. }
+            if !argument.guessed_count && shape.dimensions() == dimensions =>
         {
-            Some((written, shape.extent()))
+            Some((writable, shape.extent()))
         }
         _ => None,
     });
-    if let Some((_, extent)) = images.max_by_key(|(written, _)| *written) {
+    if let Some((_, extent)) = images.max_by_key(|(writable, _)| *writable) {
         return Some(extent[axis]);
     }
-    let buffers = arguments.iter().filter(|own| matches!(own.role, Role::Buffer { .. }));
+    let buffers = arguments.iter().filter(|argument| argument.is_buffer());
     // A lone element beside buffers that were left open is a result, not the launch's size.
-    let all_stated = buffers.clone().all(|own| !own.guessed_count);
-    let longest = buffers.map(Planned::count).max().filter(|&count| count > 1 || all_stated)?;
+    let all_stated = buffers.clone().all(|argument| !argument.guessed_count);
+    let longest =
+        buffers.map(|buffer| buffer.count).max().filter(|&count| count > 1 || all_stated)?;
     let side = (longest as f64).powf(1.0 / dimensions as f64).round() as usize;
     (side.pow(dimensions as u32) == longest).then_some(side)
 }
 
 /// The largest work-group that suits the launch, up to the guessed extent.
 fn group(global: &[usize], max_group: usize, may_round: bool) -> Vec<usize> {
-    let mut room = max_group.clamp(1, 256);
+    let mut room = max_group.clamp(1, MAX_GUESSED_GROUP);
     let side = |&extent: &usize| {
-        let most = room.min(EXTENTS[global.len() - 1]);
+        let most = room.min(GUESSED_SIDES[global.len() - 1]);
         let side = if may_round {
             extent.next_power_of_two().min(1 << most.ilog2())
         } else {

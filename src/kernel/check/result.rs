@@ -2,41 +2,18 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
-
-use crate::kernel::check::judge::{Change, Matched, Mismatch};
-use crate::kernel::execute::diagnostics::Diagnostic;
-use crate::kernel::spec::case::{Origin, Suite};
 use starpu_machine::bus::Estimate;
 use starpu_machine::inventory::View;
+use starpu_machine::units::time;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Verdict {
-    Pass,
-    Skipped,
-    BuildError,
-    LaunchError,
-    Mismatch,
-    OutOfBounds,
-    /// A data race or a divergent barrier, which only Oclgrind sees.
-    Race,
-    Crash,
-    Timeout,
-}
+use super::compare::{Change, Matched, Mismatch};
+use super::verdict::{Judgement, Verdict};
+use crate::kernel::execute::Timings;
+use crate::kernel::execute::diagnostics::Diagnostic;
+use crate::kernel::spec::Suite;
 
-/// Why a case ended early.
-pub enum Halt {
-    /// The verdict is in the result.
-    Judged,
-    /// The case itself is wrong.
-    Mistake(String),
-}
-
-impl From<String> for Halt {
-    fn from(mistake: String) -> Self {
-        Self::Mistake(mistake)
-    }
-}
+/// A driver that takes longer than this to start a kernel gets a note.
+const NOTABLE_COMPILE_US: f64 = 2e6;
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct CaseResult {
@@ -72,13 +49,13 @@ pub struct CaseResult {
     /// From the enqueue to the start, when some drivers compile again.
     pub compile_us: f64,
     pub transfer_us: f64,
-    #[serde(skip)]
-    pub origin: Origin,
+    /// The events for `--trace`, each as JSON text.
     #[serde(skip)]
     pub trace: Vec<String>,
 }
 
 impl CaseResult {
+    /// A result is a pass until it is given another verdict.
     pub fn new(suite: &Suite, device: &View) -> Self {
         Self {
             file: suite.file.display().to_string(),
@@ -103,38 +80,35 @@ impl CaseResult {
             build_us: 0.0,
             compile_us: 0.0,
             transfer_us: 0.0,
-            origin: suite.origin,
             trace: Vec::new(),
         }
     }
 
-    pub fn end(&mut self, verdict: Verdict, message: impl Into<String>) -> Halt {
-        (self.verdict, self.message) = (verdict, Some(message.into()));
-        Halt::Judged
+    pub fn conclude(&mut self, judgement: Judgement) {
+        self.verdict = judgement.verdict;
+        self.message = Some(judgement.message);
+        self.hint = judgement.hint;
+        self.diagnostics = judgement.diagnostics;
+        self.log = judgement.log;
     }
 
-    /// A fault under guessed inputs may be the guess's.
-    pub fn with_advice(mut self) -> Self {
-        if self.has_failed(false)
-            && self.verdict != Verdict::Race
-            && self.hint.is_none()
-            && !self.assumed.is_empty()
-            && self.origin != Origin::Piglit
-        {
-            let how = if self.origin == Origin::Manifest {
-                "[case.args] and global"
-            } else {
-                "--arg NAME=VALUE, --arg 'NAME[COUNT]' or --global"
-            };
-            self.hint =
-                Some(format!("an assumed size or value may be the cause; set it with {how}"));
+    pub(super) fn set_timings(&mut self, timings: &Timings) {
+        let timed = match &timings.kernel_us[..] {
+            [_warm_up, repeats @ ..] if !repeats.is_empty() => repeats,
+            only_run => only_run,
+        };
+        self.kernel_us = Some(Estimate::of(timed));
+        self.runs = timed.len();
+        self.transfer_us = timings.transfer_us;
+        self.compile_us = timings.compile_us;
+        if timings.compile_us > NOTABLE_COMPILE_US {
+            let took = time(timings.compile_us);
+            self.notes.push(format!("the driver took {took} to compile it for this launch"));
         }
-        self
     }
 
     /// With `strict`, a warning fails too.
     pub fn has_failed(&self, strict: bool) -> bool {
-        !matches!(self.verdict, Verdict::Pass | Verdict::Skipped)
-            || (strict && !self.warnings.is_empty())
+        self.verdict.is_failure() || (strict && !self.warnings.is_empty())
     }
 }

@@ -1,0 +1,334 @@
+//! Runs one case of one kernel on one device, and holds what comes back to what the case asks.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use starpu_machine::units::count;
+
+use super::compare::{self, Change, Matched, ROUNDING};
+use super::faults::judge_launch_fault;
+use super::output::{self, Output};
+use super::probes::Probes;
+use super::rerun;
+use super::result::CaseResult;
+use super::verdict::{Judgement, Verdict};
+use crate::kernel::execute::{Executor, Launched, ParameterType};
+use crate::kernel::infer::{Pieces, Plan, PlanError, Planner, product};
+use crate::kernel::spec::{Case, Located, Origin, Tolerance};
+
+#[derive(Clone, Copy)]
+pub struct CaseOptions {
+    /// How many timed runs follow the first.
+    pub repeat: usize,
+    /// Whether this device's outputs are the ones to save.
+    pub save: bool,
+    /// Whether a kernel that passes is launched further, in search of warnings.
+    pub probe: bool,
+    pub is_blessing: bool,
+}
+
+/// The case is at fault, not the kernel, so there is no verdict.
+#[derive(Debug, thiserror::Error)]
+pub enum CaseError {
+    #[error(transparent)]
+    Plan(#[from] Located<PlanError>),
+    #[error("cannot save {}: {cause}; choose another path", path.display())]
+    Save { path: PathBuf, cause: io::Error },
+}
+
+pub struct FinishedCase {
+    pub result: CaseResult,
+    /// The plan has released its contents. A case that was skipped has none.
+    pub plan: Option<Plan>,
+    pub outputs: Vec<Output>,
+}
+
+/// Why the checks of a case ended early.
+enum Stop {
+    Verdict(Judgement),
+    Error(CaseError),
+}
+
+impl From<Judgement> for Stop {
+    fn from(judgement: Judgement) -> Self {
+        Self::Verdict(judgement)
+    }
+}
+
+impl From<PlanError> for Stop {
+    fn from(error: PlanError) -> Self {
+        Self::Error(Located::<PlanError>::new(None, error).into())
+    }
+}
+
+pub struct CaseRun<'a> {
+    pub executor: Executor<'a>,
+    pub planner: Planner<'a>,
+    pub case: &'a Case,
+    pub options: CaseOptions,
+    /// This starts with the names and the build's time, and gathers what is found.
+    pub result: CaseResult,
+}
+
+impl CaseRun<'_> {
+    pub fn run(mut self) -> Result<FinishedCase, CaseError> {
+        if let Some(reason) = self.reason_to_skip() {
+            self.result.conclude(Judgement::new(Verdict::Skipped, reason));
+            return Ok(FinishedCase { result: self.result, plan: None, outputs: Vec::new() });
+        }
+        let mut plan = self.planner.plan(self.case)?;
+        self.result.assumed = plan.assumptions();
+        self.result.notes.extend(plan.arguments.iter().flat_map(|argument| argument.notes.clone()));
+        self.result.notes.dedup();
+
+        let mut outputs = Vec::new();
+        let checked = self.check(&plan, &mut outputs);
+        // Probes make their own inputs, and these need not take memory meanwhile.
+        plan.release_contents();
+        match checked {
+            Ok(()) if self.options.probe => self.probe(&plan),
+            Ok(()) => {}
+            Err(Stop::Verdict(judgement)) => self.conclude(judgement),
+            Err(Stop::Error(error)) => return Err(error),
+        }
+        Ok(FinishedCase { result: self.result, plan: Some(plan), outputs })
+    }
+
+    fn origin(&self) -> Origin {
+        self.executor.suite.origin
+    }
+
+    fn reason_to_skip(&self) -> Option<String> {
+        let kernel = self.planner.kernel;
+        let is_unsupported =
+            |declared: &ParameterType| matches!(declared, ParameterType::Unsupported);
+        if let Some(index) = kernel.types.iter().position(is_unsupported) {
+            let name = &kernel.signature.parameters[index].name;
+            return Some(format!(
+                "{name} cannot be supplied: only values, buffers, colour images and samplers can"
+            ));
+        }
+        // piglit skips such a launch. Otherwise it is worth trying, since NVIDIA's driver promises
+        // 256 and takes up to 1,024.
+        if self.origin() == Origin::Piglit { self.oversized_group() } else { None }
+    }
+
+    fn oversized_group(&self) -> Option<String> {
+        let group = product(self.case.local.as_ref()?);
+        let most = self.planner.kernel.signature.max_group;
+        (group > most).then(|| {
+            format!("a work-group of {group} is more than the {most} that the driver promises it")
+        })
+    }
+
+    /// `outputs` is filled even if a later check fails.
+    fn check(&mut self, plan: &Plan, outputs: &mut Vec<Output>) -> Result<(), Stop> {
+        let pieces = self.case.split.as_ref().map(|split| Pieces::new(split, plan)).transpose();
+        let pieces = pieces.map_err(|error| {
+            Stop::Error(Located::<PlanError>::new(self.case.place.as_ref(), error).into())
+        })?;
+        let changed = self.first_launch(plan)?;
+        let contents = self.keep_contents(plan, changed, outputs).map_err(Stop::Error)?;
+        let after: Vec<&[u8]> = contents.iter().map(|data| &data[..]).collect();
+        self.compare_with_expected(plan, &after)?;
+        if let Some(pieces) = pieces {
+            self.compare_with_pieces(plan, &after, &pieces)?;
+        }
+        if self.options.probe {
+            self.check_soundness(plan, &after)?;
+        }
+        Ok(())
+    }
+
+    /// Returns each argument's contents afterwards, or `None` if they did not change.
+    fn first_launch(&mut self, plan: &Plan) -> Result<Vec<Option<Vec<u8>>>, Judgement> {
+        let mut launch = plan.launch_for(&self.executor);
+        launch.setup.repeat = self.options.repeat;
+        let Launched { printed, outcome } =
+            self.executor.launch(&launch, |contents| contents.read_if_different(&plan.inputs()));
+        self.result.printed = Some(printed);
+        let completed =
+            outcome.map_err(|fault| self.blame_group_size(judge_launch_fault(fault, plan)))?;
+        self.result.set_timings(&completed.timings);
+        self.result.trace.extend(completed.timings.trace);
+        Ok(completed.read)
+    }
+
+    fn blame_group_size(&self, mut judgement: Judgement) -> Judgement {
+        if judgement.verdict == Verdict::LaunchError
+            && let Some(why) = self.oversized_group()
+        {
+            let setting = if self.origin() == Origin::Manifest { "`local`" } else { "--local" };
+            judgement.hint = Some(format!("{why}; lower {setting}"));
+        }
+        judgement
+    }
+
+    /// Notes the changes and saves what is to be saved. Returns every argument's contents, of
+    /// which the unchanged ones share the plan's memory.
+    fn keep_contents(
+        &mut self,
+        plan: &Plan,
+        changed: Vec<Option<Vec<u8>>>,
+        outputs: &mut Vec<Output>,
+    ) -> Result<Vec<Arc<Vec<u8>>>, CaseError> {
+        let mut contents = Vec::new();
+        for (index, (argument, new_data)) in plan.arguments.iter().zip(changed).enumerate() {
+            let changed = new_data.is_some();
+            let data = new_data.map_or(argument.data.clone(), Arc::new);
+            if changed {
+                self.result.changes.push(Change::new(argument, &data));
+            }
+            if self.options.save
+                && let Some(path) = &argument.save
+            {
+                output::save(path, argument, &data, plan)
+                    .map_err(|cause| CaseError::Save { path: path.clone(), cause })?;
+            }
+            if argument.is_writable() && self.origin() != Origin::Piglit {
+                let name = argument.name.clone();
+                outputs.push(Output {
+                    index,
+                    name,
+                    element: argument.element,
+                    data: data.clone(),
+                    changed,
+                });
+            }
+            contents.push(data);
+        }
+        Ok(contents)
+    }
+
+    fn compare_with_expected(&mut self, plan: &Plan, after: &[&[u8]]) -> Result<(), Stop> {
+        let mut mismatches = Vec::new();
+        let mut is_only_rounding = true;
+        for (argument, after) in plan.arguments.iter().zip(after) {
+            let Some(expected) = &argument.expected else { continue };
+            let element = expected.element;
+            let wanted = argument.expected_data(expected, after)?;
+            let beyond =
+                |tolerance| compare::mismatch(&argument.name, element, &wanted, after, tolerance);
+            if let Some(mismatch) = beyond(expected.stated.tolerance) {
+                is_only_rounding &= element.scalar.is_float() && beyond(ROUNDING).is_none();
+                mismatches.push(mismatch);
+            } else {
+                let compared = element.values(&wanted).count();
+                self.result.matched.push(Matched { argument: argument.name.clone(), compared });
+            }
+        }
+        if self.case.must_mismatch && mismatches.is_empty() {
+            let message = "the output was expected to differ, and did not";
+            return Err(Judgement::new(Verdict::Mismatch, message).into());
+        }
+        if self.case.must_mismatch || mismatches.is_empty() {
+            return Ok(());
+        }
+        self.result.mismatches = mismatches;
+        let mut judgement =
+            Judgement::new(Verdict::Mismatch, "the output is not what was expected");
+        if is_only_rounding {
+            let setting = match self.origin() {
+                Origin::Flags => "--ulp, --rel-tol or --abs-tol",
+                Origin::Manifest | Origin::Piglit => "a tolerance",
+            };
+            judgement.hint =
+                Some(format!("differences this small may be rounding; allow them with {setting}"));
+        }
+        Err(judgement.into())
+    }
+
+    fn compare_with_pieces(
+        &mut self,
+        whole: &Plan,
+        after: &[&[u8]],
+        pieces: &Pieces,
+    ) -> Result<(), Stop> {
+        let launch = pieces.launch_for(&self.executor);
+        let launched = self.executor.launch(&launch, |contents| contents.read_if_different(after));
+        let completed =
+            launched.outcome.map_err(|fault| judge_launch_fault(fault, &pieces.plan))?;
+        self.result.trace.extend(completed.timings.trace);
+
+        for (index, argument) in whole.arguments.iter().enumerate() {
+            let Some(in_pieces) = &completed.read[index] else { continue };
+            if !argument.is_writable() {
+                continue;
+            }
+            let is_sum = in_pieces.len() > after[index].len();
+            let tolerance = match &argument.expected {
+                Some(expected) => expected.stated.tolerance,
+                None if is_sum && argument.element.scalar.is_float() => ROUNDING,
+                None => Tolerance::default(),
+            };
+            let combined = Pieces::combine(argument, in_pieces)?;
+            let mismatch = compare::mismatch(
+                &argument.name,
+                argument.element,
+                after[index],
+                &combined,
+                tolerance,
+            );
+            self.result.mismatches.extend(mismatch);
+        }
+
+        let pieces = count(pieces.passes.len(), "piece");
+        if self.result.mismatches.is_empty() {
+            self.result.notes.push(format!("the same whole and in {pieces}"));
+            return Ok(());
+        }
+        let message = format!("in {pieces}, the output differs from the unsplit run");
+        let hint = "check that the kernel adds each piece's offset, \
+                    in the unit that the manifest says";
+        Err(Judgement { hint: Some(hint.into()), ..Judgement::new(Verdict::Mismatch, message) }
+            .into())
+    }
+
+    /// Warns of new NaNs, and of outputs that differ in another run.
+    fn check_soundness(&mut self, plan: &Plan, after: &[&[u8]]) -> Result<(), Judgement> {
+        for (argument, after) in plan.arguments.iter().zip(after) {
+            if argument.is_writable() {
+                self.result.warnings.extend(compare::warn_of_new_nans(argument, after));
+            }
+        }
+        let warnings = rerun::warnings(&mut self.executor, plan, after, &mut self.result.trace)
+            .map_err(|fault| judge_launch_fault(fault, plan))?;
+        self.result.warnings.extend(warnings);
+        Ok(())
+    }
+
+    fn probe(&mut self, plan: &Plan) {
+        let mut probes =
+            Probes { executor: &mut self.executor, planner: self.planner, case: self.case, plan };
+        probes.explain_unchanged_outputs(&mut self.result);
+        self.result.warnings.extend(probes.off_by_one().unwrap_or_default());
+        probes.note_blind_spots(&mut self.result);
+        for spec in &self.case.arguments {
+            if spec.awaits_blessing && !self.options.is_blessing {
+                let warning =
+                    format!("{} has no expected values yet; --bless records them", spec.name);
+                self.result.warnings.push(warning);
+            }
+        }
+    }
+
+    /// A failure under guessed inputs may be the fault of a guess, unless it is a race.
+    fn conclude(&mut self, mut judgement: Judgement) {
+        let setting = match self.origin() {
+            Origin::Flags => Some("--arg NAME=VALUE, --arg 'NAME[COUNT]' or --global"),
+            Origin::Manifest => Some("[case.args] and global"),
+            Origin::Piglit => None,
+        };
+        if judgement.verdict.is_failure()
+            && judgement.verdict != Verdict::Race
+            && judgement.hint.is_none()
+            && !self.result.assumed.is_empty()
+            && let Some(setting) = setting
+        {
+            judgement.hint =
+                Some(format!("an assumed size or value may be the cause; set it with {setting}"));
+        }
+        self.result.conclude(judgement);
+    }
+}

@@ -1,0 +1,164 @@
+//! Compares what a kernel wrote with what it should have written, and with what it was given.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::kernel::data::{Element, Number, Scalar};
+use crate::kernel::infer::Argument;
+use crate::kernel::spec::Tolerance;
+
+/// How many of the first wrong values a mismatch lists.
+const LISTED_DIFFERENCES: usize = 3;
+/// How many of the new values a change lists.
+const LISTED_CHANGES: usize = 4;
+/// Floats summed in another order, or on another device, differ by about this much.
+pub const ROUNDING: Tolerance = Tolerance { absolute: 1e-5, relative: 1e-3, ulps: 0 };
+
+/// A buffer that held what was expected.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Matched {
+    pub argument: String,
+    /// How many values, from its start.
+    pub compared: usize,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Mismatch {
+    pub argument: String,
+    pub differing: usize,
+    pub compared: usize,
+    pub first: Vec<Difference>,
+    pub worst: Difference,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Difference {
+    /// `out[3]`, or `out[3].s1` in a vector.
+    pub at: String,
+    pub expected: String,
+    pub actual: String,
+}
+
+/// A buffer that a kernel changed.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Change {
+    pub argument: String,
+    pub elements: usize,
+    /// The first element that changed, and a few values from there on.
+    pub first_index: usize,
+    pub values: Vec<String>,
+}
+
+/// Returns how far apart two values are, if that is beyond the tolerance.
+fn excess(tolerance: Tolerance, scalar: Scalar, expected: &[u8], actual: &[u8]) -> Option<f64> {
+    let want = scalar.decode(expected).as_f64();
+    let got = scalar.decode(actual).as_f64();
+    if !want.is_finite() || !got.is_finite() {
+        let are_same = want == got || (want.is_nan() && got.is_nan());
+        return (!are_same).then_some(f64::INFINITY);
+    }
+    let steps = scalar.steps_between(expected, actual);
+    // An `f64` cannot hold every `long`, so integers are not subtracted as floats.
+    let distance = if scalar.is_float() { (want - got).abs() } else { steps as f64 };
+    let is_beyond = steps > tolerance.ulps.into()
+        && distance > tolerance.absolute
+        && distance > tolerance.relative * want.abs();
+    is_beyond.then_some(distance)
+}
+
+struct WrongValue<'a> {
+    /// Its index among all the values of the buffer.
+    index: usize,
+    distance: f64,
+    expected: &'a [u8],
+    actual: &'a [u8],
+}
+
+/// Compares as far as `expected` goes, and returns `None` if all of that is within the tolerance.
+pub fn mismatch(
+    name: &str,
+    element: Element,
+    expected: &[u8],
+    actual: &[u8],
+    tolerance: Tolerance,
+) -> Option<Mismatch> {
+    if actual.starts_with(expected) {
+        return None;
+    }
+    let pairs = element.values(expected).zip(element.values(actual)).enumerate();
+    let wrong = pairs.filter(|(_, (expected, actual))| expected != actual).filter_map(
+        |(index, (expected, actual))| {
+            let distance = excess(tolerance, element.scalar, expected, actual)?;
+            Some(WrongValue { index, distance, expected, actual })
+        },
+    );
+    let describe = |value: WrongValue| Difference {
+        at: format!("{name}{}", element.subscript(value.index)),
+        expected: element.scalar.show(value.expected),
+        actual: element.scalar.show(value.actual),
+    };
+    // Of several that are equally far off this takes the first, where `max_by` would take the last.
+    let worst = wrong.clone().min_by(|a, b| b.distance.total_cmp(&a.distance))?;
+    Some(Mismatch {
+        argument: name.into(),
+        differing: wrong.clone().count(),
+        compared: expected.len() / element.bytes() * element.lanes,
+        first: wrong.take(LISTED_DIFFERENCES).map(describe).collect(),
+        worst: describe(worst),
+    })
+}
+
+/// Returns the index, among all values, of the first that is not the same number in both.
+pub fn first_difference(element: Element, first: &[u8], second: &[u8]) -> Option<usize> {
+    if first.starts_with(second) {
+        return None;
+    }
+    let mut pairs = element.values(first).zip(element.values(second));
+    pairs.position(|(first, second)| {
+        excess(Tolerance::default(), element.scalar, first, second).is_some()
+    })
+}
+
+/// Yields the indexes of the elements that differ, as far as `after` goes.
+pub fn changed_elements(
+    element: Element,
+    before: &[u8],
+    after: &[u8],
+) -> impl Iterator<Item = usize> + Clone {
+    // Most chunks are untouched, and comparing one whole is far faster.
+    let after = if before.starts_with(after) { &[] } else { after };
+    let pairs = before.chunks_exact(element.bytes()).zip(after.chunks_exact(element.bytes()));
+    pairs.enumerate().filter(|(_, (before, after))| before != after).map(|(index, _)| index)
+}
+
+impl Change {
+    pub(super) fn new(argument: &Argument, after: &[u8]) -> Self {
+        let element = argument.element;
+        let changed = changed_elements(element, &argument.data, after);
+        let first_index = changed.clone().next().unwrap_or(0);
+        let elements = changed.count();
+        let values = element
+            .values(&after[first_index * element.bytes()..])
+            .take((elements * element.lanes).min(LISTED_CHANGES))
+            .map(|value| element.scalar.show(value));
+        Self { argument: argument.name.clone(), elements, first_index, values: values.collect() }
+    }
+}
+
+/// Warns of NaNs that the kernel made, unless the case says what the output must hold.
+pub fn warn_of_new_nans(argument: &Argument, after: &[u8]) -> Option<String> {
+    let Argument { name, element, .. } = argument;
+    if !element.scalar.is_float() || argument.expected.is_some() {
+        return None;
+    }
+    let is_nan =
+        |value| matches!(element.scalar.decode(value), Number::Real(real) if real.is_nan());
+    let mut new_nans = element
+        .values(&argument.data)
+        .zip(element.values(after))
+        .enumerate()
+        .filter(|(_, (before, after))| before != after && is_nan(after) && !is_nan(before));
+    let (first, _) = new_nans.next()?;
+    let count = 1 + new_nans.count();
+    Some(format!("{name} holds {count} new NaN, first at {}", element.subscript(first)))
+}

@@ -1,0 +1,117 @@
+//! Turns what went wrong in a build or a launch into a verdict.
+
+use humantime::format_duration;
+use starpu_machine::files;
+
+use super::verdict::{Judgement, Verdict};
+use crate::kernel::execute::oclgrind::{self, Problem};
+use crate::kernel::execute::{
+    Activity, BuildFault, Executor, KernelInfo, LaunchFault, ProcessFault, StrayWrite, diagnostics,
+};
+use crate::kernel::infer::Plan;
+use crate::kernel::spec::Suite;
+
+pub struct JudgedBuild {
+    pub build_us: f64,
+    /// The kernels to run, or the verdict of the whole file.
+    pub kernels: Result<Vec<KernelInfo>, Judgement>,
+}
+
+/// Builds the executor's suite, unless the device lacks something that the suite requires.
+pub fn build(executor: &mut Executor) -> JudgedBuild {
+    let suite = executor.suite;
+    if let Some(unmet) = suite.requirements.iter().find(|need| !need.is_met_by(executor.device)) {
+        let skipped = Judgement::new(Verdict::Skipped, format!("it needs {unmet}"));
+        return JudgedBuild { build_us: 0.0, kernels: Err(skipped) };
+    }
+    let built = executor.build();
+    let kernels = match built.kernels {
+        Ok(_) if suite.must_not_build => {
+            Err(Judgement::new(Verdict::Mismatch, "it built, and was expected not to"))
+        }
+        Ok(kernels) => Ok(kernels),
+        Err(BuildFault::Rejected { .. }) if suite.must_not_build => {
+            Err(Judgement::new(Verdict::Pass, "it did not build, as expected"))
+        }
+        Err(BuildFault::Rejected { log }) => Err(judge_build_log(suite, log)),
+        Err(BuildFault::Process(fault)) => Err(judge_process_fault(fault, "the compiler")),
+    };
+    JudgedBuild { build_us: built.took.as_secs_f64() * 1e6, kernels }
+}
+
+fn judge_build_log(suite: &Suite, log: String) -> Judgement {
+    let diagnostics = diagnostics::build_errors(suite, &log);
+    let message = match diagnostics.first() {
+        Some(first) => first.message.clone(),
+        None => log.lines().next().unwrap_or_default().into(),
+    };
+    let hint = diagnostics::suggest_flags(&log)
+        .or_else(|| files::pasting_damage(diagnostics.first()?.code.as_ref()?));
+    Judgement { verdict: Verdict::BuildError, message, hint, diagnostics, log: Some(log) }
+}
+
+/// `plan` is the one that was launched. Its contents may have been released.
+pub fn judge_launch_fault(fault: LaunchFault, plan: &Plan) -> Judgement {
+    match fault {
+        LaunchFault::StrayWrites(strays) => {
+            let places: Vec<_> =
+                strays.iter().map(|stray| describe_stray_write(stray, plan)).collect();
+            Judgement::new(Verdict::OutOfBounds, format!("it wrote {}", places.join(", and ")))
+        }
+        LaunchFault::Oclgrind(report) => judge_oclgrind_report(report),
+        LaunchFault::Process(fault) => judge_process_fault(fault, "it"),
+    }
+}
+
+fn describe_stray_write(stray: &StrayWrite, plan: &Plan) -> String {
+    let buffer = &plan.arguments[stray.argument];
+    let index = stray.offset.div_euclid(buffer.element.bytes() as i64);
+    if index < 0 {
+        format!("{}[{index}], before the start", buffer.name)
+    } else {
+        format!("{}[{index}], past the end of its {} elements", buffer.name, buffer.count)
+    }
+}
+
+fn judge_oclgrind_report(report: oclgrind::Report) -> Judgement {
+    let verdict = match report.problem {
+        Problem::Race => Verdict::Race,
+        Problem::InvalidAccess => Verdict::OutOfBounds,
+        Problem::Fatal => Verdict::LaunchError,
+    };
+    let message = match report.diagnostics.first() {
+        Some(first) => format!("{}, at line {}", first.message, first.line),
+        None => "Oclgrind reported a fault; --verbose shows its log".into(),
+    };
+    Judgement {
+        verdict,
+        message,
+        hint: None,
+        diagnostics: report.diagnostics,
+        log: Some(report.log),
+    }
+}
+
+/// `culprit` is the subject of "... crashed".
+fn judge_process_fault(fault: ProcessFault, culprit: &str) -> Judgement {
+    match fault {
+        ProcessFault::Crash(how) => {
+            Judgement::new(Verdict::Crash, format!("{culprit} crashed ({how})"))
+        }
+        ProcessFault::Error(why) => Judgement::new(Verdict::LaunchError, why),
+        ProcessFault::Timeout { activity, after } => {
+            let after = format_duration(after);
+            let message = match activity {
+                Activity::Running => {
+                    format!(
+                        "it was still running after {after}; if it needs longer, raise --timeout"
+                    )
+                }
+                Activity::Compiling => {
+                    format!("the driver was still compiling after {after}; raise --build-timeout")
+                }
+            };
+            Judgement::new(Verdict::Timeout, message)
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! Converts between a buffer and NumPy's `.npy` format.
+
+use std::io::{self, Write};
+
+use npyz::{DType, Endianness, NpyFile, NpyHeader, Order, TypeChar, TypeStr, WriterBuilder};
+
+use crate::kernel::data::MAX_BUFFER_BYTES;
+use crate::kernel::data::element::Element;
+use crate::kernel::data::scalar::{EncodeError, Scalar};
+
+/// Every `.npy` file begins with this.
+pub const MAGIC: &[u8] = b"\x93NUMPY";
+
+#[derive(Debug, thiserror::Error)]
+pub enum NpyError {
+    #[error("it is not a .npy file of plain numbers, or its header is damaged")]
+    DamagedHeader,
+    #[error("it is not a .npy file: {0}")]
+    NotNpy(io::Error),
+    #[error("it holds records, not numbers")]
+    Records,
+    #[error("it holds {0}, which OpenCL has no type for")]
+    UnsupportedType(TypeStr),
+    #[error("it is in Fortran order; save numpy.ascontiguousarray(a)")]
+    FortranOrder,
+    #[error("it is cut short")]
+    Truncated,
+    #[error(
+        "its {values} values do not make whole elements of {element}, within the limit on a buffer"
+    )]
+    WrongSize { values: usize, element: Element },
+    #[error(transparent)]
+    Encode(#[from] EncodeError),
+}
+
+/// Converts the values to `element`'s type. If they have it already, the file's memory is reused.
+pub fn parse(mut file: Vec<u8>, element: Element) -> Result<Vec<u8>, NpyError> {
+    if !header_is_safe_to_parse(&file) {
+        return Err(NpyError::DamagedHeader);
+    }
+    let mut body = &file[..];
+    let header = NpyHeader::from_reader(&mut body).map_err(NpyError::NotNpy)?;
+    let DType::Plain(stored_type) = header.dtype() else {
+        return Err(NpyError::Records);
+    };
+    let stored = scalar_of(&stored_type)?;
+    if header.order() == Order::Fortran && header.shape().len() > 1 {
+        return Err(NpyError::FortranOrder);
+    }
+    let values = body.len() / stored.bytes();
+    if NpyFile::with_header(header, body).len() != values as u64 {
+        return Err(NpyError::Truncated);
+    }
+    let count = match element.count_for(values) {
+        Ok(count) if (count * element.bytes()) as u64 <= MAX_BUFFER_BYTES => count,
+        _ => return Err(NpyError::WrongSize { values, element }),
+    };
+
+    let is_big_endian = stored_type.endianness() == Endianness::Big;
+    let has_padding = element.lanes * element.scalar.bytes() != element.bytes();
+    if stored == element.scalar && !is_big_endian && !has_padding {
+        file.drain(..file.len() - body.len());
+        file.truncate(values * stored.bytes());
+        return Ok(file);
+    }
+    Ok(element.build(count, |index| {
+        let mut value = [0; size_of::<u64>()];
+        let value = &mut value[..stored.bytes()];
+        value.copy_from_slice(&body[index * stored.bytes()..][..stored.bytes()]);
+        if is_big_endian {
+            value.reverse();
+        }
+        stored.decode(value)
+    })?)
+}
+
+fn scalar_of(stored: &TypeStr) -> Result<Scalar, NpyError> {
+    match (stored.type_char(), stored.size_field() as usize) {
+        (TypeChar::Float, size @ (2 | 4 | 8)) => Ok(Scalar::Float(size)),
+        (TypeChar::Int, size @ (1 | 2 | 4 | 8)) => Ok(Scalar::Signed(size)),
+        (TypeChar::Uint | TypeChar::Bool, size @ (1 | 2 | 4 | 8)) => Ok(Scalar::Unsigned(size)),
+        _ => Err(NpyError::UnsupportedType(stored.clone())),
+    }
+}
+
+/// npyz trusts a header's length, multiplies the sizes in it without checking for overflow, and
+/// takes twice as long for each bracket within another. So the header is checked here first.
+fn header_is_safe_to_parse(file: &[u8]) -> bool {
+    /// A plain array's header has one for its dictionary and one for its shape.
+    const MAX_BRACKETS: usize = 2;
+    let Some(header) = header_bytes(file) else { return false };
+    let header = String::from_utf8_lossy(header);
+    let product_of_sizes = header
+        .split(|c: char| !c.is_ascii_digit())
+        .filter(|digits| !digits.is_empty())
+        .try_fold(1u64, |product, digits| product.checked_mul(digits.parse::<u64>().ok()?.max(1)));
+    !header.contains("0x")
+        && header.matches(['(', '[', '{']).count() <= MAX_BRACKETS
+        && product_of_sizes.is_some()
+}
+
+/// After the magic come two bytes of version and then the header's length, which takes two bytes
+/// in version 1 and four in later ones. A header of 64 KiB or more gives `None`.
+fn header_bytes(file: &[u8]) -> Option<&[u8]> {
+    let (length, rest) = match file.get(MAGIC.len()..)? {
+        [1, _, low, high, rest @ ..] | [_, _, low, high, 0, 0, rest @ ..] => {
+            (u16::from_le_bytes([*low, *high]), rest)
+        }
+        _ => return None,
+    };
+    Some(rest.get(..length.into()).unwrap_or_default())
+}
+
+/// A buffer of vectors becomes a matrix, with a row for each element.
+pub fn write(file: &mut dyn Write, element: Element, data: &[u8]) -> io::Result<()> {
+    let write_values = match element.scalar {
+        Scalar::Float(2) => write_as::<half::f16>,
+        Scalar::Float(4) => write_as::<f32>,
+        Scalar::Float(_) => write_as::<f64>,
+        Scalar::Signed(1) => write_as::<i8>,
+        Scalar::Signed(2) => write_as::<i16>,
+        Scalar::Signed(4) => write_as::<i32>,
+        Scalar::Signed(_) => write_as::<i64>,
+        Scalar::Unsigned(1) => write_as::<u8>,
+        Scalar::Unsigned(2) => write_as::<u16>,
+        Scalar::Unsigned(4) => write_as::<u32>,
+        Scalar::Unsigned(_) => write_as::<u64>,
+    };
+    write_values(file, element, data)
+}
+
+fn write_as<T: npyz::AutoSerialize + bytemuck::Pod>(
+    file: &mut dyn Write,
+    element: Element,
+    data: &[u8],
+) -> io::Result<()> {
+    let mut shape = vec![(data.len() / element.bytes()) as u64];
+    if element.lanes > 1 {
+        shape.push(element.lanes as u64);
+    }
+    let mut writer =
+        npyz::WriteOptions::<T>::new().default_dtype().shape(&shape).writer(file).begin_nd()?;
+    writer.extend(element.values(data).map(bytemuck::pod_read_unaligned))?;
+    writer.finish()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_header_of_nested_brackets_is_refused_unread() {
+        let file = [&b"\x93NUMPY\x01\x00\x64\x00"[..], &[b'{'; 100]].concat();
+        let error = parse(file, Element::opaque(1)).unwrap_err();
+        assert!(matches!(error, NpyError::DamagedHeader), "{error}");
+    }
+}

@@ -1,0 +1,125 @@
+//! Finds the devices that kernels are to run on, and starts helpers for their drivers.
+
+use starpu_machine::api::opencl::registry::{self, LibraryFolders};
+use starpu_machine::api::{Api, DeviceKind};
+use starpu_machine::finding::Check;
+use starpu_machine::helper::Helper;
+use starpu_machine::inventory::{Helpers, Machine, View};
+use starpu_machine::progress::Progress;
+use starpu_machine::settings::{SettingError, Settings};
+
+use super::options::{Mode, Options};
+use super::report::Report;
+
+/// Packages install Oclgrind's driver under one of these names, and do not register it.
+const OCLGRIND_LIBRARIES: [&str; 2] = ["oclgrind/liboclgrind-rt-icd.so", "liboclgrind-rt-icd.so"];
+
+#[derive(Debug, thiserror::Error)]
+pub enum DeviceError {
+    #[error(transparent)]
+    Setting(#[from] SettingError),
+    #[error(
+        "--check-memory runs on Oclgrind: install it (the package oclgrind), \
+         or name its library with --icd, and drop --device"
+    )]
+    NoSimulator,
+    #[error("--debug needs a registered CPU device: install PoCL (pocl-opencl-icd)")]
+    NoCpu,
+    #[error(
+        "there is no OpenCL device to run a kernel on. {}\n\
+         `starpu machine-display` shows the drivers.",
+        reasons.join("\n")
+    )]
+    NoDevice { reasons: Vec<String> },
+}
+
+pub fn discover(
+    settings: &Settings,
+    mode: Mode,
+    progress: &mut dyn FnMut(Progress),
+) -> Result<(Machine, Helpers), SettingError> {
+    if settings.hwloc_input.is_some() {
+        return Err(SettingError::new(
+            "STARPU_HWLOC_INPUT",
+            "kernels cannot run on another machine; unset it",
+        ));
+    }
+    match mode {
+        Mode::Normal => Machine::discover(settings, &[], progress),
+        Mode::Debug => Machine::in_process(settings),
+        Mode::CheckMemory => Machine::discover(&with_oclgrind(settings), &[], progress),
+    }
+}
+
+fn with_oclgrind(settings: &Settings) -> Settings {
+    let folders = LibraryFolders::new(settings);
+    let library = OCLGRIND_LIBRARIES.iter().find_map(|name| folders.find(name.as_ref()));
+    let mut settings = settings.clone();
+    settings.extra_drivers.extend(library);
+    settings
+}
+
+/// Makes a helper for each driver. If one is Oclgrind, it looks for data races too.
+pub fn new_helpers(machine: &Machine) -> Vec<Helper> {
+    let mut helpers = Vec::new();
+    for driver in &machine.drivers {
+        let mut variables = registry::only(driver.library.as_ref());
+        variables.push(("OCLGRIND_DATA_RACES", Some("1".into())));
+        helpers.push(Helper::child(variables));
+    }
+    helpers
+}
+
+/// Returns at least one device, and says in `report` why others are left out.
+pub fn choose<'a>(
+    machine: &'a Machine,
+    options: &Options,
+    report: &mut Report,
+) -> Result<Vec<&'a View>, DeviceError> {
+    let selected = machine.select(&options.devices)?;
+    let candidates: Vec<_> = machine
+        .cards
+        .iter()
+        .filter_map(|card| card.view(Api::OpenCl))
+        .filter(|device| selected.is_empty() || selected.contains(&device.card))
+        .collect();
+    let first_of = |kind| {
+        let found = candidates.iter().find(|device| device.info.kind == kind);
+        found.map(|&device| vec![device])
+    };
+    match options.mode {
+        Mode::CheckMemory => first_of(DeviceKind::Simulator).ok_or(DeviceError::NoSimulator),
+        Mode::Debug => first_of(DeviceKind::Cpu).ok_or(DeviceError::NoCpu),
+        Mode::Normal => {
+            let chosen = machine.views_to_try(Api::OpenCl, &options.devices)?;
+            let left_out = explain_left_out(&candidates, &chosen);
+            let problems = driver_problems(machine);
+            if chosen.is_empty() {
+                return Err(DeviceError::NoDevice { reasons: [left_out, problems].concat() });
+            }
+            if selected.is_empty() && chosen.iter().any(|device| device.exclusion.is_some()) {
+                report.notes.push("No other device is in use, so kernels run on the CPU.".into());
+            }
+            report.notes.extend(left_out);
+            report.warnings.extend(problems);
+            Ok(chosen)
+        }
+    }
+}
+
+fn explain_left_out(candidates: &[&View], chosen: &[&View]) -> Vec<String> {
+    let mut notes = Vec::new();
+    for device in candidates {
+        if chosen.iter().all(|used| used.card != device.card)
+            && let Some(exclusion) = &device.exclusion
+        {
+            notes.push(format!("{} is left out: {exclusion}.", device.info.name));
+        }
+    }
+    notes
+}
+
+fn driver_problems(machine: &Machine) -> Vec<String> {
+    let problems = machine.findings.iter().filter(|finding| finding.check != Check::Filter);
+    problems.map(ToString::to_string).collect()
+}

@@ -1,0 +1,144 @@
+//! The requests that a helper takes. A launch is `Prepare`, an `Upload` for each chunk, `Run`,
+//! a `Download` for each chunk, and `Finish`.
+
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+use starpu_machine::helper::{Job, State};
+
+use super::error::JobError;
+use super::prepared::PreparedLaunch;
+use super::program::{Programs, Source};
+use super::reflect;
+use crate::kernel::execute::fault::Activity;
+use crate::kernel::execute::kernel_info::KernelInfo;
+use crate::kernel::execute::launch::{LaunchSetup, StrayWrite, Timings};
+
+/// A helper works on one launch at a time.
+fn launch_slot(state: &mut State) -> &mut Option<PreparedLaunch> {
+    state.get()
+}
+
+fn prepared(state: &mut State) -> Result<&mut PreparedLaunch, JobError> {
+    launch_slot(state).as_mut().ok_or(JobError::NotPrepared)
+}
+
+/// Builds a program and describes its kernels.
+#[derive(Serialize, Deserialize)]
+pub struct Build {
+    pub source: Source,
+    /// Whether to find out what typedefs and structs are, which takes a second build.
+    pub resolve_types: bool,
+}
+
+impl Job for Build {
+    type Error = JobError;
+    type Event = ();
+    /// The kernels, or the compiler's log.
+    type Output = Result<Vec<KernelInfo>, String>;
+
+    fn run(self, state: &mut State, _: &mut dyn FnMut(())) -> Result<Self::Output, JobError> {
+        let compiled = state.get::<Programs>().get_or_build(&self.source)?;
+        let program = match &compiled.program {
+            Ok(program) => program,
+            Err(log) => return Ok(Err(log.clone())),
+        };
+        let mut signatures = Vec::new();
+        for name in program.kernel_names()? {
+            signatures.push(program.kernel(&name)?.signature(name)?);
+        }
+        Ok(Ok(reflect::describe(signatures, self.resolve_types.then_some(compiled))))
+    }
+}
+
+/// Makes room on the device for a launch.
+#[derive(Serialize, Deserialize)]
+pub struct Prepare {
+    pub source: Source,
+    pub setup: LaunchSetup,
+    pub trace: bool,
+}
+
+impl Job for Prepare {
+    type Error = JobError;
+    type Event = ();
+    type Output = ();
+
+    fn run(self, state: &mut State, _: &mut dyn FnMut(())) -> Result<(), JobError> {
+        // An unfinished launch gives up its memory before the new one takes any.
+        *launch_slot(state) = None;
+        let compiled = state.get::<Programs>().get_or_build(&self.source)?;
+        let launch = PreparedLaunch::new(compiled, self.setup, self.trace)?;
+        *launch_slot(state) = Some(launch);
+        Ok(())
+    }
+}
+
+/// Writes one chunk of an argument's contents straight to the device.
+#[derive(Serialize, Deserialize)]
+pub struct Upload {
+    pub argument: usize,
+    pub offset: usize,
+    pub bytes: ByteBuf,
+}
+
+impl Job for Upload {
+    type Error = JobError;
+    type Event = ();
+    type Output = ();
+
+    fn run(self, state: &mut State, _: &mut dyn FnMut(())) -> Result<(), JobError> {
+        prepared(state)?.write(self.argument, self.offset, &self.bytes)
+    }
+}
+
+/// Runs the prepared launch, and returns its writes outside its buffers.
+#[derive(Serialize, Deserialize)]
+pub struct Run;
+
+impl Job for Run {
+    type Error = JobError;
+    type Event = Activity;
+    type Output = Vec<StrayWrite>;
+
+    fn run(
+        self,
+        state: &mut State,
+        emit: &mut dyn FnMut(Activity),
+    ) -> Result<Self::Output, JobError> {
+        Ok(prepared(state)?.run(emit)?)
+    }
+}
+
+/// Reads one chunk of an argument's contents.
+#[derive(Serialize, Deserialize)]
+pub struct Download {
+    pub argument: usize,
+    pub offset: usize,
+    pub length: usize,
+}
+
+impl Job for Download {
+    type Error = JobError;
+    type Event = ();
+    type Output = ByteBuf;
+
+    fn run(self, state: &mut State, _: &mut dyn FnMut(())) -> Result<ByteBuf, JobError> {
+        let mut bytes = vec![0; self.length];
+        prepared(state)?.read(self.argument, self.offset, &mut bytes)?;
+        Ok(bytes.into())
+    }
+}
+
+/// Frees the launch's memory, and returns its times.
+#[derive(Serialize, Deserialize)]
+pub struct Finish;
+
+impl Job for Finish {
+    type Error = JobError;
+    type Event = ();
+    type Output = Timings;
+
+    fn run(self, state: &mut State, _: &mut dyn FnMut(())) -> Result<Timings, JobError> {
+        Ok(launch_slot(state).take().map(PreparedLaunch::finish).unwrap_or_default())
+    }
+}

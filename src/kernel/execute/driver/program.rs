@@ -1,0 +1,102 @@
+//! Opens devices and builds programs. Each device keeps the program that it was last given.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::ffi::OsString;
+use std::fs::File;
+use std::os::fd::AsRawFd;
+use std::sync::Arc;
+use std::time::Instant;
+
+use serde::{Deserialize, Serialize};
+use starpu_machine::api::opencl::{self, Context, Program, Queue};
+use starpu_machine::api::{DeviceInfo, Slot};
+
+use super::error::JobError;
+
+/// A program for one device. Each launch carries it, since the helper may have been started afresh.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Source {
+    /// The device's index among those of its driver.
+    pub slot: Slot,
+    pub code: String,
+    pub options: String,
+    pub includes: Vec<OsString>,
+}
+
+pub struct OpenDevice {
+    pub queue: Queue,
+    pub context: Context,
+    pub info: DeviceInfo,
+    /// A trace's times are counted from this.
+    pub opened_at: Instant,
+}
+
+impl OpenDevice {
+    fn open(slot: Slot) -> Result<Self, JobError> {
+        let (id, info) = opencl::device(slot)?;
+        let context = Context::open(id)?;
+        let queue = context.timed_queue()?;
+        Ok(Self { queue, context, info: info.clone(), opened_at: Instant::now() })
+    }
+}
+
+/// A source, and what the driver made of it.
+pub struct Compiled {
+    source: Source,
+    /// The options as the driver got them.
+    options: String,
+    /// The error is the compiler's log.
+    pub program: Result<Program, String>,
+    pub device: Arc<OpenDevice>,
+    /// These stay open because `options` names them by their descriptors.
+    _folders: Vec<File>,
+}
+
+impl Compiled {
+    fn new(source: &Source, device: Arc<OpenDevice>) -> Self {
+        let mut options = format!("-cl-kernel-arg-info {}", source.options);
+        let mut folders = Vec::new();
+        for folder in &source.includes {
+            // Drivers split options at blanks and agree on no quoting, so a folder with such a
+            // name is given by a descriptor.
+            let plain_name =
+                folder.to_str().filter(|name| !name.contains([' ', '"', '\'', '\t', '\\']));
+            if let Some(name) = plain_name {
+                options += &format!(" -I {name}");
+            } else if let Ok(open) = File::open(folder) {
+                options += &format!(" -I /proc/self/fd/{}", open.as_raw_fd());
+                folders.push(open);
+            }
+        }
+        let program = device.context.build(&source.code, &options).map_err(|log| log.to_string());
+        Self { source: source.clone(), options, program, device, _folders: folders }
+    }
+
+    /// Builds the source again with more code after it. Returns `None` if that does not build.
+    pub fn build_followed_by(&self, code: &str) -> Option<Program> {
+        self.device.context.build(&format!("{}\n{code}", self.source.code), &self.options).ok()
+    }
+}
+
+/// The last program of each device, by the device's slot.
+#[derive(Default)]
+pub struct Programs(HashMap<Slot, Compiled>);
+
+impl Programs {
+    pub fn get_or_build(&mut self, source: &Source) -> Result<&Compiled, JobError> {
+        match self.0.entry(source.slot) {
+            Entry::Occupied(last) => {
+                let last = last.into_mut();
+                if last.source != *source {
+                    *last = Compiled::new(source, last.device.clone());
+                }
+                Ok(last)
+            }
+            Entry::Vacant(unopened) => {
+                let device = Arc::new(OpenDevice::open(source.slot)?);
+                Ok(unopened.insert(Compiled::new(source, device)))
+            }
+        }
+    }
+}

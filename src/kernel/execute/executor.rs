@@ -1,0 +1,181 @@
+//! Builds one file's code on one device, and launches its kernels there.
+
+use std::time::Duration;
+
+use starpu_machine::api::DeviceKind;
+use starpu_machine::helper::{Fault, Helper};
+use starpu_machine::inventory::View;
+
+use super::contents::Contents;
+use super::driver::{Build, Finish, Prepare, Run, Source};
+use super::fault::{Activity, BuildFault, LaunchFault, ProcessFault};
+use super::kernel_info::KernelInfo;
+use super::launch::{Launch, StrayWrite, Timings};
+use super::{diagnostics, oclgrind};
+use crate::kernel::spec::{Origin, Suite, folder_of};
+
+/// An executor keeps no state, so one can be made for any device at any time. A launch builds the
+/// code first if the helper has not built it yet. After a fault, the helper is started afresh.
+pub struct Executor<'a> {
+    pub suite: &'a Suite,
+    pub device: &'a View,
+    /// This must be a helper for the device's driver.
+    pub helper: &'a mut Helper,
+    pub options: ExecutorOptions<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub struct ExecutorOptions<'a> {
+    pub build_mode: BuildMode,
+    /// This also limits whatever else is not the kernel's running, such as a transfer.
+    pub build_timeout: Duration,
+    pub run_timeout: Duration,
+    pub trace: bool,
+    /// This is called with a kernel's name when the driver takes long to start it.
+    pub on_slow_compile: &'a dyn Fn(&str),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum BuildMode {
+    Optimised,
+    /// This is for a memory checker. An optimiser may remove a stray access that another device's
+    /// would keep.
+    Unoptimised,
+    Debug,
+}
+
+pub struct Built {
+    pub took: Duration,
+    pub kernels: Result<Vec<KernelInfo>, BuildFault>,
+}
+
+pub struct Launched<T> {
+    /// What the kernel wrote with `printf`, even if it then failed.
+    pub printed: String,
+    pub outcome: Result<Completed<T>, LaunchFault>,
+}
+
+pub struct Completed<T> {
+    /// What the caller took from the buffers.
+    pub read: T,
+    pub timings: Timings,
+}
+
+/// How a launch ended, if the helper survived it.
+enum Attempt<T> {
+    Completed(Completed<T>),
+    StrayWrites(Vec<StrayWrite>),
+}
+
+impl Executor<'_> {
+    pub fn is_simulated(&self) -> bool {
+        self.device.info.kind == DeviceKind::Simulator
+    }
+
+    /// A memory checker sees more when buffers have their exact sizes, with no guard zones.
+    pub fn needs_guards(&self) -> bool {
+        !self.is_simulated() && self.options.build_mode != BuildMode::Debug
+    }
+
+    pub fn build(&mut self) -> Built {
+        // A piglit test states the types of its arguments.
+        let job =
+            Build { source: self.source(), resolve_types: self.suite.origin != Origin::Piglit };
+        let answer = self.helper.call(&job, self.options.build_timeout);
+        let took = self.helper.last_job_took();
+        // What the compiler printed must not be taken for a kernel's output.
+        self.helper.take_output();
+        let kernels = match answer {
+            Ok(built) => built.map_err(|log| BuildFault::Rejected { log }),
+            Err(fault) => {
+                self.helper.discard();
+                Err(BuildFault::Process(ProcessFault::new(fault, Activity::Compiling)))
+            }
+        };
+        Built { took, kernels }
+    }
+
+    /// Runs a launch and, if it has no fault, lets `read` take what it needs from the buffers.
+    /// `read` may be called again, because a launch during which a process was paused is repeated.
+    pub fn launch<T>(
+        &mut self,
+        launch: &Launch,
+        read: impl Fn(&mut Contents) -> Result<T, Fault>,
+    ) -> Launched<T> {
+        let attempt = self.run_without_pause(launch, read);
+        let output = self.helper.take_output();
+        let report = if self.is_simulated() {
+            oclgrind::Report::parse(self.suite, &output.stderr)
+        } else {
+            None
+        };
+        let outcome = match (report, attempt) {
+            (Some(report), _) => Err(LaunchFault::Oclgrind(report)),
+            (None, Err(fault)) => Err(LaunchFault::Process(fault)),
+            (None, Ok(Attempt::StrayWrites(strays))) => Err(LaunchFault::StrayWrites(strays)),
+            (None, Ok(Attempt::Completed(completed))) => Ok(completed),
+        };
+        if outcome.is_err() {
+            // The helper's memory may be damaged. Besides, Oclgrind stops reporting after a
+            // thousand errors in one process.
+            self.helper.discard();
+        }
+        Launched { printed: String::from_utf8_lossy(&output.stdout).into(), outcome }
+    }
+
+    fn run_without_pause<T>(
+        &mut self,
+        launch: &Launch,
+        read: impl Fn(&mut Contents) -> Result<T, Fault>,
+    ) -> Result<Attempt<T>, ProcessFault> {
+        let ExecutorOptions { build_timeout, run_timeout, trace, on_slow_compile, .. } =
+            self.options;
+        let prepare = Prepare { source: self.source(), setup: launch.setup.clone(), trace };
+        let mut activity = Activity::Compiling;
+        let mut is_retry = false;
+        let attempt = self.helper.without_pause(|helper| {
+            if is_retry {
+                // The attempt before may have done damage, or used up Oclgrind's reports.
+                helper.discard();
+            }
+            is_retry = true;
+            activity = Activity::Compiling;
+
+            helper.call(&prepare, build_timeout)?;
+            Contents { helper, launch, timeout: build_timeout }.upload()?;
+            let strays = helper.call_watching(&Run, build_timeout, |now| {
+                activity = now;
+                match now {
+                    Activity::Running => run_timeout,
+                    Activity::Compiling => {
+                        on_slow_compile(&launch.setup.kernel);
+                        build_timeout
+                    }
+                }
+            })?;
+            if !strays.is_empty() {
+                return Ok(Attempt::StrayWrites(strays));
+            }
+            let read = read(&mut Contents { helper, launch, timeout: build_timeout })?;
+            let timings = helper.call(&Finish, build_timeout)?;
+            Ok(Attempt::Completed(Completed { read, timings }))
+        });
+        attempt.map_err(|fault| ProcessFault::new(fault, activity))
+    }
+
+    fn source(&self) -> Source {
+        let mode_options = match self.options.build_mode {
+            BuildMode::Optimised => "",
+            BuildMode::Unoptimised => " -cl-opt-disable",
+            BuildMode::Debug => " -g -cl-opt-disable",
+        };
+        let mut includes = vec![folder_of(&self.suite.code_file).into()];
+        includes.extend(self.suite.includes.iter().map(Into::into));
+        Source {
+            slot: self.device.slot,
+            code: diagnostics::code_with_file_name(self.suite),
+            options: self.suite.build_options.clone() + mode_options,
+            includes,
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! Reads Oclgrind's reports. Under that simulator every call succeeds, and a kernel's faults show
+//! only on standard error.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use regex_lite::Regex;
+
+use super::diagnostics::{Diagnostic, MAX_DIAGNOSTICS, name_for_compiler};
+use crate::kernel::spec::Suite;
+
+/// Oclgrind repeats its report for every work-item, so only the beginning is kept.
+const MAX_LOG_BYTES: usize = 4000;
+
+pub struct Report {
+    /// The first problem that was reported.
+    pub problem: Problem,
+    pub diagnostics: Vec<Diagnostic>,
+    pub log: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Problem {
+    /// A data race or a divergent barrier.
+    Race,
+    InvalidAccess,
+    /// The simulator itself could not go on.
+    Fatal,
+}
+
+impl Problem {
+    /// Each report has a headline, and indented details below it.
+    fn in_headline(line: &str) -> Option<Self> {
+        if line.starts_with(char::is_whitespace) {
+            None
+        } else if line.contains("data race") || line.contains("divergence") {
+            Some(Self::Race)
+        } else if line.starts_with("Invalid") || line.contains("exceeds") {
+            Some(Self::InvalidAccess)
+        } else if line.contains("FATAL ERROR") {
+            Some(Self::Fatal)
+        } else {
+            None
+        }
+    }
+}
+
+impl Report {
+    /// Returns `None` if no problem was reported.
+    pub fn parse(suite: &Suite, stderr: &[u8]) -> Option<Self> {
+        let mut first_problem = None;
+        let mut headline = None;
+        let mut diagnostics = Vec::new();
+        for line in String::from_utf8_lossy(stderr).lines() {
+            if let Some(problem) = Problem::in_headline(line) {
+                first_problem.get_or_insert(problem);
+                headline = Some(without_address(line));
+            } else if let Some(message) = &headline
+                && let Some(diagnostic) = diagnostic_at(suite, line, message)
+                && diagnostics.len() < MAX_DIAGNOSTICS
+                && !diagnostics.contains(&diagnostic)
+            {
+                diagnostics.push(diagnostic);
+            }
+        }
+        let log = String::from_utf8_lossy(&stderr[..stderr.len().min(MAX_LOG_BYTES)]).into();
+        Some(Self { problem: first_problem?, diagnostics, log })
+    }
+}
+
+/// Turns "at global memory address 0x10" into "in global memory", so that the reports of
+/// different work-items become one.
+fn without_address(headline: &str) -> String {
+    match headline.split_once(" memory address") {
+        Some((start, _)) => start.replace(" at ", " in ") + " memory",
+        None => headline.replace(" at ", " in "),
+    }
+}
+
+/// Returns `None` unless `line` is the detail that names a place in the code.
+fn diagnostic_at(suite: &Suite, line: &str, message: &str) -> Option<Diagnostic> {
+    static PLACE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^\s*At line (\d+) \(column (\d+)\) of (.+):$").expect("a valid pattern")
+    });
+    let (_, [line, column, file]) = PLACE.captures(line)?.extract();
+    let file = if Path::new(file).is_file() { file.into() } else { name_for_compiler(suite) };
+    Some(Diagnostic::new(suite, &file, line, column, message))
+}

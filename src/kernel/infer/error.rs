@@ -1,0 +1,86 @@
+//! Why a case cannot be run as it is written.
+
+use starpu_machine::units::{size, sizes};
+
+use crate::kernel::data::{Element, EncodeError, FillError, MAX_BUFFER_BYTES};
+use crate::kernel::spec::NamingError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum PlanError {
+    #[error(transparent)]
+    Naming(#[from] NamingError),
+    #[error("{name}: {cause}")]
+    Argument { name: String, cause: Box<ArgumentError> },
+    #[error(transparent)]
+    Size(#[from] SizeError),
+    #[error("split: {0}")]
+    Split(#[from] SplitError),
+    /// The sum of the pieces' results cannot be stored in their type.
+    #[error(transparent)]
+    Sum(EncodeError),
+}
+
+impl PlanError {
+    pub(super) fn argument(name: &str, cause: impl Into<ArgumentError>) -> Self {
+        Self::Argument { name: name.into(), cause: Box::new(cause.into()) }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ArgumentError {
+    #[error("it is declared as {declared}, which is not what is given for it")]
+    WrongType { declared: String },
+    #[error("it is passed by value, and has no count")]
+    CountOnValue,
+    #[error("local memory takes no values; give its length, as in '{name}[64]'")]
+    ValuesForLocal { name: String },
+    #[error("a sampler takes no values")]
+    ValuesForSampler,
+    #[error("the image's pixels are not of the size of {0}")]
+    WrongPixelSize(Element),
+    #[error("write this image's size like {}", sizes(example))]
+    WrongImageDimensions { example: Vec<usize> },
+    #[error("{cause}; give the image's size, as in '{name}[{}]'", sizes(guess))]
+    UnderGuessedImageSize { cause: Box<ArgumentError>, name: String, guess: Vec<usize> },
+    #[error("it is not a buffer or an image, so it has no output")]
+    NotAnOutput,
+    #[error("more values are expected than the buffer has; give it a count")]
+    TooManyExpected,
+    #[error("among the expected values, {0}")]
+    ExpectedValues(FillError),
+    #[error(transparent)]
+    Values(#[from] FillError),
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum SizeError {
+    #[error("the global and local sizes need the same 1 to 3 dimensions, none of them 0")]
+    BadDimensions,
+    #[error(
+        "the global size {} is not a multiple of the work-group's {}; round it up",
+        sizes(global),
+        sizes(local)
+    )]
+    UnevenGroups { global: Vec<usize>, local: Vec<usize> },
+    #[error("{} work-items are more than the limit of {limit}", sizes(asked))]
+    TooManyItems { asked: Vec<usize>, limit: usize },
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum SplitError {
+    #[error("{kernel} has no buffer named {name:?}")]
+    NoSuchBuffer { kernel: String, name: String },
+    #[error("{kernel} has no scalar named {name:?}")]
+    NoSuchScalar { kernel: String, name: String },
+    #[error("name at least one buffer to cut, and give each its count")]
+    NothingToCut,
+    #[error("a launch in one dimension can be cut into 1 to {most} pieces")]
+    BadPieceCount { most: usize },
+    #[error(
+        "a copy of {name} for each piece is more than the limit of {}; use fewer pieces",
+        size(MAX_BUFFER_BYTES)
+    )]
+    CopiesTooLarge { name: String },
+    #[error("pieces that are not whole work-groups need a `length` argument")]
+    NeedsLength,
+}

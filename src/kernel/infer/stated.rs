@@ -1,0 +1,160 @@
+//! Makes an argument from what a case states about it, and refuses what does not suit the kernel.
+
+use std::sync::Arc;
+
+use starpu_machine::api::opencl::{AddressSpace, ImageFormat, ImageShape, Parameter};
+
+use super::argument::{Argument, Role};
+use super::clues::{Clues, Meaning};
+use super::error::ArgumentError;
+use super::launch_size::product;
+use crate::kernel::data::{Element, Fill, Scalar};
+use crate::kernel::execute::ParameterType;
+use crate::kernel::spec::ArgumentSpec;
+
+/// The element of an argument whose type was not looked into, or that has no values.
+const BYTE: Element = Element::opaque(1);
+const RGBA_CHANNELS: usize = 4;
+
+/// The argument's `data` stays empty if the case gives it no length.
+pub fn argument(
+    parameter: &Parameter,
+    declared: ParameterType,
+    spec: &ArgumentSpec,
+    clues: &Clues,
+    seed: u64,
+) -> Result<Argument, ArgumentError> {
+    if !suits_declared_type(parameter, declared, spec) {
+        return Err(ArgumentError::WrongType { declared: parameter.type_name.clone() });
+    }
+    let (role, default_element) = role_and_element(parameter, declared, spec, clues)?;
+    let element = spec.element.unwrap_or(default_element);
+    let count = stated_count(role, element, spec)?;
+    let fill = spec.fill.clone().unwrap_or(Fill::Random(None));
+
+    // A list of pixels does not tell an image's width from its height.
+    let has_length = count.is_some() || (fill.has_length() && !matches!(role, Role::Image { .. }));
+    let mut notes = Vec::new();
+    let data =
+        if has_length { fill.generate(element, count, seed, &mut notes)? } else { Vec::new() };
+    let is_integer =
+        matches!(role, Role::Value) && !element.scalar.is_float() && !element.is_struct;
+    Ok(Argument {
+        name: parameter.name.clone(),
+        role,
+        element,
+        fill,
+        guessed_values: spec.fill.is_none() && spec.sampler.is_none(),
+        guessed_count: data.is_empty(),
+        count: data.len() / element.bytes(),
+        data: Arc::new(data),
+        notes,
+        is_size: is_integer && clues.meaning(&parameter.name) == Meaning::Size,
+        expected: None,
+        save: spec.save.clone(),
+        seed,
+    })
+}
+
+/// A driver might accept an argument of the wrong kind or size, and then misread it.
+fn suits_declared_type(
+    parameter: &Parameter,
+    declared: ParameterType,
+    spec: &ArgumentSpec,
+) -> bool {
+    if matches!(declared, ParameterType::Data(element) if element == BYTE) {
+        true
+    } else if spec.image.is_some() {
+        matches!(declared, ParameterType::Image(ImageShape::Plane(..)))
+    } else if spec.sampler.is_some() {
+        matches!(declared, ParameterType::Sampler)
+    } else if let ParameterType::Data(declared) = declared
+        && let Some(stated) = spec.element
+        && parameter.space == AddressSpace::Private
+    {
+        declared.bytes() == stated.bytes()
+    } else {
+        true
+    }
+}
+
+fn role_and_element(
+    parameter: &Parameter,
+    declared: ParameterType,
+    spec: &ArgumentSpec,
+    clues: &Clues,
+) -> Result<(Role, Element), ArgumentError> {
+    let writable = !parameter.read_only;
+    if let Some((shape, format)) = spec.image {
+        return Ok((Role::Image { shape, format, writable }, BYTE));
+    }
+    match declared {
+        ParameterType::Image(default_shape) => {
+            let channel =
+                spec.element.map_or_else(|| clues.pixel(&parameter.name), |element| element.scalar);
+            let shape = match &spec.extent {
+                Some(extent) => resized(default_shape, extent)?,
+                None => default_shape,
+            };
+            let role = Role::Image { shape, format: rgba_format(channel), writable };
+            Ok((role, Element::of(channel, RGBA_CHANNELS)))
+        }
+        ParameterType::Data(element) if spec.sampler.is_none() => {
+            Ok((data_role(parameter, spec), element))
+        }
+        _ => Ok((Role::Sampler(spec.sampler.unwrap_or_default()), BYTE)),
+    }
+}
+
+fn data_role(parameter: &Parameter, spec: &ArgumentSpec) -> Role {
+    match parameter.space {
+        AddressSpace::Private => Role::Value,
+        AddressSpace::Local => Role::Local,
+        space => {
+            if spec.fill == Some(Fill::Null) {
+                return Role::NullBuffer;
+            }
+            let is_global = space == AddressSpace::Global;
+            Role::Buffer { writable: is_global && !parameter.read_only, is_global }
+        }
+    }
+}
+
+fn stated_count(
+    role: Role,
+    element: Element,
+    spec: &ArgumentSpec,
+) -> Result<Option<usize>, ArgumentError> {
+    let count = spec.extent.as_deref().map(product);
+    match role {
+        Role::Value if count.is_some_and(|count| count > 1) => Err(ArgumentError::CountOnValue),
+        Role::Value => Ok(spec.fill.is_some().then_some(1)),
+        Role::Local if spec.fill.as_ref().is_some_and(|fill| *fill != Fill::Null) => {
+            Err(ArgumentError::ValuesForLocal { name: spec.name.clone() })
+        }
+        Role::Sampler(_) if spec.fill.is_some() || count.is_some() => {
+            Err(ArgumentError::ValuesForSampler)
+        }
+        Role::Image { format, .. } if format.pixel_bytes() != element.bytes() => {
+            Err(ArgumentError::WrongPixelSize(element))
+        }
+        Role::Image { shape, .. } => Ok(count.is_some().then(|| product(&shape.extent()))),
+        _ => Ok(count),
+    }
+}
+
+fn rgba_format(channel: Scalar) -> ImageFormat {
+    let data_type = match channel {
+        Scalar::Float(_) => "FLOAT",
+        Scalar::Signed(_) => "SIGNED_INT32",
+        Scalar::Unsigned(_) => "UNSIGNED_INT32",
+    };
+    ImageFormat::from_names("RGBA", data_type).expect("a known format")
+}
+
+fn resized(shape: ImageShape, extent: &[usize]) -> Result<ImageShape, ArgumentError> {
+    if extent.len() != shape.dimensions() {
+        return Err(ArgumentError::WrongImageDimensions { example: shape.sizes().to_vec() });
+    }
+    Ok(shape.with_extent([0, 1, 2].map(|axis| *extent.get(axis).unwrap_or(&1))))
+}

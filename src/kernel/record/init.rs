@@ -1,0 +1,86 @@
+//! `--init`: writes a manifest, beside a kernel file, that repeats the launches just made.
+
+use std::path::{Path, PathBuf};
+
+use starpu_machine::files;
+use toml_edit::{Array, ArrayOfTables, DocumentMut, InlineTable, Item, Table, value};
+
+use super::edit;
+use super::error::RecordError;
+use super::pin::{fill_text, pin};
+use crate::kernel::infer::Plan;
+use crate::kernel::spec::{Expectation, Origin, Suite, manifest};
+
+const HEADING: &str = "# Run it with `starpu run-kernel`; --bless records the outputs as expected.";
+
+pub struct Draft<'a> {
+    suite: &'a Suite,
+    path: PathBuf,
+    cases: ArrayOfTables,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(suite: &'a Suite) -> Result<Self, RecordError> {
+        if suite.origin != Origin::Flags || !suite.file.is_file() {
+            return Err(RecordError::NotPlainCode(suite.file.clone()));
+        }
+        let path = suite.file.with_extension("toml");
+        if path.exists() {
+            return Err(RecordError::ManifestExists(path));
+        }
+        Ok(Self { suite, path, cases: ArrayOfTables::new() })
+    }
+
+    pub fn add(&mut self, plan: &Plan) {
+        let mut case = Table::new();
+        case["kernel"] = value(&plan.kernel);
+        case["seed"] = value(plan.seed as i64);
+        pin(&mut case, plan, &self.path);
+        let args = edit::section(&mut case, "args");
+        for argument in &plan.arguments {
+            if let Some(entry) = args.get_mut(&argument.name).and_then(Item::as_value_mut) {
+                entry.decor_mut().set_suffix(format!(" # {}", argument.element));
+            }
+        }
+        let expect = edit::section(&mut case, "expect");
+        for argument in &plan.arguments {
+            if let Some(expected) = &argument.expected {
+                expect
+                    .insert(&argument.name, value(expectation_entry(&expected.stated, &self.path)));
+            }
+        }
+        self.cases.push(case);
+    }
+
+    /// Returns the manifest's path.
+    pub fn write(self) -> Result<PathBuf, RecordError> {
+        let Self { suite, path, cases } = self;
+        if cases.is_empty() {
+            return Err(RecordError::NothingToDraft(suite.file.clone()));
+        }
+        let includes = suite.includes.iter().flat_map(std::path::absolute);
+        let mut document = DocumentMut::new();
+        document["format"] = value(i64::from(manifest::FORMAT));
+        document["source"] = value(&*suite.file.file_name().unwrap_or_default().to_string_lossy());
+        document["options"] = value(suite.build_options.trim());
+        document["include"] =
+            value(includes.map(|path| path.display().to_string()).collect::<Array>());
+        document["case"] = cases.into();
+        match files::replace(&path, format!("{HEADING}\n{document}").as_bytes()) {
+            Ok(()) => Ok(path),
+            Err(cause) => Err(RecordError::CannotWrite { path, cause }),
+        }
+    }
+}
+
+fn expectation_entry(
+    Expectation { fill, tolerance, .. }: &Expectation,
+    manifest: &Path,
+) -> InlineTable {
+    let mut entry = InlineTable::new();
+    entry.insert("data", fill_text(fill, manifest).into());
+    entry.insert("abs", tolerance.absolute.into());
+    entry.insert("rel", tolerance.relative.into());
+    entry.insert("ulp", i64::try_from(tolerance.ulps).unwrap_or(i64::MAX).into());
+    entry
+}

@@ -1,0 +1,85 @@
+//! Writes a plan's guesses into a manifest's case, so that another version cannot guess otherwise.
+
+use std::path::{Path, PathBuf};
+
+use toml_edit::{Array, InlineTable, Item, TableLike, Value, value};
+
+use super::edit;
+use crate::kernel::data::Fill;
+use crate::kernel::infer::{Argument, Plan, Role};
+use crate::kernel::spec::folder_of;
+
+/// Adds to a case all that it leaves open and `plan` has settled.
+pub fn pin(case: &mut dyn TableLike, plan: &Plan, manifest: &Path) {
+    case.entry("global").or_insert(value(array(&plan.size.global)));
+    if let Some(local) = &plan.size.local {
+        let dimensions = |stated: &Item| stated.as_array().map_or(1, Array::len);
+        if case.get("local").map(dimensions) != Some(local.len()) {
+            edit::set(case, "local", array(local).into());
+        }
+    }
+    let section = edit::section(case, "args");
+    for (index, argument) in plan.arguments.iter().enumerate() {
+        let key = edit::key_for(section, index, &argument.name);
+        pin_argument(section, &key, argument, manifest);
+    }
+}
+
+fn pin_argument(section: &mut dyn TableLike, key: &str, argument: &Argument, manifest: &Path) {
+    let is_new = !section.contains_key(key);
+    let mut details = InlineTable::new();
+    if (argument.guessed_count || is_new)
+        && let Some(count) = count_of(argument)
+    {
+        details.insert("count", count);
+    }
+    // Guessed values under an expectation were altered so that they cannot meet it by chance.
+    // Their fill, once stated, would not give them again.
+    let needs_data = if argument.guessed_values { argument.expected.is_none() } else { is_new };
+    if needs_data && !matches!(argument.role, Role::Local | Role::Sampler(_)) {
+        details.insert("data", data_of(argument, manifest));
+    }
+    if details.is_empty() {
+        return;
+    }
+    if let Some(entry) = section.get_mut(key) {
+        edit::add_details(entry, details);
+    } else if let Some(data) = details.get("data")
+        && details.len() == 1
+    {
+        section.insert(key, value(data.clone()));
+    } else {
+        section.insert(key, value(details));
+    }
+}
+
+fn count_of(argument: &Argument) -> Option<Value> {
+    match argument.role {
+        Role::Image { shape, .. } => Some(array(&shape.sizes()).into()),
+        // Only without a count are expected values compared with just the buffer's beginning.
+        Role::Buffer { .. } if argument.guessed_count && argument.expected.is_some() => None,
+        Role::Buffer { .. } | Role::Local => Some(Value::from(argument.count as i64)),
+        _ => None,
+    }
+}
+
+/// A scalar is written as a TOML number where that is possible.
+fn data_of(argument: &Argument, manifest: &Path) -> Value {
+    let text = fill_text(&argument.fill, manifest);
+    match text.parse() {
+        Ok(number) if argument.is_value() => number,
+        _ => Value::from(text),
+    }
+}
+
+/// A data file in or below the manifest's folder is named by its relative path, so that the folder
+/// can be moved.
+pub fn fill_text(fill: &Fill, manifest: &Path) -> String {
+    let folder = std::path::absolute(folder_of(manifest)).unwrap_or_default();
+    let folder: PathBuf = folder.components().collect();
+    fill.to_string().replace(&format!("@{}/", folder.display()), "@")
+}
+
+fn array(sizes: &[usize]) -> Array {
+    sizes.iter().map(|&size| size as i64).collect()
+}

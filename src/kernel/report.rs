@@ -1,0 +1,28 @@
+//! All that a run of kernels has to tell.
+
+use super::check::CaseResult;
+
+#[derive(Default)]
+pub struct Report {
+    pub results: Vec<CaseResult>,
+    /// The messages for cases that could not be run or recorded as they are written.
+    pub errors: Vec<String>,
+    pub notes: Vec<String>,
+    /// What keeps devices from being used.
+    pub warnings: Vec<String>,
+}
+
+impl Report {
+    pub(super) fn append(&mut self, other: Self) {
+        self.results.extend(other.results);
+        self.errors.extend(other.errors);
+        self.notes.extend(other.notes);
+        self.warnings.extend(other.warnings);
+    }
+
+    /// Returns the text of a file that Perfetto opens.
+    pub fn trace(&self) -> String {
+        let events = self.results.iter().flat_map(|result| &result.trace).map(String::as_str);
+        format!("{{\"traceEvents\":[{}]}}\n", events.collect::<Vec<_>>().join(",\n"))
+    }
+}

@@ -1,0 +1,52 @@
+//! Matches a case with the kernels of a program.
+
+use starpu_machine::api::opencl::Signature;
+
+use super::case::{Case, NamingError, parameter_index};
+
+impl Case {
+    /// Returns those of a program's kernels that the case is for.
+    pub fn select_kernels<'a>(
+        &self,
+        kernels: &[&'a Signature],
+    ) -> Result<Vec<&'a Signature>, NamingError> {
+        let mut selected = kernels.to_vec();
+        if let Some(name) = &self.kernel {
+            selected.retain(|kernel| kernel.name == *name);
+            if selected.is_empty() {
+                let known = kernels.iter().map(|kernel| kernel.name.clone()).collect();
+                return Err(NamingError::NoSuchKernel { name: name.clone(), known });
+            }
+        }
+        for spec in self.arguments.iter().filter(|spec| spec.save.is_some()) {
+            if selected.iter().filter(|kernel| has_parameter(kernel, &spec.name)).count() > 1 {
+                return Err(NamingError::SavedBySeveralKernels { argument: spec.name.clone() });
+            }
+        }
+        Ok(selected)
+    }
+
+    /// A case for several kernels gives each only the arguments that it has. An argument that none
+    /// of the `selected` kernels has is kept, so that it is reported.
+    pub fn for_kernel(&self, kernel: &Signature, selected: &[&Signature]) -> Self {
+        let mut case = self.clone();
+        case.arguments.retain(|spec| {
+            has_parameter(kernel, &spec.name)
+                || !selected.iter().any(|other| has_parameter(other, &spec.name))
+        });
+        case
+    }
+
+    /// Drops the expected values, which a blessing is about to replace.
+    pub fn forget_expectations(&mut self) {
+        for spec in &mut self.arguments {
+            if spec.expect.take().is_some() {
+                spec.awaits_blessing = true;
+            }
+        }
+    }
+}
+
+fn has_parameter(kernel: &Signature, reference: &str) -> bool {
+    parameter_index(reference, kernel).is_some()
+}
