@@ -8,13 +8,8 @@ use crate::{doctor, kernel};
 
 /// The whole life of a helper. It returns only if its parent is gone, or never was one.
 pub fn serve() -> std::io::Result<()> {
-    helper::serve(&[
+    let mut handlers = vec![
         Handler::of::<api::List>(),
-        Handler::of::<bus::Open>(),
-        Handler::of::<bus::Measure>(),
-        Handler::of::<bus::TimeLaunch>(),
-        Handler::of::<bus::UploadTogether>(),
-        Handler::of::<bus::CopyOnHost>(),
         Handler::of::<kernel::Build>(),
         Handler::of::<kernel::Prepare>(),
         Handler::of::<kernel::Upload>(),
@@ -22,5 +17,7 @@ pub fn serve() -> std::io::Result<()> {
         Handler::of::<kernel::Download>(),
         Handler::of::<kernel::Finish>(),
         Handler::of::<doctor::Probe>(),
-    ])
+    ];
+    handlers.extend(bus::job_handlers());
+    helper::serve(&handlers)
 }

@@ -1,6 +1,6 @@
 //! Finds the devices that kernels are to run on, and starts helpers for their drivers.
 
-use starpu_machine::api::opencl::registry::{self, LibraryFolders};
+use starpu_machine::api::opencl::{LibraryFolders, registry};
 use starpu_machine::api::{Api, DeviceKind};
 use starpu_machine::finding::Check;
 use starpu_machine::helper::Helper;

@@ -1,9 +1,9 @@
-//! What was seen on a machine, and what to do about it.
+//! A finding: something that was seen on a machine, with what to do about it.
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-/// The links of the chain from the hardware to a finished kernel, in order.
+/// What a finding is about. The checks are in order, from the hardware to a finished kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Check {
@@ -62,7 +62,10 @@ impl<T: Into<String>> From<T> for Fix {
 impl std::fmt::Display for Fix {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         formatter.write_str(&self.advice)?;
-        self.command.iter().try_for_each(|command| write!(formatter, "\n{command}"))
+        match &self.command {
+            Some(command) => write!(formatter, "\n{command}"),
+            None => Ok(()),
+        }
     }
 }
 
@@ -76,7 +79,10 @@ impl Serialize for Fix {
 impl std::fmt::Display for Finding {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(formatter, "{}.", self.summary)?;
-        self.fix.iter().try_for_each(|fix| write!(formatter, " {fix}"))
+        match &self.fix {
+            Some(fix) => write!(formatter, " {fix}"),
+            None => Ok(()),
+        }
     }
 }
 

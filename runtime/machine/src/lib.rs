@@ -1,7 +1,19 @@
 //! What a machine has, what can compute on it, and what moving data there costs.
 //!
 //! This crate serves the `starpu` command and `starpu-runtime`, which require its exact version. It
-//! has no stable interface of its own.
+//! has no stable interface of its own. It prints nothing: it returns reports, progress events and
+//! errors.
+//!
+//! Each of the main modules builds on those before it:
+//!
+//! 1. [`helper`] runs work in a child process, so that a driver's crash or hang does no harm.
+//! 2. [`topology`] reads the processors, the memory and the PCI bus.
+//! 3. [`api`] puts the device APIs behind two traits.
+//! 4. [`inventory`] finds the drivers and the cards, and places the workers.
+//! 5. [`bus`] measures copies, and models their cost.
+//! 6. [`sampling`] stores the measurements, and writes StarPU's files from them.
+//!
+//! The other modules are small tools that all of these share.
 
 pub mod api;
 pub mod bus;

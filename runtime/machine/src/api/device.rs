@@ -11,9 +11,9 @@ pub enum DeviceKind {
     Gpu,
     Accelerator,
     Cpu,
-    /// Claims every type at once, as Oclgrind does.
+    /// A device that claims to be of every type at once, as Oclgrind does.
     Simulator,
-    /// Runs built-in kernels only.
+    /// A device that runs only the kernels built into it.
     Custom,
 }
 
@@ -28,7 +28,7 @@ pub struct DeviceInfo {
     pub language_version: String,
     pub driver_version: String,
     pub available: bool,
-    /// Devices of the embedded profile may have none.
+    /// Whether it can compile kernels, which a device of the embedded profile need not.
     pub compiler: bool,
     pub compute_units: u64,
     pub memory_bytes: u64,
@@ -50,4 +50,34 @@ pub struct PlatformInfo {
     pub name: String,
     pub version: String,
     pub extensions: Vec<String>,
+}
+
+#[cfg(test)]
+impl DeviceInfo {
+    /// A small, sound GPU for tests to vary.
+    pub(crate) fn example() -> Self {
+        Self {
+            name: "Example".into(),
+            kind: DeviceKind::Gpu,
+            vendor: String::new(),
+            vendor_id: 0,
+            version: String::new(),
+            language_version: String::new(),
+            driver_version: String::new(),
+            available: true,
+            compiler: true,
+            compute_units: 1,
+            memory_bytes: 8 << 20,
+            max_allocation_bytes: 4 << 20,
+            local_memory_bytes: 0,
+            constant_memory_bytes: 0,
+            alignment_bytes: 1,
+            max_work_group: 1,
+            images: false,
+            shares_host_memory: false,
+            pci_address: None,
+            uuid: None,
+            extensions: Vec::new(),
+        }
+    }
 }

@@ -1,12 +1,8 @@
-//! What a driver says it has, and the job that asks it in a helper.
-
-use std::convert::Infallible;
-use std::ffi::OsString;
+//! The platforms and devices that a driver says it has.
 
 use serde::{Deserialize, Serialize};
 
-use super::{Api, DeviceInfo, PlatformInfo};
-use crate::helper::{Job, State};
+use super::{DeviceInfo, PlatformInfo};
 
 /// A device's place in its driver's [`Listing`]. Jobs name a device by it, because a helper that is
 /// started again for the same driver lists the same devices in the same order.
@@ -21,36 +17,29 @@ pub struct DeviceGone;
 /// The platforms and devices of the drivers that one process has loaded.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Listing {
-    pub platforms: Vec<PlatformInfo>,
-    /// In the order of their slots.
-    pub devices: Vec<ListedDevice>,
-    /// The first call that failed.
+    pub platforms: Vec<ListedPlatform>,
+    /// The first call that failed. What could still be listed is in `platforms`.
     pub error: Option<String>,
-    /// Why a driver with no platform did not load.
+    /// Why a driver that shows no platform did not load, in the dynamic linker's words.
     pub load_error: Option<String>,
+}
+
+/// A group of devices that a driver presents together. An API without platforms lists one.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ListedPlatform {
+    pub info: PlatformInfo,
+    pub devices: Vec<ListedDevice>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ListedDevice {
-    /// The index of its platform in [`Listing::platforms`].
-    pub platform: usize,
+    pub slot: Slot,
     pub info: DeviceInfo,
 }
 
-/// The job that lists the devices of the drivers that a helper was started for.
-#[derive(Serialize, Deserialize)]
-pub struct List {
-    pub api: Api,
-    /// The driver's library, if there is only one, so that its failure to load can be explained.
-    pub library: Option<OsString>,
-}
-
-impl Job for List {
-    type Error = Infallible;
-    type Event = ();
-    type Output = Listing;
-
-    fn run(self, _: &mut State, _: &mut dyn FnMut(())) -> Result<Listing, Infallible> {
-        Ok(super::opencl::list(self.library.as_deref()))
+impl Listing {
+    /// The devices of every platform.
+    pub fn devices(&self) -> impl Iterator<Item = &ListedDevice> {
+        self.platforms.iter().flat_map(|platform| &platform.devices)
     }
 }

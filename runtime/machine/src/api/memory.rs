@@ -3,7 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// The kind of memory at the host's end of a copy.
+/// The kind of memory at the host's end of a copy. Pageable memory is the ordinary kind. Pinned
+/// memory is locked in place, so that a device can reach it without a staging copy.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]

@@ -1,17 +1,34 @@
-//! The device APIs, and the types that describe their drivers and devices.
+//! The device APIs, behind a seam that hides which of them is in use.
+//!
+//! A back end is a folder, such as [`opencl`], that implements two traits: [`Discovery`] finds
+//! drivers and devices and explains why one is missing, and [`Transfers`] moves bytes. A back end
+//! does only what cannot be done portably. Numbering the cards, timing the copies and checking the
+//! data are done once, in `inventory` and `bus`, which reach a back end only through the table in
+//! `backends`.
+//!
+//! The other files here hold the types that cross the seam. `docs/device-apis.md` says how to add
+//! a back end.
 
+mod backends;
 mod device;
+mod discovery;
 mod driver;
 mod exclusion;
 mod listing;
 mod memory;
 mod name;
 pub mod opencl;
+mod transfers;
+mod worker_kind;
 
+pub use backends::List;
+pub(crate) use backends::{BACKENDS, Backend, DeviceAddress};
 pub use device::{DeviceInfo, DeviceKind, PlatformInfo};
-pub(crate) use driver::from_registrations;
-pub use driver::{Driver, DriverStatus, Unregistered};
+pub use discovery::{Discovery, Survey, WorkerLimits};
+pub use driver::{Driver, DriverProblem, DriverStatus, Unregistered};
 pub use exclusion::Exclusion;
-pub use listing::{DeviceGone, List, ListedDevice, Listing, Slot};
+pub use listing::{DeviceGone, ListedDevice, ListedPlatform, Listing, Slot};
 pub use memory::Memory;
 pub use name::Api;
+pub use transfers::{DeviceBuffer, DeviceError, PeerPath, Transfers};
+pub use worker_kind::WorkerKind;

@@ -1,55 +1,19 @@
-//! The cost of a copy by its size, and what follows from it.
+//! The time of a copy by its size, and the latency and bandwidth that follow from it.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::estimate::Estimate;
+
 /// No link between a host and anything is this fast.
 const IMPOSSIBLE_MB_S: f64 = 2e6;
-/// A figure whose interval reaches this far from it is called noisy.
-const NOISY: f64 = 0.15;
+/// Every real copy takes longer than the first of these, and less than the second.
+const IMPOSSIBLY_SHORT_US: f64 = 1e-6;
+const IMPOSSIBLY_LONG_US: f64 = 1e12;
+/// A curve is called noisy if the spread at its largest size is above this.
+const NOISY_SPREAD: f64 = 0.15;
 
-/// A median, and the interval that holds the true median 19 times in 20.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Estimate {
-    pub median: f64,
-    pub low: f64,
-    pub high: f64,
-}
-
-impl Estimate {
-    /// From order statistics, which assume nothing of the noise and shrug off a stall. With fewer
-    /// than nine samples the interval is their whole range.
-    pub fn of(samples: &[f64]) -> Self {
-        let mut sorted = samples.to_vec();
-        sorted.sort_by(f64::total_cmp);
-        let n = sorted.len();
-        let outside =
-            (((n as f64 + 1.0) / 2.0 - 0.98 * (n as f64).sqrt()) as usize).saturating_sub(1);
-        Self {
-            median: (sorted[(n - 1) / 2] + sorted[n / 2]) / 2.0,
-            low: sorted[outside],
-            high: sorted[n - 1 - outside],
-        }
-    }
-
-    /// Half the interval, as a share of the median.
-    pub fn spread(self) -> f64 {
-        (self.high - self.low) / 2.0 / self.median
-    }
-
-    /// From microseconds for `bytes` to MB/s.
-    pub fn rate(self, bytes: u64) -> Self {
-        let rate = |us: f64| bytes as f64 / us;
-        Self { median: rate(self.median), low: rate(self.high), high: rate(self.low) }
-    }
-
-    /// To six digits, which keeps records short.
-    pub fn rounded(self) -> Self {
-        let round = |value: f64| format!("{value:.5e}").parse().unwrap_or(value);
-        Self { median: round(self.median), low: round(self.low), high: round(self.high) }
-    }
-}
-
+/// The time that copies of one size took.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Point {
     pub bytes: u64,
@@ -74,96 +38,121 @@ impl Point {
     pub fn time_us(&self) -> Estimate {
         Estimate { median: self.median_us, low: self.low_us, high: self.high_us }
     }
+
+    fn is_possible(&self) -> bool {
+        IMPOSSIBLY_SHORT_US < self.low_us
+            && self.low_us <= self.median_us
+            && self.median_us <= self.high_us
+            && self.high_us < IMPOSSIBLY_LONG_US
+    }
+}
+
+/// Why measured or stored points make no curve.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum CurveError {
+    #[error("a curve needs two sizes or more, above 0 and in rising order")]
+    BadSizes,
+    #[error("impossible time of {median_us} us for {bytes} bytes")]
+    ImpossibleTime { median_us: f64, bytes: u64 },
+    /// This is what a driver that skips its copies gives.
+    #[error("impossible result: {bytes} bytes took hardly longer than one")]
+    ImpossibleRate { bytes: u64 },
+    #[error("a curve's lists differ in length")]
+    UnevenColumns,
 }
 
 /// At least two points, by rising size, with times that a real link could give.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Columns", into = "Columns")]
-pub struct Curve(Vec<Point>);
+pub struct Curve {
+    points: Vec<Point>,
+}
 
 impl Curve {
-    pub fn new(points: Vec<Point>) -> Result<Self, String> {
-        let sound = |p: &Point| {
-            1e-6 < p.low_us
-                && p.low_us <= p.median_us
-                && p.median_us <= p.high_us
-                && p.high_us < 1e12
-        };
-        if points.len() < 2
-            || points[0].bytes == 0
-            || !points.is_sorted_by(|a, b| a.bytes < b.bytes)
-        {
-            return Err("a curve needs two sizes or more, above 0 and in rising order".into());
-        } else if let Some(point) = points.iter().find(|point| !sound(point)) {
-            return Err(format!(
-                "impossible time of {} us for {} bytes",
-                point.median_us, point.bytes
-            ));
+    pub fn new(points: Vec<Point>) -> Result<Self, CurveError> {
+        let sizes_rise = points.is_sorted_by(|smaller, larger| smaller.bytes < larger.bytes);
+        if points.len() < 2 || points[0].bytes == 0 || !sizes_rise {
+            return Err(CurveError::BadSizes);
         }
-        let curve = Self(points);
-        match curve.bandwidth_mb_s().median {
-            0.0..IMPOSSIBLE_MB_S => Ok(curve),
-            _ => Err(format!(
-                "impossible result: {} bytes took hardly longer than one",
-                curve.largest().bytes
-            )),
+        if let Some(&Point { median_us, bytes, .. }) = points.iter().find(|p| !p.is_possible()) {
+            return Err(CurveError::ImpossibleTime { median_us, bytes });
         }
+        let curve = Self { points };
+        if !(0.0..IMPOSSIBLE_MB_S).contains(&curve.bandwidth_mb_s().median) {
+            return Err(CurveError::ImpossibleRate { bytes: curve.largest().bytes });
+        }
+        Ok(curve)
     }
 
     pub fn points(&self) -> &[Point] {
-        &self.0
+        &self.points
     }
 
     pub fn largest(&self) -> &Point {
-        &self.0[self.0.len() - 1]
+        &self.points[self.points.len() - 1]
     }
 
+    /// The time of the smallest copy.
     pub fn latency_us(&self) -> Estimate {
-        self.0[0].time_us()
+        self.points[0].time_us()
     }
 
-    /// At the largest size, less the latency, so that latency + size / bandwidth is exact there.
+    /// The rate at the largest size once the latency is taken off, so that latency plus size over
+    /// bandwidth is exact there.
     pub fn bandwidth_mb_s(&self) -> Estimate {
-        let (top, latency) = (self.largest(), self.0[0].median_us);
-        let net = |us: f64| (us - latency).max(f64::MIN_POSITIVE);
-        let rate =
-            Estimate { median: net(top.median_us), low: net(top.low_us), high: net(top.high_us) }
-                .rate(top.bytes);
+        let largest = self.largest();
+        let latency_us = self.latency_us().median;
+        let moving_us = largest.time_us().map(|time| (time - latency_us).max(f64::MIN_POSITIVE));
+        let rate = moving_us.rate(largest.bytes);
         Estimate { high: rate.high.min(IMPOSSIBLE_MB_S), ..rate }
     }
 
     pub fn is_noisy(&self) -> bool {
-        self.largest().time_us().spread() > NOISY
+        self.largest().time_us().spread() > NOISY_SPREAD
     }
 
-    /// Straight lines between the points. Past the last, the slope of the last stretch, kept
-    /// within a tenth of the overall slope because two noisy points make a poor line.
+    /// The time that a copy of any size should take.
     pub fn time_us(&self, bytes: u64) -> Estimate {
-        let after = self.0.partition_point(|point| point.bytes < bytes).clamp(1, self.0.len() - 1);
-        let (a, b) = (&self.0[after - 1], &self.0[after]);
-        let width = (b.bytes - a.bytes) as f64;
-        if bytes <= b.bytes {
-            let between = |a: f64, b_: f64| {
-                a + (b_ - a) * bytes.saturating_sub(self.0[after - 1].bytes) as f64 / width
-            };
-            return Estimate {
-                median: between(a.median_us, b.median_us),
-                low: between(a.low_us, b.low_us),
-                high: between(a.high_us, b.high_us),
-            };
+        let first_not_smaller = self.points.partition_point(|point| point.bytes < bytes);
+        let upper_index = first_not_smaller.clamp(1, self.points.len() - 1);
+        let lower = &self.points[upper_index - 1];
+        let upper = &self.points[upper_index];
+        if bytes <= upper.bytes {
+            interpolate(lower, upper, bytes)
+        } else {
+            self.extrapolate(lower, upper, bytes)
         }
-        let overall = 1.0 / self.bandwidth_mb_s().median;
-        let slope = ((b.median_us - a.median_us) / width).clamp(0.9 * overall, 1.1 * overall);
-        let median = b.median_us + slope * (bytes - b.bytes) as f64;
+    }
+
+    /// Follows the slope between the last two points. Two noisy points make a poor line, so the
+    /// slope is kept within a tenth of the whole curve's.
+    fn extrapolate(&self, previous: &Point, last: &Point, bytes: u64) -> Estimate {
+        let overall_slope = 1.0 / self.bandwidth_mb_s().median;
+        let last_slope =
+            (last.median_us - previous.median_us) / (last.bytes - previous.bytes) as f64;
+        let slope = last_slope.clamp(0.9 * overall_slope, 1.1 * overall_slope);
+        let median = last.median_us + slope * (bytes - last.bytes) as f64;
         Estimate {
             median,
-            low: median * b.low_us / b.median_us,
-            high: median * b.high_us / b.median_us,
+            low: median * last.low_us / last.median_us,
+            high: median * last.high_us / last.median_us,
         }
     }
 }
 
-/// A curve as it is stored.
+/// Follows the straight line between two points. A size below `lower` takes as long as `lower`.
+fn interpolate(lower: &Point, upper: &Point, bytes: u64) -> Estimate {
+    let width = (upper.bytes - lower.bytes) as f64;
+    let distance = bytes.saturating_sub(lower.bytes) as f64;
+    let between = |start: f64, end: f64| start + (end - start) * distance / width;
+    Estimate {
+        median: between(lower.median_us, upper.median_us),
+        low: between(lower.low_us, upper.low_us),
+        high: between(lower.high_us, upper.high_us),
+    }
+}
+
+/// A curve as it is stored: five lists take fewer lines than a table for each point.
 #[derive(Serialize, Deserialize)]
 struct Columns {
     bytes: Vec<u64>,
@@ -174,7 +163,7 @@ struct Columns {
 }
 
 impl From<Curve> for Columns {
-    fn from(Curve(points): Curve) -> Self {
+    fn from(Curve { points }: Curve) -> Self {
         Self {
             bytes: points.iter().map(|point| point.bytes).collect(),
             median_us: points.iter().map(|point| point.median_us).collect(),
@@ -186,20 +175,20 @@ impl From<Curve> for Columns {
 }
 
 impl TryFrom<Columns> for Curve {
-    type Error = String;
+    type Error = CurveError;
 
-    fn try_from(
-        Columns { bytes, median_us, low_us, high_us, samples }: Columns,
-    ) -> Result<Self, String> {
-        if [median_us.len(), low_us.len(), high_us.len(), samples.len()] != [bytes.len(); 4] {
-            return Err("a curve's lists differ in length".into());
+    fn try_from(columns: Columns) -> Result<Self, CurveError> {
+        let Columns { bytes, median_us, low_us, high_us, samples } = columns;
+        let lengths = [median_us.len(), low_us.len(), high_us.len(), samples.len()];
+        if lengths.iter().any(|&length| length != bytes.len()) {
+            return Err(CurveError::UnevenColumns);
         }
-        let point = |i: usize| Point {
-            bytes: bytes[i],
-            median_us: median_us[i],
-            low_us: low_us[i],
-            high_us: high_us[i],
-            samples: samples[i],
+        let point = |row: usize| Point {
+            bytes: bytes[row],
+            median_us: median_us[row],
+            low_us: low_us[row],
+            high_us: high_us[row],
+            samples: samples[row],
         };
         Self::new((0..bytes.len()).map(point).collect())
     }
@@ -210,17 +199,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_interval_of_a_median_uses_the_textbook_ranks() {
-        let ranks = |n: u32| Estimate::of(&(1..=n).rev().map(f64::from).collect::<Vec<_>>());
-        assert_eq!(ranks(5), Estimate { median: 3.0, low: 1.0, high: 5.0 });
-        assert_eq!(ranks(9), Estimate { median: 5.0, low: 2.0, high: 8.0 });
-        assert_eq!(ranks(100), Estimate { median: 50.5, low: 40.0, high: 61.0 });
-    }
-
-    #[test]
     fn a_copy_that_takes_no_time_is_refused() {
         let curve = |us| Curve::new(vec![Point::of(1, &[10.0]), Point::of(32 << 20, &[us])]);
-        assert!(curve(10.5).unwrap_err().contains("impossible"));
+        assert_eq!(curve(10.5), Err(CurveError::ImpossibleRate { bytes: 32 << 20 }));
         assert!(curve(9.0).is_err());
         assert!(Curve::new(vec![Point::of(0, &[1.0]), Point::of(9, &[2.0])]).is_err());
         assert_eq!(curve(10.0 + 1024.0).unwrap().bandwidth_mb_s().median, 32_768.0);

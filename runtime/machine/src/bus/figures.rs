@@ -1,24 +1,30 @@
-//! What is known of one device's link. These types are stored: see `docs/formats.md`.
+//! The results of measuring. These types are stored as they are: see `docs/formats.md`.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::curve::{Curve, Estimate};
-use super::sweep::Effort;
+use super::curve::Curve;
+use super::estimate::Estimate;
+use super::plan::Effort;
 use crate::api::Memory;
 use crate::topology::pci::Pcie;
+
+/// A device shares a link if it keeps less than this share of its upload rate while all upload.
+const UNSHARED_RATE_SHARE: f64 = 0.8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Direction {
     /// From the host to the device.
     Up,
+    /// From the device to the host.
     Down,
 }
 
+/// The copies in one direction between one NUMA node and a device.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Transfer {
-    /// The OS index, which a cgroup does not renumber.
+    /// The node's OS index, which unlike its logical index is the same inside a cgroup.
     pub numa_node: usize,
     pub direction: Direction,
     pub memory: Memory,
@@ -27,22 +33,43 @@ pub struct Transfer {
     pub curve: Curve,
 }
 
+impl Transfer {
+    fn bandwidth_mb_s(&self) -> f64 {
+        self.curve.bandwidth_mb_s().median
+    }
+}
+
+/// The copies from one NUMA node to another, or within one.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct HostCopy {
+    /// The OS index of the source's node.
+    pub from: usize,
+    /// The OS index of the target's node.
+    pub to: usize,
+    /// Why the thread or a buffer was not where it belonged.
+    pub unbound: Option<String>,
+    pub curve: Curve,
+}
+
+// The rates of a device that are measured at one size only.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Extras {
-    /// Up and down at once from pinned memory, summed.
+    /// The sum of the rates up and down, when both run at once from pinned memory.
     pub both_ways_mb_s: Estimate,
     pub within_device_mb_s: Estimate,
-    /// Mapping a buffer for reading. `None` is a zero-copy map, which has no rate.
+    /// The rate of mapping a buffer for reading. A mapping that copies nothing has none.
     pub map_mb_s: Option<Estimate>,
 }
 
+/// Everything that was measured on one device.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Figures {
     pub effort: Effort,
-    /// Seconds since 1970.
+    /// In seconds since 1970.
     pub measured_at: u64,
-    /// The narrowest link on the way, under load.
+    /// The narrowest PCIe link on the way, under load.
     pub pcie: Option<Pcie>,
+    /// The time that a kernel which does nothing takes.
     pub launch_us: Option<Estimate>,
     /// The pinned upload rate while all devices uploaded at once.
     pub together_mb_s: Option<Estimate>,
@@ -53,39 +80,59 @@ pub struct Figures {
 }
 
 impl Figures {
+    pub(super) fn empty(effort: Effort, measured_at: u64) -> Self {
+        Self {
+            effort,
+            measured_at,
+            pcie: None,
+            launch_us: None,
+            together_mb_s: None,
+            notes: Vec::new(),
+            extras: None,
+            transfers: Vec::new(),
+        }
+    }
+
+    /// The transfer to or from the NUMA node with this OS index.
     pub fn transfer(
         &self,
         numa_node: usize,
         direction: Direction,
         memory: Memory,
     ) -> Option<&Transfer> {
-        self.transfers.iter().find(|own| {
-            (own.numa_node, own.direction, own.memory) == (numa_node, direction, memory)
-        })
+        self.on_each_node(direction, memory).find(|transfer| transfer.numa_node == numa_node)
     }
 
-    /// From the NUMA node that does best.
+    /// The transfer to or from the NUMA node that has the highest bandwidth.
     pub fn best(&self, direction: Direction, memory: Memory) -> Option<&Transfer> {
-        let alike =
-            self.transfers.iter().filter(|own| (own.direction, own.memory) == (direction, memory));
-        alike.max_by(|a, b| {
-            a.curve.bandwidth_mb_s().median.total_cmp(&b.curve.bandwidth_mb_s().median)
-        })
+        self.on_each_node(direction, memory)
+            .max_by(|first, second| first.bandwidth_mb_s().total_cmp(&second.bandwidth_mb_s()))
+    }
+
+    pub fn best_mb_s(&self, direction: Direction, memory: Memory) -> Option<f64> {
+        self.best(direction, memory).map(Transfer::bandwidth_mb_s)
+    }
+
+    fn on_each_node(
+        &self,
+        direction: Direction,
+        memory: Memory,
+    ) -> impl Iterator<Item = &Transfer> {
+        self.transfers
+            .iter()
+            .filter(move |transfer| transfer.direction == direction && transfer.memory == memory)
     }
 
     /// The faster direction's pinned rate, as a share of what the PCIe link carries on paper.
     pub fn pcie_share(&self) -> Option<f64> {
-        let [up, down] =
-            [Direction::Up, Direction::Down].map(|way| self.best_mb_s(way, Memory::Pinned));
-        Some(up?.max(down?) / self.pcie?.capacity_mb_s())
+        let up = self.best_mb_s(Direction::Up, Memory::Pinned)?;
+        let down = self.best_mb_s(Direction::Down, Memory::Pinned)?;
+        Some(up.max(down) / self.pcie?.capacity_mb_s())
     }
 
-    /// Whether uploads slowed by more than a fifth when all devices ran at once.
+    /// Whether its uploads slowed markedly when all devices uploaded at once, if that was tried.
     pub fn shares_a_link(&self) -> Option<bool> {
-        Some(self.together_mb_s?.median < 0.8 * self.best_mb_s(Direction::Up, Memory::Pinned)?)
-    }
-
-    pub fn best_mb_s(&self, direction: Direction, memory: Memory) -> Option<f64> {
-        self.best(direction, memory).map(|transfer| transfer.curve.bandwidth_mb_s().median)
+        let alone_mb_s = self.best_mb_s(Direction::Up, Memory::Pinned)?;
+        Some(self.together_mb_s?.median < UNSHARED_RATE_SHARE * alone_mb_s)
     }
 }

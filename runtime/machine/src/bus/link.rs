@@ -1,11 +1,25 @@
-//! The cost model: one direction between two memory nodes, as commands show it and `dmda` uses it.
+//! The cost model: what a copy from one memory node to another takes. The commands show it, and the
+//! `dmda` scheduler plans with it.
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::curve::{Curve, Estimate, Point};
+use super::curve::{Curve, Point};
+use super::estimate::Estimate;
 use crate::api::Memory;
 use crate::inventory::Node;
+
+// A measured interval covers only the process that measured. A prediction is for another process,
+// so its range is widened by the following shares, which were found by experiment.
+
+/// Pageable copies depend on which pages and caches a process happens to get.
+const PAGEABLE_ALLOWANCE: f64 = 0.30;
+const PINNED_ALLOWANCE: f64 = 0.06;
+/// Short copies vary most. This applies in full where the latency is the whole time.
+const LATENCY_ALLOWANCE: f64 = 0.15;
+/// A curve with fewer points than [`DENSE_CURVE_POINTS`] misses the bends between them.
+const SPARSE_CURVE_ALLOWANCE: f64 = 0.25;
+const DENSE_CURVE_POINTS: usize = 8;
 
 /// How a link's figures came about.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
@@ -18,6 +32,7 @@ pub enum Source {
     Starpu,
 }
 
+/// One direction between two memory nodes, for one kind of host memory.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Link {
     pub from: Node,
@@ -26,7 +41,7 @@ pub struct Link {
     pub source: Source,
     pub bandwidth_mb_s: f64,
     pub latency_us: f64,
-    /// Low and high; StarPU's files have none.
+    /// The low and the high bound. StarPU's files have none.
     pub bandwidth_interval_mb_s: Option<[f64; 2]>,
     pub latency_interval_us: Option<[f64; 2]>,
     pub noisy: bool,
@@ -35,6 +50,7 @@ pub struct Link {
     /// Why the thread or the buffer was not on its NUMA node.
     pub unbound: Option<String>,
     pub curve: Vec<Point>,
+    /// The measured copies that the data goes through, one after another.
     #[serde(skip)]
     legs: Vec<Curve>,
 }
@@ -55,44 +71,23 @@ pub struct Prediction {
 #[derive(Clone, Copy, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Basis {
-    /// Between two measured sizes.
+    /// The size lies between two measured sizes.
     Curve,
-    /// Past the largest measured size.
+    /// The size is above the largest that was measured.
     Extrapolated,
-    /// Down to the host, then up.
+    /// The times down to the host and up to the other device were added.
     Derived,
-    /// StarPU's latency and bandwidth.
+    /// Only StarPU's latency and bandwidth are known.
     TwoFigures,
 }
 
 impl Link {
-    pub fn predict(&self, bytes: u64) -> Prediction {
-        let Estimate { median: time_us, low: low_us, high: high_us } = self.predict_us(bytes);
-        let basis = match self.curve.last() {
-            _ if self.source == Source::Derived => Basis::Derived,
-            None => Basis::TwoFigures,
-            Some(largest) if bytes > largest.bytes => Basis::Extrapolated,
-            Some(_) => Basis::Curve,
-        };
-        Prediction {
-            from: self.from,
-            to: self.to,
-            memory: self.memory,
-            time_us,
-            low_us,
-            high_us,
-            basis,
-        }
-    }
-
-    pub fn find(links: &[Self], from: Node, to: Node, memory: Memory) -> Option<&Self> {
-        links.iter().find(|link| (link.from, link.to, link.memory) == (from, to, memory))
-    }
-
     /// A link made of one measured curve, or of several in a row.
     pub fn from_curves(from: Node, to: Node, memory: Memory, legs: &[&Curve]) -> Self {
-        let latency = sum(legs.iter().map(|leg| leg.latency_us()));
-        let bandwidth = sum(legs.iter().map(|leg| leg.bandwidth_mb_s().rate(1))).rate(1).rounded();
+        let latency: Estimate = legs.iter().map(|leg| leg.latency_us()).sum();
+        // Rates do not add up, but their inverses, the times per byte, do.
+        let us_per_byte: Estimate = legs.iter().map(|leg| leg.bandwidth_mb_s().rate(1)).sum();
+        let bandwidth = us_per_byte.rate(1).rounded();
         let mut link = Self {
             source: if legs.len() == 1 { Source::Measured } else { Source::Derived },
             bandwidth_interval_mb_s: Some([bandwidth.low, bandwidth.high]),
@@ -101,11 +96,11 @@ impl Link {
             legs: legs.iter().copied().cloned().collect(),
             ..Self::from_starpu(from, to, memory, bandwidth.median, latency.median)
         };
-        let whole = |point: &Point| {
+        let over_all_legs = |point: &Point| {
             let time = link.measured_us(point.bytes);
             Point { median_us: time.median, low_us: time.low, high_us: time.high, ..*point }
         };
-        link.curve = legs[0].points().iter().map(whole).collect();
+        link.curve = legs[0].points().iter().map(over_all_legs).collect();
         link
     }
 
@@ -127,42 +122,63 @@ impl Link {
             bandwidth_interval_mb_s: None,
             latency_interval_us: None,
             noisy: false,
-            within_host: matches!((from, to), (Node::Numa(_), Node::Numa(_))),
+            within_host: from.is_host() && to.is_host(),
             unbound: None,
             curve: Vec::new(),
             legs: Vec::new(),
         }
     }
 
+    pub fn find(links: &[Self], from: Node, to: Node, memory: Memory) -> Option<&Self> {
+        links.iter().find(|link| link.from == from && link.to == to && link.memory == memory)
+    }
+
+    /// The time of a copy of this size, with the interval of the process that measured.
     pub fn measured_us(&self, bytes: u64) -> Estimate {
         if self.legs.is_empty() {
             return Estimate::of(&[self.latency_us + bytes as f64 / self.bandwidth_mb_s]);
         }
-        sum(self.legs.iter().map(|leg| leg.time_us(bytes))).rounded()
+        self.legs.iter().map(|leg| leg.time_us(bytes)).sum::<Estimate>().rounded()
     }
 
-    fn predict_us(&self, bytes: u64) -> Estimate {
-        let time = self.measured_us(bytes);
-        // A handful of sizes misses the curve's bends, and short copies vary most between processes.
-        let sparse = if self.curve.len() < 8 { 0.25 } else { 0.0 };
-        let wider =
-            1.0 + drift(self.memory) + sparse + 0.15 * (self.latency_us / time.median).min(1.0);
-        Estimate { median: time.median, low: time.low / wider, high: time.high * wider }.rounded()
+    pub fn predict(&self, bytes: u64) -> Prediction {
+        let measured = self.measured_us(bytes);
+        let widening = self.widening(measured.median);
+        let widened =
+            Estimate { low: measured.low / widening, high: measured.high * widening, ..measured };
+        let time = widened.rounded();
+        Prediction {
+            from: self.from,
+            to: self.to,
+            memory: self.memory,
+            time_us: time.median,
+            low_us: time.low,
+            high_us: time.high,
+            basis: self.basis(bytes),
+        }
     }
-}
 
-fn drift(memory: Memory) -> f64 {
-    match memory {
-        Memory::Pageable => 0.30,
-        Memory::Pinned => 0.06,
+    /// The factor by which another process may lie outside the measured interval, for a copy that
+    /// takes `time_us`.
+    fn widening(&self, time_us: f64) -> f64 {
+        let memory = match self.memory {
+            Memory::Pageable => PAGEABLE_ALLOWANCE,
+            Memory::Pinned => PINNED_ALLOWANCE,
+        };
+        let sparse =
+            if self.curve.len() < DENSE_CURVE_POINTS { SPARSE_CURVE_ALLOWANCE } else { 0.0 };
+        let latency_share = (self.latency_us / time_us).min(1.0);
+        1.0 + memory + sparse + LATENCY_ALLOWANCE * latency_share
     }
-}
 
-fn sum(parts: impl Iterator<Item = Estimate>) -> Estimate {
-    let zero = Estimate { median: 0.0, low: 0.0, high: 0.0 };
-    parts.fold(zero, |a, b| Estimate {
-        median: a.median + b.median,
-        low: a.low + b.low,
-        high: a.high + b.high,
-    })
+    fn basis(&self, bytes: u64) -> Basis {
+        if self.source == Source::Derived {
+            return Basis::Derived;
+        }
+        match self.curve.last() {
+            None => Basis::TwoFigures,
+            Some(largest) if bytes > largest.bytes => Basis::Extrapolated,
+            Some(_) => Basis::Curve,
+        }
+    }
 }

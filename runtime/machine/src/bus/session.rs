@@ -1,21 +1,31 @@
-//! One calibration, from the parent's side: devices start together, and are timed one at a time.
+//! Directs one calibration from the command's process. The devices are opened side by side, and
+//! then timed one at a time, so that no two timed copies disturb each other.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{
-    CopyOnHost, Direction, Effort, Figures, HostCopy, Measure, Memory, Open, Placement, TimeLaunch,
-    UploadTogether,
-};
+use super::device_jobs::{Measure, OpenDevices, TimeLaunch};
+use super::figures::{Figures, HostCopy};
+use super::host_copy::{CopyOnHost, PrepareHostBuffers};
+use super::placement::Placement;
+use super::plan::Effort;
+use super::{host_load, together};
 use crate::helper::{Fault, Helper};
 use crate::inventory::{DeviceNode, Helpers, Machine, Node};
 use crate::progress::Progress;
 use crate::settings::Settings;
-use crate::threads::side_by_side;
-use crate::topology::{Sysroot, pci};
+use crate::threads::side_by_side_with;
+use crate::topology::pci;
+
+/// Timing a launch may take this many timeouts, because a compiler is slow on a cold cache.
+const LAUNCH_TIMEOUTS: u32 = 3;
+/// A device seems busy if an empty kernel takes longer than this, and longer than
+/// [`BUSY_LAUNCH_LATENCIES`] times the latency of a copy.
+const BUSY_LAUNCH_US: f64 = 500.0;
+const BUSY_LAUNCH_LATENCIES: f64 = 20.0;
 
 /// What to measure.
 pub struct Work {
@@ -39,19 +49,22 @@ pub struct Failure {
     pub problem: String,
 }
 
+/// What came of some [`Work`]. Each part of it has either figures or a failure.
 #[derive(Default)]
 pub struct Results {
     pub devices: BTreeMap<Node, Figures>,
     pub host_copies: Vec<HostCopy>,
     pub failures: Vec<Failure>,
+    /// A note, if the host was busy when the measuring began.
     pub busy: Option<String>,
 }
 
-/// Seconds since 1970.
+/// The date, in the form in which it is stored.
 pub fn seconds_since_1970() -> u64 {
     SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs())
 }
 
+/// Does the `work`. A device or a link that fails does not keep the others from being measured.
 pub fn measure(
     machine: &Machine,
     helpers: &mut Helpers,
@@ -59,210 +72,174 @@ pub fn measure(
     settings: &Settings,
     progress: &mut dyn FnMut(Progress),
 ) -> Results {
-    let (effort, timeout) = (work.effort, settings.timeout());
-    let placements: Vec<_> = (0..machine.topology.numa_nodes.len())
-        .map(|node| Placement::on(&machine.topology, node))
-        .collect();
     let devices: Vec<_> =
         work.devices.iter().filter_map(|&node| machine.device_node(node)).collect();
-    let total = 1 + devices.len() * placements.len() + work.host_copies.len();
-    let mut steps = 0..;
-    let mut step = |what: String| {
-        progress(Progress::Step { done: steps.next().unwrap_or(0).min(total), total, what })
+    let device_steps = devices.len() * machine.topology.numa_nodes.len();
+    let mut session = Session {
+        machine,
+        settings,
+        effort: work.effort,
+        helpers,
+        host_helper: Helper::child(Vec::new()),
+        progress,
+        steps_begun: 0,
+        total_steps: 1 + device_steps + work.host_copies.len(),
+        results: Results::default(),
     };
-
-    step("opening the devices".into());
-    // Copies on the host run in a helper with no driver, whose threads could disturb them.
-    let mut host = Helper::child(Vec::new());
-    let within_node = work.host_copies.iter().all(|pair| pair.from == pair.to);
-    let mut openings =
-        vec![(&mut host, Vec::new(), if work.host_copies.is_empty() { 0 } else { 2 })];
-    for (driver, helper) in helpers.by_driver.iter_mut().enumerate() {
-        let slots: Vec<_> = devices
-            .iter()
-            .filter(|device| device.view.driver == driver)
-            .map(|device| device.view.slot)
-            .collect();
-        if slots.is_empty() {
-            helper.discard();
-        }
-        let buffers = usize::from(!slots.is_empty());
-        openings.push((helper, slots, buffers));
+    session.open(&devices, &work.host_copies);
+    session.results.busy = host_load::note_if_busy(&machine.topology);
+    for &device in &devices {
+        session.measure_device(device);
     }
-    side_by_side(
-        openings.into_iter().filter(|(.., buffers)| *buffers > 0),
-        |(helper, slots, buffers)| {
-            helper.call(
-                &Open { slots, effort, placement: placements[0].clone(), buffers, within_node },
-                timeout,
-            )
-        },
-    );
-
-    let mut results = Results { busy: busy_host(machine), ..Results::default() };
-    for device in &devices {
-        match measure_device(
-            device,
-            &mut helpers.by_driver[device.view.driver],
-            &placements,
-            effort,
-            settings,
-            &mut step,
-        ) {
-            Ok(mut figures) => {
-                figures.notes.extend(results.busy.clone());
-                results.devices.insert(device.node, figures);
-            }
-            Err(fault) => {
-                helpers.by_driver[device.view.driver].discard();
-                let what = format!("{} ({})", device.node, device.view.info.name);
-                results.failures.push(Failure { what, problem: fault.to_string() });
-            }
-        }
+    for &pair in &work.host_copies {
+        session.measure_host_copy(pair);
     }
-    for &NumaPair { from, to } in &work.host_copies {
-        let what = format!("{} to {}", Node::Numa(from), Node::Numa(to));
-        step(what.clone());
-        match host.call_timing(
-            &CopyOnHost { from: placements[from].clone(), to: placements[to].clone(), effort },
-            timeout,
-        ) {
-            Ok(copy) => results.host_copies.push(copy),
-            Err(fault) => results.failures.push(Failure { what, problem: fault.to_string() }),
-        }
+    if work.effort == Effort::Thorough && session.results.devices.len() > 1 {
+        session.measure_together();
     }
-    if effort == Effort::Thorough && results.devices.len() > 1 {
-        step("all devices at once".into());
-        upload_together(machine, helpers, &placements, &mut results.devices, timeout);
-    }
-    results
+    session.results
 }
 
-fn measure_device(
-    device: &DeviceNode,
-    helper: &mut Helper,
-    placements: &[Placement],
+struct Session<'a> {
+    machine: &'a Machine,
+    settings: &'a Settings,
     effort: Effort,
-    settings: &Settings,
-    step: &mut dyn FnMut(String),
-) -> Result<Figures, Fault> {
-    let (slot, quick) = (device.view.slot, effort == Effort::Quick);
-    let mut figures = Figures {
-        effort,
-        measured_at: seconds_since_1970(),
-        pcie: None,
-        launch_us: None,
-        together_mb_s: None,
-        notes: Vec::new(),
-        extras: None,
-        transfers: Vec::new(),
-    };
-    for (node, placement) in placements.iter().enumerate() {
-        step(format!("{} and {}", Node::Numa(node), device.node));
-        let nearest = node == device.card.numa_node.unwrap_or(0);
-        let address = device.view.info.pci_address.as_ref().filter(|_| nearest);
-        let job = Measure {
-            slot,
-            placement: placement.clone(),
-            effort,
-            memories: if quick {
-                vec![Memory::Pageable]
-            } else {
-                vec![Memory::Pageable, Memory::Pinned]
-            },
-            extras: nearest,
-            pci_folder: address.map(|address| address.folder(&Sysroot::new(settings))),
-        };
-        let measured = helper.call_timing(&job, settings.timeout())?;
-        figures.transfers.extend(measured.transfers);
-        figures.notes.extend(measured.notes);
-        figures.extras = figures.extras.or(measured.extras);
-        figures.pcie = figures.pcie.or(pci::narrowest(&measured.path).map(|hop| hop.current));
+    helpers: &'a mut Helpers,
+    /// Copies on the host run in a helper with no driver, since a driver's threads could slow them.
+    host_helper: Helper,
+    progress: &'a mut dyn FnMut(Progress),
+    steps_begun: usize,
+    total_steps: usize,
+    results: Results,
+}
+
+impl Session<'_> {
+    fn begin_step(&mut self, what: String) {
+        let total = self.total_steps;
+        (self.progress)(Progress::Step { done: self.steps_begun.min(total), total, what });
+        self.steps_begun += 1;
     }
-    if !quick {
-        // A compiler is slow on a cold cache, and a device need not have one.
-        match helper.call_timing(&TimeLaunch { slot, effort }, settings.timeout() * 3) {
-            Ok(launch) => figures.launch_us = Some(launch),
-            Err(Fault::Failed(why)) => {
-                figures.notes.push(format!("kernel launch was not timed: {why}"))
+
+    /// Has every helper get ready at the same time, and ends those that have nothing to measure.
+    /// A failure is ignored here, because it will happen again where it can be reported.
+    fn open(&mut self, devices: &[DeviceNode], host_copies: &[NumaPair]) {
+        self.begin_step("opening the devices".into());
+        let timeout = self.settings.timeout();
+        let placement = Placement::on(&self.machine.topology, 0);
+        let host_bytes =
+            host_copies.iter().map(|&pair| self.host_copy_job(pair).plan().largest_bytes).max();
+
+        let mut openings = Vec::new();
+        for (driver, helper) in self.helpers.by_driver.iter_mut().enumerate() {
+            let views = devices.iter().map(|device| device.view);
+            let devices: Vec<_> =
+                views.filter(|view| view.driver == driver).map(|view| view.address()).collect();
+            if devices.is_empty() {
+                helper.discard();
+            } else {
+                let job =
+                    OpenDevices { devices, effort: self.effort, placement: placement.clone() };
+                openings.push((helper, job));
+            }
+        }
+        let prepare_host = || {
+            if let Some(bytes) = host_bytes {
+                _ = self.host_helper.call(&PrepareHostBuffers { placement, bytes }, timeout);
+            }
+        };
+        side_by_side_with(openings, |(helper, job)| helper.call(&job, timeout), prepare_host);
+    }
+
+    fn measure_device(&mut self, device: DeviceNode) {
+        match self.device_figures(device) {
+            Ok(mut figures) => {
+                figures.notes.extend(self.results.busy.clone());
+                self.results.devices.insert(device.node, figures);
+            }
+            Err(fault) => {
+                // The driver may be in any state now, so its next device gets a fresh helper.
+                self.helpers.of(device.view).discard();
+                let what = format!("{} ({})", device.node, device.view.info.name);
+                self.results.failures.push(Failure { what, problem: fault.to_string() });
+            }
+        }
+    }
+
+    fn device_figures(&mut self, device: DeviceNode) -> Result<Figures, Fault> {
+        let mut figures = Figures::empty(self.effort, seconds_since_1970());
+        for numa_node in 0..self.machine.topology.numa_nodes.len() {
+            self.begin_step(format!("{} and {}", Node::Numa(numa_node), device.node));
+            let job = Measure::from_node(
+                numa_node,
+                device.view,
+                self.effort,
+                self.machine,
+                self.settings,
+            );
+            let measured =
+                self.helpers.of(device.view).call_timing(&job, self.settings.timeout())?;
+            figures.transfers.extend(measured.transfers);
+            figures.notes.extend(measured.notes);
+            figures.extras = figures.extras.or(measured.extras);
+            figures.pcie = figures.pcie.or(pci::narrowest(&measured.path).map(|hop| hop.current));
+        }
+        if self.effort > Effort::Quick {
+            self.time_launch(device, &mut figures)?;
+        }
+        figures.notes.dedup();
+        Ok(figures)
+    }
+
+    /// A device need not have a compiler, so a launch that is refused is only noted.
+    fn time_launch(&mut self, device: DeviceNode, figures: &mut Figures) -> Result<(), Fault> {
+        let job = TimeLaunch { device: device.view.address(), effort: self.effort };
+        let patience = self.settings.timeout() * LAUNCH_TIMEOUTS;
+        match self.helpers.of(device.view).call_timing(&job, patience) {
+            Ok(launch_us) => figures.launch_us = Some(launch_us),
+            Err(Fault::Failed(cause)) => {
+                figures.notes.push(format!("kernel launch was not timed: {cause}"));
             }
             Err(fault) => return Err(fault),
         }
-    }
-    // Copy engines run beside other programs' kernels, but a launch waits for its turn.
-    let copy_us = figures.transfers[0].curve.latency_us().median;
-    if figures
-        .launch_us
-        .is_some_and(|launch| launch.median > 500.0 && launch.median > 20.0 * copy_us)
-    {
-        figures.notes.push(
-            "the device seemed busy: an empty kernel had to wait; measure again when it is idle"
-                .into(),
-        );
-    }
-    figures.notes.dedup();
-    Ok(figures)
-}
-
-fn upload_together(
-    machine: &Machine,
-    helpers: &mut Helpers,
-    placements: &[Placement],
-    measured: &mut BTreeMap<Node, Figures>,
-    timeout: Duration,
-) {
-    let lead = Duration::from_millis(300 + 50 * measured.len() as u64);
-    let (start, length) = (SystemTime::now() + lead, Duration::from_millis(400));
-    let mut groups: Vec<_> =
-        helpers.by_driver.iter_mut().map(|helper| (helper, Vec::new(), Vec::new())).collect();
-    for (&node, figures) in measured {
-        let Some(device) = machine.device_node(node) else { continue };
-        let Some(best) = figures.best(Direction::Up, Memory::Pinned) else { continue };
-        let placement = placements
-            .iter()
-            .find(|placement| placement.node == best.numa_node)
-            .unwrap_or(&placements[0]);
-        let (_, devices, results) = &mut groups[device.view.driver];
-        devices.push((
-            device.view.slot,
-            placement.clone(),
-            best.curve.largest().bytes.min(32 << 20) as usize,
-        ));
-        results.push(figures);
-    }
-    side_by_side(
-        groups.into_iter().filter(|(_, devices, _)| !devices.is_empty()),
-        |(helper, devices, results)| {
-            let rates = helper
-                .call_timing(&UploadTogether { devices, start, length }, timeout + lead + length);
-            for (place, figures) in results.into_iter().enumerate() {
-                match &rates {
-                    Ok(rates) => figures.together_mb_s = Some(rates[place]),
-                    Err(fault) => figures
-                        .notes
-                        .push(format!("not measured together with the others: {fault}")),
-                }
-            }
-        },
-    );
-}
-
-/// Looks, while the helpers are idle, at how many other threads want a CPU.
-fn busy_host(machine: &Machine) -> Option<String> {
-    let others = || -> Option<usize> {
-        let load = std::fs::read_to_string("/proc/loadavg").ok()?;
-        Some(load.split(' ').nth(3)?.split('/').next()?.parse::<usize>().ok()?.saturating_sub(1))
-    };
-    let mut fewest = usize::MAX;
-    for _ in 0..10 {
-        fewest = fewest.min(others()?);
-        if fewest * 2 < machine.topology.hardware.cores {
-            return None;
+        if seems_busy(figures) {
+            let note = "the device seemed busy: an empty kernel had to wait; measure again when it \
+                        is idle";
+            figures.notes.push(note.into());
         }
-        std::thread::sleep(Duration::from_millis(1));
+        Ok(())
     }
-    let threads = crate::units::count(fewest, "other thread");
-    Some(format!(
-        "the host was busy ({threads} running), so figures may be low; measure again when it is idle"
-    ))
+
+    fn host_copy_job(&self, pair: NumaPair) -> CopyOnHost {
+        CopyOnHost {
+            from: Placement::on(&self.machine.topology, pair.from),
+            to: Placement::on(&self.machine.topology, pair.to),
+            effort: self.effort,
+        }
+    }
+
+    fn measure_host_copy(&mut self, pair: NumaPair) {
+        let what = format!("{} to {}", Node::Numa(pair.from), Node::Numa(pair.to));
+        self.begin_step(what.clone());
+        let job = self.host_copy_job(pair);
+        match self.host_helper.call_timing(&job, self.settings.timeout()) {
+            Ok(copy) => self.results.host_copies.push(copy),
+            Err(fault) => self.results.failures.push(Failure { what, problem: fault.to_string() }),
+        }
+    }
+
+    fn measure_together(&mut self) {
+        self.begin_step("all devices at once".into());
+        let timeout = self.settings.timeout();
+        together::measure(self.machine, self.helpers, &mut self.results.devices, timeout);
+    }
+}
+
+/// Whether another program seems to be using the device. Copies run beside that program's kernels,
+/// but a launch has to wait for its turn.
+fn seems_busy(figures: &Figures) -> bool {
+    let (Some(launch_us), Some(transfer)) = (figures.launch_us, figures.transfers.first()) else {
+        return false;
+    };
+    launch_us.median > BUSY_LAUNCH_US
+        && launch_us.median > BUSY_LAUNCH_LATENCIES * transfer.curve.latency_us().median
 }

@@ -1,261 +1,239 @@
-//! The measuring loop. It sees a link only as a [`Channel`], and time only as a [`Clock`].
+//! The measuring loop, which chooses the sizes to copy and how often to copy each.
+//!
+//! It sees a link only as a [`Channel`], and time only as a [`Clock`]. A first pass climbs from one
+//! byte to the largest size. A second pass spends a fixed time where the curve is least certain.
 
 use std::collections::BTreeMap;
-use std::time::Instant;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use super::clock::{Clock, SHORTEST_SAMPLE_US};
+use super::curve::{Curve, Point};
+use super::error::MeasureError;
+use super::estimate::Estimate;
+use super::plan::{KIB, MIB, Plan};
 
-use super::curve::{Curve, Estimate, Point};
+/// A curve has no size between one byte and this one, since the latency is all that shows there.
+const FIRST_CURVE_BYTES: usize = 256;
+/// Drivers change their method of copying from about this size on, so sizes lie closer there.
+const FIRST_LARGE_BYTES: usize = 64 * KIB;
+/// Sizes go on growing until a copy takes this many times the latency, however long that is.
+const LATENCIES_PER_LARGEST_COPY: f64 = 8.0;
+/// The most by which one size can exceed the one before it, where no curve is wanted.
+const MAX_GROWTH: usize = 1 << 20;
+
+/// A batch takes more than its least number of samples until it has lasted this long.
+const BATCH_US: f64 = 300.0;
+const MAX_SAMPLES_PER_BATCH: usize = 25;
+/// From this size on, a size that has been copied before is not warmed up again.
+const STAYS_WARM_BYTES: usize = 8 * MIB;
+
+/// With fewer samples than this, an interval is only their range, and says little.
+const SAMPLES_FOR_AN_INTERVAL: usize = 9;
+const MAX_SAMPLES_PER_SIZE: usize = 200;
+/// The largest size gives the bandwidth, so it is held to a spread this many times tighter.
+const BANDWIDTH_STRICTNESS: f64 = 8.0;
+/// A point that lies this share of its time off the line between its neighbours is a bend.
+const BEND_SHARE: f64 = 0.04;
+const MAX_POINTS: usize = 32;
 
 /// One direction of one link.
-pub trait Channel {
-    /// Returns when the bytes have arrived.
-    fn copy(&mut self, bytes: usize) -> Result<(), String>;
+pub(super) trait Channel {
+    /// Copies this many bytes, and returns when they have arrived.
+    fn copy(&mut self, bytes: usize) -> Result<(), MeasureError>;
 
     /// Called, untimed, before a batch of copies of this size.
     fn prepare(&mut self, _bytes: usize) {}
 
     /// Called, untimed, after the batch.
-    fn check(&mut self, _bytes: usize) -> Result<(), String> {
+    fn check(&mut self, _bytes: usize) -> Result<(), MeasureError> {
         Ok(())
     }
 }
 
-pub trait Clock {
-    fn now_us(&self) -> f64;
-}
-
-impl Clock for Instant {
-    fn now_us(&self) -> f64 {
-        self.elapsed().as_secs_f64() * 1e6
-    }
-}
-
-/// How much is measured.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
-)]
-#[serde(rename_all = "lowercase")]
-pub enum Effort {
-    /// Only what StarPU's files need.
-    Quick,
-    Normal,
-    Thorough,
-}
-
-/// The limits of one sweep.
-#[derive(Clone, Copy)]
-pub struct Plan {
-    pub largest: usize,
-    /// Whether to measure the sizes between the smallest and the largest.
-    curve: bool,
-    /// Sizes double from 64 KiB up to this one, and grow fourfold elsewhere.
-    doubling_until: usize,
-    /// Sizes stop growing once a copy takes this long.
-    longest_copy_us: f64,
-    /// Time for bends and noise, after the first pass.
-    refine_us: f64,
-    /// A point is settled when its interval is within this share of its median.
-    settled: f64,
-}
-
-impl Plan {
-    /// `room` is the largest buffer that the link's ends can spare.
-    pub fn new(effort: Effort, room: u64) -> Self {
-        let (largest, longest_copy_us, refine_us, settled) = match effort {
-            Effort::Quick => (32 << 20, 8e3, 0.0, 0.05),
-            Effort::Normal => (32 << 20, 8e3, 24e3, 0.01),
-            Effort::Thorough => (256 << 20, 100e3, 1000e3, 0.005),
-        };
-        let largest = 1 << room.clamp(4096, largest).ilog2();
-        Self {
-            largest,
-            curve: effort > Effort::Quick,
-            doubling_until: usize::MAX,
-            longest_copy_us,
-            refine_us,
-            settled,
-        }
-    }
-
-    /// For a CPU device, which has no bus to study: half the size, as in StarPU, and unless the
-    /// effort is thorough, fewer large sizes and no second pass.
-    pub fn within_host(effort: Effort, room: u64) -> Self {
-        let plan = Self::new(effort, room.min(Self::new(effort, u64::MAX).largest as u64 / 2));
-        if effort == Effort::Thorough {
-            plan
-        } else {
-            Self { doubling_until: 1 << 20, refine_us: 0.0, ..plan }
-        }
-    }
-}
-
-const MOST_SAMPLES: usize = 200;
-const MOST_POINTS: usize = 32;
-/// A point this far from the line between its neighbours is a bend.
-const BEND: f64 = 0.04;
-
-struct Sweep<'a, C, K> {
-    channel: &'a mut C,
-    clock: &'a K,
-    on_batch: &'a mut dyn FnMut(),
-    samples_us: BTreeMap<usize, Vec<f64>>,
-}
-
-/// Measures one curve. `on_batch` is called between batches, as a sign of life.
-pub fn sweep(
+/// Measures one curve. `on_batch` is called between batches of copies, as a sign of life.
+pub(super) fn sweep(
     channel: &mut impl Channel,
     clock: &impl Clock,
     plan: Plan,
     on_batch: &mut dyn FnMut(),
-) -> Result<Curve, String> {
-    let mut sweep = Sweep { channel, clock, on_batch, samples_us: BTreeMap::new() };
-    let largest = sweep.first_pass(plan)?;
-    let deadline = clock.now_us() + plan.refine_us;
-    // The headline figures come first, and the bandwidth is held to a tighter interval.
-    while let Some(bytes) = sweep
-        .least_settled(|bytes| if bytes == largest { plan.settled / 8.0 } else { f64::INFINITY })
-        && clock.now_us() < deadline - plan.refine_us / 2.0
-    {
-        sweep.batch(bytes)?;
-    }
-    // One batch of a slow link's largest size can outlast both halves, and bends still need theirs.
-    let deadline = deadline.max(clock.now_us() + plan.refine_us / 2.0);
-    while clock.now_us() < deadline {
-        let bend = sweep.bend().filter(|_| plan.curve);
-        let Some(bytes) = bend.or_else(|| sweep.least_settled(|_| plan.settled)) else { break };
-        sweep.batch(bytes)?;
-    }
-    Curve::new(
-        sweep.samples_us.iter().map(|(&bytes, samples)| Point::of(bytes as u64, samples)).collect(),
-    )
+) -> Result<Curve, MeasureError> {
+    let mut sweep = Sweep { channel, clock, plan, on_batch, samples_us: BTreeMap::new() };
+    let largest = sweep.first_pass()?;
+    sweep.second_pass(largest)?;
+    let points = sweep.samples_us.iter().map(|(&bytes, samples)| Point::of(bytes as u64, samples));
+    Ok(Curve::new(points.collect())?)
 }
 
-impl<C: Channel, K: Clock> Sweep<'_, C, K> {
-    /// Climbs from one byte until the buffer or the patience runs out, and returns the last size.
-    fn first_pass(&mut self, plan: Plan) -> Result<usize, String> {
-        let latency = self.batch(1)?;
-        let mut bytes = if plan.curve { 256 } else { 64 << 10 }.min(plan.largest);
+struct Sweep<'a, L, C> {
+    channel: &'a mut L,
+    clock: &'a C,
+    plan: Plan,
+    on_batch: &'a mut dyn FnMut(),
+    /// The times taken so far, by the size of the copy.
+    samples_us: BTreeMap<usize, Vec<f64>>,
+}
+
+impl<L: Channel, C: Clock> Sweep<'_, L, C> {
+    /// Climbs until the buffer ends or a copy takes too long, and returns the last size.
+    fn first_pass(&mut self) -> Result<usize, MeasureError> {
+        let plan = self.plan;
+        let latency_us = self.batch(1)?;
+        let longest_us = plan.longest_copy_us.max(LATENCIES_PER_LARGEST_COPY * latency_us);
+        let first = if plan.wants_curve { FIRST_CURVE_BYTES } else { FIRST_LARGE_BYTES };
+        let mut bytes = first.min(plan.largest_bytes);
         loop {
-            let time = self.batch(bytes)?;
-            // A link with a long latency must go on until the bytes outweigh it.
-            let patience = plan.longest_copy_us.max(8.0 * latency);
-            let room = 1 << ((patience / time) as usize).clamp(1, 1 << 20).ilog2();
-            let step = match bytes {
-                _ if !plan.curve => room,
-                65_536.. if bytes < plan.doubling_until => room.min(2),
-                _ => room.min(4),
-            };
-            if bytes == plan.largest || step == 1 && self.batch(bytes)? * 2.0 > patience {
+            let time_us = self.batch(bytes)?;
+            if bytes == plan.largest_bytes {
                 return Ok(bytes);
             }
-            bytes = (bytes * step.max(2)).min(plan.largest);
+            let growth = self.growth(bytes, longest_us / time_us);
+            // One stall must not end the climb, so a size that seems too slow is measured again.
+            if growth == 1 && self.batch(bytes)? * 2.0 > longest_us {
+                return Ok(bytes);
+            }
+            bytes = (bytes * growth.max(2)).min(plan.largest_bytes);
         }
     }
 
-    /// Adds samples of one size, more of them the cheaper they are, and returns their median.
-    fn batch(&mut self, bytes: usize) -> Result<f64, String> {
-        const ENOUGH_US: f64 = 300.0;
+    /// The power of two to multiply `bytes` by, given that a copy may take `headroom` times longer.
+    fn growth(&self, bytes: usize, headroom: f64) -> usize {
+        let affordable = 1 << (headroom as usize).clamp(1, MAX_GROWTH).ilog2();
+        if !self.plan.wants_curve {
+            affordable
+        } else if (FIRST_LARGE_BYTES..self.plan.doubling_until_bytes).contains(&bytes) {
+            affordable.min(2)
+        } else {
+            affordable.min(4)
+        }
+    }
+
+    /// Gives up to half of the plan's time to the `largest` size, and the rest to the others.
+    fn second_pass(&mut self, largest: usize) -> Result<(), MeasureError> {
+        let half_us = self.plan.second_pass_us / 2.0;
+        let deadline_us = self.clock.elapsed_us() + self.plan.second_pass_us;
+        let bandwidth_spread = self.plan.target_spread / BANDWIDTH_STRICTNESS;
+        while self.need_for_samples(largest, bandwidth_spread).is_some()
+            && self.clock.elapsed_us() < deadline_us - half_us
+        {
+            self.batch(largest)?;
+        }
+        // On a slow link one batch can outlast both halves, and the other sizes still need theirs.
+        let deadline_us = deadline_us.max(self.clock.elapsed_us() + half_us);
+        while self.clock.elapsed_us() < deadline_us {
+            let Some(bytes) = self.size_at_bend().or_else(|| self.noisiest_size()) else { break };
+            self.batch(bytes)?;
+        }
+        Ok(())
+    }
+
+    /// Adds samples of one size, more of them the cheaper they are. Returns the median of all that
+    /// the size now has.
+    fn batch(&mut self, bytes: usize) -> Result<f64, MeasureError> {
         let samples = self.samples_us.entry(bytes).or_default();
         // The first copy of a size pays for caches, page tables and the driver's staging.
-        let mut warm_up = samples.is_empty() || bytes < 8 << 20;
-        let (least, most) =
-            (samples.len() + if bytes < 4 << 20 { 5 } else { 3 }, samples.len() + 25);
-        let least = if bytes == 1 { least + 10 } else { least };
+        let mut is_warm = !samples.is_empty() && bytes >= STAYS_WARM_BYTES;
+        let least = samples.len() + least_samples_per_batch(bytes);
+        let most = samples.len() + MAX_SAMPLES_PER_BATCH;
         self.channel.prepare(bytes);
-        let start = self.clock.now_us();
+        let start_us = self.clock.elapsed_us();
         while samples.len() < least
-            || (samples.len() < most && self.clock.now_us() - start < ENOUGH_US)
+            || (samples.len() < most && self.clock.elapsed_us() - start_us < BATCH_US)
         {
-            let before = self.clock.now_us();
+            let before_us = self.clock.elapsed_us();
             self.channel.copy(bytes)?;
-            let took = self.clock.now_us() - before;
-            if !std::mem::take(&mut warm_up) {
-                samples.push(took.max(1e-3));
+            let took_us = self.clock.elapsed_us() - before_us;
+            if is_warm {
+                samples.push(took_us.max(SHORTEST_SAMPLE_US));
             }
+            is_warm = true;
         }
         self.channel.check(bytes)?;
         (self.on_batch)();
         Ok(Estimate::of(samples).median)
     }
 
-    fn estimates(&self) -> impl Iterator<Item = (usize, Estimate)> {
-        self.samples_us.iter().map(|(&bytes, samples)| (bytes, Estimate::of(samples)))
+    /// How much a size would gain from more samples, for the time already spent on it. It is `None`
+    /// for a size that has reached `target_spread`, or has had all the samples that it may.
+    fn need_for_samples(&self, bytes: usize, target_spread: f64) -> Option<f64> {
+        let samples = &self.samples_us[&bytes];
+        let time = Estimate::of(samples);
+        let excess = time.spread() / target_spread;
+        let is_uncertain = excess > 1.0 || samples.len() < SAMPLES_FOR_AN_INTERVAL;
+        let spent_us = time.median * samples.len() as f64;
+        (is_uncertain && samples.len() < MAX_SAMPLES_PER_SIZE).then(|| excess / spent_us.sqrt())
     }
 
-    /// The size whose interval most exceeds what is `wanted` of it, for the time already spent.
-    fn least_settled(&self, wanted: impl Fn(usize) -> f64) -> Option<usize> {
-        let open = self.estimates().filter_map(|(bytes, time)| {
-            let (count, excess) = (self.samples_us[&bytes].len(), time.spread() / wanted(bytes));
-            let few = count < 9 && wanted(bytes).is_finite();
-            (count < MOST_SAMPLES && (excess > 1.0 || few))
-                .then(|| (bytes, excess / (time.median * count as f64).sqrt()))
-        });
-        open.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(bytes, _)| bytes)
+    fn noisiest_size(&self) -> Option<usize> {
+        let with_need =
+            |&bytes: &usize| Some((bytes, self.need_for_samples(bytes, self.plan.target_spread)?));
+        highest_scoring(self.samples_us.keys().filter_map(with_need))
     }
 
     /// A new size beside the sharpest bend that noise does not explain.
-    fn bend(&self) -> Option<usize> {
-        let points: Vec<_> = self.estimates().collect();
-        let bends = points.array_windows().filter_map(|&[(a, before), (b, here), (c, after)]| {
-            let line =
-                before.median + (after.median - before.median) * (b - a) as f64 / (c - a) as f64;
-            let miss = (line / here.median - 1.0).abs() - here.spread();
-            let (low, high) =
-                if b as f64 / a as f64 > c as f64 / b as f64 { (a, b) } else { (b, c) };
-            (miss > BEND && low >= 256 && high * 3 > low * 4).then_some(((low + high) / 2, miss))
-        });
-        bends
-            .max_by(|a, b| a.1.total_cmp(&b.1))
-            .map(|(bytes, _)| bytes)
-            .filter(|_| points.len() < MOST_POINTS)
+    fn size_at_bend(&self) -> Option<usize> {
+        if !self.plan.wants_curve || self.samples_us.len() >= MAX_POINTS {
+            return None;
+        }
+        let points: Vec<_> = self
+            .samples_us
+            .iter()
+            .map(|(&bytes, samples)| (bytes, Estimate::of(samples)))
+            .collect();
+        highest_scoring(points.array_windows().filter_map(bend))
     }
 }
 
-/// Times an operation that has no size: once to warm up, then `count` times.
-pub fn repeat<E>(
-    count: usize,
-    mut operation: impl FnMut() -> Result<(), E>,
-) -> Result<Estimate, E> {
-    operation()?;
-    let sample = |_| {
-        let start = Instant::now();
-        operation().map(|()| start.now_us().max(1e-3))
-    };
-    (0..count)
-        .map(sample)
-        .collect::<Result<Vec<_>, _>>()
-        .map(|samples| Estimate::of(&samples).rounded())
+/// The latency is a headline figure and its copies are cheap, while large copies are dear.
+fn least_samples_per_batch(bytes: usize) -> usize {
+    if bytes == 1 {
+        15
+    } else if bytes < 4 * MIB {
+        5
+    } else {
+        3
+    }
+}
+
+/// If the middle one of three sizes lies off the line between the other two, returns a size to add
+/// beside it, and how far off it lies.
+fn bend(points: &[(usize, Estimate); 3]) -> Option<(usize, f64)> {
+    let [(left, left_time), (middle, middle_time), (right, right_time)] = *points;
+    let rise_us = right_time.median - left_time.median;
+    let line_us = left_time.median + rise_us * (middle - left) as f64 / (right - left) as f64;
+    let sharpness = (line_us / middle_time.median - 1.0).abs() - middle_time.spread();
+
+    // The new size halves the wider gap, unless its ends are already within a third of each other.
+    let left_is_wider = middle as f64 / left as f64 > right as f64 / middle as f64;
+    let gap = if left_is_wider { left..middle } else { middle..right };
+    let is_worth_halving = gap.start >= FIRST_CURVE_BYTES && gap.end * 3 > gap.start * 4;
+    (sharpness > BEND_SHARE && is_worth_halving).then_some(((gap.start + gap.end) / 2, sharpness))
+}
+
+/// Of sizes that each come with a score, the one whose score is highest.
+fn highest_scoring(sizes: impl Iterator<Item = (usize, f64)>) -> Option<usize> {
+    sizes.max_by(|(_, first), (_, second)| first.total_cmp(second)).map(|(bytes, _)| bytes)
 }
 
 #[cfg(test)]
 mod tests {
-    use std::cell::Cell;
-
     use super::*;
+    use crate::bus::clock::TestClock;
+    use crate::bus::plan::Effort;
 
-    impl Clock for Cell<f64> {
-        fn now_us(&self) -> f64 {
-            self.get()
-        }
-    }
+    /// A link on which a copy takes the microseconds that a function gives for its size.
+    struct KnownLink<F>(F);
 
-    struct Known<'a, F>(&'a Cell<f64>, F);
-
-    impl<F: FnMut(f64) -> f64> Channel for Known<'_, F> {
-        fn copy(&mut self, bytes: usize) -> Result<(), String> {
-            self.0.set(self.0.get() + self.1(bytes as f64));
+    impl<F: FnMut(f64) -> f64> Channel for KnownLink<F> {
+        fn copy(&mut self, bytes: usize) -> Result<(), MeasureError> {
+            TestClock::advance(self.0(bytes as f64));
             Ok(())
         }
     }
 
-    /// The curve, and the time it took.
+    /// Returns the curve, and the microseconds that measuring it took.
     fn measure(effort: Effort, cost_us: impl FnMut(f64) -> f64) -> (Curve, f64) {
-        let clock = Cell::new(0.0);
-        let curve =
-            sweep(&mut Known(&clock, cost_us), &clock, Plan::new(effort, u64::MAX), &mut || ());
-        (curve.unwrap(), clock.get())
+        let clock = TestClock::start();
+        let curve = sweep(&mut KnownLink(cost_us), &clock, Plan::new(effort), &mut || ());
+        (curve.unwrap(), clock.elapsed_us())
     }
 
     #[test]

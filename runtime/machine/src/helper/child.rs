@@ -1,13 +1,18 @@
-//! The child's end of a helper.
+//! The child's end of a helper, which runs the jobs that arrive.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
+use std::os::fd::RawFd;
 use std::os::unix::net::UnixStream;
 
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Resource, Rlimit, Signal, getpid, kill_process_group, setrlimit};
 
-use super::{Job, Reply, State, frame};
+use super::job::{Job, State};
+use super::protocol::{Header, Reply, frame, job_name, message_length};
+
+/// The lowest descriptor that is none of the three standard streams.
+const FIRST_FREE_DESCRIPTOR: RawFd = 3;
 
 /// One kind of job that the helper accepts.
 pub struct Handler {
@@ -17,46 +22,63 @@ pub struct Handler {
 
 impl Handler {
     pub fn of<J: Job>() -> Self {
-        Self { name: std::any::type_name::<J>(), run: run::<J> }
+        Self { name: job_name::<J>(), run: run::<J> }
     }
 }
 
+/// Runs the jobs that arrive on standard input, which is a socket, until the parent is gone.
+pub fn serve(handlers: &[Handler]) -> io::Result<()> {
+    let mut socket = take_socket()?;
+    // Crashes are expected here, and the core file of a driver takes seconds to write.
+    _ = setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
+    die_with_parent(socket.try_clone()?);
+
+    // The state is never dropped, because releasing a broken device can hang.
+    let state = Box::leak(Box::default());
+    loop {
+        let request = read_request(&mut socket)?;
+        let (name, _) = postcard::take_from_bytes::<&str>(&request).map_err(io::Error::other)?;
+        let handler = handlers.iter().find(|handler| handler.name == name);
+        let handler = handler.ok_or(io::ErrorKind::Unsupported)?;
+        (handler.run)(request, state, &socket)?;
+    }
+}
+
+/// Moves the socket away from standard input, which a driver might read.
+fn take_socket() -> io::Result<UnixStream> {
+    let socket = rustix::io::fcntl_dupfd_cloexec(io::stdin(), FIRST_FREE_DESCRIPTOR)?;
+    let socket = UnixStream::from(socket);
+    // This fails if it is not a socket, as when a person has typed the helper's argument.
+    socket.local_addr()?;
+    rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
+    Ok(socket)
+}
+
+fn read_request(socket: &mut UnixStream) -> io::Result<Vec<u8>> {
+    let mut header = Header::default();
+    socket.read_exact(&mut header)?;
+    let mut request = vec![0; message_length(header)];
+    socket.read_exact(&mut request)?;
+    Ok(request)
+}
+
 fn run<J: Job>(request: Vec<u8>, state: &mut State, mut socket: &UnixStream) -> io::Result<()> {
-    let (_, job): (&str, J) = postcard::from_bytes(&request).map_err(io::Error::other)?;
+    let (_name, job): (&str, J) = postcard::from_bytes(&request).map_err(io::Error::other)?;
+    // A request can hold megabytes of a kernel's input, of which the job now has its own copy.
     drop(request);
     let mut send = |reply: Reply<J::Event, J::Output>| socket.write_all(&frame(&reply));
     let result = job.run(state, &mut |event| _ = send(Reply::Event(event)));
+    // What a kernel printed must reach the parent before the result does.
     crate::os::flush_c_streams();
     send(Reply::Done(result.map_err(|error| error.to_string())))
 }
 
-/// Runs the jobs that arrive on standard input, a socket, until the parent is gone.
-pub fn serve(handlers: &[Handler]) -> io::Result<()> {
-    // Drivers may read standard input and do write to standard output, so the socket moves away.
-    let mut socket = UnixStream::from(rustix::io::fcntl_dupfd_cloexec(io::stdin(), 3)?);
-    socket.local_addr()?;
-    rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
-    // Crashes are expected here, and a core file of a driver takes seconds to write.
-    _ = setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
-    die_with_parent(socket.try_clone()?);
-
-    // Never dropped: releasing a broken device can hang.
-    let state = Box::leak(Box::default());
-    loop {
-        let mut length = [0; 8];
-        socket.read_exact(&mut length)?;
-        let mut request = vec![0; u64::from_le_bytes(length) as usize];
-        socket.read_exact(&mut request)?;
-        let (name, _) = postcard::take_from_bytes::<&str>(&request).map_err(io::Error::other)?;
-        let handler = handlers.iter().find(|handler| handler.name == name);
-        (handler.ok_or(io::ErrorKind::Unsupported)?.run)(request, state, &socket)?;
-    }
-}
-
-/// Watches the socket, because the parent-death signal follows the thread that started the child,
-/// not its process. The whole group goes, so that a compiler started by a driver does too.
+/// Kills this process's group once the parent closes the socket, so that a compiler which a driver
+/// started ends too. Linux's parent-death signal is of no use here: it is sent when the thread that
+/// started the child ends, not its process.
 fn die_with_parent(socket: UnixStream) {
     std::thread::spawn(move || {
+        // A signal can interrupt the wait.
         while poll(&mut [PollFd::new(&socket, PollFlags::RDHUP)], None).is_err() {}
         _ = kill_process_group(getpid(), Signal::KILL);
     });

@@ -1,11 +1,12 @@
-//! The parent's end of a helper: starting it, talking to it without ever blocking, and ending it.
+//! One child process from the parent's side: starting it, talking to it without ever blocking past
+//! a deadline, and ending it.
 
-use std::fs::File;
+use std::ffi::OsString;
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -13,131 +14,64 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, wa
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Fault, HELPER_ARGUMENT, Variables, frame};
+use super::job::Fault;
+use super::output::{Output, Pipes};
+use super::protocol::{HEADER_BYTES, HELPER_ARGUMENT, frame, message_length};
 use crate::stopwatch::{LOOK_EVERY, Stopwatch};
 
-/// What is kept of each output stream, so that a kernel printing for ever costs no memory.
-const OUTPUT_LIMIT: usize = 1 << 20;
+/// How long a helper that has closed its socket is given to end, so that its status can be told.
+const TIME_TO_EXIT: Duration = Duration::from_secs(2);
+const EXIT_POLL_INTERVAL: Duration = Duration::from_millis(1);
 
-/// What a helper printed.
-#[derive(Default)]
-pub struct Output {
-    pub stdout: Vec<u8>,
-    pub stderr: Vec<u8>,
-}
+/// Changes to a helper's environment. A variable with a value is set, and one without is removed.
+pub type Variables = Vec<(&'static str, Option<OsString>)>;
 
+/// A running helper, which is killed when this is dropped.
 pub(super) struct Process {
+    /// It is `None` only while this is being dropped.
     child: Option<Child>,
     socket: UnixStream,
-    /// Standard output and standard error, until each is closed.
-    pipes: [Option<File>; 2],
+    pipes: Pipes,
+    /// Bytes from the socket that do not make a whole message yet.
     received: Vec<u8>,
-    /// Started anew for each job.
-    pub stopwatch: Stopwatch,
+    /// Times the current job.
+    stopwatch: Stopwatch,
+    /// Whether the child is suspended, so that the time does not count against it.
     is_stopped: bool,
 }
 
-impl Process {
-    pub fn spawn(variables: &Variables) -> Result<Self, Fault> {
-        Self::try_spawn(variables)
-            .map_err(|error| Fault::Failed(format!("could not start a helper process: {error}")))
-    }
+/// A wait of at most `patience`, counted in the job's running time from `start`.
+#[derive(Clone, Copy)]
+struct Deadline {
+    start: Duration,
+    patience: Duration,
+}
 
-    fn try_spawn(variables: &Variables) -> io::Result<Self> {
-        let (socket, theirs) = UnixStream::pair()?;
+impl Process {
+    pub fn spawn(variables: &Variables) -> io::Result<Self> {
+        let (socket, childs_socket) = UnixStream::pair()?;
         socket.set_nonblocking(true)?;
-        // This name stays good when the binary is replaced or deleted under a running command.
-        let mut command = Command::new("/proc/self/exe");
-        command.arg0("starpu").arg(HELPER_ARGUMENT).process_group(0);
-        command.stdin(OwnedFd::from(theirs)).stdout(Stdio::piped()).stderr(Stdio::piped());
-        // A Slurm prolog has no PATH, and PoCL aborts if it cannot find the linker.
-        if std::env::var_os("PATH").is_none() {
-            command.env("PATH", "/usr/bin:/bin");
-        }
-        for (name, value) in variables {
-            match value {
-                Some(value) => command.env(name, value),
-                None => command.env_remove(name),
-            };
-        }
-        let mut child = command.spawn()?;
-        let pipes =
-            [child.stdout.take().map(OwnedFd::from), child.stderr.take().map(OwnedFd::from)];
-        let pipes = pipes.map(|pipe| pipe.map(File::from));
+        let mut child = command(variables).stdin(OwnedFd::from(childs_socket)).spawn()?;
         let process = Self {
+            pipes: Pipes::take_from(&mut child),
             child: Some(child),
             socket,
-            pipes,
             received: Vec::new(),
             stopwatch: Stopwatch::start(),
             is_stopped: false,
         };
-        for pipe in process.pipes.iter().flatten() {
-            rustix::io::ioctl_fionbio(pipe, true)?;
-        }
+        process.pipes.set_nonblocking()?;
         Ok(process)
     }
 
-    pub fn send(
-        &mut self,
-        message: &impl Serialize,
-        patience: Duration,
-        output: &mut Output,
-    ) -> Result<(), Fault> {
-        let (frame, since) = (frame(message), self.running_time());
-        let mut rest = &frame[..];
-        while !rest.is_empty() {
-            match self.socket.write(rest) {
-                Ok(written) => rest = &rest[written..],
-                Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                    self.wait(PollFlags::OUT, since, patience, output)?;
-                }
-                Err(_) => return Err(self.cause_of_death(output)),
-            }
-        }
-        Ok(())
+    /// Starts counting time and pauses afresh.
+    pub fn begin_job(&mut self) {
+        self.stopwatch = Stopwatch::start();
     }
 
-    pub fn receive<T: DeserializeOwned>(
-        &mut self,
-        patience: Duration,
-        output: &mut Output,
-    ) -> Result<T, Fault> {
-        let since = self.running_time();
-        loop {
-            let read = self.socket.read_to_end(&mut self.received);
-            if let Some((length, rest)) = self.received.split_first_chunk()
-                && let Some(body) = rest.get(..u64::from_le_bytes(*length) as usize)
-            {
-                let (message, used) = (postcard::from_bytes(body), 8 + body.len());
-                self.received.drain(..used);
-                self.collect(output);
-                return message.map_err(|_| Fault::Crashed("its reply was garbled".into()));
-            }
-            if !read.is_err_and(|error| error.kind() == ErrorKind::WouldBlock) {
-                return Err(self.cause_of_death(output));
-            }
-            self.wait(PollFlags::IN, since, patience, output)?;
-        }
-    }
-
-    /// Sleeps until the socket may be ready, emptying the pipes so that the helper never blocks.
-    fn wait(
-        &mut self,
-        ready: PollFlags,
-        since: Duration,
-        patience: Duration,
-        output: &mut Output,
-    ) -> Result<(), Fault> {
-        let left =
-            patience.checked_sub(self.running_time() - since).ok_or(Fault::Hung(patience))?;
-        let mut watched = vec![PollFd::new(&self.socket, ready)];
-        watched.extend(self.pipes.iter().flatten().map(|pipe| PollFd::new(pipe, PollFlags::IN)));
-        let idle =
-            poll(&mut watched, Timespec::try_from(left.min(LOOK_EVERY)).ok().as_ref()) == Ok(0);
-        self.collect(output);
-        // A dead helper's socket may still be held open by a child of its own.
-        if idle && self.exit_status().is_some() { Err(self.cause_of_death(output)) } else { Ok(()) }
+    /// Whether either process has been suspended since the job began.
+    pub fn was_paused(&self) -> bool {
+        self.stopwatch.was_paused()
     }
 
     /// The time since the job began during which both processes were running.
@@ -146,7 +80,8 @@ impl Process {
         let child = self.child.as_ref().map(Pid::from_child);
         let change = child.and_then(|child| waitid(WaitId::Pid(child), changes).ok()?);
         if let Some(change) = &change {
-            // A driver that touches the terminal is stopped too, but nobody is going to resume it.
+            // A driver that touches the terminal is stopped too, by another signal. Nobody is going
+            // to resume it, so its time must run out.
             self.is_stopped =
                 matches!(change.stopping_signal(), Some(libc::SIGSTOP | libc::SIGTSTP));
         }
@@ -156,38 +91,92 @@ impl Process {
         self.stopwatch.elapsed()
     }
 
-    fn collect(&mut self, output: &mut Output) {
-        for (slot, kept) in self.pipes.iter_mut().zip([&mut output.stdout, &mut output.stderr]) {
-            let Some(pipe) = slot else { continue };
-            if pipe.take(OUTPUT_LIMIT as u64).read_to_end(kept).is_ok_and(|read| read == 0) {
-                *slot = None;
+    /// Sends a message. What the helper prints in the meantime is added to `output`.
+    pub fn send(
+        &mut self,
+        message: &impl Serialize,
+        patience: Duration,
+        output: &mut Output,
+    ) -> Result<(), Fault> {
+        let frame = frame(message);
+        let deadline = Deadline { start: self.running_time(), patience };
+        let mut unsent = &frame[..];
+        while !unsent.is_empty() {
+            match self.socket.write(unsent) {
+                Ok(written) => unsent = &unsent[written..],
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                    self.wait(PollFlags::OUT, deadline, output)?;
+                }
+                Err(_) => return Err(self.cause_of_death(output)),
             }
-            kept.truncate(OUTPUT_LIMIT);
+        }
+        Ok(())
+    }
+
+    /// Waits for a message. What the helper prints in the meantime is added to `output`.
+    pub fn receive<T: DeserializeOwned>(
+        &mut self,
+        patience: Duration,
+        output: &mut Output,
+    ) -> Result<T, Fault> {
+        let deadline = Deadline { start: self.running_time(), patience };
+        loop {
+            // Reading stops with `WouldBlock` for as long as the helper keeps the socket open.
+            let read = self.socket.read_to_end(&mut self.received);
+            let is_open = read.is_err_and(|error| error.kind() == ErrorKind::WouldBlock);
+            if let Some(message) = self.take_message() {
+                self.pipes.drain_into(output);
+                return message.map_err(|_| Fault::Crashed("its reply was garbled".into()));
+            }
+            if !is_open {
+                return Err(self.cause_of_death(output));
+            }
+            self.wait(PollFlags::IN, deadline, output)?;
         }
     }
 
-    fn exit_status(&mut self) -> Option<std::process::ExitStatus> {
+    /// Decodes and removes the first message, if all of it has arrived.
+    fn take_message<T: DeserializeOwned>(&mut self) -> Option<postcard::Result<T>> {
+        let (&header, rest) = self.received.split_first_chunk()?;
+        let length = message_length(header);
+        let message = postcard::from_bytes(rest.get(..length)?);
+        self.received.drain(..HEADER_BYTES + length);
+        Some(message)
+    }
+
+    /// Sleeps until the socket may be `ready`. It empties the pipes, or a helper that prints a lot
+    /// would block.
+    fn wait(
+        &mut self,
+        ready: PollFlags,
+        deadline: Deadline,
+        output: &mut Output,
+    ) -> Result<(), Fault> {
+        let waited = self.running_time() - deadline.start;
+        let left = deadline.patience.checked_sub(waited).ok_or(Fault::Hung(deadline.patience))?;
+        let timeout = Timespec::try_from(left.min(LOOK_EVERY)).ok();
+        let mut watched = vec![PollFd::new(&self.socket, ready)];
+        watched.extend(self.pipes.still_open().map(|pipe| PollFd::new(pipe, PollFlags::IN)));
+        let nothing_happened = poll(&mut watched, timeout.as_ref()) == Ok(0);
+        self.pipes.drain_into(output);
+        // The socket of a dead helper stays open if a process that it started still holds it.
+        if nothing_happened && self.exit_status().is_some() {
+            return Err(self.cause_of_death(output));
+        }
+        Ok(())
+    }
+
+    fn exit_status(&mut self) -> Option<ExitStatus> {
         self.child.as_mut()?.try_wait().ok()?
     }
 
     fn cause_of_death(&mut self, output: &mut Output) -> Fault {
         let mut stopwatch = Stopwatch::start();
-        while self.exit_status().is_none() && stopwatch.elapsed() < Duration::from_secs(2) {
-            std::thread::sleep(Duration::from_millis(1));
+        while self.exit_status().is_none() && stopwatch.elapsed() < TIME_TO_EXIT {
+            std::thread::sleep(EXIT_POLL_INTERVAL);
         }
-        self.collect(output);
-        let status = self.exit_status();
-        Fault::Crashed(match (status.and_then(|s| s.signal()), status.and_then(|s| s.code())) {
-            (Some(libc::SIGSEGV), _) => "SIGSEGV, a bad memory access".into(),
-            (Some(libc::SIGBUS), _) => "SIGBUS, a bad memory access".into(),
-            (Some(libc::SIGABRT), _) => "SIGABRT, it aborted".into(),
-            (Some(libc::SIGFPE), _) => "SIGFPE, an arithmetic fault".into(),
-            (Some(libc::SIGILL), _) => "SIGILL, an illegal instruction".into(),
-            (Some(libc::SIGKILL), _) => "SIGKILL, perhaps for want of memory".into(),
-            (Some(signal), _) => format!("signal {signal}"),
-            (None, Some(code)) => format!("it ended the process with status {code}"),
-            (None, None) => "it closed its connection".into(),
-        })
+        self.pipes.drain_into(output);
+        Fault::Crashed(describe_exit(self.exit_status()))
     }
 }
 
@@ -195,8 +184,44 @@ impl Drop for Process {
     fn drop(&mut self) {
         let Some(mut child) = self.child.take() else { return };
         _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
-        // A process stuck in a kernel driver may never end, and a healthy GPU's takes a tenth of a
-        // second to. Neither is waited for.
+        // A process that is stuck in a kernel driver may never end, and one with a healthy GPU
+        // takes a tenth of a second to. Another thread therefore does the waiting.
         _ = std::thread::Builder::new().spawn(move || child.wait());
+    }
+}
+
+/// The command that starts this program as a helper, in a process group of its own.
+fn command(variables: &Variables) -> Command {
+    // This path stays good when the binary is replaced or deleted under a running command.
+    let mut command = Command::new("/proc/self/exe");
+    command.arg0("starpu").arg(HELPER_ARGUMENT).process_group(0);
+    command.stdout(Stdio::piped()).stderr(Stdio::piped());
+    // A Slurm prolog has no PATH, and PoCL aborts if it cannot find the linker.
+    if std::env::var_os("PATH").is_none() {
+        command.env("PATH", "/usr/bin:/bin");
+    }
+    for (name, value) in variables {
+        match value {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        };
+    }
+    command
+}
+
+/// Says how a helper ended. `None` is for one that has hung up but is still running.
+fn describe_exit(status: Option<ExitStatus>) -> String {
+    if let Some(code) = status.and_then(|status| status.code()) {
+        return format!("it ended the process with status {code}");
+    }
+    match status.and_then(|status| status.signal()) {
+        Some(libc::SIGSEGV) => "SIGSEGV, a bad memory access".into(),
+        Some(libc::SIGBUS) => "SIGBUS, a bad memory access".into(),
+        Some(libc::SIGABRT) => "SIGABRT, it aborted".into(),
+        Some(libc::SIGFPE) => "SIGFPE, an arithmetic fault".into(),
+        Some(libc::SIGILL) => "SIGILL, an illegal instruction".into(),
+        Some(libc::SIGKILL) => "SIGKILL, perhaps for want of memory".into(),
+        Some(signal) => format!("signal {signal}"),
+        None => "it closed its connection".into(),
     }
 }

@@ -1,7 +1,7 @@
 //! A card, which is a piece of hardware, and each API's view of it.
 
-use super::Node;
-use crate::api::{Api, DeviceInfo, Exclusion, PlatformInfo, Slot};
+use super::node::Node;
+use crate::api::{Api, DeviceAddress, DeviceInfo, Exclusion, PlatformInfo, Slot};
 use crate::topology::pci::PciAddress;
 
 /// A card's number, which `--device` takes and every report shows.
@@ -103,8 +103,13 @@ impl View {
         format!("Device {} ({})", self.card, self.info.name)
     }
 
+    /// How a job names this device to its driver's helper.
+    pub(crate) fn address(&self) -> DeviceAddress {
+        DeviceAddress { api: self.api, slot: self.slot }
+    }
+
     /// Whether it shows an earlier card again, through another driver.
-    pub fn is_through_second_driver(&self) -> bool {
+    pub(super) fn is_through_second_driver(&self) -> bool {
         matches!(self.exclusion, Some(Exclusion::SecondDriver { .. }))
     }
 }

@@ -13,12 +13,13 @@ impl Sysroot {
         Self(settings.sysroot.clone().unwrap_or("/".into()))
     }
 
+    /// Where an absolute path of the machine lies within this tree.
     pub fn join(&self, path: impl AsRef<Path>) -> PathBuf {
         let path = path.as_ref();
         self.0.join(path.strip_prefix("/").unwrap_or(path))
     }
 
-    /// The entries of a folder, sorted; none if it cannot be read.
+    /// The sorted entries of a folder. One that cannot be read has none.
     pub fn list(&self, folder: impl AsRef<Path>) -> Vec<PathBuf> {
         let entries = std::fs::read_dir(self.join(folder)).into_iter().flatten().flatten();
         let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();

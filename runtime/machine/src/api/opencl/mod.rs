@@ -1,5 +1,9 @@
 //! OpenCL: finding its drivers and devices, and the objects that compute on them.
 //!
+//! `discovery` and `transfers` implement the seam's two traits. Discovery draws on `loader`,
+//! `registry` and `libraries` for the drivers, on `device` and `describe` for the devices, on
+//! `starpu` for what StarPU makes of them, and on `explain` for what is missing.
+//!
 //! The objects (`context`, `buffer`, `image`, `sampler`, `queue`, `event`, `program`, `kernel`)
 //! wrap those of the opencl3 crate. Broken drivers are this project's business, so nothing here
 //! panics on what a driver answers: `handle` releases objects quietly, `query` bounds the size of
@@ -7,26 +11,35 @@
 
 mod buffer;
 mod context;
+mod describe;
 mod device;
+mod discovery;
 mod error;
 mod event;
+mod explain;
 mod handle;
 mod image;
 mod image_format;
 mod kernel;
+mod libraries;
+mod loader;
 mod program;
 mod query;
 mod queue;
 mod region;
 pub mod registry;
 mod sampler;
+mod starpu;
+mod transfers;
 
 pub use buffer::Buffer;
 pub use context::Context;
-pub(crate) use device::list;
 pub use device::{DeviceId, device};
+pub(super) use discovery::Drivers;
 pub use error::ClError;
-use error::{Result, during};
+pub use libraries::LibraryFolders;
+pub(super) use transfers::open;
+
 pub use event::Event;
 pub use image::{ImageAccess, ImageShape};
 pub use image_format::ImageFormat;

@@ -1,0 +1,77 @@
+//! The table of back ends, and the ways to reach one from inside a helper.
+
+use std::convert::Infallible;
+use std::ffi::OsString;
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Api, DeviceError, DeviceInfo, Discovery, Listing, Slot, Transfers, WorkerKind, opencl,
+};
+use crate::helper::{Job, State};
+
+/// Every back end. Cards are numbered in this order, so a new back end goes last: the cards that
+/// only it reaches then come after those that users already know by number.
+pub(crate) static BACKENDS: &[Backend] = &[Backend {
+    api: Api::OpenCl,
+    worker_kind: WorkerKind::OpenCl,
+    runs_kernels: true,
+    discovery: &opencl::Drivers,
+    open: opencl::open,
+}];
+
+/// The code that serves one device API.
+pub(crate) struct Backend {
+    pub api: Api,
+    pub worker_kind: WorkerKind,
+    /// Whether the task runtime and `run-kernel` can use its devices.
+    pub runs_kernels: bool,
+    pub discovery: &'static dyn Discovery,
+    pub open: OpenDevice,
+}
+
+type OpenDevice = fn(Slot) -> Result<Box<dyn Transfers>, DeviceError>;
+
+impl Backend {
+    /// The back end of an API that a driver or a view names.
+    pub fn of(api: Api) -> &'static Self {
+        let found = BACKENDS.iter().find(|backend| backend.api == api);
+        found.expect("only an API with a back end has drivers and views")
+    }
+}
+
+/// How a job names a device to the helper that has loaded its driver.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct DeviceAddress {
+    pub api: Api,
+    pub slot: Slot,
+}
+
+impl DeviceAddress {
+    /// Describes the device without opening it.
+    pub fn info(self) -> Result<&'static DeviceInfo, DeviceError> {
+        Ok(Backend::of(self.api).discovery.device_info(self.slot)?)
+    }
+
+    pub fn open(self) -> Result<Box<dyn Transfers>, DeviceError> {
+        (Backend::of(self.api).open)(self.slot)
+    }
+}
+
+/// The job that lists the devices of the drivers that a helper was started for.
+#[derive(Serialize, Deserialize)]
+pub struct List {
+    pub api: Api,
+    /// The driver's library, if there is only one, so that its failure to load can be explained.
+    pub library: Option<OsString>,
+}
+
+impl Job for List {
+    type Error = Infallible;
+    type Event = ();
+    type Output = Listing;
+
+    fn run(self, _: &mut State, _: &mut dyn FnMut(())) -> Result<Listing, Infallible> {
+        Ok(Backend::of(self.api).discovery.list(self.library.as_deref()))
+    }
+}

@@ -1,0 +1,100 @@
+//! The half of a back end that finds drivers and devices, and explains why one is missing.
+
+use std::cmp::Ordering;
+use std::ffi::OsStr;
+
+use super::{
+    DeviceGone, DeviceInfo, Driver, DriverProblem, Exclusion, ListedPlatform, Listing,
+    PlatformInfo, Slot, Unregistered,
+};
+use crate::finding::Finding;
+use crate::helper::Variables;
+use crate::settings::{IndexList, Settings};
+use crate::topology::pci::{Gpu, Vendor};
+
+/// Finds the drivers and devices of one API.
+///
+/// Only [`Self::list`] and [`Self::device_info`] may run a driver's code. The other methods are
+/// called in the command's own process, which a broken driver must not be able to end.
+pub trait Discovery: Sync {
+    // Finding the drivers.
+
+    /// The file of the library through which programs reach the drivers, if it is installed.
+    fn loader(&self) -> Option<String>;
+
+    /// The drivers that a program would load. One that is not worth asking has its problem set.
+    fn drivers(&self, settings: &Settings) -> Vec<Driver>;
+
+    /// Stands for all the drivers at once, where they are loaded into this process.
+    fn combined_driver(&self) -> Driver;
+
+    /// The drivers that are installed, but are not among the `registered` ones.
+    fn unregistered(&self, registered: &[Driver], settings: &Settings) -> Vec<Unregistered>;
+
+    /// The environment in which a helper loads `driver` and no other.
+    fn helper_variables(&self, driver: &Driver) -> Variables;
+
+    // Asking them.
+
+    /// Loads the drivers into this process and lists their devices. If `library` is given and
+    /// shows nothing, the listing says why it did not load.
+    fn list(&self, library: Option<&OsStr>) -> Listing;
+
+    /// Describes one of the devices that [`Self::list`] gives in this process.
+    fn device_info(&self, slot: Slot) -> Result<&'static DeviceInfo, DeviceGone>;
+
+    // What StarPU does with the devices.
+
+    /// The order in which a program that loads every driver sees two platforms. Platforms that
+    /// compare equal stay in the order of their drivers.
+    fn compare_platforms(
+        &self,
+        first: &ListedPlatform,
+        second: &ListedPlatform,
+        settings: &Settings,
+    ) -> Ordering;
+
+    /// Why StarPU would not count this device as a memory node, if it would not.
+    fn exclusion(
+        &self,
+        device: &DeviceInfo,
+        platform: &PlatformInfo,
+        settings: &Settings,
+    ) -> Option<Exclusion>;
+
+    /// The settings that decide which of the counted devices get a worker.
+    fn worker_limits<'a>(&self, settings: &'a Settings) -> WorkerLimits<'a>;
+
+    /// The memory that the settings allow a worker on the device with this ordinal.
+    fn memory_limit_mib(&self, ordinal: usize, settings: &Settings) -> Option<usize>;
+
+    // Explaining what is missing.
+
+    /// What keeps every driver of this API from being used, such as a missing loader.
+    fn common_problem(&self) -> Option<DriverProblem>;
+
+    /// What to install for this vendor's GPUs, as the object of "Install ...".
+    fn driver_package(&self, vendor: Vendor) -> &'static str;
+
+    /// What is wrong with the way that drivers are registered, and how to mend it.
+    fn explain_registration(&self, survey: &Survey, settings: &Settings) -> Vec<Finding>;
+}
+
+/// The settings that decide which of one API's devices get a worker, with their variables' names.
+pub struct WorkerLimits<'a> {
+    /// At most this many devices get one.
+    pub count: Option<usize>,
+    pub count_variable: &'static str,
+    /// Only the devices with these ordinals get one, in this order.
+    pub list: Option<&'a IndexList>,
+    pub list_variable: &'static str,
+}
+
+/// What was found for one API, from which its back end explains what is missing.
+pub struct Survey<'a> {
+    pub has_drivers: bool,
+    pub has_devices: bool,
+    pub unregistered: Vec<&'a Unregistered>,
+    /// The GPUs on the PCI bus that this API does not reach.
+    pub missing_gpus: Vec<&'a Gpu>,
+}

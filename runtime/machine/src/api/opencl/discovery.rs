@@ -1,0 +1,114 @@
+//! OpenCL's implementation of [`Discovery`], which hands each question to the file that answers it.
+
+use std::cmp::Ordering;
+use std::ffi::OsStr;
+use std::path::PathBuf;
+
+use super::libraries::LibraryFolders;
+use super::loader::{self, Loader};
+use super::registry::{self, Registration};
+use super::{device, explain, starpu};
+use crate::api::{
+    Api, DeviceGone, DeviceInfo, Discovery, Driver, DriverProblem, Exclusion, ListedPlatform,
+    Listing, PlatformInfo, Slot, Survey, Unregistered, WorkerLimits,
+};
+use crate::finding::Finding;
+use crate::helper::Variables;
+use crate::settings::Settings;
+use crate::topology::pci::Vendor;
+
+/// The OpenCL drivers of this machine.
+pub(in crate::api) struct Drivers;
+
+impl Discovery for Drivers {
+    fn loader(&self) -> Option<String> {
+        Loader::find().map(|loader| loader.path.clone())
+    }
+
+    fn drivers(&self, settings: &Settings) -> Vec<Driver> {
+        let registrations = registry::registrations(settings);
+        let folders = LibraryFolders::new(settings);
+        let files: Vec<_> =
+            registrations.iter().map(|registration| library_file(registration, &folders)).collect();
+        let mut drivers = Vec::new();
+        for (index, Registration { source, library, flaw }) in registrations.iter().enumerate() {
+            let mut driver = Driver::new(Api::OpenCl, library.clone(), source.clone());
+            if let Some(flaw) = flaw {
+                driver.set_problem(explain::flawed_file(&driver, flaw));
+            } else if let Some(first) = files[..index].iter().position(|file| *file == files[index])
+            {
+                let first = &registrations[first];
+                driver.set_problem(explain::duplicate(&driver, first, &registrations));
+            }
+            drivers.push(driver);
+        }
+        drivers
+    }
+
+    fn combined_driver(&self) -> Driver {
+        Driver::new(Api::OpenCl, loader::LIBRARY_NAME.into(), "the loader".into())
+    }
+
+    fn unregistered(&self, registered: &[Driver], settings: &Settings) -> Vec<Unregistered> {
+        LibraryFolders::new(settings).unregistered(registered)
+    }
+
+    fn helper_variables(&self, driver: &Driver) -> Variables {
+        registry::only(&driver.path)
+    }
+
+    fn list(&self, library: Option<&OsStr>) -> Listing {
+        device::list(library)
+    }
+
+    fn device_info(&self, slot: Slot) -> Result<&'static DeviceInfo, DeviceGone> {
+        device::device(slot).map(|(_, info)| info)
+    }
+
+    fn compare_platforms(
+        &self,
+        first: &ListedPlatform,
+        second: &ListedPlatform,
+        settings: &Settings,
+    ) -> Ordering {
+        starpu::compare_platforms(first, second, settings)
+    }
+
+    fn exclusion(
+        &self,
+        device: &DeviceInfo,
+        platform: &PlatformInfo,
+        settings: &Settings,
+    ) -> Option<Exclusion> {
+        starpu::exclusion(device, platform, settings)
+    }
+
+    fn worker_limits<'a>(&self, settings: &'a Settings) -> WorkerLimits<'a> {
+        starpu::worker_limits(settings)
+    }
+
+    fn memory_limit_mib(&self, ordinal: usize, settings: &Settings) -> Option<usize> {
+        starpu::memory_limit_mib(ordinal, settings)
+    }
+
+    fn common_problem(&self) -> Option<DriverProblem> {
+        explain::missing_loader()
+    }
+
+    fn driver_package(&self, vendor: Vendor) -> &'static str {
+        explain::driver_package(vendor)
+    }
+
+    fn explain_registration(&self, survey: &Survey, settings: &Settings) -> Vec<Finding> {
+        explain::registration(survey, settings)
+    }
+}
+
+/// The file that a sound registration leads to, so that two names for one library compare equal.
+fn library_file(registration: &Registration, folders: &LibraryFolders) -> Option<PathBuf> {
+    if registration.flaw.is_some() {
+        return None;
+    }
+    let found = folders.find(&registration.library).and_then(|path| path.canonicalize().ok());
+    Some(found.unwrap_or_else(|| registration.library.clone()))
+}

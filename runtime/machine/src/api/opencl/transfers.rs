@@ -1,0 +1,104 @@
+//! OpenCL's implementation of [`Transfers`].
+
+use std::sync::OnceLock;
+
+use super::device::device;
+use super::{BuildError, ClError, Context, Kernel, Queue, WorkSize};
+use crate::api::{DeviceBuffer, DeviceError, Slot, Transfers};
+
+struct OpenDevice {
+    queue: Queue,
+    /// Carries the download while `queue` uploads. It is created when it is first needed.
+    second_queue: OnceLock<Result<Queue, ClError>>,
+    /// A failure to build it is kept too, so that the compiler runs only once.
+    empty_kernel: OnceLock<Result<Kernel, BuildError>>,
+    one_work_item: WorkSize,
+    context: Context,
+}
+
+/// Opens the device in `slot` for copies.
+pub(in crate::api) fn open(slot: Slot) -> Result<Box<dyn Transfers>, DeviceError> {
+    let (id, _) = device(slot)?;
+    let context = Context::open(id)?;
+    Ok(Box::new(OpenDevice {
+        queue: context.queue()?,
+        second_queue: OnceLock::new(),
+        empty_kernel: OnceLock::new(),
+        one_work_item: WorkSize::new([1]).in_groups_of([1]),
+        context,
+    }))
+}
+
+impl OpenDevice {
+    fn second_queue(&self) -> Result<&Queue, ClError> {
+        self.second_queue.get_or_init(|| self.context.queue()).as_ref().map_err(Clone::clone)
+    }
+
+    fn empty_kernel(&self) -> Result<&Kernel, DeviceError> {
+        let build = || Ok(self.context.build("kernel void nothing() {}", "")?.kernel("nothing")?);
+        let built = self.empty_kernel.get_or_init(build);
+        built.as_ref().map_err(|error| DeviceError::driver(error.clone()))
+    }
+}
+
+impl Transfers for OpenDevice {
+    fn allocate(&self, bytes: usize) -> Result<DeviceBuffer, DeviceError> {
+        Ok(DeviceBuffer::new(self.context.buffer(bytes)?))
+    }
+
+    fn with_pinned(
+        &self,
+        bytes: usize,
+        work: &mut dyn FnMut(&mut [u8]),
+    ) -> Result<(), DeviceError> {
+        Ok(self.context.with_pinned(&self.queue, bytes, work)?)
+    }
+
+    fn upload(&self, host: &[u8], to: &DeviceBuffer) -> Result<(), DeviceError> {
+        Ok(self.queue.write(to.get(), host)?)
+    }
+
+    fn download(&self, from: &DeviceBuffer, host: &mut [u8]) -> Result<(), DeviceError> {
+        Ok(self.queue.read(from.get(), host)?)
+    }
+
+    fn copy_both_ways(
+        &self,
+        up: &[u8],
+        to: &DeviceBuffer,
+        from: &DeviceBuffer,
+        down: &mut [u8],
+    ) -> Result<(), DeviceError> {
+        Ok(self.queue.exchange(to.get(), up, self.second_queue()?, from.get(), down)?)
+    }
+
+    fn copy_within(
+        &self,
+        from: &DeviceBuffer,
+        to: &DeviceBuffer,
+        bytes: usize,
+    ) -> Result<(), DeviceError> {
+        Ok(self.queue.copy(from.get(), to.get(), bytes)?)
+    }
+
+    fn map(&self, buffer: &DeviceBuffer, bytes: usize) -> Result<(), DeviceError> {
+        Ok(self.queue.sync_to_host(buffer.get(), 0, bytes)?)
+    }
+
+    fn prepare_launch(&self) -> Result<(), DeviceError> {
+        self.empty_kernel().map(|_| ())
+    }
+
+    fn launch_empty(&self) -> Result<(), DeviceError> {
+        let kernel = self.empty_kernel()?;
+        // SAFETY: the kernel has no argument and does nothing, so it touches no memory.
+        let _event = unsafe { self.queue.launch(kernel, &self.one_work_item) }?;
+        Ok(self.queue.finish()?)
+    }
+}
+
+impl From<ClError> for DeviceError {
+    fn from(error: ClError) -> Self {
+        Self::driver(error)
+    }
+}

@@ -1,0 +1,21 @@
+//! The kinds of worker: one for the host's cores, and one for each back end.
+
+/// What a worker computes on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum WorkerKind {
+    /// A core of the host.
+    Cpu,
+    /// An OpenCL device, driven from a core of the host.
+    OpenCl,
+}
+
+/// `cpu` or `opencl`.
+impl std::fmt::Display for WorkerKind {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.pad(match self {
+            Self::Cpu => "cpu",
+            Self::OpenCl => "opencl",
+        })
+    }
+}

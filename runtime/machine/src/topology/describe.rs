@@ -1,0 +1,156 @@
+//! Copies what this project needs out of hwloc's tree of objects.
+
+use std::collections::BTreeMap;
+
+use hwlocality::Topology as Hwloc;
+use hwlocality::cpu::binding::CpuBindingFlags;
+use hwlocality::cpu::cpuset::CpuSet;
+use hwlocality::cpu::kind::CpuKind;
+use hwlocality::object::TopologyObject;
+use hwlocality::object::attributes::ObjectAttributes;
+use hwlocality::object::types::ObjectType;
+
+use super::host::{Cache, CoreKind, Hardware, NumaNode, Origin, Pu, Topology};
+use super::pci::{Gpu, PciAddress};
+use crate::settings::Settings;
+
+const CACHE_LEVELS: [(ObjectType, &str); 4] = [
+    (ObjectType::L1Cache, "L1"),
+    (ObjectType::L2Cache, "L2"),
+    (ObjectType::L3Cache, "L3"),
+    (ObjectType::L4Cache, "L4"),
+];
+
+pub(super) fn topology(hwloc: &Hwloc, origin: Origin, settings: &Settings) -> Topology {
+    let cpu_mask = if origin == Origin::ThisMachine && !settings.ignore_cpu_mask {
+        hwloc.cpu_binding(CpuBindingFlags::THREAD).ok()
+    } else {
+        None
+    };
+    let pu_objects: Vec<_> = hwloc.objects_with_type(ObjectType::PU).collect();
+    let numa_nodes: Vec<_> = hwloc
+        .objects_with_type(ObjectType::NUMANode)
+        .map(|object| numa_node(object, &pu_objects))
+        .collect();
+    let pus: Vec<_> =
+        pu_objects.iter().map(|object| pu(object, &numa_nodes, cpu_mask.as_ref())).collect();
+    let hardware = hardware(hwloc);
+    Topology {
+        origin,
+        packages: hwloc.objects_with_type(ObjectType::Package).len(),
+        cores: hardware.cores,
+        caches: caches(hwloc),
+        core_kinds: core_kinds(hwloc, &pus),
+        described_gpus: hwloc.pci_devices().filter_map(gpu).collect(),
+        pus,
+        numa_nodes,
+        hardware,
+    }
+}
+
+pub(super) fn hardware(hwloc: &Hwloc) -> Hardware {
+    let count = |kind| hwloc.objects_with_type(kind).len();
+    let model = hwloc.normal_objects().find_map(|object| object.info("CPUModel"));
+    Hardware {
+        cpu_model: model.map_or(String::new(), |model| model.to_string_lossy().trim().into()),
+        cores: match count(ObjectType::Core) {
+            0 => count(ObjectType::PU),
+            cores => cores,
+        },
+        numa_nodes: count(ObjectType::NUMANode),
+        memory_bytes: hwloc.root_object().total_memory(),
+    }
+}
+
+fn os_index(object: &TopologyObject) -> usize {
+    object.os_index().unwrap_or(object.logical_index())
+}
+
+fn numa_node(object: &TopologyObject, pus: &[&TopologyObject]) -> NumaNode {
+    let is_local = |&pu: &usize| object.cpuset().is_some_and(|set| set.is_set(os_index(pus[pu])));
+    NumaNode {
+        os_index: os_index(object),
+        memory_bytes: object.total_memory(),
+        has_cpus: object.complete_cpuset().is_some_and(|set| !set.is_empty()),
+        pus: (0..pus.len()).filter(is_local).collect(),
+    }
+}
+
+/// Without a `cpu_mask`, every PU is granted.
+fn pu(object: &TopologyObject, numa_nodes: &[NumaNode], cpu_mask: Option<&CpuSet>) -> Pu {
+    let enclosing = |kind| object.first_ancestor_with_type(kind).map(TopologyObject::logical_index);
+    // A PU can be local to several nodes, of which the one with the fewest PUs is the nearest.
+    let nearest_node = (0..numa_nodes.len())
+        .filter(|&node| numa_nodes[node].pus.contains(&object.logical_index()))
+        .min_by_key(|&node| numa_nodes[node].pus.len());
+    Pu {
+        os_index: os_index(object),
+        core: enclosing(ObjectType::Core).unwrap_or(object.logical_index()),
+        package: enclosing(ObjectType::Package),
+        numa_node: nearest_node.unwrap_or(0),
+        granted: cpu_mask.is_none_or(|mask| mask.is_set(os_index(object))),
+    }
+}
+
+fn caches(hwloc: &Hwloc) -> Vec<Cache> {
+    let mut caches = Vec::new();
+    for (kind, level) in CACHE_LEVELS {
+        let mut counts_by_size = BTreeMap::new();
+        for object in hwloc.objects_with_type(kind) {
+            if let Some(ObjectAttributes::Cache(cache)) = object.attributes() {
+                *counts_by_size.entry(cache.size().map_or(0, u64::from)).or_default() += 1;
+            }
+        }
+        for (bytes, count) in counts_by_size {
+            caches.push(Cache { level, bytes, count });
+        }
+    }
+    caches
+}
+
+fn core_kinds(hwloc: &Hwloc, pus: &[Pu]) -> Vec<CoreKind> {
+    let kinds: Vec<_> = hwloc.cpu_kinds().into_iter().flatten().collect();
+    if kinds.len() < 2 {
+        return Vec::new();
+    }
+    let describe = |(index, kind): (usize, &CpuKind)| {
+        let members: Vec<_> = pus.iter().filter(|pu| kind.cpuset.is_set(pu.os_index)).collect();
+        CoreKind {
+            name: info(kind, "CoreType").unwrap_or_else(|| name_by_rank(kind, index, kinds.len())),
+            cores: members.chunk_by(|a, b| a.core == b.core).count(),
+            pus: members.len(),
+            max_mhz: info(kind, "FrequencyMaxMHz").and_then(|mhz| mhz.parse().ok()),
+        }
+    };
+    kinds.iter().enumerate().map(describe).collect()
+}
+
+fn info(kind: &CpuKind, name: &str) -> Option<String> {
+    let info = kind.infos.iter().find(|info| info.name().to_bytes() == name.as_bytes())?;
+    Some(info.value().to_string_lossy().into_owned())
+}
+
+/// Names a kind of core that has no name. If hwloc can rank the kinds, it lists the least powerful
+/// first.
+fn name_by_rank(kind: &CpuKind, index: usize, kind_count: usize) -> String {
+    if kind.efficiency.is_none() {
+        format!("kind {index}")
+    } else if index == 0 {
+        "least powerful".into()
+    } else if index == kind_count - 1 {
+        "most powerful".into()
+    } else {
+        "in between".into()
+    }
+}
+
+fn gpu(object: &TopologyObject) -> Option<Gpu> {
+    let Some(ObjectAttributes::PCIDevice(pci)) = object.attributes() else { return None };
+    let address = PciAddress::new(
+        pci.domain().into(),
+        pci.bus_id().into(),
+        pci.bus_device().into(),
+        pci.function().into(),
+    );
+    Gpu::recognise(address, pci.class_id(), pci.vendor_id(), pci.device_id())
+}

@@ -1,0 +1,101 @@
+//! The host's processors and memory, as plain data.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::pci;
+
+/// Where a [`Topology`] comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Origin {
+    ThisMachine,
+    /// hwloc's own variables stand in for this machine: nothing can be bound.
+    Simulated,
+    /// `STARPU_HWLOC_INPUT` describes another machine.
+    OtherMachine,
+}
+
+/// The processors and the memory that this process can see.
+///
+/// Every index is hwloc's logical one, which has no gaps, unless it is named `os_index`. That is
+/// the number by which the operating system knows the same thing.
+#[derive(Clone, Debug)]
+pub struct Topology {
+    pub origin: Origin,
+    pub packages: usize,
+    /// Where hwloc sees no cores, each PU counts as one.
+    pub cores: usize,
+    pub pus: Vec<Pu>,
+    pub numa_nodes: Vec<NumaNode>,
+    pub caches: Vec<Cache>,
+    /// It is empty if all the cores are alike.
+    pub core_kinds: Vec<CoreKind>,
+    pub hardware: Hardware,
+    /// The GPUs and accelerators that another machine's XML lists.
+    pub(crate) described_gpus: Vec<pci::Gpu>,
+}
+
+/// The whole host, including what a cgroup hides from this process.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Hardware {
+    pub cpu_model: String,
+    pub cores: usize,
+    pub numa_nodes: usize,
+    pub memory_bytes: u64,
+}
+
+/// A processing unit, which is hwloc's name for a hardware thread.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Pu {
+    pub os_index: usize,
+    pub core: usize,
+    pub package: Option<usize>,
+    pub numa_node: usize,
+    /// Whether this process's CPU mask includes it.
+    pub granted: bool,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct NumaNode {
+    pub os_index: usize,
+    pub memory_bytes: u64,
+    /// The PUs that it is local to. A node that is only memory has none.
+    pub pus: Vec<usize>,
+    /// Whether any PU is local to it, counting those that a cgroup hides.
+    #[serde(skip)]
+    pub has_cpus: bool,
+}
+
+/// All the caches of one level and size.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Cache {
+    pub level: &'static str,
+    pub bytes: u64,
+    pub count: usize,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct CoreKind {
+    pub name: String,
+    pub cores: usize,
+    pub pus: usize,
+    pub max_mhz: Option<u32>,
+}
+
+impl Topology {
+    pub fn memory_bytes(&self) -> u64 {
+        self.numa_nodes.iter().fold(0, |sum, node| sum.saturating_add(node.memory_bytes))
+    }
+
+    /// The logical indexes of the PUs that this process may run on.
+    pub fn granted_pus(&self) -> impl Iterator<Item = usize> {
+        (0..self.pus.len()).filter(|&pu| self.pus[pu].granted)
+    }
+
+    /// The OS indexes of the granted PUs that are local to a NUMA node.
+    pub fn granted_cpus_near(&self, numa_node: usize) -> Vec<usize> {
+        let near = self.numa_nodes[numa_node].pus.iter().map(|&pu| &self.pus[pu]);
+        near.filter(|pu| pu.granted).map(|pu| pu.os_index).collect()
+    }
+}

@@ -1,0 +1,83 @@
+//! Decides where the topology comes from, and has hwloc load it.
+//!
+//! hwloc's discovery of I/O devices stays off for this machine: its OpenCL plugin would load every
+//! driver into this process, and it takes longer than all the rest.
+
+use std::path::Path;
+
+use hwlocality::Topology as Hwloc;
+use hwlocality::topology::builder::{BuildFlags, TypeFilter};
+
+use super::describe;
+use super::host::{Origin, Topology};
+use crate::settings::{SettingError, Settings};
+
+impl Topology {
+    /// Loads this machine's topology, or the one that a variable describes.
+    pub fn load(settings: &Settings) -> Result<Self, SettingError> {
+        if let Some(path) = &settings.hwloc_input {
+            let hwloc = from_xml("STARPU_HWLOC_INPUT", path)?;
+            return Ok(describe::topology(&hwloc, Origin::OtherMachine, settings));
+        }
+        let hwloc = from_hwlocs_variables(settings)?;
+        if !hwloc.is_this_system() {
+            return Ok(describe::topology(&hwloc, Origin::Simulated, settings));
+        }
+        let mut topology = describe::topology(&hwloc, Origin::ThisMachine, settings);
+        if let Some(whole) = whole_host_if_confined(&hwloc) {
+            topology.hardware = describe::hardware(&whole);
+        }
+        Ok(topology)
+    }
+}
+
+/// Whether a topology will be read from XML. Only then are hwloc's plugins worth loading, because
+/// one of them is its better XML parser.
+pub fn reads_xml(settings: &Settings) -> bool {
+    settings.hwloc_input.is_some() || settings.environment.get("HWLOC_XMLFILE").is_some()
+}
+
+/// hwloc would read these variables itself, but if one is wrong it silently describes the real
+/// machine instead.
+fn from_hwlocs_variables(settings: &Settings) -> Result<Hwloc, SettingError> {
+    if let Some(description) = settings.environment.get("HWLOC_SYNTHETIC") {
+        from_synthetic(&description.to_string_lossy())
+    } else if let Some(path) = settings.environment.get("HWLOC_XMLFILE") {
+        from_xml("HWLOC_XMLFILE", path.as_ref())
+    } else {
+        Hwloc::new().map_err(|error| {
+            SettingError::new("hwloc", format!("{error}; check the HWLOC_* variables"))
+        })
+    }
+}
+
+fn from_synthetic(description: &str) -> Result<Hwloc, SettingError> {
+    let load = || Hwloc::builder().from_synthetic(description).ok()?.build().ok();
+    load().ok_or_else(|| {
+        let problem =
+            format!("hwloc cannot read {description:?}; write it like \"pack:2 core:4 pu:2\"");
+        SettingError::new("HWLOC_SYNTHETIC", problem)
+    })
+}
+
+/// `variable` is the one that named the file, for the error.
+fn from_xml(variable: &str, path: &Path) -> Result<Hwloc, SettingError> {
+    let error = |cause: &str| SettingError::new(variable, format!("{}: {cause}", path.display()));
+    // hwloc does not say why it cannot open a file.
+    std::fs::File::open(path).map_err(|cause| error(&cause.to_string()))?;
+    let load = || {
+        let builder = Hwloc::builder().with_io_type_filter(TypeFilter::KeepImportant).ok()?;
+        builder.from_xml_file(path).ok()?.build().ok()
+    };
+    load().ok_or_else(|| error("hwloc cannot read it; make one with `lstopo machine.xml`"))
+}
+
+/// If a cgroup hides some cores or memory from this process, loads the topology again with them.
+fn whole_host_if_confined(visible: &Hwloc) -> Option<Hwloc> {
+    let sees_everything = visible.cpuset() == visible.complete_cpuset()
+        && visible.nodeset() == visible.complete_nodeset();
+    if sees_everything {
+        return None;
+    }
+    Hwloc::builder().with_flags(BuildFlags::INCLUDE_DISALLOWED).ok()?.build().ok()
+}
