@@ -14,6 +14,7 @@ mod kernel;
 mod outputs;
 mod render;
 mod service;
+mod walk;
 
 use std::process::ExitCode;
 

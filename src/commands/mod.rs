@@ -57,7 +57,7 @@ impl<'a> Session<'a> {
             // SAFETY: a session is made before any work, so no other thread exists yet.
             unsafe { std::env::set_var("HWLOC_PLUGINS_PATH", "") };
         }
-        console.quiet = starpu_machine::settings::is_silent(&settings);
+        console.quiet = settings.silent;
         Ok(Self { settings, devices: common.device.clone(), console })
     }
 

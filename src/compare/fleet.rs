@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use starpu_machine::api::Api;
 use starpu_machine::bus::{Direction, Link, Memory};
-use starpu_machine::files::{self, has_extension};
+use starpu_machine::files::has_extension;
 use starpu_machine::inventory::Node;
 
 use starpu_machine::sampling::{Location, Presence, Record, Set};
@@ -106,7 +106,7 @@ impl Fleet {
                     _ = found.entry(file.with_extension("")).or_insert(file)
                 }
                 Ok(_) => {}
-                Err(error) => self.unreadable.push(files::unwalkable(&error)),
+                Err(error) => self.unreadable.push(crate::walk::explain_error(&error)),
             }
         }
         if found.is_empty() && path.is_dir() {

@@ -1,19 +1,13 @@
-//! What a long job is doing now.
+//! The events by which a long job tells its caller what it is doing.
 
 use std::time::Duration;
 
 #[derive(Clone, Debug)]
 pub enum Progress {
-    Step {
-        done: usize,
-        total: usize,
-        what: String,
-    },
-    /// Another process holds the host's lock.
+    /// The job has finished `done` of its `total` steps, and is working on `what`.
+    Step { done: usize, total: usize, what: String },
+    /// The job is waiting for another process, which holds the host's calibration lock.
     Waiting,
-    /// A driver has not listed its devices yet, and is given this long in all.
-    SlowDriver {
-        name: String,
-        patience: Duration,
-    },
+    /// A driver has not listed its devices yet. It is given `patience` in all to do so.
+    SlowDriver { name: String, patience: Duration },
 }

@@ -1,23 +1,30 @@
-//! Words for commands that people will paste into a shell.
+//! Quoting for the commands that we suggest, which people will paste into a shell.
 
 use std::ffi::OsStr;
 
-/// `word` as one word of any POSIX shell, in printable characters on one line.
+/// Writes `word` as one word of any POSIX shell, in printable characters on one line.
 pub fn quote(word: impl AsRef<OsStr>) -> String {
     let word = word.as_ref();
-    let printable = word.to_str().filter(|text| !text.contains(char::is_control));
-    if let Some(quoted) = printable.and_then(|text| shlex::try_quote(text).ok()) {
+    if let Some(text) = word.to_str()
+        && !text.contains(char::is_control)
+        && let Ok(quoted) = shlex::try_quote(text)
+    {
         return quoted.into();
     }
-    let spell = |&byte: &u8| match byte {
-        b'/' | b'.' | b'_' => char::from(byte).into(),
-        _ if byte.is_ascii_alphanumeric() => char::from(byte).into(),
-        _ => format!("\\{byte:03o}"),
-    };
-    format!("\"$(printf '{}')\"", word.as_encoded_bytes().iter().map(spell).collect::<String>())
+    // POSIX quotes have no escapes, so `printf` has to make the bytes that cannot be shown.
+    let escaped: String = word.as_encoded_bytes().iter().copied().map(escape_for_printf).collect();
+    format!("\"$(printf '{escaped}')\"")
 }
 
-/// A command that makes `line` the only line of a file that belongs to root.
+fn escape_for_printf(byte: u8) -> String {
+    if byte.is_ascii_alphanumeric() || matches!(byte, b'/' | b'.' | b'_') {
+        char::from(byte).into()
+    } else {
+        format!("\\{byte:03o}")
+    }
+}
+
+/// Returns a command that makes `line` the only line of a file that belongs to root.
 pub fn write_as_root(line: &str, file: impl AsRef<OsStr>) -> String {
     // Some shells' `echo` obeys backslashes.
     let print = if line.contains('\\') { "printf '%s\\n'" } else { "echo" };

@@ -24,7 +24,7 @@ pub struct Overrides {
 
 #[derive(Debug, thiserror::Error)]
 pub enum LoadError {
-    #[error("{}", files::unwalkable(.0))]
+    #[error("{}", crate::walk::explain_error(.0))]
     UnreadableFolder(walkdir::Error),
     #[error("{} holds no .cl or .program_test file; name a manifest by its own path", .0.display())]
     EmptyFolder(PathBuf),

@@ -159,7 +159,8 @@ impl Reader<'_> {
             return Err(Located::new(None, error));
         }
         toml::from_str(self.text).map_err(|error| {
-            let (line, why) = files::explain_toml_error(self.text, &error);
+            let files::TomlProblem { line, message: why } =
+                files::explain_toml_error(self.text, &error);
             Located::new(Some(&Place { file: self.file.into(), line }), ManifestError::Toml(why))
         })
     }

@@ -6,14 +6,19 @@ use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
 /// A byte that is not UTF-8, such as Latin-1 in a comment, stands in the text as this private-use
 /// code point plus its value.
-const STRAY_BYTES: u32 = 0x10_FF00;
+const FIRST_STRAY_BYTE: u32 = 0x10_FF00;
 
 /// A file's text, with what is needed to save it the way it was saved before.
 pub struct EditedText {
     byte_order_mark: Vec<u8>,
     encoding: &'static Encoding,
-    /// Each line without its end, and that end.
-    lines: Vec<(String, &'static str)>,
+    lines: Vec<Line>,
+}
+
+struct Line {
+    text: String,
+    /// The characters that end the line. The last line of a file may have none.
+    end: Option<&'static str>,
 }
 
 impl EditedText {
@@ -23,71 +28,82 @@ impl EditedText {
         let text = if encoding == UTF_8 {
             decode_keeping_stray_bytes(body)
         } else {
-            encoding.decode_without_bom_handling(body).0.into()
+            let (text, _had_errors) = encoding.decode_without_bom_handling(body);
+            text.into()
         };
         Self { byte_order_mark: byte_order_mark.into(), encoding, lines: split_lines(&text) }
     }
 
-    /// The text to edit, with `\n` line ends.
+    /// Returns the text to edit, in which every line ends with `\n`.
     pub fn text(&self) -> String {
-        self.lines.iter().flat_map(|(line, _)| [line, "\n"]).collect()
+        self.lines.iter().flat_map(|line| [&line.text, "\n"]).collect()
     }
 
-    /// The file's new bytes. An unchanged line keeps its own end, and a new line takes the end of
-    /// the line before it.
+    /// Returns the bytes to save for the edited text, in the file's encoding and with its line ends.
     pub fn encode(&self, edited: &str) -> Vec<u8> {
-        let mut old_ends: HashMap<&str, VecDeque<&str>> = HashMap::new();
-        for (line, end) in &self.lines {
-            old_ends.entry(line).or_default().push_back(end);
+        let text = self.restore_line_ends(edited);
+        let body = if self.encoding == UTF_16LE {
+            text.encode_utf16().flat_map(u16::to_le_bytes).collect()
+        } else if self.encoding == UTF_16BE {
+            text.encode_utf16().flat_map(u16::to_be_bytes).collect()
+        } else {
+            encode_restoring_stray_bytes(&text)
+        };
+        [self.byte_order_mark.as_slice(), &body].concat()
+    }
+
+    /// An unchanged line keeps the end that it had, and a new line takes the end of the one before.
+    fn restore_line_ends(&self, edited: &str) -> String {
+        let mut old_ends: HashMap<&str, VecDeque<Option<&str>>> = HashMap::new();
+        for line in &self.lines {
+            old_ends.entry(&line.text).or_default().push_back(line.end);
         }
-        let mut usual_end =
-            self.lines.iter().map(|&(_, end)| end).find(|end| !end.is_empty()).unwrap_or("\n");
+        let mut current_end = self.lines.iter().find_map(|line| line.end).unwrap_or("\n");
         let mut text = String::new();
         let mut lines = edited.lines().peekable();
         while let Some(line) = lines.next() {
             text += line;
-            match old_ends.get_mut(line).and_then(VecDeque::pop_front) {
-                Some("") if lines.peek().is_none() => break,
-                Some("") | None => {}
-                Some(end) => usual_end = end,
-            }
-            text += usual_end;
-        }
-
-        let mut bytes = self.byte_order_mark.clone();
-        if self.encoding == UTF_16LE {
-            bytes.extend(text.encode_utf16().flat_map(u16::to_le_bytes));
-        } else if self.encoding == UTF_16BE {
-            bytes.extend(text.encode_utf16().flat_map(u16::to_be_bytes));
-        } else {
-            for character in text.chars() {
-                match u32::from(character).checked_sub(STRAY_BYTES) {
-                    Some(byte) => bytes.push(byte as u8),
-                    None => bytes.extend(character.encode_utf8(&mut [0; 4]).as_bytes()),
+            if let Some(old_end) = old_ends.get_mut(line).and_then(VecDeque::pop_front) {
+                // A last line that had no end gets one only if another line now follows it.
+                if old_end.is_none() && lines.peek().is_none() {
+                    break;
                 }
+                current_end = old_end.unwrap_or(current_end);
             }
+            text += current_end;
         }
-        bytes
+        text
     }
 }
 
 fn decode_keeping_stray_bytes(bytes: &[u8]) -> String {
+    let stand_in = |&byte: &u8| char::from_u32(FIRST_STRAY_BYTE + u32::from(byte));
     let mut text = String::new();
     for chunk in bytes.utf8_chunks() {
         text += chunk.valid();
-        let stray_bytes = chunk.invalid().iter();
-        text.extend(stray_bytes.filter_map(|&byte| char::from_u32(STRAY_BYTES + u32::from(byte))));
+        text.extend(chunk.invalid().iter().filter_map(stand_in));
     }
     text
 }
 
-fn split_lines(mut text: &str) -> Vec<(String, &'static str)> {
+fn encode_restoring_stray_bytes(text: &str) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    for character in text.chars() {
+        match u32::from(character).checked_sub(FIRST_STRAY_BYTE) {
+            Some(byte) => bytes.push(byte as u8),
+            None => bytes.extend(character.encode_utf8(&mut [0; 4]).as_bytes()),
+        }
+    }
+    bytes
+}
+
+fn split_lines(mut text: &str) -> Vec<Line> {
     let mut lines = Vec::new();
     while !text.is_empty() {
         let (line, rest) = text.split_at(text.find(['\r', '\n']).unwrap_or(text.len()));
-        let end = ["\r\n", "\r", "\n"].into_iter().find(|end| rest.starts_with(end)).unwrap_or("");
-        lines.push((line.into(), end));
-        text = &rest[end.len()..];
+        let end = ["\r\n", "\r", "\n"].into_iter().find(|end| rest.starts_with(end));
+        lines.push(Line { text: line.into(), end });
+        text = &rest[end.map_or(0, str::len)..];
     }
     lines
 }

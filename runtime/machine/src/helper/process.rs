@@ -17,7 +17,7 @@ use serde::de::DeserializeOwned;
 use super::job::Fault;
 use super::output::{Output, Pipes};
 use super::protocol::{HEADER_BYTES, HELPER_ARGUMENT, frame, message_length};
-use crate::stopwatch::{LOOK_EVERY, Stopwatch};
+use crate::stopwatch::{POLL_INTERVAL, Stopwatch};
 
 /// How long a helper that has closed its socket is given to end, so that its status can be told.
 const TIME_TO_EXIT: Duration = Duration::from_secs(2);
@@ -154,7 +154,7 @@ impl Process {
     ) -> Result<(), Fault> {
         let waited = self.running_time() - deadline.start;
         let left = deadline.patience.checked_sub(waited).ok_or(Fault::Hung(deadline.patience))?;
-        let timeout = Timespec::try_from(left.min(LOOK_EVERY)).ok();
+        let timeout = Timespec::try_from(left.min(POLL_INTERVAL)).ok();
         let mut watched = vec![PollFd::new(&self.socket, ready)];
         watched.extend(self.pipes.still_open().map(|pipe| PollFd::new(pipe, PollFlags::IN)));
         let nothing_happened = poll(&mut watched, timeout.as_ref()) == Ok(0);

@@ -11,7 +11,7 @@ use rustix::io::Errno;
 
 use super::Location;
 use crate::files;
-use crate::stopwatch::{LOOK_EVERY, Stopwatch};
+use crate::stopwatch::{POLL_INTERVAL, Stopwatch};
 
 /// StarPU holds a file's lock only while it reads or writes a few lines.
 const FILE_PATIENCE: Duration = Duration::from_secs(10);
@@ -42,7 +42,7 @@ fn lock(
             Err(_) => return Ok(false),
         }
         // Waiters must leave the cores to the process that is measuring.
-        std::thread::sleep(LOOK_EVERY);
+        std::thread::sleep(POLL_INTERVAL);
     }
 }
 

@@ -1,79 +1,106 @@
 //! The config file, whose keys are the variables' names in lower case and without `STARPU_`.
 
 use std::collections::BTreeMap;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use toml::{Spanned, Value};
 
-use super::{Environment, SettingError, Settings};
+use super::environment::Environment;
+use super::error::{ConfigError, SettingError};
+use super::variables::{Name, PREFIX, Settings};
 use crate::files;
 
-/// Where the config file is when none is named.
-fn config_path(environment: &Environment) -> Option<PathBuf> {
-    let base = environment.get("XDG_CONFIG_HOME").map(PathBuf::from);
-    let base = base.or_else(|| Some(Path::new(environment.get("HOME")?).join(".config")))?;
-    Some(base.join("starpu/config.toml"))
-}
-
-/// The defaults, changed by the config file and then by the variables.
+/// Returns the defaults, changed by the config file and then by the variables. `named` is the
+/// file that `--config` gave.
 pub fn load(named: Option<&Path>) -> Result<Settings, SettingError> {
     let environment = Environment::of_process();
-    let named = named.or(environment.get("STARPU_CONFIG").map(Path::new)).map(PathBuf::from);
     let mut settings = Settings::default();
-    if let Some(path) = named.clone().or_else(|| config_path(&environment)) {
-        let out_of_reach = |kind| match kind {
-            ErrorKind::NotFound | ErrorKind::NotADirectory => true,
-            // As under `sudo -u`, which may leave HOME at another user's.
-            ErrorKind::PermissionDenied => !path.exists(),
-            _ => false,
-        };
-        let read = if named.is_some() { files::read_text } else { files::read_found_text };
-        match read(&path) {
-            Ok(text) => {
-                apply(&mut settings, &path, &text)?;
-                settings.config_file = Some(path);
-            }
-            Err(error) if named.is_none() && out_of_reach(error.kind()) => {}
-            Err(error) => {
-                let problem = format!("cannot read this config file: {error}");
-                return Err(SettingError::new(path.display().to_string(), problem));
-            }
-        }
+    if let Some(ConfigFile { path, text }) = ConfigFile::find(named, &environment)? {
+        apply_config(&mut settings, &path, &text)?;
+        settings.config_file = Some(path);
     }
     settings.with_environment(environment)
 }
 
-pub fn apply(settings: &mut Settings, path: &Path, text: &str) -> Result<(), SettingError> {
-    let at =
-        |line, problem: String| SettingError::new(format!("{}:{line}", path.display()), problem);
+/// Changes the settings as the text of a config file says. `path` is only for the errors.
+pub fn apply_config(settings: &mut Settings, path: &Path, text: &str) -> Result<(), SettingError> {
+    let error_at = |line, problem| SettingError::BadConfig { path: path.into(), line, problem };
     let table: BTreeMap<Spanned<String>, Value> = toml::from_str(text).map_err(|error| {
-        let (line, problem) = files::explain_toml_error(text, &error);
-        at(line, problem)
+        let files::TomlProblem { line, message } = files::explain_toml_error(text, &error);
+        error_at(line, ConfigError::Syntax { message })
     })?;
     for (key, value) in &table {
-        let name = key.get_ref().to_uppercase().replace('-', "_");
-        let name = format!("STARPU_{}", name.trim_start_matches("STARPU_"));
-        let separator = if name.ends_with("_ICD") || name.ends_with("_PATH") { ":" } else { " " };
-        let problem = match settings.set(&name, as_variable(value, separator).as_ref()) {
-            Ok(true) => continue,
-            Ok(false) => "there is no such setting; keys are STARPU_* names in lower case, such as opencl_on_cpus".into(),
-            Err(problem) => problem,
-        };
-        return Err(at(files::line_at(text, key.span().start), format!("{key}: {problem}")));
+        apply_key(settings, key.get_ref(), value)
+            .map_err(|problem| error_at(files::line_at(text, key.span().start), problem))?;
     }
     Ok(())
 }
 
+fn apply_key(settings: &mut Settings, key: &str, value: &Value) -> Result<(), ConfigError> {
+    let upper_case = key.to_uppercase().replace('-', "_");
+    let name = format!("{PREFIX}{}", upper_case.trim_start_matches(PREFIX));
+    let holds_paths = name.ends_with("_ICD") || name.ends_with("_PATH");
+    let separator = if holds_paths { ":" } else { " " };
+    match settings.set(&name, as_variable(value, separator).as_ref()) {
+        Ok(Name::Known) => Ok(()),
+        Ok(Name::Unknown) => Err(ConfigError::UnknownKey { key: key.into() }),
+        Err(problem) => Err(ConfigError::BadValue { key: key.into(), problem }),
+    }
+}
+
+/// Spells a TOML value as a variable would hold it, with `separator` between an array's items.
 fn as_variable(value: &Value, separator: &str) -> String {
     match value {
         Value::String(text) => text.clone(),
-        Value::Boolean(on) => u8::from(*on).to_string(),
-        Value::Array(items) => items
-            .iter()
-            .map(|item| as_variable(item, separator))
-            .collect::<Vec<_>>()
-            .join(separator),
+        Value::Boolean(is_on) => u8::from(*is_on).to_string(),
+        Value::Array(items) => {
+            let items: Vec<_> = items.iter().map(|item| as_variable(item, separator)).collect();
+            items.join(separator)
+        }
         other => other.to_string(),
     }
+}
+
+struct ConfigFile {
+    path: PathBuf,
+    text: String,
+}
+
+impl ConfigFile {
+    /// Reads the file that the user named, which must exist, or else the default one if it does.
+    fn find(named: Option<&Path>, environment: &Environment) -> Result<Option<Self>, SettingError> {
+        if let Some(path) = named.or(environment.get("STARPU_CONFIG").map(Path::new)) {
+            let text = files::read_text(path).map_err(|cause| unreadable(path, cause))?;
+            return Ok(Some(Self { path: path.into(), text }));
+        }
+        let Some(path) = default_path(environment) else { return Ok(None) };
+        match files::read_found_text(&path) {
+            Ok(text) => Ok(Some(Self { path, text })),
+            Err(cause) if is_absent(&path, &cause) => Ok(None),
+            Err(cause) => Err(unreadable(&path, cause)),
+        }
+    }
+}
+
+fn default_path(environment: &Environment) -> Option<PathBuf> {
+    let config_home = match environment.get("XDG_CONFIG_HOME") {
+        Some(folder) => PathBuf::from(folder),
+        None => Path::new(environment.get("HOME")?).join(".config"),
+    };
+    Some(config_home.join("starpu/config.toml"))
+}
+
+/// Tells whether a failure to read `path` only means that this user has no such file.
+fn is_absent(path: &Path, cause: &io::Error) -> bool {
+    match cause.kind() {
+        ErrorKind::NotFound | ErrorKind::NotADirectory => true,
+        // `sudo -u` may leave HOME at another user's folder, which we cannot look into.
+        ErrorKind::PermissionDenied => !path.exists(),
+        _ => false,
+    }
+}
+
+fn unreadable(path: &Path, cause: io::Error) -> SettingError {
+    SettingError::UnreadableConfig { path: path.into(), cause: cause.into() }
 }

@@ -15,10 +15,20 @@ const DEVICE_FILTERS: [&str; 8] = [
     "RUSTICL_ENABLE",
 ];
 
+/// Variables that Slurm, PBS and LSF set within a job.
+const BATCH_JOB_IDS: [&str; 3] = ["SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"];
+
+/// Variables in which MPI launchers and `srun` give a process its rank.
+const RANKS: [&str; 4] = ["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"];
+
+/// Variables in which MPI launchers name one launch.
+const MPI_LAUNCH_IDS: [&str; 3] = ["PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid", "PMI_JOBID"];
+
+/// Environment variables by name. Code reads this instead of the process's, so tests can supply it.
 #[derive(Clone, Default)]
 pub struct Environment(BTreeMap<String, OsString>);
 
-/// Leaves the values out: they may be secrets.
+/// Leaves the variables out, because their values may be secrets.
 impl std::fmt::Debug for Environment {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         formatter.debug_struct("Environment").finish_non_exhaustive()
@@ -38,24 +48,26 @@ impl Environment {
             .collect()
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (&str, &OsStr)> {
+    pub(super) fn iter(&self) -> impl Iterator<Item = (&str, &OsStr)> {
         self.0.iter().map(|(name, value)| (name.as_str(), value.as_os_str()))
     }
 
+    /// Returns the value of a variable that is set, even to nothing.
     pub fn raw(&self, name: &str) -> Option<&OsStr> {
         self.0.get(name).map(OsString::as_os_str)
     }
 
-    /// The value, unless it is empty.
+    /// Returns the value of a variable that is set and not empty.
     pub fn get(&self, name: &str) -> Option<&OsStr> {
         self.raw(name).filter(|value| !value.is_empty())
     }
 
+    /// Returns the value of the first of these variables that has one.
     fn first(&self, names: &[&str]) -> Option<&str> {
         names.iter().find_map(|name| self.get(name)?.to_str())
     }
 
-    /// `NAME=value` for those of `names` that are set.
+    /// Returns `NAME=value` for those of `names` that are set.
     pub fn assignments(&self, names: &[&str]) -> Vec<String> {
         names
             .iter()
@@ -63,28 +75,30 @@ impl Environment {
             .collect()
     }
 
-    /// The vendors' device filters that are in force.
+    /// Returns `NAME=value` for each variable with which a driver may be hiding devices.
     pub fn device_filters(&self) -> Vec<String> {
         let mut filters = self.assignments(&DEVICE_FILTERS);
         filters.retain(|filter| filter != "NVIDIA_VISIBLE_DEVICES=all");
         filters
     }
 
-    /// Whether this process may have been granted only some of the node's devices.
+    /// Tells whether this process may have been granted only some of the node's devices.
     pub fn may_hide_devices(&self) -> bool {
-        !self.device_filters().is_empty()
-            || self.first(&["SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"]).is_some()
+        !self.device_filters().is_empty() || self.first(&BATCH_JOB_IDS).is_some()
     }
 
-    /// This process's rank under an MPI launcher or `srun`.
+    /// Returns this process's rank under an MPI launcher or `srun`.
     pub fn rank(&self) -> Option<usize> {
-        self.first(&["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"])?.parse().ok()
+        self.first(&RANKS)?.parse().ok()
     }
 
-    /// What all the ranks of one launch have in common, and no other launch has.
+    /// Returns a name that all the ranks of one launch share, and no other launch has.
     pub fn launch(&self) -> Option<String> {
-        let mpi = self.first(&["PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid", "PMI_JOBID"]);
-        let step = self.first(&["SLURM_JOB_ID"]).zip(self.first(&["SLURM_STEP_ID"]));
-        mpi.map(Into::into).or(step.map(|(job, step)| format!("{job}.{step}")))
+        if let Some(launch) = self.first(&MPI_LAUNCH_IDS) {
+            return Some(launch.into());
+        }
+        let job = self.first(&["SLURM_JOB_ID"])?;
+        let step = self.first(&["SLURM_STEP_ID"])?;
+        Some(format!("{job}.{step}"))
     }
 }

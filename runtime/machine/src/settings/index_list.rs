@@ -1,33 +1,53 @@
-//! Lists such as `0 2, 4-5 8-`, as StarPU's `WORKERS_*ID` variables take them.
+//! Lists of indexes such as `0 2, 4-5 8-`, as StarPU's `WORKERS_*ID` variables take them.
 
+use super::error::ValueError;
+
+/// An index this large is taken for a mistake.
 const INDEX_LIMIT: usize = 1 << 16;
 
+/// One or more indexes or ranges, in the order in which they were written.
 #[derive(Clone, Debug, PartialEq)]
-pub struct IndexList(Vec<(usize, Option<usize>)>);
+pub struct IndexList(Vec<IndexRange>);
+
+#[derive(Clone, Debug, PartialEq)]
+struct IndexRange {
+    first: usize,
+    /// An open range such as `8-` has no last index.
+    last: Option<usize>,
+}
 
 impl IndexList {
-    /// `None` for an empty list.
-    pub fn parse(text: &str) -> Result<Option<Self>, String> {
-        let index = |word: &str| word.parse().ok().filter(|&index: &usize| index < INDEX_LIMIT);
-        let range = |word: &str| match word.split_once('-') {
-            None => index(word).map(|only| (only, Some(only))),
-            Some((first, "")) => index(first).map(|first| (first, None)),
-            Some((first, last)) => {
-                index(first).zip(index(last)).filter(|(a, b)| a <= b).map(|(a, b)| (a, Some(b)))
-            }
-        };
-        let words = text.split([' ', '\t', ',']).filter(|word| !word.is_empty());
-        let ranges = words.map(|word| {
-            range(word).ok_or_else(|| format!("{word:?} is not an index or a range like 3-4 or 6-"))
-        });
-        let ranges: Vec<_> = ranges.collect::<Result<_, _>>()?;
+    /// Returns `None` for a text that lists nothing.
+    pub(super) fn parse(text: &str) -> Result<Option<Self>, ValueError> {
+        let ranges = text
+            .split([' ', '\t', ','])
+            .filter(|word| !word.is_empty())
+            .map(|word| IndexRange::parse(word).ok_or_else(|| ValueError::NotAnIndex(word.into())))
+            .collect::<Result<Vec<_>, _>>()?;
         Ok((!ranges.is_empty()).then_some(Self(ranges)))
     }
 
-    /// The indexes in order, never none. An open range ends at the last of `count` things.
+    /// Yields the indexes in order, and always at least one. An open range ends at the last of
+    /// `count` things.
     pub fn expand(&self, count: usize) -> impl Iterator<Item = usize> + Clone {
-        let last_of_all = count.saturating_sub(1);
-        self.0.iter().flat_map(move |&(first, last)| first..=last.unwrap_or(last_of_all).max(first))
+        self.0.iter().flat_map(move |range| {
+            let last = range.last.unwrap_or(count.saturating_sub(1));
+            range.first..=last.max(range.first)
+        })
+    }
+}
+
+impl IndexRange {
+    fn parse(word: &str) -> Option<Self> {
+        let index = |digits: &str| digits.parse().ok().filter(|&index| index < INDEX_LIMIT);
+        // A single index is a range that ends where it starts.
+        let (first, last) = word.split_once('-').unwrap_or((word, word));
+        let first = index(first)?;
+        if last.is_empty() {
+            return Some(Self { first, last: None });
+        }
+        let last = index(last)?;
+        (first <= last).then_some(Self { first, last: Some(last) })
     }
 }
 

@@ -1,56 +1,72 @@
-//! Quantities in words, the same way everywhere: sizes are binary, rates decimal.
+//! Quantities as text, written the same way everywhere: sizes are binary, and rates decimal.
+//!
+//! This module writes them, and [`parse`] reads them.
 
 pub mod parse;
 
 use bytesize::ByteSize;
 
-/// `1.5 GiB`, `64 KiB`, `1 B`.
+/// From here on, a figure of three digits would round to 1000, so it takes the next unit.
+const NEXT_UNIT_FROM: f64 = 999.5;
+
+/// Writes a size like `1.5 GiB`, `64 KiB` or `1 B`.
 pub fn size(bytes: u64) -> String {
     ByteSize(bytes).to_string().replace(".0 ", " ")
 }
 
-/// `52.2 GB/s`, `750 MB/s`.
+/// Writes a rate like `52.2 GB/s` or `750 MB/s`.
 pub fn rate(mb_s: f64) -> String {
-    if mb_s < 999.5 { figure(mb_s, "MB/s") } else { figure(mb_s / 1e3, "GB/s") }
-}
-
-/// `8.50 us`, `1.20 ms`, `3.00 s`.
-pub fn time(us: f64) -> String {
-    match us {
-        ..999.5 => figure(us, "us"),
-        ..999_500.0 => figure(us / 1e3, "ms"),
-        _ => figure(us / 1e6, "s"),
+    if mb_s < NEXT_UNIT_FROM {
+        three_digits(mb_s, "MB/s")
+    } else {
+        three_digits(mb_s / 1e3, "GB/s")
     }
 }
 
-fn figure(value: f64, unit: &str) -> String {
-    let decimals = usize::from(value < 99.95) + usize::from(value < 9.995);
+/// Writes a time like `8.50 us`, `1.20 ms` or `3.00 s`.
+pub fn time(us: f64) -> String {
+    if us < NEXT_UNIT_FROM {
+        three_digits(us, "us")
+    } else if us < NEXT_UNIT_FROM * 1e3 {
+        three_digits(us / 1e3, "ms")
+    } else {
+        three_digits(us / 1e6, "s")
+    }
+}
+
+fn three_digits(value: f64, unit: &str) -> String {
+    // The bounds are where rounding adds a digit before the point.
+    let decimals = match value {
+        ..9.995 => 2,
+        ..99.95 => 1,
+        _ => 0,
+    };
     format!("{value:.decimals$} {unit}")
 }
 
-/// `1 core`, `2 cores`.
+/// Writes a count like `1 core` or `2 cores`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// Whether a terminal would obey this character, or XML forbids it.
-pub fn is_unprintable(character: char) -> bool {
-    character.is_control() || matches!(character, '\u{fffe}' | '\u{ffff}')
-}
-
-/// `64x64`.
+/// Writes sizes in several dimensions, like `64x64`.
 pub fn sizes(sizes: &[usize]) -> String {
     sizes.iter().map(ToString::to_string).collect::<Vec<_>>().join("x")
 }
 
-/// `0-3,8` for 0, 1, 2, 3 and 8.
+/// Writes ascending numbers with their runs shortened, so that 0, 1, 2, 3 and 8 are `0-3,8`.
 pub fn ranges(numbers: impl IntoIterator<Item = usize>) -> String {
     let numbers: Vec<usize> = numbers.into_iter().collect();
-    let runs = numbers.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
+    let runs = numbers.chunk_by(|number, next| number + 1 == *next).map(|run| match run {
         [first, .., last] => format!("{first}-{last}"),
         _ => run[0].to_string(),
     });
     runs.collect::<Vec<_>>().join(",")
+}
+
+/// Tells whether a terminal would obey this character, or XML forbids it.
+pub fn is_unprintable(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{fffe}' | '\u{ffff}')
 }
 
 #[cfg(test)]

@@ -13,6 +13,9 @@ use super::describe;
 use super::error::{Result, during};
 use crate::api::{DeviceGone, DeviceInfo, ListedDevice, ListedPlatform, Listing, Slot};
 
+/// The one function that every driver exports, and through which a loader finds the others.
+const DRIVER_ENTRY_POINT: &str = "clGetExtensionFunctionAddress";
+
 /// A driver's handle for one of its devices.
 #[derive(Clone, Copy)]
 pub struct DeviceId(pub(super) cl_device_id);
@@ -36,7 +39,7 @@ pub(super) fn list(library: Option<&OsStr>) -> Listing {
     if let Some(library) = library
         && listing.platforms.is_empty()
     {
-        listing.load_error = match crate::os::load_driver(library) {
+        listing.load_error = match crate::os::library_exports(library, DRIVER_ENTRY_POINT) {
             Ok(true) => None,
             Ok(false) => Some("it is not an OpenCL driver".into()),
             Err(error) => Some(error.to_string()),

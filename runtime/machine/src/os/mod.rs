@@ -1,0 +1,21 @@
+//! Safe wrappers for the few system facilities that no crate we use wraps.
+//!
+//! - `placement` binds threads to CPUs, and memory to NUMA nodes.
+//! - `signals` holds back the signals that would end the process.
+//! - `descriptors` opens a descriptor that is known only by its number.
+//! - `libraries` asks the dynamic linker about shared libraries.
+//! - `c_library` reaches the C library's allocator and streams.
+
+mod c_library;
+mod descriptors;
+mod libraries;
+mod placement;
+mod signals;
+
+pub(crate) use c_library::flush_c_streams;
+pub use c_library::return_freed_memory;
+pub use descriptors::duplicate_descriptor;
+pub(crate) use libraries::{library_exports, loaded_library};
+pub use placement::bind_thread;
+pub(crate) use placement::{node_of, prefer_node};
+pub(crate) use signals::SignalsHeldBack;
