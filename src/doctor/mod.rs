@@ -159,7 +159,7 @@ fn drivers_together(machine: &Machine, settings: &Settings) -> Option<Finding> {
             ));
         }
     };
-    let mut variables = registry::only(folder.path());
+    let mut variables = registry::variables_to_load_only(folder.path());
     variables.push(("OCL_ICD_FILENAMES", None));
     Some(
         match Helper::child(variables)

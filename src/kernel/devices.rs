@@ -63,7 +63,7 @@ fn with_oclgrind(settings: &Settings) -> Settings {
 pub fn new_helpers(machine: &Machine) -> Vec<Helper> {
     let mut helpers = Vec::new();
     for driver in &machine.drivers {
-        let mut variables = registry::only(driver.library.as_ref());
+        let mut variables = registry::variables_to_load_only(driver.library.as_ref());
         variables.push(("OCLGRIND_DATA_RACES", Some("1".into())));
         helpers.push(Helper::child(variables));
     }

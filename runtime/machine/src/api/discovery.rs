@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::ffi::OsStr;
 
 use super::{
-    DeviceGone, DeviceInfo, Driver, DriverProblem, Exclusion, ListedPlatform, Listing,
+    Api, DeviceGone, DeviceInfo, Driver, DriverProblem, Exclusion, ListedPlatform, Listing,
     PlatformInfo, Slot, Unregistered,
 };
 use crate::finding::Finding;
@@ -65,6 +65,12 @@ pub trait Discovery: Sync {
     /// The settings that decide which of the counted devices get a worker.
     fn worker_limits<'a>(&self, settings: &'a Settings) -> WorkerLimits<'a>;
 
+    /// Why the device with this ordinal must go without a worker, given the devices of earlier APIs
+    /// that have one. APIs take their turns in StarPU's order.
+    fn yields_to(&self, _ordinal: usize, _driven: &[(Api, usize)]) -> Option<Exclusion> {
+        None
+    }
+
     /// The memory that the settings allow a worker on the device with this ordinal.
     fn memory_limit_mib(&self, ordinal: usize, settings: &Settings) -> Option<usize>;
 
@@ -73,8 +79,9 @@ pub trait Discovery: Sync {
     /// What keeps every driver of this API from being used, such as a missing loader.
     fn common_problem(&self) -> Option<DriverProblem>;
 
-    /// What to install for this vendor's GPUs, as the object of "Install ...".
-    fn driver_package(&self, vendor: Vendor) -> &'static str;
+    /// What to install for this vendor's GPUs, as the object of "Install ...". It is `None` if the
+    /// API is not expected to reach them, and they are then never reported as missing from it.
+    fn driver_package(&self, vendor: Vendor) -> Option<&'static str>;
 
     /// What is wrong with the way that drivers are registered, and how to mend it.
     fn explain_registration(&self, survey: &Survey, settings: &Settings) -> Vec<Finding>;
@@ -95,6 +102,6 @@ pub struct Survey<'a> {
     pub has_drivers: bool,
     pub has_devices: bool,
     pub unregistered: Vec<&'a Unregistered>,
-    /// The GPUs on the PCI bus that this API does not reach.
+    /// The GPUs on the PCI bus that this API should reach, and does not.
     pub missing_gpus: Vec<&'a Gpu>,
 }

@@ -18,11 +18,14 @@ pub(super) fn missing_devices(
     let api = backend.api;
     let drivers: Vec<_> = machine.drivers.iter().filter(|driver| driver.api == api).collect();
     let views: Vec<_> = machine.views_through(api).collect();
+    let has_devices = !views.is_empty();
+    let mut missing_gpus = machine.gpus_not_among(views);
+    missing_gpus.retain(|gpu| backend.discovery.driver_package(gpu.vendor).is_some());
     let survey = Survey {
         has_drivers: !drivers.is_empty(),
-        has_devices: !views.is_empty(),
+        has_devices,
         unregistered: machine.unregistered.iter().filter(|library| library.api == api).collect(),
-        missing_gpus: machine.gpus_not_among(views),
+        missing_gpus,
     };
     let mut findings = Vec::new();
     for gpu in &survey.missing_gpus {
@@ -72,7 +75,7 @@ fn missing_gpu(gpu: &Gpu, backend: &Backend, survey: &Survey, settings: &Setting
             "Unset the variable, or ask the batch system for this GPU.",
         );
     }
-    let package = backend.discovery.driver_package(gpu.vendor);
+    let package = backend.discovery.driver_package(gpu.vendor).unwrap_or("its driver");
     let fix = format!(
         "Install {package}. If it is installed, check this user's access to the device files."
     );

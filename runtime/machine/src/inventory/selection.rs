@@ -98,31 +98,36 @@ pub(super) fn give_workers(
     selected: &[CardId],
     settings: &Settings,
 ) -> Result<Vec<Driven>, SettingError> {
+    let mut in_starpus_order = backends.to_vec();
+    in_starpus_order.sort_by_key(|backend| backend.api);
     let mut driven = Vec::new();
-    for backend in backends {
+    for backend in in_starpus_order {
         let mut nodes: Vec<&mut View> = cards
             .iter_mut()
             .flat_map(|card| &mut card.views)
             .filter(|view| view.api == backend.api && view.node.is_some())
             .collect();
         nodes.sort_by_key(|view| view.node);
-        let limits = backend.discovery.worker_limits(settings);
-        driven.extend(give_workers_to_api(backend.api, &mut nodes, selected, &limits)?);
+        let more = give_workers_to_api(backend, &mut nodes, selected, &driven, settings)?;
+        driven.extend(more);
     }
-    driven.sort_by_key(|device| device.api);
     Ok(driven)
 }
 
-/// `nodes` are the memory nodes of `api`, each at the index that is its ordinal.
+/// `nodes` are the memory nodes of the back end's API, each at the index that is its ordinal.
+/// `earlier` are the devices of other APIs that have a worker already.
 fn give_workers_to_api(
-    api: Api,
+    backend: &Backend,
     nodes: &mut [&mut View],
     selected: &[CardId],
-    limits: &WorkerLimits,
+    earlier: &[Driven],
+    settings: &Settings,
 ) -> Result<Vec<Driven>, SettingError> {
+    let api = backend.api;
+    let limits = backend.discovery.worker_limits(settings);
     // The flag wins over the variable that lists devices.
     let (wanted, unwanted) = if selected.is_empty() {
-        let listed = listed_ordinals(api, nodes.len(), limits)?;
+        let listed = listed_ordinals(api, nodes.len(), &limits)?;
         (listed, Exclusion::NotListed { variable: limits.list_variable })
     } else {
         let named = (0..nodes.len()).filter(|&ordinal| selected.contains(&nodes[ordinal].card));
@@ -131,16 +136,19 @@ fn give_workers_to_api(
     for view in nodes.iter_mut() {
         view.exclusion = Some(unwanted.clone());
     }
+    let earlier: Vec<_> =
+        earlier.iter().map(|device| (device.api, device.node.ordinal())).collect();
     let allowed = limits.count.unwrap_or(usize::MAX);
     let mut driven = Vec::new();
     for ordinal in wanted {
         let view = &mut *nodes[ordinal];
-        if driven.len() < allowed {
-            view.exclusion = None;
-            driven.push(Driven { card: view.card, api, node: Node::Device(api, ordinal) });
+        view.exclusion = if driven.len() < allowed {
+            backend.discovery.yields_to(ordinal, &earlier)
         } else {
-            view.exclusion =
-                Some(Exclusion::OverCount { variable: limits.count_variable, allowed });
+            Some(Exclusion::OverCount { variable: limits.count_variable, allowed })
+        };
+        if view.exclusion.is_none() {
+            driven.push(Driven { card: view.card, api, node: Node::Device(api, ordinal) });
         }
     }
     Ok(driven)

@@ -54,7 +54,7 @@ impl Discovery for Drivers {
     }
 
     fn helper_variables(&self, driver: &Driver) -> Variables {
-        registry::only(&driver.path)
+        registry::variables_to_load_only(&driver.path)
     }
 
     fn list(&self, library: Option<&OsStr>) -> Listing {
@@ -95,8 +95,8 @@ impl Discovery for Drivers {
         explain::missing_loader()
     }
 
-    fn driver_package(&self, vendor: Vendor) -> &'static str {
-        explain::driver_package(vendor)
+    fn driver_package(&self, vendor: Vendor) -> Option<&'static str> {
+        Some(explain::driver_package(vendor))
     }
 
     fn explain_registration(&self, survey: &Survey, settings: &Settings) -> Vec<Finding> {

@@ -137,7 +137,7 @@ pub fn parse_icd(bytes: &[u8], first_line_only: bool) -> (PathBuf, Option<Flaw>)
 }
 
 /// The variables that make a helper load this library, or this folder's drivers, and no other.
-pub fn only(library: &Path) -> Variables {
+pub fn variables_to_load_only(library: &Path) -> Variables {
     let library = library.as_os_str();
     vec![
         // Each of the two loaders takes a library from one of these, and ignores it in the other.
