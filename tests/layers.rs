@@ -6,6 +6,8 @@ use std::path::Path;
 use regex_lite::Regex;
 
 const MACHINE: &str = "runtime/machine/src";
+/// Matches a comment, a quotation mark as a character, a raw string or an ordinary string.
+const NOT_CODE: &str = r##"(?s)//[^\n]*|'\\?"'|r#".*?"#|"(\\.|[^"\\])*""##;
 
 /// A module's path within its crate, or any path as the source writes it, split at each `::`.
 type Segments = Vec<String>;
@@ -30,8 +32,8 @@ impl Crate {
                 continue;
             }
             let relative = file.strip_prefix(&root).unwrap().with_extension("");
-            let mut name: Segments =
-                relative.to_str().unwrap().split('/').map(Into::into).collect();
+            let relative = relative.to_str().unwrap();
+            let mut name: Segments = relative.split('/').map(Into::into).collect();
             let is_folder = name.pop_if(|last| last == "mod" || last == "lib").is_some();
             modules.insert(name, Module::parse(&std::fs::read_to_string(file).unwrap(), is_folder));
         }
@@ -63,8 +65,8 @@ impl Crate {
         Some(module)
     }
 
-    /// For each file or folder, the files and folders beside it that anything in it uses. A folder's
-    /// `mod.rs` counts as a file in that folder, named `mod`.
+    /// For each file or folder, the files and folders beside it that anything in it uses.
+    /// A folder's `mod.rs` counts as a file in that folder, named `mod`.
     fn uses_among_siblings(&self) -> BTreeMap<Segments, BTreeSet<Segments>> {
         let mut graph = BTreeMap::<_, BTreeSet<_>>::new();
         for (user, module) in &self.0 {
@@ -86,9 +88,7 @@ impl Crate {
 impl Module {
     fn parse(source: &str, is_folder: bool) -> Self {
         let without_tests = source.split("#[cfg(test)]\nmod tests {").next().unwrap();
-        let comment_or_text =
-            Regex::new(r#"(?s)//[^\n]*|'\\?"'|r#".*?"\x23|"(\\.|[^"\\])*""#).unwrap();
-        let code = comment_or_text.replace_all(without_tests, "");
+        let code = Regex::new(NOT_CODE).unwrap().replace_all(without_tests, "");
 
         let mut module = Self { is_folder, uses: Vec::new(), re_exports: Vec::new() };
         let import = Regex::new(r"(pub(?:\([^)]*\))? )?\buse ([^;]+);").unwrap();

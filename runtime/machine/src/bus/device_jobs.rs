@@ -219,7 +219,7 @@ impl MeasureRun<'_> {
     }
 }
 
-/// Reads the PCIe path while uploads keep it busy, because an idle GPU slows its link to save power.
+/// Reads the PCIe path while uploads keep it busy, since an idle GPU slows its link to save power.
 fn path_under_load(link: &DeviceLink, host: &[u8], folder: &Path) -> Result<Vec<Hop>, DeviceError> {
     // Short uploads let the loop end soon after the path has been read.
     let load = &host[..host.len().min(MIB)];

@@ -22,7 +22,8 @@ pub(super) fn note_if_busy(topology: &Topology) -> Option<String> {
     }
     let threads = count(fewest, "other thread");
     Some(format!(
-        "the host was busy ({threads} running), so figures may be low; measure again when it is idle"
+        "the host was busy ({threads} running), so figures may be low; measure again when it is \
+         idle"
     ))
 }
 

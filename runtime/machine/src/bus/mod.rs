@@ -2,8 +2,8 @@
 //!
 //! - In the command's process, `session` directs one calibration. It calls on `together` to load
 //!   all devices at once, and on `host_load` to notice a busy host.
-//! - In a helper, `device_jobs` and `host_copy` do the measuring. `device_link` times and checks one
-//!   device's copies, `sweep` chooses their sizes within a `plan`, and `clock` tells the time.
+//! - In a helper, `device_jobs` and `host_copy` do the measuring. `device_link` times and checks
+//!   one device's copies, `sweep` chooses their sizes within a `plan`, and `clock` tells the time.
 //!   `placement`, `host_buffer` and `pattern` prepare the host's end of a copy.
 //! - The results are an `estimate` of each time, a `curve` of times by size, and a device's
 //!   `figures`. `link` turns them into predictions.
