@@ -7,7 +7,8 @@
 use std::{env, fs, io, path::PathBuf};
 
 fn main() -> io::Result<()> {
-    let folder = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR for build scripts"));
+    let folder =
+        PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR for build scripts"));
     fs::write(folder.join("libudev.so"), "INPUT(AS_NEEDED(libudev.so.1))\n")?;
     println!("cargo::rustc-link-search=native={}", folder.display());
     println!("cargo::rerun-if-changed=build.rs");

@@ -70,7 +70,10 @@ fn run<J: Job>(request: Vec<u8>, state: &mut State, mut socket: &UnixStream) -> 
     let result = job.run(state, &mut |event| _ = send(Reply::Event(event)));
     // What a kernel printed must reach the parent before the result does.
     crate::os::flush_c_streams();
-    send(Reply::Done(result.map_err(|error| error.to_string())))
+    send(match result {
+        Ok(output) => Reply::Done(output),
+        Err(error) => Reply::Failed(error.to_string()),
+    })
 }
 
 /// Kills this process's group once the parent closes the socket, so that a compiler which a driver

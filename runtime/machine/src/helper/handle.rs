@@ -141,7 +141,8 @@ fn run_in<J: Job>(
     loop {
         match process.receive::<Reply<J::Event, J::Output>>(patience, output)? {
             Reply::Event(event) => patience = on_event(event),
-            Reply::Done(result) => return result.map_err(Fault::Failed),
+            Reply::Done(output) => return Ok(output),
+            Reply::Failed(text) => return Err(Fault::Failed(text)),
         }
     }
 }

@@ -17,8 +17,9 @@ pub(super) const HEADER_BYTES: usize = size_of::<u64>();
 #[derive(Serialize, Deserialize)]
 pub(super) enum Reply<Event, Output> {
     Event(Event),
-    /// The job's output, or the text of its error.
-    Done(Result<Output, String>),
+    Done(Output),
+    /// The job returned an error with this text.
+    Failed(String),
 }
 
 /// Both ends are the same binary, so a type's name is enough to tell which job is meant.
