@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use starpu_machine::api::opencl::ClError;
-use starpu_machine::settings::SettingError;
+
+use crate::settings::SettingError;
 
 /// Why a runtime did not start, or a task was refused or failed.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -24,7 +25,7 @@ pub enum Error {
     /// The API was used against its rules; the text says which.
     #[error("{0}")]
     Misuse(String),
-    /// An OpenCL program could not be read or built. Holds the compiler's log.
+    /// An OpenCL program could not be read or built. The text is the compiler's log, if any.
     #[error("the OpenCL program did not build: {0}")]
     Build(String),
     /// A driver refused a call.
@@ -36,7 +37,7 @@ pub enum Error {
     /// A codelet panicked with this message.
     #[error("the codelet panicked: {0}")]
     Panic(String),
-    /// A codelet's own failure, from [`Error::codelet`].
+    /// A codelet returned this failure, made with [`Error::codelet`].
     #[error(transparent)]
     Codelet(Arc<dyn std::error::Error + Send + Sync>),
     /// The data to be read was to come from a task that failed with this error.
@@ -45,9 +46,13 @@ pub enum Error {
 }
 
 impl Error {
-    /// A codelet's own failure, from any error or from a message.
+    /// Makes the failure for a codelet to return, from any error or from a message.
     pub fn codelet(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
         Self::Codelet(error.into().into())
+    }
+
+    pub(crate) fn driver(error: ClError) -> Self {
+        Self::Driver(DriverError(error))
     }
 }
 
@@ -57,14 +62,8 @@ impl Error {
 pub struct DriverError(ClError);
 
 impl DriverError {
-    /// The OpenCL status code.
+    /// Returns the OpenCL status code.
     pub fn code(&self) -> i32 {
         self.0.code
-    }
-}
-
-impl From<ClError> for Error {
-    fn from(refusal: ClError) -> Self {
-        Self::Driver(DriverError(refusal))
     }
 }

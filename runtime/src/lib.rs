@@ -9,7 +9,9 @@
 //!
 //! let runtime = Runtime::start(&Settings::default().with("STARPU_NOPENCL", "0")?)?;
 //! let double = Codelet::new("double").cpu(|task| {
-//!     task.write::<i32>(0)?.iter_mut().for_each(|value| *value *= 2);
+//!     for value in task.write::<i32>(0)? {
+//!         *value *= 2;
+//!     }
 //!     Ok(())
 //! });
 //! let numbers = runtime.vector(&[1, 2, 3, 4, 5]);
@@ -32,39 +34,30 @@
 
 #![warn(missing_docs)]
 
-// A task waits in the graph (`graph`) until the tasks it depends on are done, then in a queue
-// (`scheduler`, `dmda`), and is then run by a `worker`, which first has its data brought
-// (`coherence`). Every promise of safety rests on one rule, which `graph` keeps: while a task or
-// the host may write an element, nothing else may read or write it.
+// A task is submitted in `runtime`. It waits in the graph of `dataflow` until the tasks it depends
+// on are done, and then in a queue of `scheduler`. A worker's thread, in `runtime` again, has its
+// data brought and calls its codelet. Each of these three folders uses only the ones before it in
+// the order `dataflow`, `scheduler`, `runtime`. The other modules hold plain types for all three.
+//
+// `starpu-machine` has no stable interface, so none of its types may appear in a public item here,
+// not even in a `From` implementation.
 
-mod codelet;
-mod coherence;
-mod cpu;
-mod data;
-mod device;
-mod dmda;
+mod cache_padded;
+mod dataflow;
 mod error;
-mod graph;
-mod grid;
-mod launch;
+mod kernel;
 mod profile;
 mod runtime;
 mod scheduler;
-mod storage;
-mod task;
+mod settings;
 mod worker;
 
-pub use codelet::{Codelet, Program};
-pub use cpu::{CpuTask, Rows, RowsMut};
-pub use data::Data;
-pub(crate) use device::OpenDevice;
-pub use error::{DriverError, Error};
-pub use launch::{Argument, DeviceTask, Image, Piece};
-pub use profile::{TaskProfile, WorkerProfile};
-pub use runtime::Runtime;
-pub use task::{Task, TaskBuilder};
-
 pub use bytemuck::{Pod, Zeroable};
-pub use starpu_machine::api::opencl::{Addressing, Filter, ImageFormat, Sampler, WorkSize};
-pub use starpu_machine::inventory::{Worker, WorkerId, WorkerKind};
-pub use starpu_machine::settings::{SettingError, Settings};
+
+pub use dataflow::{Argument, Codelet, CpuTask, DeviceTask, Image, Piece, Rows, RowsMut};
+pub use error::{DriverError, Error};
+pub use kernel::{Addressing, Filter, ImageFormat, Program, Sampler, WorkSize};
+pub use profile::{TaskProfile, WorkerProfile};
+pub use runtime::{Data, Runtime, Task, TaskBuilder};
+pub use settings::{SettingError, Settings};
+pub use worker::{Worker, WorkerId, WorkerKind};

@@ -1,159 +1,66 @@
-//! The threads that run tasks.
+//! The workers of a runtime, as its users see them.
 
-use std::cell::Cell;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
-use std::sync::mpsc::{Receiver, Sender};
-use std::time::{Duration, Instant};
+use std::fmt;
 
-use crate::coherence::{self, Lease};
-use crate::dmda::Report;
-use crate::graph::Ready;
-use crate::profile::Span;
-use crate::runtime::Shared;
-use crate::task::Job;
-use crate::{CpuTask, DeviceTask, Error, TaskProfile};
-use starpu_machine::inventory::WorkerId;
+use starpu_machine::inventory;
 
-thread_local!(static IS_WORKER: Cell<bool> = const { Cell::new(false) });
+/// Identifies a worker of one runtime. The workers of devices come first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct WorkerId(pub(crate) usize);
 
-/// A task that waited for others could wait for itself.
-pub(crate) fn refuse_to_wait_in_a_task() -> Result<(), Error> {
-    if IS_WORKER.get() {
-        Err(Error::Misuse(
-            "a codelet cannot wait for tasks or data; add the data to its task".into(),
-        ))
-    } else {
-        Ok(())
+impl WorkerId {
+    /// Returns the worker's position in [`Runtime::workers`](crate::Runtime::workers).
+    pub fn index(self) -> usize {
+        self.0
     }
 }
 
-/// A task whose data has been brought, or could not be.
-pub(crate) struct Fetched {
-    ready: Ready,
-    fetched_at: Instant,
-    transfer: Duration,
-    /// The bytes moved, and on a device the buffers.
-    data: Result<(usize, Option<Lease>), Error>,
+/// What a worker computes on. It is displayed as `cpu` or `opencl`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum WorkerKind {
+    /// A core of the host.
+    Cpu,
+    /// An OpenCL device, driven from a core of the host.
+    OpenCl,
 }
 
-pub(crate) struct WorkerThread {
-    pub shared: Arc<Shared>,
-    pub id: usize,
-}
-
-impl WorkerThread {
-    /// Fetches and runs, one task after another.
-    pub fn work(self) {
-        IS_WORKER.set(true);
-        let (mut released, mut report) = (Vec::new(), None);
-        while let Some(ready) = self.shared.scheduler.next(self.id, &mut released, report) {
-            report = self.run(self.fetch(ready), &mut released);
-        }
-    }
-
-    /// Brings the next tasks' data while [`Self::execute`] runs kernels. Every copy blocks this
-    /// thread, so none is left to a driver that would only perform it when waited for.
-    pub fn prefetch(self, depth: usize, executor: Sender<Fetched>) {
-        let device = &self.shared.devices[self.id];
-        loop {
-            device.task_left.wait_while(&mut device.in_flight.lock(), |count| *count >= depth);
-            let Some(ready) = self.shared.scheduler.next(self.id, &mut Vec::new(), None) else {
-                return;
-            };
-            _ = executor.send(self.fetch(ready));
-        }
-    }
-
-    pub fn execute(self, tasks: Receiver<Fetched>) {
-        IS_WORKER.set(true);
-        let mut released = Vec::new();
-        for task in tasks {
-            let report = self.run(task, &mut released);
-            self.shared.scheduler.done(&mut released, report);
-        }
-    }
-
-    fn fetch(&self, mut ready: Ready) -> Fetched {
-        let (accesses, fetched_at) = (&ready.job.accesses, Instant::now());
-        let data = match (ready.inherited.take(), self.shared.devices.get(self.id)) {
-            (Some(cause), _) => Err(Error::Dependency(cause)),
-            (None, Some(device)) => {
-                Lease::take(accesses, device).map(|lease| (lease.moved, Some(lease)))
-            }
-            (None, None) => coherence::take_on_host(accesses).map(|moved| (moved, None)),
-        };
-        let transfer =
-            if matches!(data, Ok((0, _))) { Duration::ZERO } else { fetched_at.elapsed() };
-        Fetched { ready, fetched_at, transfer, data }
-    }
-
-    fn run(
-        &self,
-        Fetched { ready: Ready { node, job, .. }, fetched_at, transfer, data }: Fetched,
-        released: &mut Vec<Ready>,
-    ) -> Option<Report> {
-        let shared = &self.shared;
-        let outcome = data.and_then(|(moved, lease)| {
-            let start = Instant::now();
-            let start = start + self.call(&job, lease)?;
-            let profile = TaskProfile {
-                worker: WorkerId(self.id),
-                delay: start - job.submitted,
-                length: start.elapsed(),
-                transfer,
-                bytes_moved: moved as u64,
-            };
-            let mut ledger = shared.ledgers[self.id].lock();
-            (ledger.tasks, ledger.busy, ledger.bytes_moved) = (
-                ledger.tasks + 1,
-                ledger.busy + profile.length,
-                ledger.bytes_moved + profile.bytes_moved,
-            );
-            let span = || Span {
-                codelet: job.codelet.0.name.clone(),
-                fetched_at: fetched_at - shared.started,
-                started_at: start - shared.started,
-                profile,
-            };
-            ledger.spans.extend(shared.traced.then(span));
-            Ok(profile)
-        });
-        let report = shared.learns.then(|| Report::new(self.id, &job, &outcome));
-        // The task's value and closures are the caller's, and may panic when dropped.
-        let dropped = guarded(|| {
-            drop(job);
-            Ok(())
-        });
-        let outcome = outcome.and_then(|profile| dropped.map(|()| Some(profile)));
-        if let Err(error) = &outcome {
-            shared.first_failure.lock().get_or_insert_with(|| error.clone());
-        }
-        node.finish(outcome, released);
-        shared.count_finished();
-        report
-    }
-
-    /// Returns the time that went into building programs.
-    fn call(&self, job: &Job, lease: Option<Lease>) -> Result<Duration, Error> {
-        let codelet = &job.codelet.0;
-        let Some(lease) = lease else {
-            return guarded(|| codelet.cpu.iter().try_for_each(|run| run(&CpuTask::new(job))))
-                .map(|()| Duration::ZERO);
-        };
-        let device = &self.shared.devices[self.id];
-        let (_turn, task) = (device.turn(), DeviceTask::new(job, &lease, device));
-        // The queue is finished whatever happened, since kernels may be using the data.
-        guarded(|| codelet.opencl.iter().try_for_each(|run| run(&task))).and(task.finish())
+impl fmt::Display for WorkerKind {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(match self {
+            Self::Cpu => "cpu",
+            Self::OpenCl => "opencl",
+        })
     }
 }
 
-fn guarded(work: impl FnOnce() -> Result<(), Error>) -> Result<(), Error> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let message = panic
-            .downcast_ref::<String>()
-            .map(String::as_str)
-            .or(panic.downcast_ref::<&str>().copied());
-        Err(Error::Panic(message.unwrap_or("no message").into()))
-    })
+/// A thread that runs tasks.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Worker {
+    /// What identifies it in profiles and in [`TaskBuilder::on`](crate::TaskBuilder::on).
+    pub id: WorkerId,
+    /// What it computes on.
+    pub kind: WorkerKind,
+    /// A name such as `CPU 3` or `OpenCL 0`.
+    pub name: String,
+    /// The index of the device it drives, as `starpu machine-display` shows it.
+    pub device: Option<usize>,
+    /// hwloc's logical index of the core it is bound to.
+    pub core: usize,
+    /// hwloc's logical index of the hardware thread it is bound to.
+    pub pu: usize,
+}
+
+impl Worker {
+    pub(crate) fn from_machine(index: usize, planned: &inventory::Worker) -> Self {
+        Self {
+            id: WorkerId(index),
+            kind: if planned.device.is_some() { WorkerKind::OpenCl } else { WorkerKind::Cpu },
+            name: planned.name.clone(),
+            device: planned.device,
+            core: planned.core,
+            pu: planned.pu,
+        }
+    }
 }

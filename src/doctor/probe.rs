@@ -126,8 +126,9 @@ impl Job for Probe {
 
 /// A runtime whose one worker drives the device in `slot`.
 fn start_runtime(slot: Slot) -> Result<Runtime, Error> {
+    let on_cpus = MachineSettings::default().with("STARPU_OPENCL_ON_CPUS", "1");
     let (machine, _) =
-        Machine::in_process(&MachineSettings::default().with("STARPU_OPENCL_ON_CPUS", "1")?)?;
+        Machine::in_process(&on_cpus.map_err(Error::codelet)?).map_err(Error::codelet)?;
     let device = machine.views().find(|device| device.slot == slot);
     let device = device.ok_or_else(|| Error::codelet("the driver no longer lists this device"))?;
     if let Some(reason) = &device.exclusion {

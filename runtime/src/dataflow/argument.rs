@@ -1,0 +1,93 @@
+//! The things that a codelet can pass to a kernel.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use bytemuck::Pod;
+use starpu_machine::api::opencl::{Buffer, Region};
+
+use super::access::Access;
+use super::coherence::Replica;
+use crate::kernel::Sampler;
+
+/// One argument of a kernel, or the two that make a [`Piece`].
+pub struct Argument<'a>(pub(super) ArgumentKind<'a>);
+
+pub(super) enum ArgumentKind<'a> {
+    Value(Vec<u8>),
+    LocalMemory { bytes: usize },
+    Piece(Piece<'a>),
+    Image(Arc<Buffer>),
+    Sampler(Sampler),
+}
+
+/// A task's data on the device. It is a buffer and an offset into it, which are only ever passed to
+/// a kernel together, because the buffer may hold other tasks' data too.
+#[derive(Clone, Copy)]
+pub struct Piece<'a> {
+    pub(super) replica: &'a Replica,
+    pub(super) access: &'a Access,
+}
+
+/// An image on the device, which lasts as long as its task.
+pub struct Image<'a> {
+    pub(super) image: Arc<Buffer>,
+    pub(super) task: PhantomData<&'a ()>,
+}
+
+impl Argument<'_> {
+    /// Passes a scalar, a vector or a struct by value.
+    pub fn value<V: Pod>(value: V) -> Self {
+        Self(ArgumentKind::Value(bytemuck::bytes_of(&value).to_vec()))
+    }
+
+    /// Passes `__local` memory for `count` elements.
+    pub fn local<T: Pod>(count: usize) -> Self {
+        Self(ArgumentKind::LocalMemory { bytes: count.saturating_mul(size_of::<T>()) })
+    }
+
+    /// Returns how many of the kernel's parameters this fills.
+    pub(super) fn parameter_count(&self) -> usize {
+        if matches!(self.0, ArgumentKind::Piece(_)) { 2 } else { 1 }
+    }
+}
+
+/// A piece fills two parameters, `__global T *buffer, ulong offset`. The offset is in elements.
+impl<'a> From<Piece<'a>> for Argument<'a> {
+    fn from(piece: Piece<'a>) -> Self {
+        Self(ArgumentKind::Piece(piece))
+    }
+}
+
+impl<'a> From<&Image<'a>> for Argument<'a> {
+    fn from(image: &Image<'a>) -> Self {
+        Self(ArgumentKind::Image(image.image.clone()))
+    }
+}
+
+impl From<Sampler> for Argument<'_> {
+    fn from(sampler: Sampler) -> Self {
+        Self(ArgumentKind::Sampler(sampler))
+    }
+}
+
+impl Piece<'_> {
+    /// Returns the numbers of rows and of columns. A vector has one row.
+    pub fn shape(&self) -> (usize, usize) {
+        self.access.rect.shape()
+    }
+
+    /// Returns the number of elements from one row to the next.
+    pub fn leading_dimension(&self) -> usize {
+        self.access.storage.stride
+    }
+
+    /// Returns the bytes of the buffer that hold this piece.
+    pub(super) fn region(&self) -> Region {
+        self.replica.locate(self.access.region())
+    }
+
+    pub(super) fn offset_in_elements(&self) -> u64 {
+        (self.region().offset / self.access.storage.element_bytes.max(1)) as u64
+    }
+}

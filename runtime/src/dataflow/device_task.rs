@@ -1,0 +1,187 @@
+//! A task as its OpenCL implementation sees it.
+
+use std::cell::{Cell, RefCell};
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use starpu_machine::api::opencl::{self, Buffer, ClError, Event, ImageAccess, ImageShape, Kernel};
+
+use super::argument::{Argument, ArgumentKind, Image, Piece};
+use super::device::OpenDevice;
+use super::inputs::Inputs;
+use super::lease::Lease;
+use crate::error::Error;
+use crate::kernel::{ImageFormat, Program, WorkSize};
+
+/// Hands a codelet its task's data on the device, and launches kernels on it, in order.
+pub struct DeviceTask<'a> {
+    inputs: &'a Inputs,
+    lease: &'a Lease,
+    device: &'a OpenDevice,
+    // Enqueued commands use the kernels and the images, so these live until the queue is finished.
+    launches: RefCell<Vec<Launch>>,
+    images: RefCell<Vec<Arc<Buffer>>>,
+    build_time: Cell<Duration>,
+}
+
+struct Launch {
+    _kernel: Kernel,
+    event: Event,
+}
+
+impl<'a> DeviceTask<'a> {
+    pub(crate) fn new(inputs: &'a Inputs, lease: &'a Lease) -> Self {
+        Self {
+            inputs,
+            lease,
+            device: &lease.device,
+            launches: RefCell::default(),
+            images: RefCell::default(),
+            build_time: Cell::default(),
+        }
+    }
+
+    /// Returns the value given to [`TaskBuilder::value`](crate::TaskBuilder::value).
+    pub fn value<V: 'static>(&self) -> Result<&V, Error> {
+        self.inputs.value()
+    }
+
+    /// Returns some of the task's data, which is numbered from 0 in the order it was added.
+    pub fn piece(&self, index: usize) -> Result<Piece<'_>, Error> {
+        let access = self.inputs.access(index)?;
+        Ok(Piece { replica: &self.lease.replicas[index], access })
+    }
+
+    /// Enqueues a kernel. A wrong number of arguments is an error, so a kernel that has no
+    /// parameter for a piece's offset does not run.
+    ///
+    /// # Safety
+    /// Nothing can check a kernel, and on a CPU device it runs in this process's memory. The
+    /// arguments must be of the kinds that it declares. It must touch only the elements of its
+    /// pieces, and write only those that the task was submitted to write.
+    pub unsafe fn launch(
+        &self,
+        program: &Program,
+        kernel: &str,
+        size: WorkSize,
+        arguments: &[Argument],
+    ) -> Result<(), Error> {
+        let name = kernel;
+        let mut kernel = self.build(program)?.kernel(name).map_err(Error::driver)?;
+        check_argument_count(&kernel, name, arguments)?;
+        let mut index = 0;
+        for argument in arguments {
+            // SAFETY: the caller promises that each argument is of its parameter's kind.
+            unsafe { self.set_argument(&mut kernel, index, argument) }.map_err(Error::driver)?;
+            index += argument.parameter_count();
+        }
+        // OpenCL 1.2 calls an empty launch an error, but a task on an empty piece is no mistake.
+        if size.is_empty() {
+            return Ok(());
+        }
+        // SAFETY: the caller answers for what the kernel touches, and its arguments are kept until
+        // the queue is finished.
+        let event = unsafe { self.device.compute_queue.launch(&kernel, &size.0) };
+        let event = event.map_err(Error::driver)?;
+        self.launches.borrow_mut().push(Launch { _kernel: kernel, event });
+        Ok(())
+    }
+
+    /// Copies a matrix into a new 2D image on the device. Each row must be a whole number of pixels.
+    pub fn image(&self, matrix: Piece, format: ImageFormat) -> Result<Image<'_>, Error> {
+        let region = matrix.region();
+        let pixel_bytes = format.0.pixel_bytes();
+        if !region.width.is_multiple_of(pixel_bytes) {
+            return Err(Error::Misuse(format!(
+                "a row of {} bytes is not made of {pixel_bytes}-byte pixels",
+                region.width
+            )));
+        }
+        let shape = ImageShape::Plane(region.width / pixel_bytes, region.rows);
+        // A device may have the format for reading only.
+        self.copy_to_new_image(matrix, shape, format.0, ImageAccess::ReadWrite)
+            .or_else(|_| self.copy_to_new_image(matrix, shape, format.0, ImageAccess::ReadOnly))
+            .map_err(Error::driver)
+    }
+
+    /// Waits for the device, and returns the time that went into building programs.
+    pub(crate) fn finish(self) -> Result<Duration, ClError> {
+        self.device.compute_queue.finish()?;
+        for launch in self.launches.borrow().iter() {
+            // A kernel that failed on the device may say so only through its event.
+            launch.event.is_complete()?;
+        }
+        self.lease.publish_writes(&self.inputs.accesses)?;
+        Ok(self.build_time.get())
+    }
+
+    fn build(&self, program: &Program) -> Result<Arc<opencl::Program>, Error> {
+        let start = Instant::now();
+        let built = self.device.build(program)?;
+        self.build_time.update(|spent| spent + start.elapsed());
+        Ok(built)
+    }
+
+    /// # Safety
+    /// The kernel's parameters from `index` on must be of the argument's kind.
+    unsafe fn set_argument(
+        &self,
+        kernel: &mut Kernel,
+        index: usize,
+        argument: &Argument,
+    ) -> Result<(), ClError> {
+        // SAFETY: the caller promises that each parameter is of the kind that it is set as.
+        unsafe {
+            match &argument.0 {
+                ArgumentKind::Value(bytes) => kernel.set_value(index, bytes),
+                ArgumentKind::LocalMemory { bytes } => kernel.set_size_only(index, *bytes),
+                ArgumentKind::Piece(piece) => {
+                    kernel.set_buffer(index, &piece.replica.buffer)?;
+                    kernel.set_value(index + 1, &piece.offset_in_elements().to_ne_bytes())
+                }
+                ArgumentKind::Image(image) => {
+                    self.images.borrow_mut().push(image.clone());
+                    kernel.set_buffer(index, image)
+                }
+                ArgumentKind::Sampler(sampler) => {
+                    kernel.set_sampler(index, &self.device.context, sampler.to_machine())
+                }
+            }
+        }
+    }
+
+    /// `shape` must hold as many bytes as `pixels`.
+    fn copy_to_new_image(
+        &self,
+        pixels: Piece,
+        shape: ImageShape,
+        format: opencl::ImageFormat,
+        access: ImageAccess,
+    ) -> Result<Image<'_>, ClError> {
+        let image = Arc::new(self.device.context.image(shape, format, access, None)?);
+        self.images.borrow_mut().push(image.clone());
+        // OpenCL copies only packed pixels, so a piece with gaps takes one copy for each row.
+        let region = pixels.region().joined();
+        let [width, ..] = shape.extent();
+        let extent = if region.rows == 1 { shape.extent() } else { [width, 1, 1] };
+        let buffer = &pixels.replica.buffer;
+        for row in 0..region.rows {
+            let offset = region.offset + row * region.pitch;
+            self.device.compute_queue.buffer_to_image(buffer, offset, &image, row, extent)?;
+        }
+        Ok(Image { image, task: PhantomData })
+    }
+}
+
+fn check_argument_count(kernel: &Kernel, name: &str, arguments: &[Argument]) -> Result<(), Error> {
+    let given: usize = arguments.iter().map(Argument::parameter_count).sum();
+    let wanted = kernel.parameter_count().map_err(Error::driver)?;
+    if given != wanted {
+        return Err(Error::Misuse(format!(
+            "kernel {name} has {wanted} parameters and was given {given}; a piece fills two, its \
+             buffer and a ulong offset"
+        )));
+    }
+    Ok(())
+}

@@ -1,0 +1,182 @@
+//! The threads that bring tasks' data and run their codelets.
+//!
+//! A CPU worker has one thread that does both. A device normally has two, so that copies overlap
+//! with kernels.
+
+use std::any::Any;
+use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, Sender};
+use std::time::{Duration, Instant};
+
+use super::activity::TracedTask;
+use super::shared::Shared;
+use crate::dataflow::{Access, CpuTask, DeviceTask, Job, Lease, Node, Ready, take_on_host};
+use crate::error::Error;
+use crate::profile::TaskProfile;
+use crate::scheduler::Report;
+use crate::worker::WorkerId;
+
+thread_local!(static RUNS_CODELETS: Cell<bool> = const { Cell::new(false) });
+
+pub(super) fn is_worker_thread() -> bool {
+    RUNS_CODELETS.get()
+}
+
+/// A task that waited for others could be waiting for itself, or for the worker that it occupies.
+pub(super) fn refuse_to_wait_in_a_task() -> Result<(), Error> {
+    if is_worker_thread() {
+        let message = "a codelet cannot wait for tasks or data; add the data to its task";
+        return Err(Error::Misuse(message.into()));
+    }
+    Ok(())
+}
+
+/// A task whose data has been brought, or could not be.
+pub(super) struct FetchedTask {
+    node: Arc<Node>,
+    job: Job,
+    data: Result<FetchedData, Error>,
+}
+
+struct FetchedData {
+    /// The task's buffers, if it is to run on a device.
+    lease: Option<Lease>,
+    bytes_moved: usize,
+    fetched_at: Instant,
+    transfer: Duration,
+}
+
+pub(super) struct WorkerThread {
+    pub shared: Arc<Shared>,
+    /// The worker's index, which is also that of its device, if it has one.
+    pub index: usize,
+}
+
+impl WorkerThread {
+    /// Serves as a worker's only thread, until the runtime stops.
+    pub fn fetch_and_run(self) {
+        RUNS_CODELETS.set(true);
+        let scheduler = &self.shared.scheduler;
+        let mut released = Vec::new();
+        let mut report = None;
+        while let Some(task) = scheduler.finish_and_take(self.index, &mut released, report) {
+            report = self.run(self.fetch(task), &mut released);
+        }
+    }
+
+    /// Serves as a device's copying thread, keeping up to `depth` tasks in flight. Every copy
+    /// blocks this thread, so none is left to a driver that would only perform it when waited for.
+    pub fn fetch_ahead(self, depth: usize, runner: Sender<FetchedTask>) {
+        let device = &self.shared.devices[self.index];
+        loop {
+            device.wait_for_fewer_tasks_than(depth);
+            let Some(task) = self.shared.scheduler.take(self.index) else { return };
+            _ = runner.send(self.fetch(task));
+        }
+    }
+
+    /// Serves as the thread that runs a device's kernels, on what [`Self::fetch_ahead`] sends it.
+    pub fn run_fetched(self, tasks: Receiver<FetchedTask>) {
+        RUNS_CODELETS.set(true);
+        let mut released = Vec::new();
+        for task in tasks {
+            let report = self.run(task, &mut released);
+            self.shared.scheduler.finish(&mut released, report);
+        }
+    }
+
+    fn fetch(&self, task: Ready) -> FetchedTask {
+        let Ready { node, job, failed_dependency } = task;
+        let data = match failed_dependency {
+            Some(cause) => Err(Error::Dependency(cause)),
+            None => self.fetch_data(&job.inputs.accesses),
+        };
+        FetchedTask { node, job, data }
+    }
+
+    fn fetch_data(&self, accesses: &[Access]) -> Result<FetchedData, Error> {
+        let fetched_at = Instant::now();
+        let (bytes_moved, lease) = match self.shared.devices.get(self.index) {
+            Some(device) => {
+                let lease = Lease::take(accesses, device)?;
+                (lease.bytes_moved, Some(lease))
+            }
+            None => (take_on_host(accesses).map_err(Error::driver)?, None),
+        };
+        let transfer = if bytes_moved == 0 { Duration::ZERO } else { fetched_at.elapsed() };
+        Ok(FetchedData { lease, bytes_moved, fetched_at, transfer })
+    }
+
+    /// Runs a task and ends it. The tasks that waited for nothing else are added to `released`.
+    fn run(&self, task: FetchedTask, released: &mut Vec<Ready>) -> Option<Report> {
+        let FetchedTask { node, job, data } = task;
+        let result = data.and_then(|data| self.run_and_record(&job, data));
+        let report = self.shared.wants_reports.then(|| Report::new(self.index, &job, &result));
+        // The task's value and closures are the user's, and may panic when they are dropped.
+        let dropped = catch_panic(|| {
+            drop(job);
+            Ok(())
+        });
+        let result = result.and_then(|profile| dropped.map(|()| profile));
+        if let Err(error) = &result {
+            self.shared.pending.note_failure(error);
+        }
+        node.finish(result.map(Some), released);
+        self.shared.pending.count_finished();
+        report
+    }
+
+    fn run_and_record(&self, job: &Job, data: FetchedData) -> Result<TaskProfile, Error> {
+        let mut started_at = Instant::now();
+        match data.lease {
+            None => catch_panic(|| job.codelet.call_on_cpu(&CpuTask::new(&job.inputs)))?,
+            // Building programs counts as part of the delay, or the first run would seem slow.
+            Some(lease) => started_at += run_on_device(job, &lease)?,
+        }
+        let profile = TaskProfile {
+            worker: WorkerId(self.index),
+            delay: started_at - job.submitted_at,
+            length: started_at.elapsed(),
+            transfer: data.transfer,
+            bytes_moved: data.bytes_moved as u64,
+        };
+        let mut activity = self.shared.activity[self.index].lock();
+        activity.add(&profile);
+        if self.shared.keeps_trace {
+            activity.traced.push(TracedTask {
+                codelet: job.codelet.name().clone(),
+                fetched_at: data.fetched_at - self.shared.started_at,
+                started_at: started_at - self.shared.started_at,
+                profile,
+            });
+        }
+        Ok(profile)
+    }
+}
+
+/// Calls the codelet and waits for its kernels. Returns the time that went into building programs.
+fn run_on_device(job: &Job, lease: &Lease) -> Result<Duration, Error> {
+    let _driver = lease.device.lock_driver();
+    let task = DeviceTask::new(&job.inputs, lease);
+    let called = catch_panic(|| job.codelet.call_on_device(&task));
+    // The queue is finished even if the codelet failed, since its kernels may be using the data.
+    let finished = task.finish().map_err(Error::driver);
+    called.and(finished)
+}
+
+fn catch_panic(work: impl FnOnce() -> Result<(), Error>) -> Result<(), Error> {
+    catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or_else(|payload| Err(Error::Panic(panic_message(&*payload).into())))
+}
+
+fn panic_message(payload: &(dyn Any + Send)) -> &str {
+    if let Some(formatted) = payload.downcast_ref::<String>() {
+        formatted
+    } else if let Some(literal) = payload.downcast_ref::<&str>() {
+        literal
+    } else {
+        "no message"
+    }
+}

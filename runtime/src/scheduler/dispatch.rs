@@ -1,0 +1,286 @@
+//! Hands ready tasks to workers, and lets idle workers sleep.
+//!
+//! An empty task costs under a microsecond, which is less than waking a thread or fighting over a
+//! lock. Two things avoid those costs. A CPU worker that runs out of tasks *lingers*, polling for a
+//! short while, before it sleeps. And submitters leave plain tasks in an *inbox*, which has a lock
+//! of its own and which workers empty a batch at a time.
+
+use std::mem;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+
+use super::dmda::{Dmda, Report};
+use super::queues::{DEFAULT_PRIORITY, KEPT_CAPACITY, Queues};
+use crate::cache_padded::CachePadded;
+use crate::dataflow::{Job, Ready};
+
+const LINGER_TIME: Duration = Duration::from_micros(100);
+/// A lingering worker that reacted to each arrival at once would fight the submitter for the lock.
+const POLL_INTERVAL: Duration = Duration::from_micros(12);
+
+/// The alignment keeps the lock on `state` off the cache lines of whatever contains this.
+#[repr(align(128))]
+pub(crate) struct Scheduler {
+    state: Mutex<State>,
+    /// A copy of the queues' count of arrivals, which lingering workers poll without the lock.
+    arrivals: AtomicU64,
+    /// Tasks of the default priority that any CPU worker, and no device, may run.
+    inbox: CachePadded<Mutex<Vec<Ready>>>,
+    /// Whether a CPU worker is asleep and none is lingering, so that a task in the inbox would wait
+    /// needlessly. A submitter reads this after filling the inbox, and whoever sets it empties the
+    /// inbox afterwards, so one of the two always sees the task.
+    inbox_is_unwatched: CachePadded<AtomicBool>,
+    is_eager: bool,
+    /// Each worker sleeps on one of these.
+    wakers: Vec<Condvar>,
+    /// The first workers are the devices', and the rest are CPU workers.
+    device_count: usize,
+}
+
+struct State {
+    queues: Queues,
+    /// This is swapped with the inbox, so that neither has to be allocated again.
+    spare_inbox: Vec<Ready>,
+    /// Whether each worker is asleep.
+    asleep: Vec<bool>,
+    /// The number of CPU workers that are lingering, or have been woken and not yet looked.
+    lingering: usize,
+    paused: bool,
+    stopping: bool,
+    dmda: Option<Dmda>,
+}
+
+impl State {
+    fn enqueue(&mut self, task: Ready) {
+        let placed = match &mut self.dmda {
+            Some(dmda) => dmda.place(task),
+            None => Some(task),
+        };
+        if let Some(task) = placed {
+            self.queues.push(task);
+        }
+    }
+
+    /// Takes in what a finished task taught `dmda`, and the tasks that it released.
+    fn note_finished(&mut self, released: &mut Vec<Ready>, report: Option<Report>) {
+        if let Some(dmda) = &mut self.dmda
+            && let Some(report) = report
+        {
+            for held_back in dmda.learn(report) {
+                self.enqueue(held_back);
+            }
+        }
+        for task in released.drain(..) {
+            self.enqueue(task);
+        }
+    }
+}
+
+impl Scheduler {
+    /// Without `dmda`, the policy is `eager`.
+    pub fn new(worker_count: usize, device_count: usize, dmda: Option<Dmda>) -> Self {
+        Self {
+            is_eager: dmda.is_none(),
+            state: Mutex::new(State {
+                queues: Queues::new(device_count),
+                spare_inbox: Vec::new(),
+                asleep: vec![false; worker_count],
+                lingering: 0,
+                paused: false,
+                stopping: false,
+                dmda,
+            }),
+            arrivals: AtomicU64::new(0),
+            inbox: CachePadded::default(),
+            inbox_is_unwatched: CachePadded::new(AtomicBool::new(false)),
+            wakers: (0..worker_count).map(|_| Condvar::new()).collect(),
+            device_count,
+        }
+    }
+
+    /// Adds a task that became ready outside the workers.
+    pub fn push(&self, task: Ready) {
+        if self.belongs_in_inbox(&task.job) {
+            self.inbox.lock().push(task);
+            if self.inbox_is_unwatched.load(Ordering::SeqCst) {
+                let mut state = self.state.lock();
+                self.empty_inbox(&mut state);
+                self.wake_workers(&mut state);
+            }
+        } else {
+            let mut state = self.state.lock();
+            // The tasks in the inbox arrived earlier, and must keep their places.
+            self.empty_inbox(&mut state);
+            state.enqueue(task);
+            self.wake_workers(&mut state);
+        }
+    }
+
+    /// Takes in the results of a task, for a thread that runs tasks but does not choose them.
+    pub fn finish(&self, released: &mut Vec<Ready>, report: Option<Report>) {
+        let mut state = self.state.lock();
+        state.note_finished(released, report);
+        self.wake_workers(&mut state);
+    }
+
+    /// Takes in the results of a worker's last task, and waits for its next. Returns `None` when
+    /// the runtime stops. Doing both under one lock lets a chain of tasks stay on one worker
+    /// without waking any other.
+    pub fn finish_and_take(
+        &self,
+        worker: usize,
+        released: &mut Vec<Ready>,
+        report: Option<Report>,
+    ) -> Option<Ready> {
+        let mut state = self.state.lock();
+        state.note_finished(released, report);
+        let is_cpu = self.is_cpu(worker);
+        let mut may_linger = true;
+        loop {
+            // The inbox is left to fill while a queued task would come before its tasks anyway.
+            if is_cpu && !state.queues.has_task_for(worker, DEFAULT_PRIORITY) {
+                self.empty_inbox(&mut state);
+            }
+            let task = if state.paused { None } else { state.queues.pop(worker) };
+            self.wake_workers(&mut state);
+            if task.is_some() || state.stopping {
+                return task;
+            }
+            if is_cpu && may_linger {
+                // While tasks keep arriving, even for others, the worker goes on lingering.
+                may_linger = self.linger(&mut state);
+            } else {
+                self.sleep(&mut state, worker);
+                may_linger = true;
+            }
+            // A CPU worker was counted by `linger`, or by whoever woke it. `stop` counts nobody.
+            if is_cpu && !state.stopping {
+                state.lingering -= 1;
+            }
+        }
+    }
+
+    /// Waits for a worker's next task, for a thread that chooses tasks but does not run them.
+    pub fn take(&self, worker: usize) -> Option<Ready> {
+        self.finish_and_take(worker, &mut Vec::new(), None)
+    }
+
+    pub fn pause(&self) {
+        self.set_paused(true);
+    }
+
+    pub fn resume(&self) {
+        self.set_paused(false);
+    }
+
+    /// Has every worker stop once it finds no task.
+    pub fn stop(&self) {
+        let mut state = self.state.lock();
+        state.stopping = true;
+        state.asleep.fill(false);
+        for waker in &self.wakers {
+            waker.notify_one();
+        }
+    }
+
+    fn set_paused(&self, paused: bool) {
+        let mut state = self.state.lock();
+        state.paused = paused;
+        self.wake_workers(&mut state);
+        // Lingering workers look at the queues again when this count changes.
+        self.arrivals.store(0, Ordering::Relaxed);
+    }
+
+    fn is_cpu(&self, worker: usize) -> bool {
+        worker >= self.device_count
+    }
+
+    fn belongs_in_inbox(&self, job: &Job) -> bool {
+        self.is_eager
+            && job.priority == DEFAULT_PRIORITY
+            && job.eligible.devices == 0
+            && job.eligible.only.is_none()
+    }
+
+    /// Moves the inbox's tasks into the queues, and returns whether there were any.
+    fn empty_inbox(&self, state: &mut State) -> bool {
+        let arrivals_before = state.queues.arrivals();
+        let spare = mem::take(&mut state.spare_inbox);
+        let mut batch = mem::replace(&mut *self.inbox.lock(), spare);
+        for task in batch.drain(..) {
+            state.enqueue(task);
+        }
+        batch.shrink_to(KEPT_CAPACITY);
+        state.spare_inbox = batch;
+        state.queues.arrivals() != arrivals_before
+    }
+
+    /// Makes sure that a worker is coming for each queue that holds a task. Whoever takes a task
+    /// calls this again, so that workers wake one after another while tasks remain.
+    fn wake_workers(&self, state: &mut State) {
+        if !state.paused {
+            self.wake_one_for_each_queue(state);
+        }
+        self.arrivals.store(state.queues.arrivals(), Ordering::Relaxed);
+
+        let a_cpu_sleeps = || state.asleep[self.device_count..].contains(&true);
+        let is_unwatched = state.lingering == 0 && a_cpu_sleeps();
+        // Storing only a change leaves the flag in the submitters' caches.
+        if self.inbox_is_unwatched.load(Ordering::SeqCst) != is_unwatched {
+            self.inbox_is_unwatched.store(is_unwatched, Ordering::SeqCst);
+        }
+        if is_unwatched && self.empty_inbox(state) {
+            self.wake_workers(state);
+        }
+    }
+
+    fn wake_one_for_each_queue(&self, state: &mut State) {
+        for eligible in state.queues.wanted_workers() {
+            // If a lingering CPU worker will see the task, only a device is worth waking as well.
+            let a_cpu_is_coming = state.lingering > 0 && eligible.includes_every_cpu();
+            let candidates = if a_cpu_is_coming { self.device_count } else { state.asleep.len() };
+            let sleeper = (0..candidates).find(|&worker| {
+                state.asleep[worker] && eligible.includes(worker, self.device_count)
+            });
+            if let Some(worker) = sleeper {
+                state.asleep[worker] = false;
+                if self.is_cpu(worker) {
+                    state.lingering += 1;
+                }
+                self.wakers[worker].notify_one();
+            }
+        }
+    }
+
+    /// Polls for new tasks for a short while without the lock, and returns whether any arrived.
+    fn linger(&self, state: &mut MutexGuard<State>) -> bool {
+        state.lingering += 1;
+        let arrivals_before = state.queues.arrivals();
+        let start = Instant::now();
+        MutexGuard::unlocked(state, || {
+            let mut next_poll = POLL_INTERVAL;
+            while next_poll < LINGER_TIME {
+                while start.elapsed() < next_poll {
+                    std::thread::yield_now();
+                }
+                let has_news = self.arrivals.load(Ordering::Relaxed) != arrivals_before
+                    || !self.inbox.lock().is_empty();
+                if has_news {
+                    break;
+                }
+                next_poll += POLL_INTERVAL;
+            }
+        });
+        self.empty_inbox(state);
+        state.queues.arrivals() != arrivals_before
+    }
+
+    fn sleep(&self, state: &mut MutexGuard<State>, worker: usize) {
+        state.asleep[worker] = true;
+        // This may leave the inbox unwatched, and a task that is already there wakes us at once.
+        self.wake_workers(state);
+        self.wakers[worker].wait_while(state, |state| state.asleep[worker]);
+    }
+}

@@ -1,0 +1,176 @@
+//! Names every public item of version 0.1.0 with its exact signature and its traits, so that a
+//! change that would break a user's program fails to compile here. Nothing in this file runs.
+
+#![allow(dead_code, reason = "compiling is the test")]
+#![allow(clippy::type_complexity, reason = "signatures are written out in full")]
+
+use std::error::Error as StdError;
+use std::ffi::OsString;
+use std::fmt::{Debug, Display};
+use std::hash::Hash;
+use std::io;
+use std::ops::{Index, IndexMut, Range};
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use starpu_runtime::{
+    Addressing, Argument, Codelet, CpuTask, Data, DeviceTask, DriverError, Error, Filter, Image,
+    ImageFormat, Piece, Pod, Program, Rows, RowsMut, Runtime, Sampler, SettingError, Settings,
+    Task, TaskBuilder, TaskProfile, WorkSize, Worker, WorkerId, WorkerKind, WorkerProfile,
+    Zeroable,
+};
+
+/// Compiles only if each of the types has all of the traits.
+macro_rules! implements {
+    ($($type:ty),+ : $($bounds:tt)+) => {
+        const _: () = {
+            const fn check<T: $($bounds)+>() {}
+            $(check::<$type>();)+
+        };
+    };
+}
+
+implements!(u32: Pod + Zeroable);
+implements!(Runtime, Data<u32>, Codelet, Program, Task, Error: Debug + Send + Sync);
+implements!(Data<u32>, Codelet, Program, Task, Error: Clone);
+implements!(Settings, SettingError, Worker, WorkSize: Clone + Debug + Send + Sync);
+implements!(Settings, SettingError, Worker, WorkSize, Program: UnwindSafe + RefUnwindSafe);
+implements!(
+    DriverError, ImageFormat, Sampler, Addressing, Filter, TaskProfile, WorkerProfile, WorkerId,
+    WorkerKind: Copy + Debug + PartialEq + Send + Sync + UnwindSafe + RefUnwindSafe
+);
+implements!(Settings, Sampler, Addressing, Filter: Default);
+implements!(Error, DriverError, SettingError: StdError);
+implements!(Error: From<SettingError>);
+implements!(WorkSize: PartialEq);
+implements!(WorkerId: Ord + Hash);
+implements!(WorkerKind: Eq + Display);
+implements!(TaskBuilder<'static>: Send);
+implements!(Piece<'static>: Copy);
+implements!(Piece<'static>, Image<'static>, Argument<'static>: Send + Sync);
+implements!(Argument<'static>: From<Piece<'static>> + From<&'static Image<'static>> + From<Sampler>);
+implements!(Rows<'static, u32>: Index<usize, Output = [u32]>);
+implements!(RowsMut<'static, u32>: IndexMut<usize, Output = [u32]>);
+
+fn settings() {
+    let _: fn() -> Result<Settings, SettingError> = Settings::from_env;
+    let _: fn(Settings, &str, OsString) -> Result<Settings, SettingError> = Settings::with;
+}
+
+fn runtime() {
+    let _: fn(&Settings) -> Result<Runtime, Error> = Runtime::start;
+    let _: fn(&Runtime) -> &[Worker] = Runtime::workers;
+    let _: fn(&Runtime, u32) -> Data<u32> = Runtime::variable;
+    let _: fn(&Runtime, &[u32]) -> Data<u32> = Runtime::vector;
+    let _: fn(&Runtime, &[u32], usize, usize, usize) -> Result<Data<u32>, Error> = Runtime::matrix;
+    let _: for<'a> fn(&'a Runtime, &Codelet) -> TaskBuilder<'a> = Runtime::task;
+    let _: fn(&Runtime) -> Result<(), Error> = Runtime::wait_all;
+    let _: [fn(&Runtime); 2] = [Runtime::pause, Runtime::resume];
+    let _: fn(Runtime) -> Result<(), Error> = Runtime::shutdown;
+    let _: fn(&Runtime) -> Vec<WorkerProfile> = Runtime::profile;
+    let _: fn(&Runtime, PathBuf) -> io::Result<()> = Runtime::write_trace;
+}
+
+fn data<T: Pod>() {
+    let _: fn(&Data<T>) -> (usize, usize) = Data::shape;
+    let _: fn(&Data<T>, Range<usize>, Range<usize>) -> Result<Data<T>, Error> = Data::block;
+    let _: [fn(&Data<T>, usize) -> Vec<Data<T>>; 2] = [Data::split, Data::split_rows];
+    let _: fn(&Data<T>) -> Result<Vec<T>, Error> = Data::gather;
+    let _: fn(&Data<T>, &[T]) -> Result<(), Error> = Data::set;
+}
+
+fn tasks<'a, T: Pod>(_: &'a Runtime) {
+    let _: [fn(TaskBuilder<'a>, &Data<T>) -> TaskBuilder<'a>; 3] =
+        [TaskBuilder::read, TaskBuilder::write, TaskBuilder::read_write];
+    let _: fn(TaskBuilder<'a>, usize) -> TaskBuilder<'a> = TaskBuilder::scratch::<T>;
+    let _: fn(TaskBuilder<'a>, String) -> TaskBuilder<'a> = TaskBuilder::value;
+    let _: fn(TaskBuilder<'a>, i32) -> TaskBuilder<'a> = TaskBuilder::priority;
+    let _: fn(TaskBuilder<'a>, WorkerId) -> TaskBuilder<'a> = TaskBuilder::on;
+    let _: fn(TaskBuilder<'a>) -> Result<Task, Error> = TaskBuilder::submit;
+    let _: fn(TaskBuilder<'a>) -> Result<TaskProfile, Error> = TaskBuilder::run;
+    let _: fn(&Task) -> Result<TaskProfile, Error> = Task::wait;
+    let _: fn(&Task) -> bool = Task::is_finished;
+}
+
+fn codelets() {
+    let _: fn(&str) -> Codelet = Codelet::new;
+    let _: fn(Codelet, fn(&CpuTask) -> Result<(), Error>) -> Codelet = Codelet::cpu;
+    let _: fn(Codelet, fn(&DeviceTask) -> Result<(), Error>) -> Codelet = Codelet::opencl;
+}
+
+fn on_a_cpu<'a, T: Pod>(mut rows: RowsMut<'a, T>, read_only: Rows<'a, T>) {
+    let _: fn(&'a CpuTask<'a>) -> Result<&'a String, Error> = CpuTask::value;
+    let _: fn(&'a CpuTask<'a>, usize) -> Result<&'a [T], Error> = CpuTask::read;
+    let _: fn(&'a CpuTask<'a>, usize) -> Result<&'a mut [T], Error> = CpuTask::write;
+    let _: fn(&'a CpuTask<'a>, usize) -> Result<Rows<'a, T>, Error> = CpuTask::read_rows;
+    let _: fn(&'a CpuTask<'a>, usize) -> Result<RowsMut<'a, T>, Error> = CpuTask::write_rows;
+    let _: &dyn ExactSizeIterator<Item = &[T]> = &read_only.iter();
+    let _: &dyn ExactSizeIterator<Item = &mut [T]> = &rows.iter_mut();
+}
+
+fn on_a_device<'a, T: Pod>(_: &'a DeviceTask<'a>) {
+    let _: fn(&'a DeviceTask<'a>) -> Result<&'a String, Error> = DeviceTask::value;
+    let _: fn(&'a DeviceTask<'a>, usize) -> Result<Piece<'a>, Error> = DeviceTask::piece;
+    let _: fn(&'a DeviceTask<'a>, Piece, ImageFormat) -> Result<Image<'a>, Error> =
+        DeviceTask::image;
+    let _: unsafe fn(&DeviceTask<'a>, &Program, &str, WorkSize, &[Argument]) -> Result<(), Error> =
+        DeviceTask::launch;
+    let _: fn(&Piece<'a>) -> (usize, usize) = Piece::shape;
+    let _: fn(&Piece<'a>) -> usize = Piece::leading_dimension;
+    let _: fn(T) -> Argument<'a> = Argument::value;
+    let _: fn(usize) -> Argument<'a> = Argument::local::<T>;
+}
+
+fn kernels() {
+    let _: fn(String) -> Program = Program::from_source;
+    let _: fn(PathBuf) -> Program = Program::from_file;
+    let _: fn(Program, String) -> Program = Program::with_options;
+    let _: fn([usize; 2]) -> WorkSize = WorkSize::new;
+    let _: fn(WorkSize, Vec<usize>) -> WorkSize = WorkSize::in_groups_of;
+    let _: fn(&str, &str) -> Option<ImageFormat> = ImageFormat::from_names;
+    let _: bool = matches!(ImageFormat::R_FLOAT, ImageFormat::RGBA_FLOAT);
+}
+
+/// A user may build a sampler and match on its parts, so none of them can gain a member.
+fn samplers(Sampler { normalized, addressing, filter }: Sampler) {
+    let _: bool = normalized;
+    match addressing {
+        Addressing::None | Addressing::ClampToEdge | Addressing::Clamp => {}
+        Addressing::Repeat | Addressing::MirroredRepeat => {}
+    }
+    match filter {
+        Filter::Nearest | Filter::Linear => {}
+    }
+}
+
+fn workers(worker: Worker) {
+    let _: fn(WorkerId) -> usize = WorkerId::index;
+    let _: [WorkerKind; 3] = [worker.kind, WorkerKind::Cpu, WorkerKind::OpenCl];
+    let _: WorkerId = worker.id;
+    let _: String = worker.name;
+    let _: Option<usize> = worker.device;
+    let _: [usize; 2] = [worker.core, worker.pu];
+}
+
+fn profiles(task: TaskProfile, worker: WorkerProfile) {
+    let _: [WorkerId; 2] = [task.worker, worker.worker];
+    let _: [Duration; 4] = [task.delay, task.length, task.transfer, worker.busy];
+    let _: [u64; 3] = [task.bytes_moved, worker.bytes_moved, worker.tasks];
+    let _: f64 = worker.occupancy;
+}
+
+fn errors(error: Error) {
+    let _: fn(SettingError) -> Error = Error::Setting;
+    let _: [fn(String) -> Error; 4] = [Error::Misuse, Error::Build, Error::Resource, Error::Panic];
+    let _: fn(DriverError) -> Error = Error::Driver;
+    let _: fn(Arc<dyn StdError + Send + Sync>) -> Error = Error::Codelet;
+    let _: fn(Arc<Error>) -> Error = Error::Dependency;
+    let _: fn(&'static str) -> Error = Error::codelet;
+    let _: fn(io::Error) -> Error = Error::codelet;
+    let _: fn(&DriverError) -> i32 = DriverError::code;
+    if let Error::NoWorker { codelet, reason, .. } = error {
+        let _: [String; 2] = [codelet, reason];
+    }
+}
