@@ -9,7 +9,7 @@ use crate::kernel::fuzz as kernel;
 use starpu_machine::api::opencl::registry;
 use starpu_machine::bus::{Link, Prediction};
 use starpu_machine::files::decode;
-use starpu_machine::sampling::{Location, Record, Set};
+use starpu_machine::sampling::{Location, Record, StarpuSet};
 use starpu_machine::settings::{self, Settings};
 use starpu_machine::units::parse;
 
@@ -55,7 +55,7 @@ fn starpu_files(input: &[u8]) -> bool {
     for (extension, text) in extensions.iter().zip(text.split("===\n").chain([""; 2])) {
         std::fs::write(location.file(extension), text).unwrap();
     }
-    Set::load(&location).inspect(|set| check_predictions(&set.links)).is_ok()
+    StarpuSet::load(&location).inspect(|set| check_predictions(&set.links)).is_ok()
 }
 
 fn record(input: &[u8]) -> bool {

@@ -6,7 +6,7 @@ use crate::outputs::Outputs;
 use clap::{Args, ValueEnum};
 use starpu_machine::bus::Effort;
 use starpu_machine::finding::Check;
-use starpu_machine::sampling::{Location, Mode, Request, StarpuVersion, Stored};
+use starpu_machine::sampling::{Location, Mode, Request, StarpuVersion, StoreOutcome};
 
 use super::Session;
 use crate::exit::{Outcome, Status, Stop};
@@ -105,10 +105,12 @@ impl Flags {
             console.save(path, render::plot::svg(&calibration.links, &machine).as_bytes())?;
         }
         match calibration.stored {
-            Stored::Failed if calibration.failures.is_empty() => Err(Stop::impossible(format!(
-                "the calibration could not be stored in {}",
-                calibration.location.folder.display()
-            ))),
+            StoreOutcome::Failed if calibration.failures.is_empty() => {
+                Err(Stop::impossible(format!(
+                    "the calibration could not be stored in {}",
+                    calibration.location.folder.display()
+                )))
+            }
             _ if as_starpu && machine.workers.is_empty() => Ok(Status::NoWorker),
             _ => Ok(Status::failed_if(!calibration.failures.is_empty())),
         }

@@ -9,7 +9,7 @@ pub mod predict;
 pub mod run_kernel;
 
 use starpu_machine::inventory::Machine;
-use starpu_machine::sampling::{Calibration, Request, Stored};
+use starpu_machine::sampling::{Calibration, Request, StoreOutcome};
 use starpu_machine::settings::Settings;
 
 use crate::cli::{Cli, Command};
@@ -70,7 +70,8 @@ impl<'a> Session<'a> {
         for failure in &calibration.failures {
             self.console.error(&format!("{}: {}", failure.what, failure.problem));
         }
-        let say = if calibration.stored == Stored::Failed { Console::warn } else { Console::note };
+        let say =
+            if calibration.stored == StoreOutcome::Failed { Console::warn } else { Console::note };
         calibration.notes.iter().for_each(|note| say(self.console, note));
         Ok((machine, calibration))
     }

@@ -11,7 +11,7 @@ use starpu_machine::bus::{Direction, Link, Memory};
 use starpu_machine::files::has_extension;
 use starpu_machine::inventory::Node;
 
-use starpu_machine::sampling::{Location, Presence, Record, Set};
+use starpu_machine::sampling::{Location, Presence, Record, StarpuSet};
 use starpu_machine::settings::Settings;
 use starpu_machine::threads::side_by_side;
 use starpu_machine::topology::pci::Pcie;
@@ -136,7 +136,7 @@ fn read(file: &Path) -> Result<Host, String> {
         ));
     }
     let host = host_of(file);
-    let set = Set::load(&Location::at(file.parent().unwrap_or(file), &host))
+    let set = StarpuSet::load(&Location::at(file.parent().unwrap_or(file), &host))
         .map_err(|error| format!("it is not a sound set of StarPU's: {error}"))?;
     let device = |node| match node {
         Node::Numa(_) => None,

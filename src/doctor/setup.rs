@@ -8,7 +8,7 @@ use rustix::fs::{Access, access};
 use starpu_machine::api::{Api, Exclusion};
 use starpu_machine::finding::{Check, Finding, Fix};
 use starpu_machine::inventory::Machine;
-use starpu_machine::sampling::{Location, Record, RecordError, Set, SetError};
+use starpu_machine::sampling::{Location, Record, RecordError, SetStatus, check_set};
 use starpu_machine::settings::Settings;
 use starpu_machine::shell;
 use starpu_machine::topology::Sysroot;
@@ -190,32 +190,24 @@ fn sampling(machine: &Machine, settings: &Settings) -> Vec<Finding> {
             ));
         }
     }
-    let counted = (machine.topology.cores, machine.device_nodes().len());
-    let set = Set::load(&location);
+    let set = check_set(&location, machine, settings, None);
     match &set {
-        Err(SetError::Missing) => {}
-        Err(error) => findings.push(Finding::error(
+        SetStatus::Valid(_) | SetStatus::Missing => {}
+        SetStatus::Damaged(damage) => findings.push(Finding::error(
             Check::Sampling,
-            format!("StarPU's set in {folder} is damaged: {error}"),
+            format!("StarPU's set in {folder} is damaged: {damage}"),
             RECALIBRATE,
         )),
-        Ok(Set { flaw: Some(flaw), .. }) => findings.push(Finding::error(
+        SetStatus::Flawed(flaw) => findings.push(Finding::error(
             Check::Sampling,
             format!("StarPU's set in {folder} is damaged: {flaw}"),
             RECALIBRATE,
         )),
-        Ok(Set { counts, .. }) if (counts.cores, counts.opencl) != counted => {
-            let words = |(cores, devices)| {
-                format!("{} and {}", count(cores, "core"), count(devices, "OpenCL device"))
-            };
-            let summary = format!(
-                "StarPU's set in {folder} was made for other hardware or settings: {}, against {} now",
-                words((counts.cores, counts.opencl)),
-                words(counted)
-            );
-            findings.push(Finding::warning(Check::Sampling, summary, OTHER_SETTINGS));
-        }
-        Ok(_) => {}
+        SetStatus::Mismatched(mismatch) => findings.push(Finding::warning(
+            Check::Sampling,
+            format!("StarPU's set in {folder} was made for other hardware or settings: {mismatch}"),
+            OTHER_SETTINGS,
+        )),
     }
     let path = location.file("toml");
     match Record::load(&path) {
@@ -247,7 +239,7 @@ fn sampling(machine: &Machine, settings: &Settings) -> Vec<Finding> {
     if findings.is_empty() {
         findings.push(Finding::ok(
             Check::Sampling,
-            if set.is_ok() {
+            if matches!(set, SetStatus::Valid(_)) {
                 format!("The calibration in {folder} fits this machine")
             } else {
                 format!("Nothing is stored yet in {folder}")

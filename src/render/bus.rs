@@ -2,7 +2,7 @@
 
 use starpu_machine::bus::{Direction, Link, Memory, Source};
 use starpu_machine::inventory::{Machine, Node, View};
-use starpu_machine::sampling::{Calibration, DeviceRecord, Stored};
+use starpu_machine::sampling::{Calibration, DeviceRecord, StoreOutcome};
 use starpu_machine::units::{rate, size, time};
 
 use super::page::{Page, Tone};
@@ -53,17 +53,17 @@ pub fn page(machine: &Machine, calibration: &Calibration, verbose: bool) -> Page
     let location = &calibration.location;
     page.gap();
     match calibration.stored {
-        Stored::All => page.labelled(
+        StoreOutcome::All => page.labelled(
             "Stored",
             Tone::Good,
             &format!("{} and StarPU's six files", location.file("toml").display()),
         ),
-        Stored::RecordOnly => page.labelled(
+        StoreOutcome::RecordOnly => page.labelled(
             "Stored",
             Tone::Warn,
             &format!("{}; StarPU's files were left alone", location.file("toml").display()),
         ),
-        Stored::Untouched | Stored::Failed => page.labelled(
+        StoreOutcome::Untouched | StoreOutcome::Failed => page.labelled(
             "Unchanged:",
             Tone::Warn,
             &format!("the files in {}", location.folder.display()),

@@ -187,7 +187,7 @@ fn bus(machine: &Machine, calibration: &Calibration) -> String {
     }
     for device in machine.device_nodes() {
         _ = write!(text, "OpenCL{}\t", device.node.ordinal());
-        for (numa, [up, down]) in
+        for starpu_machine::sampling::NumaLinks { numa_node: numa, up, down } in
             starpu_machine::sampling::preferred_nodes(&device, &calibration.links)
         {
             let rates = if calibration.measured {

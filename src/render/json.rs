@@ -160,7 +160,7 @@ pub struct CalibrateBus<'a> {
     measured: bool,
     /// Of the oldest figure, in seconds since 1970.
     measured_at: Option<u64>,
-    stored: &'a starpu_machine::sampling::Stored,
+    stored: &'a starpu_machine::sampling::StoreOutcome,
     devices: Vec<Device<'a>>,
     links: &'a [Link],
     /// One thread's copy rate within each NUMA node.

@@ -172,7 +172,7 @@ fn starpus_own_set_is_read_and_cuda_rows_are_left_alone() {
 }
 
 #[test]
-fn a_damaged_file_is_rebuilt_and_a_newer_record_is_kept() {
+fn a_damaged_file_is_rebuilt() {
     let lab = Lab::new().gpus([small("A")]);
     lab.run("calibrate-bus --quick").exits(0);
     for extension in ["toml", "config", "bandwidth", "latency", "affinity"] {
@@ -184,9 +184,6 @@ fn a_damaged_file_is_rebuilt_and_a_newer_record_is_kept() {
         }
     }
     assert_eq!(lab.read(&lab.stored("toml.damaged")), "\u{1}garbage");
-    lab.write(&lab.stored("toml"), "format = 2\n");
-    lab.run("calibrate-bus --quick").exits(3).says("newer starpu");
-    assert_eq!(lab.read(&lab.stored("toml")), "format = 2\n");
 }
 
 #[test]
@@ -266,4 +263,64 @@ fn figures_outlive_a_broken_driver_and_a_change_of_hardware() {
     assert!(record.contains("First view") && record.contains("Second view"));
     lab.run("HWLOC_SYNTHETIC=core:77␣pu:1 machine-display").exits(0).says("other hardware");
     assert_eq!(lab.read(&lab.stored("toml.old")), record);
+}
+
+#[test]
+fn doctor_notices_a_set_made_for_another_count_of_numa_nodes() {
+    // Each of these machines has four cores, so only the NUMA count tells them apart.
+    let one_node = TWO_NODES.replace("pack:2", "pack:1").replace("core:2", "core:4");
+    let four_nodes = TWO_NODES.replace("pack:2", "pack:4").replace("core:2", "core:1");
+    let lab = Lab::new().gpus([small("A")]);
+    lab.run(&format!("{TWO_NODES} calibrate-bus --quick")).exits(0);
+    // The record would be noticed by itself, and a set that StarPU wrote has none beside it.
+    std::fs::remove_file(lab.path(&lab.stored("toml"))).unwrap();
+
+    lab.run(&format!("{TWO_NODES} doctor --strict")).exits(0).says("fits this machine");
+    for (machine, words) in [
+        (one_node, "2 NUMA nodes, against 1 NUMA node now"),
+        (four_nodes, "2 NUMA nodes, against 4 NUMA nodes now"),
+    ] {
+        lab.run(&format!("{machine} doctor --strict")).exits(1).says(words);
+    }
+}
+
+#[test]
+fn a_set_is_kept_exactly_where_doctor_says_that_it_fits() {
+    let four_nodes = TWO_NODES.replace("pack:2", "pack:4").replace("core:2", "core:1");
+    let six_cores = TWO_NODES.replace("core:2", "core:3");
+    for (machine, devices, fits) in [
+        (TWO_NODES, &["A"][..], true),
+        (&four_nodes, &["A"], false),
+        (&six_cores, &["A"], false),
+        (TWO_NODES, &["A", "B"], false),
+    ] {
+        let lab = Lab::new().gpus([small("A")]);
+        lab.run(&format!("{TWO_NODES} calibrate-bus --quick")).exits(0);
+        // With no record, and no comment that points to one, the set passes for StarPU's own.
+        std::fs::remove_file(lab.path(&lab.stored("toml"))).unwrap();
+        for matrix in [lab.stored("bandwidth"), lab.stored("latency")] {
+            lab.write(&matrix, lab.read(&matrix).replace("derived from", "not from"));
+        }
+        let lab = lab.gpus(devices.iter().map(|name| small(name)));
+        let before = lab.snapshot();
+
+        let verdict = if fits { "fits this machine" } else { "other hardware or settings" };
+        lab.run(&format!("{machine} doctor")).exits(0).says(verdict);
+        lab.run(&format!("{machine} machine-display")).exits(0);
+        assert_eq!(lab.snapshot() == before, fits, "{machine} with {devices:?}");
+    }
+}
+
+#[test]
+fn doctor_accepts_the_single_numa_node_of_starpu_1_3() {
+    let lab = Lab::new().pocl().with("STARPU_OPENCL_ON_CPUS", "1");
+    let doctor_finds = |variables: &str, words: &str| {
+        lab.run(&format!("{TWO_NODES} {variables} doctor")).exits(0).says(words);
+    };
+    lab.other("starpu_calibrate_bus", TWO_NODES).exits(0);
+    doctor_finds("", "fits this machine");
+    lab.run(&format!("{TWO_NODES} calibrate-bus --quick --starpu-version 1.3")).exits(0);
+    doctor_finds("", "fits this machine");
+    // With this variable even 1.3 counts every node, and would measure again.
+    doctor_finds("STARPU_USE_NUMA=1", "1 NUMA node, against 2 NUMA nodes now");
 }

@@ -33,6 +33,11 @@ pub(crate) struct Backend {
 type OpenDevice = fn(Slot) -> Result<Box<dyn Transfers>, DeviceError>;
 
 impl Backend {
+    /// Whether this API has a back end, and is not known by name only.
+    pub fn exists(api: Api) -> bool {
+        BACKENDS.iter().any(|backend| backend.api == api)
+    }
+
     /// The back end of an API that a driver or a view names.
     pub fn of(api: Api) -> &'static Self {
         let found = BACKENDS.iter().find(|backend| backend.api == api);

@@ -78,7 +78,8 @@ impl DeviceBuffer {
 }
 
 /// The way that a copy between two devices took.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum PeerPath {
     Direct,
     /// The driver staged the bytes in the host's memory.

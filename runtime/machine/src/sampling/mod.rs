@@ -1,21 +1,30 @@
-//! Stored calibrations: the record, StarPU's files that are derived from it, and keeping both whole.
+//! A host's stored calibration, which StarPU calls its sampling files.
+//!
+//! The *record* is our file, and holds all that was measured. The *set* is the six files that the
+//! StarPU library loads. It is derived from the record, or else StarPU wrote it.
+//!
+//! - `store` finds a host's files, locks them, and replaces them without a moment of damage.
+//! - `record` reads, updates and writes the record.
+//! - `starpu_files` reads, checks and derives the set.
+//! - `calibrate` builds on those three: it measures what is missing and stores the result.
+//! - `stored_links` gives the stored figures to callers that must not measure.
+//!
+//! `docs/formats.md` describes the files.
 
 mod calibrate;
-mod location;
-mod lock;
-mod on_disk;
-mod platform;
-mod publish;
 mod record;
-mod set;
-mod stored;
-mod swap;
+mod starpu_files;
+mod store;
+mod stored_links;
 
-pub use calibrate::{Calibration, Mode, Request, Stored, calibrate};
-pub use location::Location;
-pub use publish::{StarpuVersion, preferred_nodes};
-pub use record::{DeviceRecord, Presence, Record, RecordError};
-pub use set::{Set, SetError};
-pub use stored::StoredLinks;
-
-pub use on_disk::stored_links;
+pub use calibrate::{Calibration, Mode, Request, StoreOutcome, calibrate};
+pub use record::{
+    ApiName, Attempt, AttemptFailure, AttemptOutcome, DeviceIdentity, DevicePair, DeviceRecord,
+    Presence, Record, RecordDamage, RecordError,
+};
+pub use starpu_files::{
+    Counts, FileProblem, Flaw, Mismatch, NumaLinks, Processors, SetDamage, SetError, SetStatus,
+    StarpuSet, StarpuVersion, check_set, preferred_nodes,
+};
+pub use store::Location;
+pub use stored_links::{StoredLinks, StoredLinksError, stored_links};

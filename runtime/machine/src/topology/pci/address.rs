@@ -19,6 +19,11 @@ impl PciAddress {
         Self(format!("{domain:04x}:{bus:02x}:{device:02x}.{function:x}"))
     }
 
+    /// Takes an address back from a file that it was written to.
+    pub(crate) fn from_stored(text: String) -> Self {
+        Self(text)
+    }
+
     /// sysfs names a device's folder by its address.
     pub(super) fn of_folder(folder: &Path) -> Self {
         Self(folder.file_name().unwrap_or_default().to_string_lossy().into())

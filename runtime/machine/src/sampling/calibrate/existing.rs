@@ -1,0 +1,186 @@
+//! Judges the files that a host already has: what they can be used for, and which may be replaced.
+
+use std::path::PathBuf;
+
+use super::request::Request;
+use super::work;
+use crate::bus::{Effort, Link};
+use crate::inventory::Machine;
+use crate::sampling::record::{Record, RecordError};
+use crate::sampling::starpu_files::{
+    Counts, Layout, SetStatus, StarpuSet, check_set, derive_set, load_counts,
+};
+use crate::sampling::store::{Location, extension};
+use crate::settings::Settings;
+
+/// A host's stored files, judged against its machine.
+pub struct ExistingFiles {
+    /// The record, if it is for this hardware.
+    pub(super) record: Option<Record>,
+    /// The set, if it is valid for this machine.
+    set: Option<StarpuSet>,
+    /// Whether the stored set is exactly what the record gives.
+    set_matches_record: bool,
+    /// Why files cannot be used, as notes for the user.
+    pub(super) problems: Vec<String>,
+    pub(super) policy: SavePolicy,
+}
+
+/// How new files are to be written, given those that are there.
+pub(super) struct SavePolicy {
+    pub layout: Layout,
+    /// The files to copy before they are replaced.
+    pub backups: Vec<Backup>,
+    pub protected_record: Option<ProtectedRecord>,
+    pub set_protection: Option<SetProtection>,
+}
+
+pub(super) struct Backup {
+    pub extension: &'static str,
+    /// This word is added to the copy's name, and describes the file in the note about it.
+    pub suffix: &'static str,
+}
+
+/// A record that must not be replaced, because it may be sound although it cannot be used here.
+#[derive(Debug, thiserror::Error)]
+#[error("{} is left alone: {cause}", .path.display())]
+pub(super) struct ProtectedRecord {
+    path: PathBuf,
+    cause: RecordError,
+}
+
+/// Why StarPU's files must not be replaced.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+pub(super) enum SetProtection {
+    #[error("a broken driver's devices cannot be counted")]
+    BrokenDriver,
+    #[error(
+        "they hold figures for CUDA or other devices that cannot be measured here. \
+         `starpu calibrate-bus --overwrite` replaces them"
+    )]
+    UnmeasurableDevices,
+}
+
+impl SetProtection {
+    /// The protection that a set with these counts has, unless the request is to overwrite it.
+    pub fn for_counts(counts: Option<&Counts>, request: &Request) -> Option<Self> {
+        let would_lose_figures = counts.is_some_and(Counts::has_unmeasurable_devices);
+        (would_lose_figures && !request.overwrite).then_some(Self::UnmeasurableDevices)
+    }
+}
+
+/// The links that stored files give for a machine.
+#[derive(Default)]
+pub struct DatedLinks {
+    pub links: Vec<Link>,
+    /// The date of the oldest figure, in seconds since 1970.
+    pub measured_at: Option<u64>,
+}
+
+impl ExistingFiles {
+    pub fn read(
+        location: &Location,
+        machine: &Machine,
+        settings: &Settings,
+        request: &Request,
+    ) -> Self {
+        let counts = load_counts(location).ok();
+        let layout = Layout::choose(&machine.topology, settings, request.version, counts.as_ref());
+        let set_protection = if machine.drivers.iter().any(|driver| driver.status.is_broken()) {
+            Some(SetProtection::BrokenDriver)
+        } else {
+            SetProtection::for_counts(counts.as_ref(), request)
+        };
+        let policy =
+            SavePolicy { layout, backups: Vec::new(), protected_record: None, set_protection };
+        let mut files = Self {
+            record: None,
+            set: None,
+            set_matches_record: false,
+            problems: Vec::new(),
+            policy,
+        };
+        files.read_record(location, machine);
+        files.note_set(check_set(location, machine, settings, request.version));
+        if let Some(record) = &files.record
+            && let Some(derived) = derive_set(machine, &record.links_on(machine), layout)
+        {
+            files.set_matches_record = derived.iter().all(|file| file.is_stored(location));
+        }
+        files
+    }
+
+    fn read_record(&mut self, location: &Location, machine: &Machine) {
+        let path = location.record_file();
+        match Record::load(&path) {
+            Ok(Some(record)) if !record.is_for(&machine.topology.hardware) => {
+                self.problems.push("The stored calibration is for other hardware.".into());
+                self.policy.backups.push(Backup { extension: extension::RECORD, suffix: "old" });
+            }
+            Ok(record) => self.record = record,
+            Err(error @ RecordError::Damaged(_)) => {
+                self.problems.push(format!("{} cannot be used: {error}.", path.display()));
+                self.policy
+                    .backups
+                    .push(Backup { extension: extension::RECORD, suffix: "damaged" });
+            }
+            Err(cause) => self.policy.protected_record = Some(ProtectedRecord { path, cause }),
+        }
+    }
+
+    fn note_set(&mut self, status: SetStatus) {
+        match status {
+            SetStatus::Valid(set) => self.set = Some(set),
+            // A set for other devices is normal after a change of flags, and needs no note.
+            SetStatus::Missing | SetStatus::Mismatched(_) => {}
+            SetStatus::Flawed(flaw) => {
+                self.problems.push(format!("StarPU's set cannot be used: {flaw}."));
+            }
+            SetStatus::Damaged(damage) => {
+                self.problems.push(format!("StarPU's set cannot be used: {damage}."));
+                self.policy.backups.push(Backup { extension: damage.extension, suffix: "damaged" });
+            }
+        }
+    }
+
+    /// The valid set, if it is a source of figures in its own right: StarPU wrote it, or the record
+    /// that it was derived from cannot be read here.
+    fn independent_set(&self) -> Option<&StarpuSet> {
+        let is_record_closed = self.policy.protected_record.is_some();
+        self.set.as_ref().filter(|set| !set.is_derived_from_record || is_record_closed)
+    }
+
+    /// Whether there is nothing to measure and nothing to write.
+    pub(super) fn are_up_to_date(&self, machine: &Machine, least_effort: Effort) -> bool {
+        let Some(record) = &self.record else {
+            return self.independent_set().is_some() && self.problems.is_empty();
+        };
+        let set_can_stay = self.set_matches_record
+            || self.independent_set().is_some()
+            || self.policy.set_protection.is_some();
+        set_can_stay && work::is_complete(record, machine, least_effort)
+    }
+
+    /// The record's links, unless it lacks some and an independent set has them all.
+    pub fn links(&self, machine: &Machine) -> DatedLinks {
+        let is_complete = |record| work::is_complete(record, machine, Effort::Quick);
+        if let Some(set) = self.independent_set()
+            && !self.record.as_ref().is_some_and(is_complete)
+        {
+            return DatedLinks { links: set.links.clone(), measured_at: Some(set.written_at) };
+        }
+        match &self.record {
+            Some(record) => DatedLinks {
+                links: record.links_on(machine),
+                measured_at: Some(record.oldest_date_on(machine)),
+            },
+            None => DatedLinks::default(),
+        }
+    }
+
+    /// Makes a record that has just been brought up to date the only source of figures.
+    pub(super) fn supersede_with(&mut self, record: Record) {
+        self.record = Some(record);
+        self.set = None;
+    }
+}

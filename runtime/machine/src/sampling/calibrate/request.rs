@@ -1,0 +1,26 @@
+//! What a caller asks of a calibration.
+
+use crate::bus::Effort;
+use crate::sampling::starpu_files::StarpuVersion;
+
+/// When to measure.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Mode {
+    /// Measure nothing and write nothing.
+    ReadOnly,
+    /// Measure what is missing, unless `STARPU_BUS_CALIBRATE` asks for everything.
+    IfNeeded,
+    /// Measure again, even what is stored already.
+    Always,
+}
+
+pub struct Request {
+    pub mode: Mode,
+    pub effort: Effort,
+    /// The values of `--device`. With none, every device is meant.
+    pub devices: Vec<String>,
+    /// The StarPU to write files for. By default it is the one that the stored set is for.
+    pub version: Option<StarpuVersion>,
+    /// Whether to replace a set that holds figures which cannot be measured here.
+    pub overwrite: bool,
+}

@@ -1,0 +1,243 @@
+//! The steps of a calibration, in order.
+
+use std::io::{self, ErrorKind};
+
+use super::demand::{Demand, Scope};
+use super::existing::{ExistingFiles, SavePolicy};
+use super::report::{Calibration, StoreOutcome};
+use super::request::{Mode, Request};
+use super::save::Save;
+use super::work;
+use crate::bus::{self, Failure, Work};
+use crate::inventory::{CardId, Helpers, Machine};
+use crate::progress::Progress;
+use crate::sampling::record::{Attempt, Record, Visibility};
+use crate::sampling::starpu_files::Processors;
+use crate::sampling::store::{HostLock, Location, extension};
+use crate::settings::{SettingError, Settings};
+
+/// Discovers the machine, and brings its calibration up to what `request` asks.
+///
+/// Only a bad setting is an error. A device that fails and a file that cannot be written are
+/// reported in the [`Calibration`], beside the figures that there are.
+pub fn calibrate(
+    settings: &Settings,
+    request: &Request,
+    progress: &mut dyn FnMut(Progress),
+) -> Result<(Machine, Calibration), SettingError> {
+    let mut report = Calibration::empty(Location::find(settings), settings);
+    if settings.hwloc_input.is_some() {
+        return Ok((describe_other_machine(settings, request, progress)?, report));
+    }
+    let demand = Demand::decide(&report.location, settings, request, progress, &mut report.notes);
+    let (machine, helpers) = Machine::discover(settings, &request.devices, progress)?;
+    let selected = select_cards(&machine, request)?;
+
+    let mut run = Run { settings, request, machine: &machine, selected, progress, report };
+    let mut files = run.read_files();
+    if run.must_update(&files, demand.scope) {
+        let lock = demand.lock.unwrap_or_else(|| run.lock_and_reread(&mut files));
+        run.update(&mut files, demand.scope, lock, helpers);
+    }
+    let report = run.finish(files);
+    Ok((machine, report))
+}
+
+/// A machine that is only described in a file has no figures, and none can be measured.
+fn describe_other_machine(
+    settings: &Settings,
+    request: &Request,
+    progress: &mut dyn FnMut(Progress),
+) -> Result<Machine, SettingError> {
+    if request.mode == Mode::Always {
+        let problem = "another machine cannot be measured from here; unset it";
+        return Err(SettingError::new("STARPU_HWLOC_INPUT", problem));
+    }
+    let (machine, _helpers) = Machine::discover(settings, &[], progress)?;
+    Ok(machine)
+}
+
+/// The cards that `--device` names. Those in use come first, so the first tells if there are any.
+fn select_cards(machine: &Machine, request: &Request) -> Result<Vec<CardId>, SettingError> {
+    let selected = machine.select(&request.devices)?;
+    if let Some(view) = selected.first().map(|&card| machine.card(card).main_view())
+        && view.node.is_none()
+    {
+        let reason = view.exclusion.as_ref().map(ToString::to_string).unwrap_or_default();
+        let problem = format!("{} is not in use: {reason}", view.info.name);
+        return Err(SettingError::new("--device", problem));
+    }
+    Ok(selected)
+}
+
+/// One calibration of a machine that has been discovered, with its report so far.
+struct Run<'a> {
+    settings: &'a Settings,
+    request: &'a Request,
+    machine: &'a Machine,
+    selected: Vec<CardId>,
+    progress: &'a mut dyn FnMut(Progress),
+    report: Calibration,
+}
+
+impl Run<'_> {
+    fn read_files(&self) -> ExistingFiles {
+        ExistingFiles::read(&self.report.location, self.machine, self.settings, self.request)
+    }
+
+    fn must_update(&self, files: &ExistingFiles, scope: Scope) -> bool {
+        match scope {
+            Scope::Afresh => true,
+            Scope::Missing { least_effort } => {
+                self.request.mode != Mode::ReadOnly
+                    && !files.are_up_to_date(self.machine, least_effort)
+            }
+        }
+    }
+
+    /// The process that held the lock may have changed the files, so they are read again.
+    fn lock_and_reread(&mut self, files: &mut ExistingFiles) -> io::Result<HostLock> {
+        let lock = HostLock::acquire(&self.report.location, || (self.progress)(Progress::Waiting));
+        *files = self.read_files();
+        lock
+    }
+
+    /// Measures and stores. If the lock could not be had because the folder is closed, it still
+    /// measures, so that there are figures to show.
+    fn update(
+        &mut self,
+        files: &mut ExistingFiles,
+        scope: Scope,
+        lock: io::Result<HostLock>,
+        helpers: Helpers,
+    ) {
+        self.report.notes.append(&mut files.problems);
+        if let Err(error) = &lock
+            && error.kind() == ErrorKind::TimedOut
+        {
+            self.give_up_waiting(error);
+            return;
+        }
+        let mut record = files.record.take().unwrap_or_else(|| {
+            Record::empty(&self.report.location.host, &self.machine.topology.hardware)
+        });
+        self.measure_if_needed(&mut record, scope, helpers);
+
+        let driver_failures = broken_drivers(self.machine);
+        self.note_missing_devices(&mut record, &driver_failures);
+        if self.report.failures.is_empty() {
+            if self.report.measured {
+                record.last_attempt = Some(Attempt::ended(record.measured_at, &driver_failures));
+            }
+            self.save(&record, &files.policy, lock);
+        } else {
+            self.note("Because of the failure, the stored files were left as they were.".into());
+        }
+        self.report.failures.extend(driver_failures);
+        files.supersede_with(record);
+    }
+
+    /// Measuring beside the process that holds the lock would spoil the results of both.
+    fn give_up_waiting(&mut self, error: &io::Error) {
+        let path = self.report.location.file(extension::LOCK);
+        self.note(format!("Nothing was measured: {}: {error}.", path.display()));
+        self.report.stored = StoreOutcome::Failed;
+    }
+
+    /// The helpers end with this step, so that no driver is still loaded while files are written.
+    fn measure_if_needed(&mut self, record: &mut Record, scope: Scope, mut helpers: Helpers) {
+        let work = work::plan(record, self.machine, scope, &self.selected, self.request.effort);
+        if scope == Scope::Afresh || record.is_unmeasured() || !work::is_empty(&work) {
+            self.measure(record, &work, &mut helpers);
+            self.stamp(record, &work);
+        }
+    }
+
+    fn measure(&mut self, record: &mut Record, work: &Work, helpers: &mut Helpers) {
+        let machine = self.machine;
+        let mut results = bus::measure(machine, helpers, work, self.settings, self.progress);
+        for device in work.devices.iter().filter_map(|&node| machine.device_node(node)) {
+            match results.devices.remove(&device.node) {
+                Some(figures) => record.put_device(device.view, machine, figures),
+                // A device that failed must not be shown with its old figures.
+                None => record.remove_device(device.view, machine),
+            }
+        }
+        for copy in results.host_copies {
+            record.put_host_copy(copy);
+        }
+        // A busy host is noted in each device's figures. With no device, it is worth a note of its
+        // own only if there were copies between NUMA nodes to disturb.
+        if let Some(busy) = results.busy
+            && work.devices.is_empty()
+            && work.host_copies.len() > 1
+        {
+            self.note(format!("While measuring, {busy}."));
+        }
+        self.report.measured = true;
+        self.report.failures = results.failures;
+    }
+
+    /// Says in the record who measured, when, and on what.
+    fn stamp(&self, record: &mut Record, work: &Work) {
+        record.run = fastrand::u32(1..);
+        record.measured_at = bus::seconds_since_1970();
+        record.launch = self.settings.environment.launch();
+        record.rank = self.settings.environment.rank();
+        record.partial = work.devices.len() < self.machine.device_nodes().len();
+        record.hardware = self.machine.topology.hardware.clone();
+    }
+
+    fn note_missing_devices(&mut self, record: &mut Record, driver_failures: &[Failure]) {
+        let may_be_hidden =
+            self.settings.environment.may_hide_devices() || !driver_failures.is_empty();
+        let visibility =
+            if may_be_hidden { Visibility::PerhapsNotAll } else { Visibility::AllDevices };
+        for name in record.reconcile(self.machine, visibility) {
+            self.note(format!(
+                "{name} was calibrated here and is now missing. \
+                 Its figures are kept; `starpu doctor` looks for the cause."
+            ));
+        }
+    }
+
+    fn save(&mut self, record: &Record, policy: &SavePolicy, lock: io::Result<HostLock>) {
+        let location = &self.report.location;
+        let save = Save { record, machine: self.machine, location, request: self.request, policy };
+        self.report.stored = save.run(lock, &mut self.report.notes);
+        if self.report.stored == StoreOutcome::All && !self.report.measured {
+            let devices = Processors::in_machine(self.machine).describe_devices();
+            self.note(format!("StarPU's files were written again from the record, for {devices}."));
+        }
+    }
+
+    /// Completes the report with the figures, and with what is left to say about the files.
+    fn finish(mut self, mut files: ExistingFiles) -> Calibration {
+        self.report.notes.append(&mut files.problems);
+        if self.report.stored == StoreOutcome::Untouched
+            && let Some(protected) = &files.policy.protected_record
+        {
+            self.note(protected.to_string());
+        }
+        let dated = files.links(self.machine);
+        self.report.links = dated.links;
+        self.report.measured_at = dated.measured_at;
+        self.report.record = files.record;
+        self.report
+    }
+
+    fn note(&mut self, note: String) {
+        self.report.notes.push(note);
+    }
+}
+
+/// A failure for each driver that is too broken to list its devices.
+fn broken_drivers(machine: &Machine) -> Vec<Failure> {
+    let mut failures = Vec::new();
+    for driver in machine.drivers.iter().filter(|driver| driver.status.is_broken()) {
+        let problem = driver.problem.as_deref().unwrap_or_default();
+        let fix = driver.fix.as_ref().map(ToString::to_string).unwrap_or_default();
+        failures.push(Failure { what: driver.subject(), problem: format!("{problem}. {fix}") });
+    }
+    failures
+}

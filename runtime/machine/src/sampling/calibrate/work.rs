@@ -1,0 +1,83 @@
+//! Lists the devices and the copies on the host that have to be measured.
+
+use super::demand::Scope;
+use crate::bus::{Direction, Effort, NumaPair, Work};
+use crate::inventory::{CardId, DeviceNode, Machine};
+use crate::sampling::record::{Record, numa_os_indexes};
+
+/// What to measure with `effort`. The `selected` cards are those that `--device` names.
+pub(super) fn plan(
+    record: &Record,
+    machine: &Machine,
+    scope: Scope,
+    selected: &[CardId],
+    effort: Effort,
+) -> Work {
+    let work = match scope {
+        Scope::Missing { least_effort } => missing(record, machine, least_effort),
+        Scope::Afresh if selected.is_empty() => missing(&Record::default(), machine, effort),
+        Scope::Afresh => selected_and_missing(record, machine, selected),
+    };
+    Work { effort, ..work }
+}
+
+/// Whether `record` has all that `machine` needs, taken with at least this effort.
+pub(super) fn is_complete(record: &Record, machine: &Machine, least_effort: Effort) -> bool {
+    is_empty(&missing(record, machine, least_effort))
+}
+
+pub(super) fn is_empty(work: &Work) -> bool {
+    work.devices.is_empty() && work.host_copies.is_empty()
+}
+
+/// StarPU's files need every device, so those without figures are measured even if not selected.
+fn selected_and_missing(record: &Record, machine: &Machine, selected: &[CardId]) -> Work {
+    let missing = missing(record, machine, Effort::Quick);
+    let mut devices = machine.device_nodes();
+    devices.retain(|device| {
+        selected.contains(&device.card.id) || missing.devices.contains(&device.node)
+    });
+    Work { devices: devices.iter().map(|device| device.node).collect(), ..missing }
+}
+
+fn missing(record: &Record, machine: &Machine, least_effort: Effort) -> Work {
+    let mut devices = machine.device_nodes();
+    devices.retain(|device| !has_figures(record, device, machine, least_effort));
+    Work {
+        effort: least_effort,
+        devices: devices.iter().map(|device| device.node).collect(),
+        host_copies: missing_host_copies(record, machine, least_effort),
+    }
+}
+
+/// Whether `record` has the figures that StarPU needs between a device and every NUMA node.
+fn has_figures(
+    record: &Record,
+    device: &DeviceNode,
+    machine: &Machine,
+    least_effort: Effort,
+) -> bool {
+    let Some(entry) = record.device(device.view, machine) else { return false };
+    let memory = device.view.api.starpu_memory();
+    let has_both_directions = |os_index| {
+        entry.figures.transfer(os_index, Direction::Up, memory).is_some()
+            && entry.figures.transfer(os_index, Direction::Down, memory).is_some()
+    };
+    entry.figures.effort >= least_effort
+        && numa_os_indexes(machine).into_iter().all(has_both_directions)
+}
+
+fn missing_host_copies(record: &Record, machine: &Machine, least_effort: Effort) -> Vec<NumaPair> {
+    let os_indexes = numa_os_indexes(machine);
+    let mut pairs = Vec::new();
+    for (from, &from_os_index) in os_indexes.iter().enumerate() {
+        for (to, &to_os_index) in os_indexes.iter().enumerate() {
+            // StarPU's files have no figure for a copy within a node, so a quick run skips those.
+            let is_wanted = from != to || least_effort > Effort::Quick;
+            if is_wanted && record.host_copy(from_os_index, to_os_index).is_none() {
+                pairs.push(NumaPair { from, to });
+            }
+        }
+    }
+    pairs
+}

@@ -1,0 +1,24 @@
+//! The record, `HOST.toml`: everything that was measured on a host.
+//!
+//! - `host` has the [`Record`] itself. `device` has its entries for devices and pairs of them, and
+//!   `attempt` how the last calibration ended. Together they define the current format.
+//! - `file` reads and writes the text. It hands a file of the first format to `format_1`, and has
+//!   `foreign` put aside the entries of APIs that have no back end here.
+//! - `update` merges new measurements into a record.
+//! - `links` turns a record into the links between memory nodes.
+
+mod attempt;
+mod device;
+mod file;
+mod foreign;
+mod format_1;
+mod host;
+mod links;
+mod update;
+
+pub use attempt::{Attempt, AttemptFailure, AttemptOutcome};
+pub use device::{ApiName, DeviceIdentity, DevicePair, DeviceRecord, Presence};
+pub use file::{RecordDamage, RecordError};
+pub use host::Record;
+pub(super) use host::numa_os_indexes;
+pub(super) use update::Visibility;

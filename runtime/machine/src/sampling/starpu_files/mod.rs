@@ -1,0 +1,30 @@
+//! StarPU's set: the six files from which the StarPU library learns what copies cost.
+//!
+//! - `config`, `matrix`, `affinity` and `platform` each know the text of one kind of file.
+//!   `lines` has the syntax that they share.
+//! - `set` reads a whole set, whichever program wrote it, and `error` says what is wrong with one.
+//! - `layout` decides which version of StarPU the files are for, and how many NUMA nodes they count.
+//! - `validity` holds the one rule for whether a stored set is valid for a machine.
+//! - `derive` makes the six files from measured links, and `preference` ranks NUMA nodes for it.
+
+mod affinity;
+mod config;
+mod derive;
+mod error;
+mod layout;
+mod lines;
+mod matrix;
+mod platform;
+mod preference;
+mod set;
+mod validity;
+
+pub use config::Counts;
+pub(super) use derive::derive_set;
+pub use error::{FileProblem, Flaw, SetDamage, SetError};
+pub(super) use layout::Layout;
+pub use layout::StarpuVersion;
+pub use preference::{NumaLinks, preferred_nodes};
+pub use set::StarpuSet;
+pub(super) use set::load_counts;
+pub use validity::{Mismatch, Processors, SetStatus, check_set};

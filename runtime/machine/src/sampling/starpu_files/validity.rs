@@ -1,0 +1,112 @@
+//! The one rule for whether a stored set is valid for this machine.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use super::config::{Counts, LENGTH_IN_1_3};
+use super::error::{Flaw, SetDamage, SetError};
+use super::layout::{Layout, StarpuVersion};
+use super::set::StarpuSet;
+use crate::api::{Api, BACKENDS};
+use crate::inventory::Machine;
+use crate::sampling::store::Location;
+use crate::settings::Settings;
+use crate::units::count;
+
+/// What [`check_set`] found.
+#[derive(Debug)]
+pub enum SetStatus {
+    /// StarPU would load it here.
+    Valid(StarpuSet),
+    Missing,
+    /// Its figures cannot be read.
+    Damaged(SetDamage),
+    /// Its figures can be read, but StarPU would not load it on any machine.
+    Flawed(Flaw),
+    /// It is sound, but StarPU would measure again here.
+    Mismatched(Mismatch),
+}
+
+/// The first way in which a sound set differs from the one that this machine needs.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum Mismatch {
+    #[error("{stored}, against {present} now")]
+    Processors { stored: Processors, present: Processors },
+    #[error("it has the counts of StarPU 1.2 or older")]
+    OldVersion,
+    #[error("{}, against {} now", count(*.stored, "NUMA node"), count(*.present, "NUMA node"))]
+    NumaNodes { stored: usize, present: usize },
+}
+
+/// The cores, and the devices of each API that has a back end. A set's other devices are left out,
+/// because nothing here can tell how many of those the machine has.
+#[derive(Debug, PartialEq)]
+pub struct Processors {
+    pub cores: usize,
+    pub devices: BTreeMap<Api, usize>,
+}
+
+impl Processors {
+    fn in_set(counts: &Counts) -> Self {
+        let devices = BACKENDS.iter().map(|backend| (backend.api, counts.devices(backend.api)));
+        Self { cores: counts.cores, devices: devices.collect() }
+    }
+
+    pub(crate) fn in_machine(machine: &Machine) -> Self {
+        let nodes_of = |api| machine.views_through(api).filter(|view| view.node.is_some()).count();
+        let devices = BACKENDS.iter().map(|backend| (backend.api, nodes_of(backend.api)));
+        Self { cores: machine.topology.cores, devices: devices.collect() }
+    }
+
+    /// `2 OpenCL devices`, with `and` between the APIs.
+    pub(crate) fn describe_devices(&self) -> String {
+        let describe = |(api, &number)| count(number, &format!("{api} device"));
+        self.devices.iter().map(describe).collect::<Vec<_>>().join(" and ")
+    }
+}
+
+/// `4 cores and 2 OpenCL devices`.
+impl fmt::Display for Processors {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{} and {}", count(self.cores, "core"), self.describe_devices())
+    }
+}
+
+/// Reads the set at `location`, and says whether StarPU would load it on `machine`.
+///
+/// Without a `version`, the set is judged for the version that it seems to be for. A set for 1.3
+/// is therefore right to count one NUMA node on a machine that has several.
+pub fn check_set(
+    location: &Location,
+    machine: &Machine,
+    settings: &Settings,
+    version: Option<StarpuVersion>,
+) -> SetStatus {
+    let set = match StarpuSet::load(location) {
+        Ok(set) => set,
+        Err(SetError::Missing) => return SetStatus::Missing,
+        Err(SetError::Damaged(damage)) => return SetStatus::Damaged(damage),
+    };
+    if let Some(flaw) = set.flaw {
+        return SetStatus::Flawed(flaw);
+    }
+    let layout = Layout::choose(&machine.topology, settings, version, Some(&set.counts));
+    match find_mismatch(&set.counts, machine, layout) {
+        Some(mismatch) => SetStatus::Mismatched(mismatch),
+        None => SetStatus::Valid(set),
+    }
+}
+
+fn find_mismatch(counts: &Counts, machine: &Machine, layout: Layout) -> Option<Mismatch> {
+    let stored = Processors::in_set(counts);
+    let present = Processors::in_machine(machine);
+    if stored != present {
+        Some(Mismatch::Processors { stored, present })
+    } else if counts.length < LENGTH_IN_1_3 {
+        Some(Mismatch::OldVersion)
+    } else if counts.numa_nodes != layout.numa_nodes {
+        Some(Mismatch::NumaNodes { stored: counts.numa_nodes, present: layout.numa_nodes })
+    } else {
+        None
+    }
+}

@@ -1,0 +1,75 @@
+//! Gives the stored figures to callers that must not measure, wait for a calibration or write.
+
+use std::path::PathBuf;
+
+use super::calibrate::{ExistingFiles, Mode, Request};
+use super::record::{Presence, Record, RecordError};
+use super::starpu_files::{SetError, StarpuSet};
+use super::store::Location;
+use crate::api::BACKENDS;
+use crate::bus::{Effort, Link};
+use crate::inventory::Machine;
+use crate::settings::Settings;
+
+/// The stored links that apply to a machine that has been discovered. There may be none.
+pub fn stored_links(machine: &Machine, settings: &Settings) -> Vec<Link> {
+    let request = Request {
+        mode: Mode::ReadOnly,
+        effort: Effort::Quick,
+        devices: Vec::new(),
+        version: None,
+        overwrite: false,
+    };
+    let files = ExistingFiles::read(&Location::find(settings), machine, settings, &request);
+    files.links(machine).links
+}
+
+/// A host's calibration as its files alone give it, with no driver loaded.
+pub struct StoredLinks {
+    pub links: Vec<Link>,
+    /// The name of each device that a back end serves, in the order of their memory nodes. The
+    /// names are empty if there is no record, because StarPU's files have none.
+    pub devices: Vec<String>,
+    /// The names of the devices that were missing when the record was last written.
+    pub gone: Vec<String>,
+}
+
+/// Why a host's files give no links.
+#[derive(Debug, thiserror::Error)]
+pub enum StoredLinksError {
+    #[error("{}: {cause}", .path.display())]
+    UnusableRecord { path: PathBuf, cause: RecordError },
+    #[error("no calibration of {host} in {}: {cause}", .folder.display())]
+    NoCalibration { host: String, folder: PathBuf, cause: SetError },
+}
+
+impl StoredLinks {
+    /// Reads the record, or StarPU's files if there is no record.
+    pub fn load(location: &Location) -> Result<Self, StoredLinksError> {
+        let path = location.record_file();
+        match Record::load(&path) {
+            Ok(Some(record)) => Ok(Self::from_record(&record)),
+            Ok(None) => Self::load_set(location),
+            Err(cause) => Err(StoredLinksError::UnusableRecord { path, cause }),
+        }
+    }
+
+    fn from_record(record: &Record) -> Self {
+        let gone = record.devices.iter().filter(|device| device.presence == Presence::Gone);
+        Self {
+            links: record.links(),
+            devices: record.present().iter().map(|(_, device)| device.name.clone()).collect(),
+            gone: gone.map(|device| device.name.clone()).collect(),
+        }
+    }
+
+    fn load_set(location: &Location) -> Result<Self, StoredLinksError> {
+        let set = StarpuSet::load(location).map_err(|cause| StoredLinksError::NoCalibration {
+            host: location.host.clone(),
+            folder: location.folder.clone(),
+            cause,
+        })?;
+        let device_count = BACKENDS.iter().map(|backend| set.counts.devices(backend.api)).sum();
+        Ok(Self { links: set.links, devices: vec![String::new(); device_count], gone: Vec::new() })
+    }
+}
