@@ -1,17 +1,22 @@
-//! The command line. Each command's own flags stand in its module under `commands`.
+//! Reads the command line, and runs the command that it names.
+//!
+//! Each command's own flags are in its module under `commands`. The doc comments on the flags are
+//! the text of `--help`.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use clap::error::ErrorKind;
-use clap::{Args, ColorChoice, Parser, Subcommand};
-use starpu_machine::settings::{SettingError, Settings};
+use clap::{ArgAction, Args, ColorChoice, CommandFactory, Parser, Subcommand};
+use starpu_machine::settings::{self, SettingError, Settings};
+use starpu_machine::units::parse;
 
 use crate::commands::{
-    calibrate_bus, compare, doctor, generate, machine_display, predict, run_kernel,
+    Session, StartedAs, calibrate_bus, compare, doctor, generate, machine_display, predict,
+    run_kernel,
 };
 use crate::console::Console;
-use crate::exit::Status;
+use crate::exit::{Outcome, Status};
 
 /// Shows what can compute here, measures what moving data costs, and tests OpenCL kernels
 ///
@@ -31,18 +36,15 @@ use crate::exit::Status;
   starpu run-kernel file.cl
 
 Exit status: 0 fine, 1 a check failed, 2 bad input, 3 the job could not be done")]
-pub struct Cli {
+struct Cli {
     #[command(subcommand)]
-    pub command: Command,
+    command: Command,
     #[command(flatten)]
-    pub common: Common,
-    /// Whether the binary was started under the name of one of StarPU's tools.
-    #[arg(skip)]
-    pub classic: bool,
+    common: Common,
 }
 
 #[derive(Subcommand)]
-pub enum Command {
+enum Command {
     MachineDisplay(machine_display::Flags),
     CalibrateBus(calibrate_bus::Flags),
     Predict(predict::Flags),
@@ -56,10 +58,10 @@ pub enum Command {
 
 #[derive(Args)]
 #[command(next_help_heading = "Common options")]
-pub struct Common {
+struct Common {
     /// Use only this device: an index, or part of a name (repeatable)
     #[arg(short, long, global = true, value_name = "DEVICE")]
-    pub device: Vec<String>,
+    device: Vec<String>,
     /// Also use OpenCL devices that are CPUs [STARPU_OPENCL_ON_CPUS]
     #[arg(long, global = true)]
     opencl_on_cpus: bool,
@@ -70,66 +72,112 @@ pub struct Common {
     #[arg(long, global = true, value_name = "LIBRARY")]
     icd: Vec<PathBuf>,
     /// How long a driver or kernel may go without answering; 10s by default [STARPU_TIMEOUT]
-    #[arg(long, global = true, value_name = "DURATION", value_parser = |text: &str| starpu_machine::units::parse::duration(text).map(|_| text.to_owned()))]
+    #[arg(long, global = true, value_name = "DURATION", value_parser = checked_duration)]
     timeout: Option<String>,
     /// Read settings from this file instead of ~/.config/starpu/config.toml [STARPU_CONFIG]
     #[arg(long, global = true, value_name = "FILE")]
     config: Option<PathBuf>,
     /// When to use colour
     #[arg(long, global = true, value_name = "WHEN", default_value = "auto")]
-    pub color: ColorChoice,
+    color: ColorChoice,
     /// Print no progress and no notes [STARPU_SILENT]
     #[arg(short, long, global = true)]
-    pub quiet: bool,
+    quiet: bool,
     /// Show everything
     #[arg(long, global = true)]
-    pub verbose: bool,
+    verbose: bool,
     /// Print the version
-    #[arg(short, long, short_alias = 'V', global = true, action = clap::ArgAction::Version)]
+    #[arg(short, long, short_alias = 'V', global = true, action = ArgAction::Version)]
     version: Option<bool>,
 }
 
+/// Checks a duration, but keeps its text, which is passed on as the value of a variable.
+fn checked_duration(text: &str) -> Result<String, parse::QuantityError> {
+    parse::duration(text).map(|_| text.to_owned())
+}
+
 impl Common {
-    /// Flag, then variable, then config file, then default.
-    pub fn settings(&self) -> Result<Settings, SettingError> {
-        let on = |flag: bool| flag.then(|| OsString::from("1"));
-        let libraries: Vec<_> = self.icd.iter().map(|library| library.as_os_str()).collect();
-        let flags = [
-            ("STARPU_OPENCL_ON_CPUS", on(self.opencl_on_cpus)),
-            ("STARPU_OPENCL_ONLY_ON_CPUS", on(self.opencl_only_on_cpus)),
-            ("STARPU_SILENT", on(self.quiet)),
-            ("STARPU_TIMEOUT", self.timeout.clone().map(Into::into)),
-            ("STARPU_ICD", (!libraries.is_empty()).then(|| libraries.join(":".as_ref()))),
-        ];
-        let mut given = flags.into_iter().filter_map(|(name, value)| Some((name, value?)));
-        given.try_fold(
-            starpu_machine::settings::load(self.config.as_deref())?,
-            |settings, (name, value)| settings.with(name, value),
-        )
+    /// A flag overrides its variable, which overrides the config file.
+    fn settings(&self) -> Result<Settings, SettingError> {
+        let mut settings = settings::load(self.config.as_deref())?;
+        if self.opencl_on_cpus {
+            settings = settings.with("STARPU_OPENCL_ON_CPUS", "1")?;
+        }
+        if self.opencl_only_on_cpus {
+            settings = settings.with("STARPU_OPENCL_ONLY_ON_CPUS", "1")?;
+        }
+        if self.quiet {
+            settings = settings.with("STARPU_SILENT", "1")?;
+        }
+        if let Some(timeout) = &self.timeout {
+            settings = settings.with("STARPU_TIMEOUT", timeout)?;
+        }
+        if !self.icd.is_empty() {
+            let libraries: Vec<_> = self.icd.iter().map(|library| library.as_os_str()).collect();
+            settings = settings.with("STARPU_ICD", libraries.join(":".as_ref()))?;
+        }
+        Ok(settings)
     }
 }
 
-pub fn parse() -> Cli {
+/// Runs the command that this process was started with, and prints its error if it has one.
+pub fn run() -> Status {
     let mut arguments: Vec<OsString> = std::env::args_os().collect();
-    let name = arguments.first().and_then(|path| Path::new(path).file_name()?.to_str());
-    let command = match name {
-        Some("starpu_machine_display") => "machine-display",
-        Some("starpu_calibrate_bus") => "calibrate-bus",
-        _ => return parse_from(arguments),
+    let mut started_as = StartedAs::Starpu;
+    if let Some(command) = arguments.first().and_then(|program| command_for_tool(program.as_ref()))
+    {
+        arguments.splice(..1, ["starpu", command, "--format=classic"].map(OsString::from));
+        started_as = StartedAs::ClassicTool;
+    }
+    let cli = match Cli::try_parse_from(arguments) {
+        Ok(cli) => cli,
+        Err(error) => return report_bad_usage(&error),
     };
-    arguments.splice(..1, ["starpu", command, "--format=classic"].map(Into::into));
-    Cli { classic: true, ..parse_from(arguments) }
+
+    let mut console = Console::new(cli.common.color);
+    console.quiet = cli.common.quiet;
+    console.verbose = cli.common.verbose;
+    dispatch(cli, started_as, &mut console).unwrap_or_else(|stop| {
+        console.error(&stop.message);
+        stop.status
+    })
 }
 
-/// clap does not wrap what it says of a bad value, so that goes the way of other errors.
-fn parse_from(arguments: Vec<OsString>) -> Cli {
-    Cli::try_parse_from(arguments).unwrap_or_else(|error| {
-        if error.kind() != ErrorKind::ValueValidation {
-            error.exit();
-        }
-        let text = error.to_string();
-        let first = text.lines().next().unwrap_or_default().trim_start_matches("error: ");
-        Console::new(ColorChoice::Auto, false, false).error(first);
-        std::process::exit(Status::BadInput as i32)
-    })
+/// A link to this program that is named after one of StarPU's tools acts as that tool.
+fn command_for_tool(program: &Path) -> Option<&'static str> {
+    match program.file_name()?.to_str()? {
+        "starpu_machine_display" => Some("machine-display"),
+        "starpu_calibrate_bus" => Some("calibrate-bus"),
+        _ => None,
+    }
+}
+
+/// clap does not wrap its message about a bad value, so that one is printed like our own errors.
+/// For everything else, `--help` included, clap prints the text and ends the process.
+fn report_bad_usage(error: &clap::Error) -> Status {
+    if error.kind() != ErrorKind::ValueValidation {
+        error.exit();
+    }
+    let text = error.to_string();
+    let first_line = text.lines().next().unwrap_or_default();
+    Console::new(ColorChoice::Auto).error(first_line.trim_start_matches("error: "));
+    Status::BadInput
+}
+
+fn dispatch(Cli { command, common }: Cli, started_as: StartedAs, console: &mut Console) -> Outcome {
+    // The last three commands need no settings, so a bad config file does not stop them.
+    let session = |console| {
+        common.settings().map(|settings| Session::start(settings, common.device.clone(), console))
+    };
+    match command {
+        Command::MachineDisplay(flags) => flags.run(session(console)?),
+        Command::CalibrateBus(flags) => flags.run(session(console)?, started_as),
+        Command::Predict(flags) => flags.run(session(console)?),
+        Command::RunKernel(flags) => flags.run(session(console)?),
+        Command::Doctor(flags) => flags.run(session(console)?),
+        Command::Compare(flags) => flags.run(session(console)?),
+        Command::Completions(flags) => flags.run(Cli::command(), console),
+        Command::Man(flags) => flags.run(Cli::command(), console),
+        Command::Schema(flags) => flags.run(console),
+    }
 }

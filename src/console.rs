@@ -1,16 +1,18 @@
-//! Results go to standard output; progress, notes and errors to standard error.
+//! Prints results on standard output, and progress, notes and errors on standard error.
 
 use std::io::{ErrorKind, Write};
 use std::path::Path;
 
 use anstream::AutoStream;
 use indicatif::{ProgressBar, ProgressStyle};
+use starpu_machine::files;
 use starpu_machine::progress::Progress;
 
 use crate::exit::Stop;
 use crate::render::page::{Page, Tone, printable};
 
 pub struct Console {
+    /// Whether progress, notes and warnings are left out. Errors never are.
     pub quiet: bool,
     pub verbose: bool,
     color: anstream::ColorChoice,
@@ -18,20 +20,21 @@ pub struct Console {
 }
 
 impl Console {
-    pub fn new(color: clap::ColorChoice, quiet: bool, verbose: bool) -> Self {
+    pub fn new(color: clap::ColorChoice) -> Self {
         let color = match color {
             clap::ColorChoice::Auto => anstream::ColorChoice::Auto,
             clap::ColorChoice::Always => anstream::ColorChoice::Always,
             clap::ColorChoice::Never => anstream::ColorChoice::Never,
         };
-        Self { quiet, verbose, color, bar: None }
+        Self { quiet: false, verbose: false, color, bar: None }
     }
 
-    /// A reader that has gone, as `head` does, is no error and changes no status.
+    /// Prints a command's result. It is no error if the reader has gone away, as `head` does.
     pub fn print(&mut self, result: impl std::fmt::Display) -> Result<(), Stop> {
         self.clear_progress();
         let mut stdout = AutoStream::new(std::io::stdout().lock(), self.color);
-        match stdout.write_all(result.to_string().as_bytes()).and_then(|()| stdout.flush()) {
+        let written = stdout.write_all(result.to_string().as_bytes()).and_then(|()| stdout.flush());
+        match written {
             Err(error) if error.kind() != ErrorKind::BrokenPipe => {
                 Err(Stop::impossible(format!("cannot write the output: {error}")))
             }
@@ -39,58 +42,54 @@ impl Console {
         }
     }
 
+    /// Writes a result into a file that the user named, and replaces that file in one step.
     pub fn save(&self, path: &Path, content: &[u8]) -> Result<(), Stop> {
-        let refused = |error| {
-            Stop::impossible(format!(
-                "cannot write {}: {error}; choose another path",
-                path.display()
-            ))
-        };
-        starpu_machine::files::replace(path, content).map_err(refused)
+        files::replace(path, content).map_err(|error| {
+            let path = path.display();
+            Stop::impossible(format!("cannot write {path}: {error}; choose another path"))
+        })
     }
 
     pub fn note(&mut self, text: &str) {
         if !self.quiet {
-            self.say("note", Tone::Dim, text);
+            self.message("note", Tone::Dim, text);
         }
     }
 
     pub fn warn(&mut self, text: &str) {
         if !self.quiet {
-            self.say("warning", Tone::Warn, text);
+            self.message("warning", Tone::Warn, text);
         }
     }
 
     pub fn error(&mut self, text: &str) {
-        self.say("error", Tone::Bad, text);
+        self.message("error", Tone::Bad, text);
     }
 
-    /// Logs keep a message on one line; only a terminal has it wrapped.
-    fn say(&mut self, label: &str, tone: Tone, text: &str) {
+    fn message(&mut self, label: &str, tone: Tone, text: &str) {
         self.clear_progress();
         let mut page = Page::for_stderr();
         page.labelled(&format!("{label}:"), tone, text);
-        _ = AutoStream::new(std::io::stderr().lock(), self.color)
-            .write_all(page.to_string().as_bytes());
+        let mut stderr = AutoStream::new(std::io::stderr().lock(), self.color);
+        // If standard error cannot be written, there is nowhere left to say so.
+        _ = stderr.write_all(page.to_string().as_bytes());
     }
 
-    /// Shows a bar, on a terminal only.
+    /// Shows a wait as a note, and a step as a progress bar, which only a terminal gets.
     pub fn progress(&mut self, progress: Progress) {
+        if self.quiet {
+            return;
+        }
         match progress {
-            _ if self.quiet => {}
             Progress::Waiting => {
-                self.note("Waiting for another process that is calibrating this host.")
+                self.note("Waiting for another process that is calibrating this host.");
             }
-            Progress::SlowDriver { name, patience } => self.note(&format!(
-                "Waiting for the driver {name}, for up to {}.",
-                humantime::format_duration(patience)
-            )),
+            Progress::SlowDriver { name, patience } => {
+                let patience = humantime::format_duration(patience);
+                self.note(&format!("Waiting for the driver {name}, for up to {patience}."));
+            }
             Progress::Step { done, total, what } => {
-                let bar = self.bar.get_or_insert_with(|| {
-                    let style = ProgressStyle::with_template("[{bar:20}] {wide_msg}")
-                        .expect("a valid template");
-                    ProgressBar::new(0).with_style(style.progress_chars("=> "))
-                });
+                let bar = self.bar.get_or_insert_with(new_progress_bar);
                 bar.set_length(total as u64);
                 bar.set_position(done as u64);
                 bar.set_message(printable(&what));
@@ -103,4 +102,9 @@ impl Console {
             bar.finish_and_clear();
         }
     }
+}
+
+fn new_progress_bar() -> ProgressBar {
+    let style = ProgressStyle::with_template("[{bar:20}] {wide_msg}").expect("a valid template");
+    ProgressBar::new(0).with_style(style.progress_chars("=> "))
 }

@@ -1,4 +1,4 @@
-//! How a command ends.
+//! The ways in which a command can end, and their exit statuses.
 
 use std::process::ExitCode;
 
@@ -9,10 +9,11 @@ pub enum Status {
     Fine = 0,
     /// Something that was checked failed.
     CheckFailed = 1,
+    /// A flag, a setting or an input file is wrong.
     BadInput = 2,
-    /// The job could not be done.
+    /// The job could not be done, for want of a device or of a place to write.
     Impossible = 3,
-    /// What `starpu_calibrate_bus` answers on a machine with no worker.
+    /// The machine has no worker. Only `starpu_calibrate_bus` answers this, as StarPU's does.
     NoWorker = 77,
 }
 
@@ -28,7 +29,7 @@ impl From<Status> for ExitCode {
     }
 }
 
-/// Ends a command with a message that names the cause and the next step.
+/// An error that ends a command. Its message names the cause and the next step.
 pub struct Stop {
     pub status: Status,
     pub message: String,
@@ -50,4 +51,5 @@ impl From<SettingError> for Stop {
     }
 }
 
+/// A command that runs to its end gives a status, even if something that it checked has failed.
 pub type Outcome = Result<Status, Stop>;

@@ -72,7 +72,7 @@ fn config(input: &[u8]) -> bool {
     let lists = [&settings.worker_pus, &settings.worker_cores, &settings.worker_devices];
     assert!(lists.into_iter().flatten().all(|list| list.expand(0).next().is_some()));
     let location = Location::find(&settings);
-    assert_eq!(location.file("toml").parent(), Some(location.folder.as_path()));
+    assert_eq!(location.record_file().parent(), Some(location.folder.as_path()));
     is_read
 }
 

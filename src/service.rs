@@ -6,7 +6,8 @@ use starpu_machine::helper::{self, Handler};
 
 use crate::{doctor, kernel};
 
-/// The whole life of a helper. It returns only if its parent is gone, or never was one.
+/// Does the parent's jobs for the rest of this process's life. It returns only if the parent has
+/// gone, or if the process was not started as a helper.
 pub fn serve() -> std::io::Result<()> {
     let mut handlers = vec![
         Handler::of::<api::List>(),

@@ -167,7 +167,6 @@ fn no_import_circle_crosses_the_libraries_folders() {
 }
 
 #[test]
-#[ignore = "needs the circle between cli and commands to be undone"]
 fn no_import_circle_crosses_the_commands_folders() {
     assert_no_circle_crosses_folders("src");
 }

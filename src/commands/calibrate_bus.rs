@@ -1,15 +1,17 @@
-//! `starpu calibrate-bus`
+//! `starpu calibrate-bus` measures the links and stores their figures.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use crate::outputs::Outputs;
 use clap::{Args, ValueEnum};
 use starpu_machine::bus::Effort;
 use starpu_machine::finding::Check;
-use starpu_machine::sampling::{Location, Mode, Request, StarpuVersion, StoreOutcome};
+use starpu_machine::inventory::Machine;
+use starpu_machine::sampling::{Calibration, Location, Mode, Request, StarpuVersion, StoreOutcome};
+use starpu_machine::settings::Settings;
 
-use super::Session;
+use super::{Session, StartedAs};
 use crate::exit::{Outcome, Status, Stop};
+use crate::outputs::{OutputError, Outputs};
 use crate::render::{self, json};
 
 /// Measure what moving data costs, and write StarPU's sampling files
@@ -61,39 +63,17 @@ enum Version {
 }
 
 impl Flags {
-    /// `as_starpu` keeps StarPU's status for a machine with no worker.
-    pub fn run(self, mut session: Session, as_starpu: bool) -> Outcome {
-        let effort = match (self.quick, self.thorough) {
-            (true, _) => Effort::Quick,
-            (_, true) => Effort::Thorough,
-            _ => Effort::Normal,
-        };
-        let version = self.starpu_version.map(|version| match version {
-            Version::Old => StarpuVersion::V1_3,
-            Version::Current => StarpuVersion::V1_4,
-        });
-        let request = Request {
-            mode: Mode::Always,
-            effort,
-            devices: session.devices.clone(),
-            version,
-            overwrite: self.overwrite,
-        };
-        if let Some(plot) = &self.plot {
-            let mut outputs = Outputs::new(&session.settings);
-            for file in Location::find(&session.settings).files() {
-                outputs.protect(&file, "one of this host's sampling files");
-            }
-            outputs.claim(plot, "--plot").map_err(Stop::bad_input)?;
+    pub fn run(self, mut session: Session, started_as: StartedAs) -> Outcome {
+        if let Some(path) = &self.plot {
+            check_plot_path(path, &session.settings).map_err(Stop::bad_input)?;
         }
-        let (machine, calibration) = session.calibrate(&request)?;
+        let (machine, calibration) = session.calibrate(&self.request(session.devices.clone()))?;
         let console = session.console;
-        for hint in machine
-            .findings
-            .iter()
-            .filter(|hint| ![Check::Driver, Check::Filter].contains(&hint.check))
-        {
-            console.warn(&hint.to_string());
+        for finding in &machine.findings {
+            // A broken driver is already among the failures, and an unused device is in the result.
+            if !matches!(finding.check, Check::Driver | Check::Filter) {
+                console.warn(&finding.to_string());
+            }
         }
         console.print(match self.format {
             Format::Table => render::bus::page(&machine, &calibration, console.verbose).to_string(),
@@ -102,17 +82,44 @@ impl Flags {
             Format::Classic => String::new(),
         })?;
         if let Some(path) = &self.plot {
-            console.save(path, render::plot::svg(&calibration.links, &machine).as_bytes())?;
+            let picture = render::plot::svg(&calibration.links, &machine).into_string();
+            console.save(path, picture.as_bytes())?;
         }
-        match calibration.stored {
-            StoreOutcome::Failed if calibration.failures.is_empty() => {
-                Err(Stop::impossible(format!(
-                    "the calibration could not be stored in {}",
-                    calibration.location.folder.display()
-                )))
-            }
-            _ if as_starpu && machine.workers.is_empty() => Ok(Status::NoWorker),
-            _ => Ok(Status::failed_if(!calibration.failures.is_empty())),
-        }
+        outcome(&machine, &calibration, started_as)
     }
+
+    fn request(&self, devices: Vec<String>) -> Request {
+        let effort = if self.quick {
+            Effort::Quick
+        } else if self.thorough {
+            Effort::Thorough
+        } else {
+            Effort::Normal
+        };
+        let version = self.starpu_version.map(|version| match version {
+            Version::Old => StarpuVersion::V1_3,
+            Version::Current => StarpuVersion::V1_4,
+        });
+        Request { mode: Mode::Always, effort, devices, version, overwrite: self.overwrite }
+    }
+}
+
+fn check_plot_path(path: &Path, settings: &Settings) -> Result<(), OutputError> {
+    let mut outputs = Outputs::new(settings);
+    for file in Location::find(settings).files() {
+        outputs.protect(&file, "one of this host's sampling files");
+    }
+    outputs.claim(path, "--plot")
+}
+
+fn outcome(machine: &Machine, calibration: &Calibration, started_as: StartedAs) -> Outcome {
+    let has_failures = !calibration.failures.is_empty();
+    if calibration.stored == StoreOutcome::Failed && !has_failures {
+        let folder = calibration.location.folder.display();
+        return Err(Stop::impossible(format!("the calibration could not be stored in {folder}")));
+    }
+    if started_as == StartedAs::ClassicTool && machine.workers.is_empty() {
+        return Ok(Status::NoWorker);
+    }
+    Ok(Status::failed_if(has_failures))
 }

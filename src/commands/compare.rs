@@ -1,20 +1,19 @@
-//! `starpu compare`
+//! `starpu compare` names the hosts whose calibrations stand out.
 
 use std::path::PathBuf;
 
-use crate::compare::{Fleet, compare};
 use clap::{Args, ValueEnum};
-
 use starpu_machine::units::parse;
 
 use super::Session;
+use crate::compare::{Fleet, compare};
 use crate::exit::{Outcome, Status, Stop};
 use crate::render::{self, json};
 
 /// Compare hosts' calibrations, and name the odd ones
 ///
-/// Reads records and the plain files of any StarPU version. Two files, two folders with the same hosts, or --baseline give a
-/// before-and-after table.
+/// Reads records and the plain files of any StarPU version. Two files, two folders with the same
+/// hosts, or --baseline give a before-and-after table.
 #[derive(Args)]
 #[command(after_help = "Examples:
   starpu compare
@@ -48,40 +47,52 @@ enum Format {
 impl Flags {
     pub fn run(self, Session { settings, console, .. }: Session) -> Outcome {
         let fleet = Fleet::load(&self.paths, &settings);
-        let baseline = self.baseline.map(|path| Fleet::load(&[path], &settings));
-        let both = || [&fleet].into_iter().chain(&baseline);
-        let unreadable: Vec<_> = both().flat_map(|own| own.unreadable.clone()).collect();
-        unreadable.iter().for_each(|why| console.error(why));
-        if both().any(|own| own.hosts.is_empty()) {
-            let message = "there is nothing to compare; run `starpu calibrate-bus` on each host, or name their files";
-            let is_named = !self.paths.is_empty() || baseline.is_some();
-            return Err(if is_named {
-                Stop::bad_input(message)
-            } else {
-                Stop::impossible(message)
-            });
+        let baseline = self.baseline.clone().map(|path| Fleet::load(&[path], &settings));
+        let mut unreadable = fleet.unreadable.clone();
+        if let Some(baseline) = &baseline {
+            unreadable.extend_from_slice(&baseline.unreadable);
         }
-        let (hosts, before) = (&fleet.hosts, baseline.as_ref().map(|own| &own.hosts[..]));
-        let comparison = compare(&fleet, before, self.threshold);
-        comparison.notes.iter().for_each(|note| console.note(note));
+        for message in &unreadable {
+            console.error(message);
+        }
+
+        let hosts = &fleet.hosts;
+        let baseline_hosts = baseline.as_ref().map(|baseline| baseline.hosts.as_slice());
+        if hosts.is_empty() || baseline_hosts.is_some_and(|hosts| hosts.is_empty()) {
+            return Err(self.nothing_to_compare());
+        }
+        let comparison = &compare(&fleet, baseline_hosts, self.threshold);
+        for note in &comparison.notes {
+            console.note(note);
+        }
         console.print(match self.format {
             Format::Table => {
-                render::fleet::page(hosts, &comparison, unreadable.len(), console.verbose)
-                    .to_string()
+                render::fleet::page(hosts, comparison, &unreadable, console.verbose).to_string()
             }
-            Format::Json => json::text(json::Compare {
-                hosts,
-                comparison: &comparison,
-                unreadable: &unreadable,
-            }),
+            Format::Json => {
+                json::text(json::Compare { hosts, comparison, unreadable: &unreadable })
+            }
             Format::Csv => render::csv::fleet(hosts),
-            Format::Html => render::html::fleet(hosts, &comparison, &unreadable),
+            Format::Html => render::html::fleet(hosts, comparison, &unreadable),
         })?;
-        let has_outliers = !comparison.outliers.is_empty();
-        Ok(if fleet.has_bad_path && !has_outliers {
-            Status::BadInput
+
+        if !comparison.outliers.is_empty() {
+            Ok(Status::CheckFailed)
+        } else if fleet.has_bad_path {
+            Ok(Status::BadInput)
         } else {
-            Status::failed_if(has_outliers)
-        })
+            Ok(Status::Fine)
+        }
+    }
+
+    /// This is the user's mistake only if they named the paths.
+    fn nothing_to_compare(&self) -> Stop {
+        let message = "there is nothing to compare; run `starpu calibrate-bus` on each host, or \
+                       name their files";
+        if self.paths.is_empty() && self.baseline.is_none() {
+            Stop::impossible(message)
+        } else {
+            Stop::bad_input(message)
+        }
     }
 }

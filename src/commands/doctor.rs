@@ -1,14 +1,13 @@
-//! `starpu doctor`
+//! `starpu doctor` checks this machine, and says how to fix what is wrong with it.
 
-use crate::doctor::{Demands, diagnose};
 use clap::{Args, ValueEnum};
 use starpu_machine::finding::Severity;
 use starpu_machine::units::parse;
 
 use super::Session;
-
+use crate::doctor::{Expectations, diagnose};
 use crate::exit::{Outcome, Status};
-use crate::render::{doctor, json, prometheus};
+use crate::render::{self, json};
 
 /// Say why a device is missing or slow, and how to fix it
 ///
@@ -44,19 +43,20 @@ enum Format {
 
 impl Flags {
     pub fn run(self, Session { settings, devices, console }: Session) -> Outcome {
-        let demands = Demands {
+        let expectations = Expectations {
             selection: devices,
-            devices: self.expect_devices,
-            pinned_mb_s: self.min_bandwidth,
+            min_devices: self.expect_devices,
+            min_pinned_mb_s: self.min_bandwidth,
         };
-        let diagnosis = diagnose(&settings, &demands, &mut |progress| console.progress(progress))?;
-        let failed = diagnosis.count(Severity::Error) > 0
-            || (self.strict && diagnosis.count(Severity::Warning) > 0);
+        let diagnosis = diagnose(&settings, &expectations, &mut |step| console.progress(step))?;
+        let least_failing = if self.strict { Severity::Warning } else { Severity::Error };
+        let is_healthy = diagnosis.findings.iter().all(|finding| finding.severity < least_failing);
+        let least_shown = if console.quiet { Severity::Warning } else { Severity::Ok };
         console.print(match self.format {
-            Format::Table => doctor::page(&diagnosis, console.quiet).to_string(),
+            Format::Table => render::doctor::page(&diagnosis, least_shown).to_string(),
             Format::Json => json::text(&diagnosis),
-            Format::Prometheus => prometheus::metrics(&diagnosis, failed),
+            Format::Prometheus => render::prometheus::metrics(&diagnosis, is_healthy),
         })?;
-        Ok(Status::failed_if(failed))
+        Ok(Status::failed_if(!is_healthy))
     }
 }

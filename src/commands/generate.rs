@@ -1,10 +1,9 @@
-//! `starpu completions`, `man` and `schema`: files made from the flags and the reports' types.
+//! `starpu completions`, `man` and `schema` generate files from the flags and the reports' types.
 
 use std::path::PathBuf;
 
-use clap::{Args, CommandFactory};
+use clap::{Args, Command};
 
-use crate::cli::Cli;
 use crate::console::Console;
 use crate::exit::{Outcome, Status, Stop};
 use crate::render::json;
@@ -18,10 +17,12 @@ pub struct Completions {
 }
 
 impl Completions {
-    pub fn run(self, console: &mut Console) -> Outcome {
+    /// `cli` describes the whole command line.
+    pub fn run(self, mut cli: Command, console: &mut Console) -> Outcome {
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Cli::command(), "starpu", &mut script);
-        console.print(String::from_utf8_lossy(&script)).map(|()| Status::Fine)
+        clap_complete::generate(self.shell, &mut cli, "starpu", &mut script);
+        console.print(String::from_utf8_lossy(&script))?;
+        Ok(Status::Fine)
     }
 }
 
@@ -34,16 +35,15 @@ pub struct Man {
 }
 
 impl Man {
-    pub fn run(self, console: &mut Console) -> Outcome {
-        let written = std::fs::create_dir_all(&self.folder)
-            .and_then(|()| clap_mangen::generate_to(Cli::command(), &self.folder));
-        written.map_err(|error| {
-            Stop::impossible(format!(
-                "cannot write in {}: {error}; choose another folder",
-                self.folder.display()
-            ))
-        })?;
-        console.note(&format!("Wrote the man pages in {}.", self.folder.display()));
+    /// `cli` describes the whole command line.
+    pub fn run(self, cli: Command, console: &mut Console) -> Outcome {
+        let folder = self.folder.display();
+        let cannot_write = |error| {
+            Stop::impossible(format!("cannot write in {folder}: {error}; choose another folder"))
+        };
+        std::fs::create_dir_all(&self.folder).map_err(cannot_write)?;
+        clap_mangen::generate_to(cli, &self.folder).map_err(cannot_write)?;
+        console.note(&format!("Wrote the man pages in {folder}."));
         Ok(Status::Fine)
     }
 }
@@ -58,6 +58,7 @@ pub struct Schema {
 
 impl Schema {
     pub fn run(self, console: &mut Console) -> Outcome {
-        console.print(self.command.schema()).map(|()| Status::Fine)
+        console.print(self.command.schema())?;
+        Ok(Status::Fine)
     }
 }

@@ -1,12 +1,15 @@
-//! `starpu machine-display`
+//! `starpu machine-display` shows the topology, the devices, the workers and the links.
 
 use clap::{Args, ValueEnum};
 use starpu_machine::bus::Effort;
-use starpu_machine::sampling::{Location, Mode, Request};
+use starpu_machine::inventory::Machine;
+use starpu_machine::sampling::{Calibration, Location, Mode, Request};
 
 use super::Session;
+use crate::console::Console;
 use crate::exit::{Outcome, Status};
-use crate::render::classic::{self, Kind};
+use crate::render::classic::{self, WorkerType};
+use crate::render::machine::PageOptions;
 use crate::render::{self, json};
 
 /// Show what can compute here, and why a device is missing
@@ -32,7 +35,7 @@ pub struct Flags {
     info: bool,
     /// Show only this kind of worker
     #[arg(short, long, value_name = "TYPE", ignore_case = true)]
-    worker: Option<Kind>,
+    worker: Option<WorkerType>,
     /// Count the workers instead of naming them
     #[arg(short, long)]
     count: bool,
@@ -53,47 +56,65 @@ enum Format {
 
 impl Flags {
     pub fn run(self, mut session: Session) -> Outcome {
-        let paths = || classic::paths(&Location::find(&session.settings));
-        if self.info && !self.force && self.format != Format::Json {
-            return session.console.print(paths()).map(|()| Status::Fine);
+        // The paths are known without loading any driver.
+        let text = if self.shows_only_paths() && !self.force {
+            classic::paths(&Location::find(&session.settings))
+        } else {
+            let (machine, calibration) =
+                session.calibrate(&self.request(session.devices.clone()))?;
+            self.render(&machine, &calibration, session.console)
+        };
+        session.console.print(text)?;
+        Ok(Status::Fine)
+    }
+
+    /// JSON always has every field, so `--info` does not change it.
+    fn shows_only_paths(&self) -> bool {
+        self.info && self.format != Format::Json
+    }
+
+    fn request(&self, devices: Vec<String>) -> Request {
+        let mode = if self.force {
+            Mode::Always
+        } else if self.no_calibrate {
+            Mode::ReadOnly
+        } else {
+            Mode::IfNeeded
+        };
+        Request { mode, effort: Effort::Normal, devices, version: None, overwrite: false }
+    }
+
+    fn render(
+        &self,
+        machine: &Machine,
+        calibration: &Calibration,
+        console: &mut Console,
+    ) -> String {
+        if self.shows_only_paths() {
+            return classic::paths(&calibration.location);
         }
-        let mode = match (self.force, self.no_calibrate) {
-            (true, _) => Mode::Always,
-            (_, true) => Mode::ReadOnly,
-            _ => Mode::IfNeeded,
-        };
-        let request = Request {
-            mode,
-            effort: Effort::Normal,
-            devices: session.devices.clone(),
-            version: None,
-            overwrite: false,
-        };
-        let (machine, calibration) = session.calibrate(&request)?;
-        let parts = classic::Parts {
-            kind: self.worker,
+        let classic_options = classic::Options {
+            only_type: self.worker,
             count_only: self.count,
-            topology: !self.notopology,
+            with_topology: !self.notopology,
         };
-        let text = match self.format {
-            Format::Json => json::text(json::MachineDisplay::new(&machine, &calibration)),
-            _ if self.info => classic::paths(&calibration.location),
-            Format::Html => render::html::machine(&machine, &calibration),
-            Format::Classic => {
-                machine.findings.iter().for_each(|hint| session.console.warn(&hint.summary));
-                classic::display(&machine, &calibration, &parts)
-            }
+        match self.format {
             Format::Table if self.worker.is_some() || self.count => {
-                classic::workers(&machine, &parts)
+                classic::workers(machine, &classic_options)
             }
-            Format::Table => render::machine::page(
-                &machine,
-                &calibration,
-                parts.topology,
-                session.console.verbose,
-            )
-            .to_string(),
-        };
-        session.console.print(text).map(|()| Status::Fine)
+            Format::Table => {
+                let options = PageOptions { with_bus: !self.notopology, verbose: console.verbose };
+                render::machine::page(machine, calibration, options).to_string()
+            }
+            Format::Json => json::text(json::MachineDisplay::new(machine, calibration)),
+            Format::Classic => {
+                // StarPU's text has no place for the findings, so they go to standard error.
+                for finding in &machine.findings {
+                    console.warn(&finding.summary);
+                }
+                classic::display(machine, calibration, &classic_options)
+            }
+            Format::Html => render::html::machine(machine, calibration),
+        }
     }
 }

@@ -1,13 +1,16 @@
-//! `starpu predict`
+//! `starpu predict` works out the time of a copy from the stored figures.
 
 use clap::{Args, ValueEnum};
 use starpu_machine::api::Api;
-use starpu_machine::inventory::Node;
+use starpu_machine::bus::Link;
+use starpu_machine::inventory::{self, Node};
 use starpu_machine::sampling::{Location, StoredLinks};
+use starpu_machine::settings::SettingError;
+use starpu_machine::units::parse;
 
 use super::Session;
 use crate::exit::{Outcome, Status, Stop};
-use crate::render::{csv, json, predict};
+use crate::render::{self, json};
 
 /// Say what moving some amount of data costs on each link
 ///
@@ -35,36 +38,40 @@ enum Format {
 }
 
 impl Flags {
-    pub fn run(self, session: Session) -> Outcome {
-        let bytes = starpu_machine::units::parse::size(&format!(
-            "{} {}",
-            self.size,
-            self.unit.unwrap_or_default()
-        ))
-        .map_err(Stop::bad_input)?;
-        let StoredLinks { mut links, devices, gone } =
-            StoredLinks::load(&Location::find(&session.settings)).map_err(|why| {
-                Stop::impossible(format!("{why}. Run `starpu calibrate-bus` first."))
-            })?;
-        for name in gone {
-            session
-                .console
-                .note(&format!("{name} is left out: it was missing when last looked for."));
+    pub fn run(self, Session { settings, devices: selection, console }: Session) -> Outcome {
+        let size = format!("{} {}", self.size, self.unit.unwrap_or_default());
+        let bytes = parse::size(&size).map_err(Stop::bad_input)?;
+        let stored = StoredLinks::load(&Location::find(&settings)).map_err(|error| {
+            Stop::impossible(format!("{error}. Run `starpu calibrate-bus` first."))
+        })?;
+        for name in &stored.gone {
+            console.note(&format!("{name} is left out: it was missing when last looked for."));
         }
-        if !session.devices.is_empty() {
-            let chosen = starpu_machine::inventory::select(&session.devices, &devices)?;
-            links.retain(|link| {
-                chosen
-                    .iter()
-                    .any(|&index| [link.from, link.to].contains(&Node::Device(Api::OpenCl, index)))
-            });
+        let nodes = (0..).map(|ordinal| Node::Device(Api::OpenCl, ordinal));
+        let devices: Vec<_> = nodes.zip(stored.devices).collect();
+        let mut links = stored.links;
+        if !selection.is_empty() {
+            keep_selected(&mut links, &devices, &selection)?;
         }
-        let transfers: &[_] = &links.iter().map(|link| link.predict(bytes)).collect::<Vec<_>>();
-        session.console.print(match self.format {
-            Format::Table => predict::page(bytes, transfers, &devices).to_string(),
-            Format::Csv => csv::predictions(transfers),
-            Format::Json => json::text(json::Predict { bytes, transfers }),
+
+        let predictions: Vec<_> = links.iter().map(|link| link.predict(bytes)).collect();
+        console.print(match self.format {
+            Format::Table => render::predict::page(bytes, &predictions, &devices).to_string(),
+            Format::Json => json::text(json::Predict { bytes, transfers: &predictions }),
+            Format::Csv => render::csv::predictions(&predictions),
         })?;
         Ok(Status::Fine)
     }
+}
+
+/// Keeps the links from or to a device that `--device` names.
+fn keep_selected(
+    links: &mut Vec<Link>,
+    devices: &[(Node, String)],
+    selection: &[String],
+) -> Result<(), SettingError> {
+    let (nodes, names): (Vec<_>, Vec<_>) = devices.iter().cloned().unzip();
+    let selected = inventory::select(selection, &names)?;
+    links.retain(|link| selected.iter().any(|&index| [link.from, link.to].contains(&nodes[index])));
+    Ok(())
 }

@@ -1,17 +1,15 @@
-//! Comma-separated values, with a header row.
+//! Writes figures as comma-separated values, with a header row.
 
-use crate::compare::Host;
 use serde::Serialize;
 use starpu_machine::bus::{Link, Prediction};
 
-/// The titles are written even if no row follows.
-fn table<T: Serialize>(titles: &str, rows: impl Iterator<Item = T>) -> String {
-    let start = format!("{titles}\n").into_bytes();
-    let mut writer = csv::WriterBuilder::new().has_headers(false).from_writer(start);
-    rows.for_each(|row| writer.serialize(row).expect("rows are flat"));
-    String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).into()
-}
+use super::page::printable;
+use crate::compare::Host;
 
+/// A spreadsheet takes a cell that begins with one of these for a formula, and runs it.
+const FORMULA_STARTS: [char; 4] = ['=', '+', '-', '@'];
+
+/// Writes a row for each point of each link's curve.
 pub fn curves(links: &[Link]) -> String {
     let rows = links.iter().flat_map(|link| {
         link.curve.iter().map(|point| (link.from, link.to, link.memory, link.source, point))
@@ -23,12 +21,27 @@ pub fn predictions(predictions: &[Prediction]) -> String {
     table("from,to,memory,time_us,low_us,high_us,basis", predictions.iter())
 }
 
+/// Writes a row for each link of each host.
 pub fn fleet(hosts: &[Host]) -> String {
     let rows = hosts.iter().flat_map(|host| {
-        // A spreadsheet would run a name that starts like a formula.
-        let guard = if host.host.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
-        let name = format!("{guard}{}", super::page::printable(&host.host));
+        let name = text_cell(&host.host);
         host.links.iter().map(move |link| (name.clone(), link))
     });
     table("host,from,to,memory,bandwidth_mb_s,latency_us", rows)
+}
+
+/// A leading apostrophe makes a spreadsheet show a cell as text.
+fn text_cell(text: &str) -> String {
+    let apostrophe = if text.trim_start().starts_with(FORMULA_STARTS) { "'" } else { "" };
+    format!("{apostrophe}{}", printable(text))
+}
+
+/// The header is given as text, so that it is written even if no row follows.
+fn table(header: &str, rows: impl Iterator<Item = impl Serialize>) -> String {
+    let output = format!("{header}\n").into_bytes();
+    let mut writer = csv::WriterBuilder::new().has_headers(false).from_writer(output);
+    for row in rows {
+        writer.serialize(row).expect("a row holds only plain values");
+    }
+    String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).into()
 }

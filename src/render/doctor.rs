@@ -1,21 +1,23 @@
-//! The findings of `doctor`.
+//! The page of `doctor`.
 
-use crate::doctor::Diagnosis;
 use starpu_machine::finding::Severity;
 use starpu_machine::units::count;
 
 use super::page::Page;
+use crate::doctor::Diagnosis;
 
-/// With `quiet`, only the problems.
-pub fn page(diagnosis: &Diagnosis, quiet: bool) -> Page {
+/// Lists the findings that are at least as severe as `least_shown`, and then counts the problems.
+pub fn page(diagnosis: &Diagnosis, least_shown: Severity) -> Page {
     let mut page = Page::new();
-    let shown = diagnosis.findings.iter().filter(|own| !quiet || own.severity > Severity::Ok);
-    shown.for_each(|finding| page.finding(finding));
-    page.heading(&match [Severity::Error, Severity::Warning].map(|own| diagnosis.count(own)) {
-        [0, 0] => "No problem found.".into(),
-        [errors, warnings] => {
-            format!("{}, {}.", count(errors, "error"), count(warnings, "warning"))
-        }
-    });
+    for finding in diagnosis.findings.iter().filter(|finding| finding.severity >= least_shown) {
+        page.finding(finding);
+    }
+    let errors = diagnosis.count(Severity::Error);
+    let warnings = diagnosis.count(Severity::Warning);
+    if errors == 0 && warnings == 0 {
+        page.heading("No problem found.");
+    } else {
+        page.heading(&format!("{}, {}.", count(errors, "error"), count(warnings, "warning")));
+    }
     page
 }

@@ -1,64 +1,84 @@
-//! The tables of `compare`.
+//! The page of `compare`.
 
-use crate::compare::{Change, Comparison, Group, Host};
 use starpu_machine::units::{count, rate};
 
 use super::page::{Page, Tone, printable};
+use super::table::{Column, Row};
+use crate::compare::{Change, Comparison, Group, Host, Measure};
 
-pub const CHANGE_TITLES: [&str; 6] = ["Host", "Figure", ">Before", ">After", ">Change", ">Limit"];
+/// Only `--verbose` names more of a group's hosts than this.
+const MAX_NAMED_HOSTS: usize = 8;
 
-pub fn change_row(change: &Change) -> Vec<String> {
-    let percent = format!("{:+.1} %", (change.after_mb_s / change.before_mb_s - 1.0) * 100.0);
-    vec![
-        change.host.clone(),
-        change.measure.clone(),
-        rate(change.before_mb_s),
-        rate(change.after_mb_s),
-        percent,
-        change.threshold.map_or("-".into(), |share| format!("-{:.0} %", share * 100.0)),
-    ]
-}
+const MEASURE_COLUMNS: [Column; 5] = [
+    Column::text("Figure"),
+    Column::figures("Median"),
+    Column::figures("Noise"),
+    Column::figures("Lowest"),
+    Column::figures("Highest"),
+];
 
-pub fn title(group: &Group) -> String {
-    format!("{}: {}", count(group.members.len(), "host"), group.description)
-}
+pub(super) const CHANGE_COLUMNS: [Column; 6] = [
+    Column::text("Host"),
+    Column::text("Figure"),
+    Column::figures("Before"),
+    Column::figures("After"),
+    Column::figures("Change"),
+    Column::figures("Limit"),
+];
 
-pub fn page(hosts: &[Host], comparison: &Comparison, unreadable: usize, verbose: bool) -> Page {
+pub fn page(hosts: &[Host], comparison: &Comparison, unreadable: &[String], verbose: bool) -> Page {
     let mut page = Page::new();
     for group in &comparison.groups {
-        page.heading(&title(group));
-        let shown = if verbose { usize::MAX } else { 8 };
-        let names: Vec<_> =
-            group.members.iter().take(shown).map(|&index| hosts[index].host.as_str()).collect();
-        page.toned(
-            Tone::Dim,
-            &(names.join(", ") + if group.members.len() > shown { ", ..." } else { "" }),
-        );
-        let rows = group.measures.iter().map(|measure| {
-            let values = || measure.values_mb_s.iter().flatten().copied();
-            let [low, high] =
-                [values().fold(f64::MAX, f64::min), values().fold(0.0, f64::max)].map(rate);
-            vec![
-                measure.name.clone(),
-                rate(measure.median_mb_s),
-                format!("{:.1} %", measure.noise * 100.0),
-                low,
-                high,
-            ]
-        });
-        page.table(&["Figure", ">Median", ">Noise", ">Lowest", ">Highest"], rows);
+        page.heading(&group_title(group));
+        page.toned(Tone::Dim, &member_names(group, hosts, verbose));
+        page.table(&MEASURE_COLUMNS, group.measures.iter().map(measure_row));
     }
-    page.table(&CHANGE_TITLES, comparison.changes.iter().map(change_row));
+    page.table(&CHANGE_COLUMNS, comparison.changes.iter().map(change_row));
     page.heading(&match comparison.outliers.len() {
         0 if comparison.groups.is_empty() => "No outlier.".into(),
         0 => format!("No outlier among {}.", count(hosts.len(), "host")),
         number => count(number, "outlier"),
     });
-    comparison.outliers.iter().for_each(|outlier| {
-        page.labelled(&format!("  {}", outlier.host), Tone::Bad, &printable(&outlier.reason))
-    });
-    if unreadable > 0 {
-        page.toned(Tone::Warn, &format!("{} could not be read.", count(unreadable, "path")));
+    for outlier in &comparison.outliers {
+        page.labelled(&format!("  {}", outlier.host), Tone::Bad, &printable(&outlier.reason));
+    }
+    if !unreadable.is_empty() {
+        page.toned(Tone::Warn, &format!("{} could not be read.", count(unreadable.len(), "path")));
     }
     page
+}
+
+pub(super) fn group_title(group: &Group) -> String {
+    format!("{}: {}", count(group.members.len(), "host"), group.description)
+}
+
+fn member_names(group: &Group, hosts: &[Host], verbose: bool) -> String {
+    let mut names: Vec<_> = group.members.iter().map(|&index| hosts[index].host.as_str()).collect();
+    if names.len() > MAX_NAMED_HOSTS && !verbose {
+        names.truncate(MAX_NAMED_HOSTS);
+        names.push("...");
+    }
+    names.join(", ")
+}
+
+fn measure_row(measure: &Measure) -> Row {
+    let rates = || measure.values_mb_s.iter().flatten().copied();
+    vec![
+        measure.name.clone(),
+        rate(measure.median_mb_s),
+        format!("{:.1} %", measure.noise * 100.0),
+        rate(rates().fold(f64::MAX, f64::min)),
+        rate(rates().fold(0.0, f64::max)),
+    ]
+}
+
+pub(super) fn change_row(change: &Change) -> Row {
+    vec![
+        change.host.clone(),
+        change.measure.clone(),
+        rate(change.before_mb_s),
+        rate(change.after_mb_s),
+        format!("{:+.1} %", (change.after_mb_s / change.before_mb_s - 1.0) * 100.0),
+        change.threshold.map_or("-".into(), |share| format!("-{:.0} %", share * 100.0)),
+    ]
 }

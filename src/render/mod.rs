@@ -1,4 +1,9 @@
 //! Turns reports into text. Nothing here measures, stores or picks an exit status.
+//!
+//! Text for a terminal is laid out by `page` and `table`. Each command's is in its own module:
+//! `machine`, `bus`, `predict`, `kernel`, `doctor` and `fleet`. Every other format has a module
+//! named after it: `json`, `csv`, `html`, `plot` (SVG), `junit`, `prometheus`, and `classic` for
+//! the text of StarPU's own tools.
 
 pub mod bus;
 pub mod classic;
@@ -14,3 +19,4 @@ pub mod page;
 pub mod plot;
 pub mod predict;
 pub mod prometheus;
+mod table;

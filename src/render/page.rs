@@ -1,14 +1,27 @@
-//! Text for a person: headings, wrapped lines and tables, with no control character from outside.
+//! Builds text for a terminal from headings, wrapped lines and tables.
+//!
+//! Whatever is added to a page goes through [`printable`], so its only control characters are its
+//! own line breaks and colours.
 
 use std::fmt::{self, Write};
 
 use anstyle::{AnsiColor, Style};
-use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, Table, presets};
 use starpu_machine::finding::{Finding, Severity};
 use starpu_machine::units::is_unprintable;
+use terminal_size::{Width, terminal_size_of};
 use textwrap::core::Word;
 use textwrap::{Options, WordSeparator, WordSplitter};
 
+use super::table::{self, Column, Fact, Row};
+
+/// The width of results that do not go to a terminal.
+const DEFAULT_WIDTH: usize = 80;
+const MIN_WIDTH: usize = 40;
+const MAX_WIDTH: usize = 120;
+/// The lines under a heading are indented by this.
+const INDENT: &str = "  ";
+
+/// What a piece of text means, which decides its colour.
 #[derive(Clone, Copy)]
 pub enum Tone {
     Plain,
@@ -30,25 +43,10 @@ impl Tone {
     }
 }
 
-/// Drivers, kernels and files choose names, and a terminal obeys what is in them.
+/// Replaces control characters. Names come from drivers, kernels and files, and a terminal would
+/// obey an escape sequence in one.
 pub fn printable(text: &str) -> String {
     text.replace('\t', "    ").replace(is_unprintable, "\u{fffd}")
-}
-
-/// The places where a line may be broken. A command in backquotes counts as one word.
-fn words(line: &str) -> Box<dyn Iterator<Item = Word<'_>> + '_> {
-    let mut words = Vec::new();
-    let (mut start, mut end) = (0, 0);
-    for word in WordSeparator::AsciiSpace.find_words(line) {
-        end += word.word.len() + word.whitespace.len();
-        let is_within_command =
-            line[start..end].matches('`').count() % 2 == 1 && line[end..].contains('`');
-        if !is_within_command {
-            words.push(Word::from(&line[start..end]));
-            start = end;
-        }
-    }
-    Box::new(words.into_iter())
 }
 
 pub struct Page {
@@ -57,22 +55,25 @@ pub struct Page {
 }
 
 impl Page {
+    /// A page for standard output.
     pub fn new() -> Self {
-        let terminal = terminal_size::terminal_size_of(std::io::stdout());
-        Self {
-            text: String::new(),
-            width: terminal.map_or(80, |(width, _)| width.0.clamp(40, 120).into()),
-        }
+        let width = match terminal_size_of(std::io::stdout()) {
+            Some((Width(columns), _)) => usize::from(columns).clamp(MIN_WIDTH, MAX_WIDTH),
+            None => DEFAULT_WIDTH,
+        };
+        Self { text: String::new(), width }
     }
 
+    /// A page that is wrapped only for a terminal, so that a log has each message on one line.
     pub fn for_stderr() -> Self {
-        let terminal = terminal_size::terminal_size_of(std::io::stderr());
-        Self {
-            text: String::new(),
-            width: terminal.map_or(usize::MAX, |(width, _)| width.0.max(40).into()),
-        }
+        let width = match terminal_size_of(std::io::stderr()) {
+            Some((Width(columns), _)) => usize::from(columns).max(MIN_WIDTH),
+            None => usize::MAX,
+        };
+        Self { text: String::new(), width }
     }
 
+    /// Adds an empty line, unless the page is empty or already ends with one.
     pub fn gap(&mut self) {
         if !self.text.is_empty() && !self.text.ends_with("\n\n") {
             self.text.push('\n');
@@ -88,23 +89,27 @@ impl Page {
         self.toned(Tone::Plain, text);
     }
 
+    /// Adds a line in the colour of `tone`.
     pub fn toned(&mut self, tone: Tone, text: &str) {
-        self.wrap("  ", "  ", tone.style(), text);
+        self.wrap(INDENT, INDENT, tone.style(), text);
     }
 
-    /// A coloured label with text hanging after it. Lines after the first are commands or code,
-    /// and stay whole.
+    /// Adds a coloured label, with `text` wrapped to its right. Any further lines of `text` are
+    /// taken for commands or code, and are not wrapped.
     pub fn labelled(&mut self, label: &str, tone: Tone, text: &str) {
-        let (style, indent) = (tone.style(), " ".repeat(label.chars().count() + 1));
-        let (first, rest) = text.split_once('\n').unwrap_or((text, ""));
-        self.wrap(&format!("{style}{}{style:#} ", printable(label)), &indent, Style::new(), first);
-        self.verbatim(&indent, rest);
+        let style = tone.style();
+        let styled_label = format!("{style}{}{style:#} ", printable(label));
+        let indent = " ".repeat(label.chars().count() + 1);
+        let (first_line, further_lines) = text.split_once('\n').unwrap_or((text, ""));
+        self.wrap(&styled_label, &indent, Style::new(), first_line);
+        self.verbatim(&indent, further_lines);
     }
 
+    /// Adds each line of `text` after `indent`, without wrapping it.
     pub fn verbatim(&mut self, indent: &str, text: &str) {
-        text.lines().for_each(|line| {
-            _ = writeln!(self.text, "{}", format!("{indent}{}", printable(line)).trim_end())
-        });
+        for line in text.lines() {
+            self.push_line(Style::new(), format!("{indent}{}", printable(line)).trim_end());
+        }
     }
 
     pub fn finding(&mut self, finding: &Finding) {
@@ -114,49 +119,45 @@ impl Page {
             Severity::Error => ("  error  ", Tone::Bad),
         };
         self.labelled(label, tone, &printable(&finding.summary));
-        finding.fix.iter().for_each(|fix| self.labelled("     fix:", Tone::Dim, &fix.to_string()));
+        if let Some(fix) = &finding.fix {
+            self.labelled("     fix:", Tone::Dim, &fix.to_string());
+        }
     }
 
-    fn wrap(&mut self, first: &str, next: &str, style: Style, text: &str) {
-        let options = Options::new(self.width).initial_indent(first).subsequent_indent(next);
-        let options = options
+    /// Adds a table, or nothing if it has no row.
+    pub(super) fn table(&mut self, columns: &[Column], rows: impl IntoIterator<Item = Row>) {
+        let printable_row = |row: Row| row.iter().map(|cell| printable(cell)).collect();
+        let rows: Vec<Row> = rows.into_iter().map(printable_row).collect();
+        if rows.is_empty() {
+            return;
+        }
+        for (index, line) in table::lay_out(columns, rows, self.width).iter().enumerate() {
+            let is_header = index == 0 && table::has_header(columns);
+            let tone = if is_header { Tone::Dim } else { Tone::Plain };
+            self.push_line(tone.style(), line.trim_end());
+        }
+    }
+
+    /// Adds a table of names and values, which has no header.
+    pub(super) fn facts(&mut self, facts: Vec<Fact>) {
+        self.table(&[Column::text(""); 2], facts.into_iter().map(Fact::into_row));
+    }
+
+    fn wrap(&mut self, first_indent: &str, further_indent: &str, style: Style, text: &str) {
+        // Words are never split, so that a path can be copied.
+        let options = Options::new(self.width)
+            .initial_indent(first_indent)
+            .subsequent_indent(further_indent)
             .break_words(false)
             .word_separator(WordSeparator::Custom(words))
             .word_splitter(WordSplitter::NoHyphenation);
-        textwrap::wrap(&printable(text), options)
-            .iter()
-            .for_each(|line| _ = writeln!(self.text, "{style}{line}{style:#}"));
+        for line in textwrap::wrap(&printable(text), options) {
+            self.push_line(style, &line);
+        }
     }
 
-    /// A title that starts with `>` aligns its column to the right. Empty titles give no header.
-    pub fn table(&mut self, titles: &[&str], rows: impl IntoIterator<Item = Vec<String>>) {
-        let mut table = Table::new();
-        table
-            .load_style(presets::NOTHING)
-            .set_content_arrangement(ContentArrangement::Dynamic)
-            .set_width(self.width as u16);
-        table.add_rows(
-            rows.into_iter().map(|row| row.iter().map(|cell| printable(cell)).collect::<Vec<_>>()),
-        );
-        if table.is_empty() {
-            return;
-        }
-        let headed = titles.iter().any(|title| !title.is_empty());
-        if headed {
-            table.set_header(titles.iter().map(|title| title.trim_start_matches('>')));
-        }
-        for (column, title) in table.column_iter_mut().zip(titles) {
-            column.set_padding((2, 0));
-            if title.starts_with('>') {
-                column
-                    .set_constraint(ColumnConstraint::ContentWidth)
-                    .set_cell_alignment(CellAlignment::Right);
-            }
-        }
-        for (index, line) in table.lines().enumerate() {
-            let style = if headed && index == 0 { Tone::Dim } else { Tone::Plain }.style();
-            _ = writeln!(self.text, "{style}{}{style:#}", line.trim_end());
-        }
+    fn push_line(&mut self, style: Style, line: &str) {
+        _ = writeln!(self.text, "{style}{line}{style:#}");
     }
 }
 
@@ -164,4 +165,21 @@ impl fmt::Display for Page {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.text)
     }
+}
+
+/// Splits a line at the places where it may be broken. A command in backquotes counts as one word.
+fn words(line: &str) -> Box<dyn Iterator<Item = Word<'_>> + '_> {
+    let mut words = Vec::new();
+    let mut start = 0;
+    let mut end = 0;
+    for word in WordSeparator::AsciiSpace.find_words(line) {
+        end += word.word.len() + word.whitespace.len();
+        let has_open_quote = line[start..end].matches('`').count() % 2 == 1;
+        let is_within_command = has_open_quote && line[end..].contains('`');
+        if !is_within_command {
+            words.push(Word::from(&line[start..end]));
+            start = end;
+        }
+    }
+    Box::new(words.into_iter())
 }

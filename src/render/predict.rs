@@ -1,32 +1,47 @@
-//! The table of `predict`.
+//! The page of `predict`.
 
-use starpu_machine::api::Api;
 use starpu_machine::bus::Prediction;
 use starpu_machine::inventory::Node;
 use starpu_machine::units::{count, size, time};
 
-use super::json::word;
+use super::bus::route;
+use super::json;
 use super::page::{Page, Tone};
+use super::table::{Column, Row};
 
-/// `devices` are the names of `OpenCL 0` and so on, where they are known.
-pub fn page(bytes: u64, predictions: &[Prediction], devices: &[String]) -> Page {
+const COLUMNS: [Column; 5] = [
+    Column::text("Link"),
+    Column::text("Memory"),
+    Column::figures("Time"),
+    Column::text("Range"),
+    Column::text("Basis"),
+];
+
+/// `devices` gives the name of each device's memory node, or an empty one where it is not known.
+pub fn page(bytes: u64, predictions: &[Prediction], devices: &[(Node, String)]) -> Page {
     let mut page = Page::new();
     page.heading(&format!("Moving {} ({})", size(bytes), count(bytes as usize, "byte")));
     if predictions.is_empty() {
-        page.line("The calibration has no link: it found one memory node. `starpu machine-display` says why a device is not in use.");
+        page.line(
+            "The calibration has no link: it found one memory node. `starpu machine-display` says \
+             why a device is not in use.",
+        );
     }
-    let rows = predictions.iter().map(|own| {
-        vec![
-            format!("{} > {}", own.from, own.to),
-            own.memory.to_string(),
-            time(own.time_us),
-            format!("{} to {}", time(own.low_us), time(own.high_us)),
-            word(own.basis).replace('-', " "),
-        ]
-    });
-    page.table(&["Link", "Memory", ">Time", "Range", "Basis"], rows);
-    for (index, name) in devices.iter().enumerate().filter(|(_, name)| !name.is_empty()) {
-        page.toned(Tone::Dim, &format!("{} is {name}", Node::Device(Api::OpenCl, index)));
+    page.table(&COLUMNS, predictions.iter().map(row));
+    for (node, name) in devices {
+        if !name.is_empty() {
+            page.toned(Tone::Dim, &format!("{node} is {name}"));
+        }
     }
     page
+}
+
+fn row(prediction: &Prediction) -> Row {
+    vec![
+        route(prediction.from, prediction.to),
+        prediction.memory.to_string(),
+        time(prediction.time_us),
+        format!("{} to {}", time(prediction.low_us), time(prediction.high_us)),
+        json::word(prediction.basis).replace('-', " "),
+    ]
 }

@@ -47,7 +47,7 @@ impl Backend {
 
 /// How a job names a device to the helper that has loaded its driver.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct DeviceAddress {
+pub struct DeviceAddress {
     pub api: Api,
     pub slot: Slot,
 }

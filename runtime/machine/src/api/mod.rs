@@ -21,8 +21,8 @@ pub mod opencl;
 mod transfers;
 mod worker_kind;
 
-pub use backends::List;
-pub(crate) use backends::{BACKENDS, Backend, DeviceAddress};
+pub(crate) use backends::{BACKENDS, Backend};
+pub use backends::{DeviceAddress, List};
 pub use device::{DeviceInfo, DeviceKind, PlatformInfo};
 pub use discovery::{Discovery, Survey, WorkerLimits};
 pub use driver::{Driver, DriverProblem, DriverStatus, Unregistered};

@@ -2,7 +2,6 @@
 
 /// What a worker computes on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum WorkerKind {
     /// A core of the host.
     Cpu,

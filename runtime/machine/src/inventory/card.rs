@@ -104,7 +104,7 @@ impl View {
     }
 
     /// How a job names this device to its driver's helper.
-    pub(crate) fn address(&self) -> DeviceAddress {
+    pub fn address(&self) -> DeviceAddress {
         DeviceAddress { api: self.api, slot: self.slot }
     }
 

@@ -22,7 +22,6 @@ impl WorkerId {
 
 /// A thread that runs tasks.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Worker {
     /// Its place among the workers.
     pub id: WorkerId,

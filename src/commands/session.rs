@@ -1,0 +1,57 @@
+//! What every command works with, beside its own flags.
+
+use starpu_machine::inventory::Machine;
+use starpu_machine::sampling::{self, Calibration, Request, StoreOutcome};
+use starpu_machine::settings::Settings;
+use starpu_machine::topology;
+
+use crate::console::Console;
+use crate::exit::Stop;
+
+/// The name under which the program was started.
+#[derive(Clone, Copy, PartialEq)]
+pub enum StartedAs {
+    Starpu,
+    /// It has the name of one of StarPU's tools, so scripts expect that tool's exit statuses.
+    ClassicTool,
+}
+
+pub struct Session<'a> {
+    pub settings: Settings,
+    /// The values of `--device`.
+    pub devices: Vec<String>,
+    pub console: &'a mut Console,
+}
+
+impl<'a> Session<'a> {
+    /// This changes the environment, so it must be called before any thread is started.
+    pub fn start(settings: Settings, devices: Vec<String>, console: &'a mut Console) -> Self {
+        // hwloc's plugins take longer to load than the topology, and only its XML reader is needed.
+        if std::env::var_os("HWLOC_PLUGINS_PATH").is_none() && !topology::reads_xml(&settings) {
+            // SAFETY: a session is started before any work, so no other thread exists yet that
+            // could read the environment.
+            unsafe { std::env::set_var("HWLOC_PLUGINS_PATH", "") };
+        }
+        console.quiet = settings.silent;
+        Self { settings, devices, console }
+    }
+
+    /// Calibrates as far as `request` asks, and prints what went wrong on the way.
+    pub(super) fn calibrate(&mut self, request: &Request) -> Result<(Machine, Calibration), Stop> {
+        let mut show_progress = |progress| self.console.progress(progress);
+        let (machine, calibration) =
+            sampling::calibrate(&self.settings, request, &mut show_progress)?;
+        for failure in &calibration.failures {
+            self.console.error(&format!("{}: {}", failure.what, failure.problem));
+        }
+        for note in &calibration.notes {
+            // If nothing could be stored, the notes say why.
+            if calibration.stored == StoreOutcome::Failed {
+                self.console.warn(note);
+            } else {
+                self.console.note(note);
+            }
+        }
+        Ok((machine, calibration))
+    }
+}

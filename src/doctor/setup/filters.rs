@@ -1,0 +1,51 @@
+//! Names the settings, variables and CPU masks that keep hardware from being used.
+
+use starpu_machine::api::Exclusion;
+use starpu_machine::finding::{Check, Finding};
+use starpu_machine::inventory::{Machine, View};
+use starpu_machine::settings::Settings;
+use starpu_machine::units::{count, ranges};
+
+pub(super) fn check(machine: &Machine, settings: &Settings) -> Vec<Finding> {
+    let mut findings: Vec<_> = machine.views().filter_map(unused_device).collect();
+    for variable in settings.environment.device_filters() {
+        findings.push(Finding::ok(Check::Filter, format!("{variable} limits what a driver shows")));
+    }
+    findings.extend(narrow_cpu_set(machine));
+    findings
+}
+
+/// An unused device is a warning only if that is unusual and the user can change it.
+fn unused_device(view: &View) -> Option<Finding> {
+    let reason = view.exclusion.as_ref()?;
+    let label = view.label();
+    let is_usual = matches!(reason, Exclusion::CpuIsOptIn | Exclusion::SecondDriver { .. });
+    Some(match reason.fix() {
+        Some(fix) if !is_usual => Finding::warning(
+            Check::Filter,
+            format!("{label} is unused: {}", reason.cause()),
+            format!("To use it: {fix}."),
+        ),
+        _ => Finding::ok(Check::Filter, format!("{label} is unused: {reason}")),
+    })
+}
+
+/// Batch jobs are often given part of a host. That is a warning only if the part is a single CPU,
+/// or if driving the devices would take all of it.
+fn narrow_cpu_set(machine: &Machine) -> Option<Finding> {
+    let topology = &machine.topology;
+    let granted = topology.granted_pus().count();
+    let is_narrowed = granted < topology.pus.len() || topology.cores < topology.hardware.cores;
+    if !is_narrowed {
+        return None;
+    }
+    let cpus = ranges(topology.granted_pus().map(|pu| topology.pus[pu].os_index));
+    let cores = count(topology.hardware.cores, "core");
+    let summary = format!("This process may use only CPU {cpus} of a host with {cores}");
+    Some(if granted <= machine.device_nodes().len().max(1) {
+        let fix = "Ask the launcher for more: `srun --cpus-per-task`, or `mpirun --bind-to none`.";
+        Finding::warning(Check::Filter, summary, fix)
+    } else {
+        Finding::ok(Check::Filter, summary)
+    })
+}

@@ -1,0 +1,110 @@
+//! Checks that a calibration can be stored, and that the stored one is sound and fits this machine.
+
+use std::path::Path;
+
+use rustix::fs::{Access, access};
+use starpu_machine::finding::{Check, Finding};
+use starpu_machine::inventory::Machine;
+use starpu_machine::sampling::{Location, Record, RecordError, SetStatus, check_set};
+use starpu_machine::settings::Settings;
+
+const RECALIBRATE_FIX: &str =
+    "Run `starpu calibrate-bus`, with the device flags and variables that jobs use.";
+const OTHER_SETTINGS_FIX: &str = "If it was made with a flag such as --opencl-on-cpus, give \
+                                  doctor that flag too. Otherwise mend any fault above, then run \
+                                  `starpu calibrate-bus`.";
+
+pub(super) fn check(machine: &Machine, settings: &Settings) -> Vec<Finding> {
+    let location = Location::find(settings);
+    let set = check_set(&location, machine, settings, None);
+    let mut findings = Vec::new();
+    findings.extend(unwritable_folder(&location.folder));
+    findings.extend(shadowed_folders(&location, settings));
+    findings.extend(check_starpu_files(&set, &location));
+    findings.extend(check_record(&location, machine));
+    if findings.is_empty() {
+        let folder = location.folder.display();
+        let summary = match set {
+            SetStatus::Valid(_) => format!("The calibration in {folder} fits this machine"),
+            _ => format!("Nothing is stored yet in {folder}"),
+        };
+        findings.push(Finding::ok(Check::Sampling, summary));
+    }
+    findings
+}
+
+/// A folder that does not exist yet can be made if its nearest existing ancestor is writable.
+fn unwritable_folder(folder: &Path) -> Option<Finding> {
+    let nearest = folder.ancestors().find(|ancestor| ancestor.exists()).unwrap_or(Path::new("."));
+    if nearest.is_dir() && access(nearest, Access::WRITE_OK).is_ok() {
+        return None;
+    }
+    let summary =
+        format!("{} cannot be written, so no calibration can be stored", folder.display());
+    Some(Finding::warning(Check::Sampling, summary, "Set STARPU_HOME to a writable folder."))
+}
+
+/// Only the first folder with this host's files is used. Another folder that has such files too,
+/// or that the user asked for, is ignored, which is easy to miss.
+fn shadowed_folders(used: &Location, settings: &Settings) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for other in Location::candidates(settings) {
+        let was_asked_for =
+            settings.model_dir.as_ref().is_some_and(|asked| other.folder.starts_with(asked));
+        if other.folder != used.folder && (was_asked_for || other.file("config").exists()) {
+            let summary = format!(
+                "{} is shadowed by {}, which holds this host's files and is used instead",
+                other.folder.display(),
+                used.folder.display()
+            );
+            let fix = format!("Remove the set that is not wanted: {}.* in one of them.", used.host);
+            findings.push(Finding::warning(Check::Sampling, summary, fix));
+        }
+    }
+    findings
+}
+
+fn check_starpu_files(set: &SetStatus, location: &Location) -> Option<Finding> {
+    let folder = location.folder.display();
+    let damaged = |cause: &dyn std::fmt::Display| {
+        let summary = format!("StarPU's set in {folder} is damaged: {cause}");
+        Finding::error(Check::Sampling, summary, RECALIBRATE_FIX)
+    };
+    match set {
+        SetStatus::Valid(_) | SetStatus::Missing => None,
+        SetStatus::Damaged(damage) => Some(damaged(damage)),
+        SetStatus::Flawed(flaw) => Some(damaged(flaw)),
+        SetStatus::Mismatched(mismatch) => {
+            let summary = format!(
+                "StarPU's set in {folder} was made for other hardware or settings: {mismatch}"
+            );
+            Some(Finding::warning(Check::Sampling, summary, OTHER_SETTINGS_FIX))
+        }
+    }
+}
+
+fn check_record(location: &Location, machine: &Machine) -> Option<Finding> {
+    let path = location.record_file();
+    let record = match Record::load(&path) {
+        Ok(record) => record?,
+        Err(error) => return Some(unusable_record(&path, &error)),
+    };
+    let has_every_device =
+        machine.device_nodes().iter().all(|device| record.device(device.view, machine).is_some());
+    if record.is_for(&machine.topology.hardware) && has_every_device {
+        return None;
+    }
+    let summary = format!("{} was made for other hardware or another driver", path.display());
+    Some(Finding::warning(Check::Sampling, summary, RECALIBRATE_FIX))
+}
+
+/// Calibrating replaces a damaged record, but not one that is unreadable or of a newer format.
+fn unusable_record(path: &Path, error: &RecordError) -> Finding {
+    let summary = format!("{}: {error}", path.display());
+    if matches!(error, RecordError::Damaged(_)) {
+        Finding::error(Check::Sampling, summary, RECALIBRATE_FIX)
+    } else {
+        let fix = "Move the file away, or set STARPU_HOME to another folder.";
+        Finding::warning(Check::Sampling, summary, fix)
+    }
+}

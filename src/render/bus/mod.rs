@@ -1,0 +1,15 @@
+//! Shows links and their curves in a terminal.
+//!
+//! `calibration` is the page of `calibrate-bus`, with a section from `device` for each device.
+//! `summary` is the shorter part of `machine-display`. They share the table in `links` and the
+//! remarks in `caveats`.
+
+mod calibration;
+mod caveats;
+mod device;
+mod links;
+mod summary;
+
+pub use calibration::page;
+pub(super) use links::{point_mb_s, route};
+pub(super) use summary::summary;

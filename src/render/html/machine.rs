@@ -1,0 +1,115 @@
+//! The HTML page of `machine-display`.
+
+use maud::{Markup, html};
+use starpu_machine::api::Driver;
+use starpu_machine::bus::{Link, Source};
+use starpu_machine::finding::Finding;
+use starpu_machine::inventory::{Card, Machine};
+use starpu_machine::sampling::Calibration;
+use starpu_machine::units::{count, rate, size, time};
+
+use super::parts::{document, table, text};
+use crate::render::machine::{device_kind, host_facts, title};
+use crate::render::page::printable;
+use crate::render::table::{Fact, Row};
+use crate::render::{json, plot};
+
+pub fn machine(machine: &Machine, calibration: &Calibration) -> String {
+    let facts = host_facts(&machine.topology).into_iter().map(Fact::into_row);
+    let pci_gpus = machine.pci_gpus.iter().map(|gpu| vec![gpu.to_string()]);
+    let links = &calibration.links;
+    let direct_links = links.iter().filter(|link| link.source != Source::Derived).map(link_row);
+    let body = html! {
+        (table("Host", &[], facts))
+        (table("Problems", &["Seen", "Fix"], machine.findings.iter().map(finding_row)))
+        (topology(machine))
+        (table("GPUs on the PCI bus", &[], pci_gpus))
+        (table("Drivers", &["Library", "Status"], machine.drivers.iter().map(driver_row)))
+        @if links.iter().any(|link| !link.curve.is_empty()) {
+            h2 { "Curves" } "\n"
+            (plot::svg(links, machine))
+        }
+        (table("Links", &["From", "To", "Memory", "Bandwidth", "Latency"], direct_links))
+    };
+    document(&title(machine, calibration), body)
+}
+
+/// Draws a box for each NUMA node. The cards whose node is not known come after the boxes.
+fn topology(machine: &Machine) -> Markup {
+    html! {
+        h2 { "Topology" } "\n"
+        p {
+            "Each square is a core: "
+            span.core.cpu { "n" } " runs a CPU worker, "
+            span.core.opencl { "n" } " drives a device, "
+            span.core { "n" } " is free."
+        }
+        "\n"
+        div.nodes {
+            "\n"
+            @for index in 0..machine.topology.numa_nodes.len() { (numa_node(machine, index)) "\n" }
+        }
+        "\n"
+        (cards_on(machine, None))
+    }
+}
+
+fn numa_node(machine: &Machine, index: usize) -> Markup {
+    let topology = &machine.topology;
+    let node = &topology.numa_nodes[index];
+    let mut cores: Vec<_> = node.pus.iter().map(|&pu| topology.pus[pu].core).collect();
+    cores.dedup();
+    html! {
+        div.node {
+            h3 { "NUMA " (index) ": " (count(cores.len(), "core")) ", " (size(node.memory_bytes)) }
+            @for core in cores { (core_square(machine, core)) }
+            (cards_on(machine, Some(index)))
+        }
+    }
+}
+
+/// The kind of the core's worker is a class of the square, which gives it its colour.
+fn core_square(machine: &Machine, core: usize) -> Markup {
+    let worker = machine.workers.iter().find(|worker| worker.core == core);
+    let kind = worker.map_or(String::new(), |worker| worker.kind.to_string());
+    let name = worker.map_or("free", |worker| &worker.name);
+    html! { span class={ "core " (kind) } title=(name) { (core) } }
+}
+
+fn cards_on(machine: &Machine, numa_node: Option<usize>) -> Markup {
+    html! {
+        @for card in machine.cards.iter().filter(|card| card.numa_node == numa_node) {
+            div.device { b { (text(&card.label())) } br; (printable(&card_details(card))) } "\n"
+        }
+    }
+}
+
+fn card_details(card: &Card) -> String {
+    let view = card.main_view();
+    let kind = device_kind(&view.info);
+    let memory = size(view.info.memory_bytes);
+    let state = match &view.exclusion {
+        Some(reason) => format!("unused: {reason}"),
+        None => "in use".into(),
+    };
+    format!("{kind}, {memory}, driver {}; {state}", view.info.driver_version)
+}
+
+fn finding_row(finding: &Finding) -> Row {
+    let fix = finding.fix.as_ref().map(ToString::to_string);
+    vec![finding.summary.clone(), fix.unwrap_or_default()]
+}
+
+fn driver_row(driver: &Driver) -> Row {
+    vec![driver.library.clone(), json::word(driver.status)]
+}
+
+fn link_row(link: &Link) -> Row {
+    vec![
+        link.from.to_string(),
+        link.to.to_string(),
+        link.memory.to_string(),
+        rate(link.bandwidth_mb_s),
+        time(link.latency_us),
+    ]
+}
