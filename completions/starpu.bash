@@ -593,7 +593,7 @@ _starpu() {
             return 0
             ;;
         starpu__subcmd__run__subcmd__kernel)
-            opts="-k -a -e -D -I -j -d -q -v -h --format --kernel --global --local --arg --expect --save --abs-tol --rel-tol --ulp --seed --build-options --build-timeout --strict --repeat --jobs --trace --init --bless --check-memory --debug --device --opencl-on-cpus --opencl-only-on-cpus --icd --timeout --config --color --quiet --verbose --version --help"
+            opts="-k -a -e -D -I -j -d -q -v -h --format --kernel --global --local --arg --expect --save --abs-tol --rel-tol --ulp --seed --build-options --build-timeout --strict --quick --no-oclgrind --repeat --jobs --trace --init --bless --check-memory --debug --device --opencl-on-cpus --opencl-only-on-cpus --icd --timeout --config --color --quiet --verbose --version --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

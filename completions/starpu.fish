@@ -143,6 +143,8 @@ complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l color -d 'W
 always\t''
 never\t''"
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l strict -d 'Fail on warnings'
+complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l quick -d 'Launch each case once, and do not try to break the kernel'
+complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l no-oclgrind -d 'Keep probes off Oclgrind, even where it is installed'
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l init -d 'Write a manifest of what was inferred beside each file'
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l bless -d 'Record the outputs in the manifest as the expected ones'
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l check-memory -d 'Run on Oclgrind, which finds stray reads, local overflows and races'

@@ -16,7 +16,7 @@ use starpu_machine::units::parse;
 /// A parser returns whether it accepted the input, and panics if a property does not hold.
 pub type Parser = fn(&[u8]) -> bool;
 
-const PARSERS: [(&str, Parser); 12] = [
+const PARSERS: [(&str, Parser); 13] = [
     ("piglit", kernel::piglit),
     ("manifest", kernel::manifest),
     ("text-data", kernel::text_data),
@@ -24,6 +24,7 @@ const PARSERS: [(&str, Parser); 12] = [
     ("values", kernel::values),
     ("log", kernel::log),
     ("code", kernel::code),
+    ("model", kernel::model),
     ("starpu-files", starpu_files),
     ("record", record),
     ("config", config),

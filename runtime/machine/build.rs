@@ -2,7 +2,8 @@
 //!
 //! hwlocality asks pkg-config for hwloc's static flags, which hold `-ludev`. On Debian the package
 //! that provides `libudev.so` can only be installed by upgrading systemd to the same version. The
-//! linker script written here stands in for that file, and names the library that hwloc itself uses.
+//! linker script written here stands in for that file, and names the library that hwloc itself
+//! uses.
 
 use std::{env, fs, io, path::PathBuf};
 

@@ -91,6 +91,12 @@ pub struct Flags {
     /// Fail on warnings
     #[arg(long)]
     strict: bool,
+    /// Launch each case once, and do not try to break the kernel
+    #[arg(long)]
+    quick: bool,
+    /// Keep probes off Oclgrind, even where it is installed
+    #[arg(long, conflicts_with = "check_memory")]
+    no_oclgrind: bool,
     /// Time this many more runs, and show their spread
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=100_000))]
     repeat: Option<u32>,
@@ -240,6 +246,8 @@ impl Flags {
             repeat: self.repeat.unwrap_or(0) as usize,
             jobs: self.jobs.map(|jobs| jobs as usize),
             build_timeout: self.build_timeout,
+            quick: self.quick,
+            use_oclgrind: !self.no_oclgrind,
             trace: self.trace.is_some(),
             recording,
         }
@@ -267,11 +275,7 @@ impl Flags {
         let Report { results, notes, warnings, .. } = report;
         match self.format {
             Format::Table => {
-                let options = PageOptions {
-                    strict: self.strict,
-                    memory_was_checked: self.check_memory,
-                    verbose,
-                };
+                let options = PageOptions { strict: self.strict, was_probed: !self.quick, verbose };
                 render::kernel::page(results, options).to_string()
             }
             Format::Json => json::text(json::RunKernel { results, errors, notes, warnings }),

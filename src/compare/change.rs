@@ -46,7 +46,8 @@ impl Differences {
     }
 
     fn compare_hardware(&mut self, before: &Host, after: &Host) {
-        // StarPU's files do not name their devices, so beside a record all would seem to be missing.
+        // StarPU's files do not name their devices, so beside a record all would seem to be
+        // missing.
         if before.is_from_record() == after.is_from_record() {
             self.reasons.extend(missing_devices_and_cores(after, before));
         }

@@ -13,7 +13,8 @@ use starpu_machine::units::rate;
 
 /// A link must carry this share of its capacity on paper. Healthy ones carry 65 to 90 %.
 const MIN_SHARE_OF_CAPACITY: f64 = 0.5;
-/// A device must reach this share of its calibrated rate. Shared hosts vary by a tenth between runs.
+/// A device must reach this share of its calibrated rate. Shared hosts vary by a tenth between
+/// runs.
 const MIN_SHARE_OF_CALIBRATION: f64 = 0.75;
 
 const SLOW_LINK_FIX: &str = "Check that no other job uses the device or the host's memory, and \

@@ -1,5 +1,7 @@
 //! Finds the devices that kernels are to run on, and starts helpers for their drivers.
 
+use std::path::PathBuf;
+
 use starpu_machine::api::opencl::{LibraryFolders, registry};
 use starpu_machine::api::{Api, DeviceKind};
 use starpu_machine::finding::Check;
@@ -9,6 +11,7 @@ use starpu_machine::progress::Progress;
 use starpu_machine::settings::{SettingError, Settings};
 
 use super::options::{Mode, Options};
+use super::probe::StandIn;
 use super::report::Report;
 
 /// Packages install Oclgrind's driver under one of these names, and do not register it.
@@ -51,12 +54,30 @@ pub fn discover(
     }
 }
 
-fn with_oclgrind(settings: &Settings) -> Settings {
+fn installed_oclgrind(settings: &Settings) -> Option<PathBuf> {
     let folders = LibraryFolders::new(settings);
-    let library = OCLGRIND_LIBRARIES.iter().find_map(|name| folders.find(name.as_ref()));
+    OCLGRIND_LIBRARIES.iter().find_map(|name| folders.find(name.as_ref()))
+}
+
+fn with_oclgrind(settings: &Settings) -> Settings {
     let mut settings = settings.clone();
-    settings.extra_drivers.extend(library);
+    settings.extra_drivers.extend(installed_oclgrind(&settings));
     settings
+}
+
+/// Where risky inputs go: Oclgrind, or else a CPU device, whether or not it is in use.
+pub fn stand_in(machine: &Machine, settings: &Settings, options: &Options) -> Option<StandIn> {
+    let first_of = |kind| {
+        let mut views = machine.cards.iter().filter_map(|card| card.view(Api::OpenCl));
+        views.find(|view| view.info.kind == kind)
+    };
+    let library_of = |view: &View| machine.drivers[view.driver].path.clone();
+    let oclgrind =
+        || first_of(DeviceKind::Simulator).map(library_of).or_else(|| installed_oclgrind(settings));
+    let oclgrind = options.use_oclgrind.then(oclgrind).flatten();
+    oclgrind
+        .map(|library| StandIn::oclgrind(&library))
+        .or_else(|| first_of(DeviceKind::Cpu).map(|cpu| StandIn::cpu(cpu, &library_of(cpu))))
 }
 
 /// Makes a helper for each driver. If one is Oclgrind, it looks for data races too.

@@ -1,6 +1,9 @@
 //! Runs one file on every device. Each case goes round the devices before the next begins, so that
 //! only one case's outputs are held at a time.
 
+use std::cell::LazyCell;
+use std::collections::HashMap;
+
 use starpu_machine::api::opencl::Signature;
 use starpu_machine::helper::Helper;
 use starpu_machine::inventory::View;
@@ -9,11 +12,14 @@ use super::check::{
     self, CaseError, CaseOptions, CaseResult, CaseRun, FinishedCase, Judgement, Output, Verdict,
 };
 use super::execute::{Executor, ExecutorOptions, KernelInfo};
-use super::infer::{Clues, Code, DeviceLimits, Planner};
+use super::infer::{Code, DeviceLimits, Planner};
+use super::model::{Study, Unfollowed};
 use super::options::{Mode, Options};
+use super::probe::{self, Known, Probe, Probed, StandIn};
 use super::record::Recorder;
 use super::report::Report;
 use super::spec::{Case, Origin, Suite, manifest_beside};
+use super::studies;
 
 pub struct FileRun<'a> {
     pub suite: &'a Suite,
@@ -21,6 +27,7 @@ pub struct FileRun<'a> {
     pub executor_options: ExecutorOptions<'a>,
     /// There is one for each driver.
     pub helpers: &'a mut [Helper],
+    pub stand_in: Option<&'a mut StandIn>,
 }
 
 /// One device's part of a file's run.
@@ -49,6 +56,12 @@ struct Reference<'a> {
     outputs: Vec<Output>,
 }
 
+/// What is kept of a kernel from one case to the next.
+struct Studied<'a> {
+    study: Result<Study<'a>, Unfollowed>,
+    probed: Probed,
+}
+
 impl FileRun<'_> {
     pub fn run(mut self, devices: &[&View]) -> Report {
         let suite = self.suite;
@@ -64,15 +77,19 @@ impl FileRun<'_> {
             .collect();
         // A piglit test states everything, so its code is not searched for clues.
         let code = Code::new(if suite.origin == Origin::Piglit { "" } else { &suite.code });
+        let program = LazyCell::new(|| studies::read(suite, devices[0]));
+        let mut studies = HashMap::new();
         for (case_index, case) in suite.cases.iter().enumerate() {
             for kernel in kernels_to_run(case, &mut runs) {
-                self.run_on_each_device(
-                    case_index,
-                    &kernel,
-                    &code.clues(&kernel.name),
-                    &mut runs,
-                    &mut recorder,
-                );
+                let Studied { study, probed } =
+                    studies.entry(kernel.name.clone()).or_insert_with(|| {
+                        let first = &kernel.targets[0];
+                        let study = studies::study(&program, runs[first.device].kernel(first));
+                        Studied { study, probed: Probed::default() }
+                    });
+                let clues = code.clues(&kernel.name, study.as_ref().ok());
+                let mut known = Known { clues: &clues, unfollowed: study.as_ref().err(), probed };
+                self.run_on_each_device(case_index, &kernel, &mut known, &mut runs, &mut recorder);
             }
         }
 
@@ -97,12 +114,18 @@ impl FileRun<'_> {
 
     fn executor<'a>(&'a mut self, device: &'a View) -> Executor<'a> {
         let helper = &mut self.helpers[device.driver];
-        Executor { suite: self.suite, device, helper, options: self.executor_options }
+        Executor {
+            suite: self.suite,
+            slot: device.slot,
+            kind: device.info.kind,
+            helper,
+            options: self.executor_options,
+        }
     }
 
     fn build<'a>(&mut self, device: &'a View, is_first: bool) -> DeviceRun<'a> {
         let cases = &self.suite.cases;
-        let built = check::build(&mut self.executor(device));
+        let built = check::build(&mut self.executor(device), device);
         let mut file_result =
             CaseResult { build_us: built.build_us, ..CaseResult::new(self.suite, device) };
         let kernels = match built.kernels {
@@ -136,21 +159,21 @@ impl FileRun<'_> {
         &mut self,
         case_index: usize,
         kernel: &SelectedKernel,
-        clues: &Clues,
+        known: &mut Known,
         runs: &mut [DeviceRun],
         recorder: &mut Option<Recorder>,
     ) {
         let mut reference: Option<Reference> = None;
         for target in &kernel.targets {
             let run = &mut runs[target.device];
-            let FinishedCase { mut result, plan, outputs } = match self.run_case(run, target, clues)
-            {
-                Ok(finished) => finished,
-                Err(error) => {
-                    run.errors.push(error.to_string());
-                    continue;
-                }
-            };
+            let FinishedCase { mut result, plan, outputs, .. } =
+                match self.run_case(run, target, known) {
+                    Ok(finished) => finished,
+                    Err(error) => {
+                        run.errors.push(error.to_string());
+                        continue;
+                    }
+                };
             if run.is_first
                 && let Some(recorder) = recorder
                 && let Some(plan) = plan
@@ -175,26 +198,54 @@ impl FileRun<'_> {
         &mut self,
         run: &DeviceRun,
         target: &Target,
-        clues: &Clues,
+        known: &mut Known,
     ) -> Result<FinishedCase, CaseError> {
-        let kernel = &run.kernels.as_ref().expect("a target's device has kernels")[target.kernel];
+        let kernel = run.kernel(target);
         let mut case = target.case.clone();
         if self.options.is_blessing() {
             case.forget_expectations();
         }
+        let warn = self.suite.origin != Origin::Piglit && self.options.mode != Mode::Debug;
+        let is_quick = self.options.quick || case.quick;
         let options = CaseOptions {
             repeat: self.options.repeat,
             save: run.is_first,
-            probe: self.suite.origin != Origin::Piglit && self.options.mode != Mode::Debug,
+            warn,
+            rerun: warn && !is_quick,
             is_blessing: self.options.is_blessing(),
         };
-        let planner = Planner { kernel, clues, limits: DeviceLimits::new(run.device, self.suite) };
+        let planner = Planner {
+            kernel,
+            clues: known.clues,
+            limits: DeviceLimits::new(run.device, self.suite),
+        };
         let result = CaseResult {
             kernel: Some(kernel.signature.name.clone()),
             case: case.name.clone(),
             ..run.file_result.clone()
         };
-        CaseRun { executor: self.executor(run.device), planner, case: &case, options, result }.run()
+        let mut finished =
+            CaseRun { executor: self.executor(run.device), planner, case: &case, options, result }
+                .run()?;
+        if warn && let Some(plan) = &finished.plan {
+            probe::note_limits(plan, known.clues, &mut finished.result);
+            if is_quick && probe::was_idle(plan, &finished.result) {
+                finished.result.notes.push("no output changed with these inputs".into());
+            } else if !is_quick {
+                let stand_in = self.stand_in.take();
+                let mut probe = Probe {
+                    executor: self.executor(run.device),
+                    device: run.device,
+                    stand_in,
+                    planner,
+                    case: &case,
+                    plan,
+                };
+                probe.run(known, &finished.symptoms, &mut finished.result);
+                self.stand_in = probe.stand_in;
+            }
+        }
+        Ok(finished)
     }
 }
 
@@ -246,6 +297,10 @@ fn kernels_to_run(case: &Case, runs: &mut [DeviceRun]) -> Vec<SelectedKernel> {
 }
 
 impl DeviceRun<'_> {
+    fn kernel(&self, target: &Target) -> &KernelInfo {
+        &self.kernels.as_ref().expect("a target's device has kernels")[target.kernel]
+    }
+
     fn has_failed(&self) -> bool {
         self.file_result.verdict.is_failure()
             || self.results.iter().any(|(_, result)| result.verdict.is_failure())

@@ -10,6 +10,7 @@ use super::data::file::{npy, text};
 use super::data::{Element, Fill, SCALARS, Scalar};
 use super::execute::{KernelInfo, ParameterType, diagnostics, oclgrind};
 use super::infer::{Code, DeviceLimits, Pieces, Planner, product};
+use super::model::{Program, STACK_BYTES, Sources, Study};
 use super::spec::{Case, Suite, manifest, piglit};
 
 /// Sizes like these are within the limits, so they test nothing new and only take long to fill.
@@ -73,7 +74,7 @@ fn can_be_planned(case: &Case) -> bool {
     if is_slow_to_plan(case) {
         return false;
     }
-    let clues = Code::new("void k() { barrier(get_local_id(0)); }").clues("k");
+    let clues = Code::new("void k() { barrier(get_local_id(0)); }").clues("k", None);
     let limits = DeviceLimits {
         local_memory_bytes: 1024,
         constant_memory_bytes: 1024,
@@ -158,7 +159,7 @@ pub fn log(input: &[u8]) -> bool {
 
 pub fn code(input: &[u8]) -> bool {
     let text = decode(input);
-    let clues = Code::new(&text).clues("k");
+    let clues = Code::new(&text).clues("k", None);
     // These need only not panic.
     _ = clues.meaning("n");
     _ = clues.meaning(&text);
@@ -181,4 +182,25 @@ fn any_value_reads_back_from_text_and_from_npy() {
             assert_eq!(npy::parse(to_npy(element, bytes), element).unwrap(), bytes);
         }
     }
+}
+
+/// The model gets through any code, whether or not a compiler would take it.
+pub fn model(input: &[u8]) -> bool {
+    let text = decode(input);
+    let sources = Sources {
+        path: Path::new("a.cl"),
+        text: &text,
+        definitions: Vec::new(),
+        include_folders: Vec::new(),
+        read_header: &|_| None,
+    };
+    stacker::grow(STACK_BYTES, || {
+        let Ok(program) = Program::read(&sources) else { return false };
+        let Ok(study) = Study::new(&program, "k", None) else { return false };
+        for suspicion in study.review(None).suspicions {
+            assert_eq!(suspicion.situation.values.len(), study.inputs.len());
+            assert!(suspicion.line.number <= text.lines().count());
+        }
+        true
+    })
 }

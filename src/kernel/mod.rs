@@ -3,13 +3,16 @@
 //! The folders are layers, and each uses only those before it:
 //! 1. `data` has the types of values, and the files that hold them.
 //! 2. `spec` reads what the user asked for, as suites of cases.
-//! 3. `execute` builds code and launches kernels in a helper process.
-//! 4. `infer` completes a case into a plan.
-//! 5. `check` launches a plan, and turns what happened into a result with a verdict.
-//! 6. `record` writes plans and outputs to manifests, for `--init` and `--bless`.
+//! 3. `model` reads a kernel's code, and runs it in an interpreter to learn what it does.
+//! 4. `execute` builds code and launches kernels in a helper process.
+//! 5. `infer` completes a case into a plan.
+//! 6. `check` launches a plan, and turns what happened into a result with a verdict.
+//! 7. `probe` then tries to break the kernel, and adds its suspicions to the result.
+//! 8. `record` writes plans and outputs to manifests, for `--init` and `--bless`.
 //!
 //! On top of them, `run` picks the `devices` and shares the files out among threads, and `file_run`
-//! takes one file through the layers. Before that, `protect` makes sure that no input is lost.
+//! takes one file through the layers, with the `studies` that the model makes of its kernels.
+//! Before that, `protect` makes sure that no input is lost.
 
 mod check;
 mod data;
@@ -19,12 +22,15 @@ mod file_run;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod infer;
+mod model;
 mod options;
+mod probe;
 mod protect;
 mod record;
 mod report;
 mod run;
 mod spec;
+mod studies;
 
 pub use check::{CaseResult, Change, Mismatch, Verdict};
 pub use data::{Fill, FillError};

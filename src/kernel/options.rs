@@ -14,6 +14,10 @@ pub struct Options {
     /// How many files run at a time. By default that is a few, or one when timing.
     pub jobs: Option<usize>,
     pub build_timeout: Duration,
+    /// Whether each case is launched once, and not probed.
+    pub quick: bool,
+    /// Whether probes may run on Oclgrind, where that is installed.
+    pub use_oclgrind: bool,
     pub trace: bool,
     pub recording: Option<Recording>,
 }

@@ -13,7 +13,9 @@ use starpu_machine::threads::side_by_side_with;
 use super::devices::{self, DeviceError};
 use super::execute::{BuildMode, ExecutorOptions};
 use super::file_run::FileRun;
+use super::model::STACK_BYTES;
 use super::options::{Mode, Options};
+use super::probe::StandIn;
 use super::report::Report;
 use super::spec::Suite;
 
@@ -43,6 +45,7 @@ pub fn run(
     helper_sets.resize_with(threads, || devices::new_helpers(&machine));
 
     let queue = FileQueue {
+        new_stand_in: &|| devices::stand_in(&machine, settings, options),
         suites,
         next: AtomicUsize::new(0),
         devices: &devices,
@@ -77,6 +80,7 @@ struct FileQueue<'a> {
     devices: &'a [&'a View],
     options: &'a Options,
     run_timeout: Duration,
+    new_stand_in: &'a (dyn Fn() -> Option<StandIn> + Sync),
 }
 
 impl FileQueue<'_> {
@@ -89,7 +93,7 @@ impl FileQueue<'_> {
         let (sender, updates) = mpsc::channel();
         // Only the threads may hold senders, so that the channel closes when the last one ends.
         let threads: Vec<_> = helper_sets.into_iter().zip(std::iter::repeat(sender)).collect();
-        let work = |(helpers, sender)| self.work(helpers, sender);
+        let work = |(helpers, sender)| stacker::grow(STACK_BYTES, || self.work(helpers, sender));
         let (reports, ()) = side_by_side_with(threads, work, || {
             let mut done = 0;
             for update in updates {
@@ -112,6 +116,7 @@ impl FileQueue<'_> {
         mut helpers: Vec<Helper>,
         updates: mpsc::Sender<Update>,
     ) -> Vec<(usize, Report)> {
+        let mut stand_in = (self.new_stand_in)();
         let mut reports = Vec::new();
         loop {
             let index = self.next.fetch_add(1, Ordering::Relaxed);
@@ -123,8 +128,13 @@ impl FileQueue<'_> {
                 _ = updates.send(Update::WorkingOn(what));
             };
             let executor_options = self.executor_options(&on_slow_compile);
-            let run =
-                FileRun { suite, options: self.options, executor_options, helpers: &mut helpers };
+            let run = FileRun {
+                suite,
+                options: self.options,
+                executor_options,
+                helpers: &mut helpers,
+                stand_in: stand_in.as_mut(),
+            };
             reports.push((index, run.run(self.devices)));
             _ = updates.send(Update::FileDone);
         }

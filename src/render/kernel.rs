@@ -16,7 +16,7 @@ const SNIPPET_WIDTH: usize = 76;
 #[derive(Clone, Copy)]
 pub struct PageOptions {
     pub strict: bool,
-    pub memory_was_checked: bool,
+    pub was_probed: bool,
     pub verbose: bool,
 }
 
@@ -70,7 +70,9 @@ fn verdict_line(page: &mut Page, result: &CaseResult, strict: bool) {
     if let Some(kernel_us) = result.kernel_us {
         text += &format!("  {}", time(kernel_us.median));
     }
-    page.labelled(&format!("  {}", word(result.verdict)), tone, &printable(&text));
+    let is_suspect = result.verdict == Verdict::Pass && !result.warnings.is_empty();
+    let verdict = if is_suspect { "suspect".into() } else { word(result.verdict) };
+    page.labelled(&format!("  {verdict}"), tone, &printable(&text));
 }
 
 fn summary(page: &mut Page, results: &[CaseResult], options: PageOptions) {
@@ -86,11 +88,8 @@ fn summary(page: &mut Page, results: &[CaseResult], options: PageOptions) {
     };
     if results.iter().any(passed_unchecked) {
         let advice = "A pass alone does not show that the values are right: --expect checks them";
-        let further = if options.memory_was_checked {
-            ""
-        } else {
-            ", and --check-memory looks for stray reads and races"
-        };
+        let further =
+            if options.was_probed { "" } else { ", and without --quick, bugs are looked for" };
         page.toned(Tone::Dim, &format!("{advice}{further}."));
     }
 }
@@ -112,7 +111,13 @@ pub fn details(page: &mut Page, result: &CaseResult, detail: Detail) {
         line(page, "note", Tone::Dim, note);
     }
     for warning in &result.warnings {
-        line(page, "warning", Tone::Warn, warning);
+        match result.suspicions.iter().find(|suspected| suspected.warning() == *warning) {
+            Some(suspected) => {
+                line(page, "warning", Tone::Warn, &suspected.message);
+                page.verbatim("  reproduce: ", &suspected.command);
+            }
+            None => line(page, "warning", Tone::Warn, warning),
+        }
     }
     if is_full && !result.assumed.is_empty() {
         line(page, "assumed", Tone::Dim, &result.assumed.join(", "));

@@ -58,8 +58,8 @@ pub fn svg(links: &[Link], machine: &Machine) -> Markup {
     })
 }
 
-/// Turns `<path …></path>` into `<path …/>`, for which maud has no syntax. Text from outside has been
-/// escaped by now, so only real tags can match.
+/// Turns `<path …></path>` into `<path …/>`, for which maud has no syntax. Text from outside has
+/// been escaped by now, so only real tags can match.
 fn close_shapes_in_place(picture: Markup) -> Markup {
     let mut text = picture.into_string();
     for shape in ["rect", "path", "polygon", "polyline"] {

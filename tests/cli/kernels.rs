@@ -18,9 +18,10 @@ pub fn lab_with(code: &str) -> Lab {
     lab
 }
 
-/// A kernel over `global int *x, int n`, with `i` as the work-item's index.
+/// A kernel over `global int *x, int n`, with `i` as the work-item's index. It need not use `n`.
 pub fn kernel(name: &str, body: &str) -> String {
-    format!("kernel void {name}(global int *x, int n) {{ int i = get_global_id(0); {body} }}\n")
+    let start = "int i = get_global_id(0); (void)n;";
+    format!("kernel void {name}(global int *x, int n) {{ {start} {body} }}\n")
 }
 
 #[test]
@@ -85,7 +86,7 @@ fn each_warning_is_given_and_its_sound_twin_gets_none() {
             "one past the count",
         ),
         (
-            kernel("k", "if (i > n) x[i] = 0;"),
+            kernel("k", "if (i < 0) x[i] = 0;"),
             kernel("k", "if (i < n) x[i] = 0;"),
             "no output changed",
         ),
@@ -109,10 +110,11 @@ fn a_border_is_not_taken_for_a_size() {
 
 #[test]
 fn results_that_differ_between_two_runs_get_a_warning() {
-    // Local memory keeps what the launch before left in it.
+    // Local memory keeps what the launch before left in it. The model would name that cause, but
+    // does not follow `goto`.
     let lab = lab_with(&kernel(
         "k",
-        "local volatile int kept[1]; if (i == 0) x[0] = kept[0] = kept[0] + 1;",
+        "local volatile int kept[1]; goto on; on: if (i == 0) x[0] = kept[0] = kept[0] + 1;",
     ));
     lab.run("POCL_MAX_PTHREAD_COUNT=1 run-kernel k.cl --strict --global 1")
         .exits(1)

@@ -13,6 +13,7 @@ mod kernels;
 mod manifests;
 mod outputs;
 mod pauses;
+mod probes;
 mod record_formats;
 mod runtime;
 mod snapshots;

@@ -128,7 +128,8 @@ impl Transcript {
     }
 }
 
-/// Puts each innermost object or list of numbers on one line, which makes a curve a seventh as long.
+/// Puts each innermost object or list of numbers on one line, which makes a curve a seventh as
+/// long.
 fn fold_json(text: &str) -> String {
     let mut lines: Vec<String> = Vec::new();
     let mut innermost_start = None;

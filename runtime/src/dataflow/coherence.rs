@@ -126,7 +126,8 @@ impl Replica {
         let host = storage.host_pointer(region.offset);
         let _driver = self.device.lock_driver();
         let queue = self.queue_for_copy(&self.device.upload_queue, 1);
-        // SAFETY: `host` is the region's first byte, and the caller promises that it is not written.
+        // SAFETY: `host` is the region's first byte, and the caller promises that it is not
+        // written.
         unsafe { queue.write_region(&self.buffer, self.locate(region), host) }
     }
 }

@@ -88,7 +88,8 @@ impl<'a> DeviceTask<'a> {
         Ok(())
     }
 
-    /// Copies a matrix into a new 2D image on the device. Each row must be a whole number of pixels.
+    /// Copies a matrix into a new 2D image on the device. Each row must be a whole number of
+    /// pixels.
     pub fn image(&self, matrix: Piece, format: ImageFormat) -> Result<Image<'_>, Error> {
         let region = matrix.region();
         let pixel_bytes = format.0.pixel_bytes();

@@ -56,7 +56,8 @@ impl Runtime {
         Data::new(&self.shared, values, 1, values.len(), values.len())
     }
 
-    /// Registers a copy of a matrix whose rows start `leading_dimension` elements apart in `values`.
+    /// Registers a copy of a matrix whose rows start `leading_dimension` elements apart in
+    /// `values`.
     pub fn matrix<T: Pod>(
         &self,
         values: &[T],

@@ -9,8 +9,7 @@ use starpu_machine::units::count;
 use super::compare::{self, Change, Matched, ROUNDING};
 use super::faults::judge_launch_fault;
 use super::output::{self, Output};
-use super::probes::Probes;
-use super::rerun;
+use super::rerun::{self, Symptom};
 use super::result::CaseResult;
 use super::verdict::{Judgement, Verdict};
 use crate::kernel::execute::{Executor, Launched, ParameterType};
@@ -23,8 +22,10 @@ pub struct CaseOptions {
     pub repeat: usize,
     /// Whether this device's outputs are the ones to save.
     pub save: bool,
-    /// Whether a kernel that passes is launched further, in search of warnings.
-    pub probe: bool,
+    /// Whether what is odd but no failure gets a warning.
+    pub warn: bool,
+    /// Whether a kernel that passes is launched again, to see whether its results vary.
+    pub rerun: bool,
     pub is_blessing: bool,
 }
 
@@ -42,6 +43,8 @@ pub struct FinishedCase {
     /// The plan has released its contents. A case that was skipped has none.
     pub plan: Option<Plan>,
     pub outputs: Vec<Output>,
+    /// Warnings of results that vary. A probe may yet find their cause, so they are kept apart.
+    pub symptoms: Vec<Symptom>,
 }
 
 /// Why the checks of a case ended early.
@@ -75,7 +78,12 @@ impl CaseRun<'_> {
     pub fn run(mut self) -> Result<FinishedCase, CaseError> {
         if let Some(reason) = self.reason_to_skip() {
             self.result.conclude(Judgement::new(Verdict::Skipped, reason));
-            return Ok(FinishedCase { result: self.result, plan: None, outputs: Vec::new() });
+            return Ok(FinishedCase {
+                result: self.result,
+                plan: None,
+                outputs: Vec::new(),
+                symptoms: Vec::new(),
+            });
         }
         let mut plan = self.planner.plan(self.case)?;
         self.result.assumed = plan.assumptions();
@@ -86,13 +94,13 @@ impl CaseRun<'_> {
         let checked = self.check(&plan, &mut outputs);
         // Probes make their own inputs, and these need not take memory meanwhile.
         plan.release_contents();
+        let mut symptoms = Vec::new();
         match checked {
-            Ok(()) if self.options.probe => self.probe(&plan),
-            Ok(()) => {}
+            Ok(found) => symptoms = found,
             Err(Stop::Verdict(judgement)) => self.conclude(judgement),
             Err(Stop::Error(error)) => return Err(error),
         }
-        Ok(FinishedCase { result: self.result, plan: Some(plan), outputs })
+        Ok(FinishedCase { result: self.result, plan: Some(plan), outputs, symptoms })
     }
 
     fn origin(&self) -> Origin {
@@ -123,11 +131,12 @@ impl CaseRun<'_> {
     }
 
     /// `outputs` is filled even if a later check fails.
-    fn check(&mut self, plan: &Plan, outputs: &mut Vec<Output>) -> Result<(), Stop> {
+    fn check(&mut self, plan: &Plan, outputs: &mut Vec<Output>) -> Result<Vec<Symptom>, Stop> {
         let pieces = self.case.split.as_ref().map(|split| Pieces::new(split, plan)).transpose();
         let pieces = pieces.map_err(|error| {
             Stop::Error(Located::<PlanError>::new(self.case.place.as_ref(), error).into())
         })?;
+        self.spare_shared_device(plan)?;
         let changed = self.first_launch(plan)?;
         let contents = self.keep_contents(plan, changed, outputs).map_err(Stop::Error)?;
         let after: Vec<&[u8]> = contents.iter().map(|data| &data[..]).collect();
@@ -135,10 +144,27 @@ impl CaseRun<'_> {
         if let Some(pieces) = pieces {
             self.compare_with_pieces(plan, &after, &pieces)?;
         }
-        if self.options.probe {
-            self.check_soundness(plan, &after)?;
+        if self.options.warn {
+            self.warn(plan, &after);
         }
-        Ok(())
+        if !self.options.rerun {
+            return Ok(Vec::new());
+        }
+        let symptoms = rerun::symptoms(&mut self.executor, plan, &after, &mut self.result.trace);
+        Ok(symptoms.map_err(|fault| judge_launch_fault(fault, plan))?)
+    }
+
+    /// Guessed inputs that are sure to stray beyond the guard zones are kept off a GPU.
+    fn spare_shared_device(&self, plan: &Plan) -> Result<(), Judgement> {
+        let Some(danger) = plan.danger().filter(|_| !self.executor.is_isolated()) else {
+            return Ok(());
+        };
+        let message = format!(
+            "at {} it would reach {}, so it was not launched on a device that others may use",
+            danger.line, danger.what
+        );
+        let hint = "--check-memory runs it on Oclgrind; if an assumed size is the cause, state it";
+        Err(Judgement { hint: Some(hint.into()), ..Judgement::new(Verdict::OutOfBounds, message) })
     }
 
     /// Returns each argument's contents afterwards, or `None` if they did not change.
@@ -285,25 +311,27 @@ impl CaseRun<'_> {
             .into())
     }
 
-    /// Warns of new NaNs, and of outputs that differ in another run.
-    fn check_soundness(&mut self, plan: &Plan, after: &[&[u8]]) -> Result<(), Judgement> {
-        for (argument, after) in plan.arguments.iter().zip(after) {
-            if argument.is_writable() {
-                self.result.warnings.extend(compare::warn_of_new_nans(argument, after));
+    /// Warns of new NaNs, and of outputs that nothing checks.
+    fn warn(&mut self, plan: &Plan, after: &[&[u8]]) {
+        // Guessed values may lie outside a sound kernel's domain here and there.
+        let may_be_guesses =
+            plan.forecast.as_ref().is_some_and(|forecast| !forecast.is_surely_non_finite)
+                && plan.arguments.iter().any(|argument| {
+                    argument.has_contents()
+                        && argument.guessed_values
+                        && argument.element.scalar.is_float()
+                });
+        for (argument, after) in
+            plan.arguments.iter().zip(after).filter(|(argument, _)| argument.is_writable())
+        {
+            match compare::new_nans(argument, after) {
+                Some(nans) if may_be_guesses && !nans.are_all_changes => {
+                    self.result.notes.push(format!("{}, perhaps from a guessed value", nans.text))
+                }
+                Some(nans) => self.result.warnings.push(nans.text),
+                None => {}
             }
         }
-        let warnings = rerun::warnings(&mut self.executor, plan, after, &mut self.result.trace)
-            .map_err(|fault| judge_launch_fault(fault, plan))?;
-        self.result.warnings.extend(warnings);
-        Ok(())
-    }
-
-    fn probe(&mut self, plan: &Plan) {
-        let mut probes =
-            Probes { executor: &mut self.executor, planner: self.planner, case: self.case, plan };
-        probes.explain_unchanged_outputs(&mut self.result);
-        self.result.warnings.extend(probes.off_by_one().unwrap_or_default());
-        probes.note_blind_spots(&mut self.result);
         for spec in &self.case.arguments {
             if spec.awaits_blessing && !self.options.is_blessing {
                 let warning =

@@ -145,20 +145,26 @@ impl Change {
     }
 }
 
-/// Warns of NaNs that the kernel made, unless the case says what the output must hold.
-pub fn warn_of_new_nans(argument: &Argument, after: &[u8]) -> Option<String> {
+pub struct NewNans {
+    pub text: String,
+    /// Whether the kernel wrote nothing else.
+    pub are_all_changes: bool,
+}
+
+/// The NaNs that the kernel made, unless the case says what the output must hold.
+pub fn new_nans(argument: &Argument, after: &[u8]) -> Option<NewNans> {
     let Argument { name, element, .. } = argument;
     if !element.scalar.is_float() || argument.expected.is_some() {
         return None;
     }
     let is_nan =
         |value| matches!(element.scalar.decode(value), Number::Real(real) if real.is_nan());
-    let mut new_nans = element
-        .values(&argument.data)
-        .zip(element.values(after))
-        .enumerate()
-        .filter(|(_, (before, after))| before != after && is_nan(after) && !is_nan(before));
+    let pairs = element.values(&argument.data).zip(element.values(after)).enumerate();
+    let mut changes = pairs.filter(|(_, (before, after))| before != after);
+    let mut new_nans =
+        changes.clone().filter(|(_, (before, after))| is_nan(after) && !is_nan(before));
     let (first, _) = new_nans.next()?;
     let count = 1 + new_nans.count();
-    Some(format!("{name} holds {count} new NaN, first at {}", element.subscript(first)))
+    let text = format!("{name} holds {count} new NaN, first at {}", element.subscript(first));
+    Some(NewNans { text, are_all_changes: changes.all(|(_, (_, after))| is_nan(after)) })
 }

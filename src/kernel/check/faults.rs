@@ -2,6 +2,7 @@
 
 use humantime::format_duration;
 use starpu_machine::files;
+use starpu_machine::inventory::View;
 
 use super::verdict::{Judgement, Verdict};
 use crate::kernel::execute::oclgrind::{self, Problem};
@@ -18,9 +19,9 @@ pub struct JudgedBuild {
 }
 
 /// Builds the executor's suite, unless the device lacks something that the suite requires.
-pub fn build(executor: &mut Executor) -> JudgedBuild {
+pub fn build(executor: &mut Executor, device: &View) -> JudgedBuild {
     let suite = executor.suite;
-    if let Some(unmet) = suite.requirements.iter().find(|need| !need.is_met_by(executor.device)) {
+    if let Some(unmet) = suite.requirements.iter().find(|need| !need.is_met_by(device)) {
         let skipped = Judgement::new(Verdict::Skipped, format!("it needs {unmet}"));
         return JudgedBuild { build_us: 0.0, kernels: Err(skipped) };
     }
@@ -75,9 +76,10 @@ fn describe_stray_write(stray: &StrayWrite, plan: &Plan) -> String {
 
 fn judge_oclgrind_report(report: oclgrind::Report) -> Judgement {
     let verdict = match report.problem {
-        Problem::Race => Verdict::Race,
+        Problem::Race | Problem::Divergence => Verdict::Race,
+        Problem::Misaligned => Verdict::Misaligned,
         Problem::InvalidAccess => Verdict::OutOfBounds,
-        Problem::Fatal => Verdict::LaunchError,
+        Problem::Uninitialised | Problem::Fatal => Verdict::LaunchError,
     };
     let message = match report.diagnostics.first() {
         Some(first) => format!("{}, at line {}", first.message, first.line),

@@ -6,15 +6,21 @@ use super::compare;
 use crate::kernel::execute::{Binding, Executor, LaunchFault};
 use crate::kernel::infer::{Argument, Plan, Role};
 
+/// A warning that says what was seen, and not why.
+pub enum Symptom {
+    StrayRead(String),
+    Varies(String),
+}
+
 /// Runs the kernel with other bytes around the buffers whose lengths are stated. If the outputs
 /// then differ from those in `after`, further runs tell a stray read from a kernel that varies
 /// anyway. The runs' events are added to `trace`.
-pub fn warnings(
+pub fn symptoms(
     executor: &mut Executor,
     plan: &Plan,
     after: &[&[u8]],
     trace: &mut Vec<String>,
-) -> Result<Vec<String>, LaunchFault> {
+) -> Result<Vec<Symptom>, LaunchFault> {
     let has_stated_length = |argument: &Argument| {
         matches!(argument.role, Role::Buffer { is_global: true, .. }) && !argument.guessed_count
     };
@@ -24,21 +30,19 @@ pub fn warnings(
     let mut rerun = |refilled: &[usize]| first_difference(executor, plan, after, refilled, trace);
 
     let Some(place) = rerun(&stated)? else { return Ok(Vec::new()) };
-    let mut warnings = Vec::new();
+    let mut symptoms = Vec::new();
     if !stated.is_empty() && rerun(&[])?.is_none() {
         for &index in &stated {
             if rerun(&[index])?.is_some() {
-                warnings.push(stray_read_warning(&plan.arguments[index]));
+                symptoms.push(Symptom::StrayRead(stray_read_warning(&plan.arguments[index])));
             }
         }
     }
-    if warnings.is_empty() {
-        warnings.push(format!(
-            "two runs gave different results, first at {place}: \
-             look for a race or uninitialised memory"
-        ));
+    if symptoms.is_empty() {
+        symptoms
+            .push(Symptom::Varies(format!("two runs gave different results, first at {place}")));
     }
-    Ok(warnings)
+    Ok(symptoms)
 }
 
 fn stray_read_warning(buffer: &Argument) -> String {

@@ -10,6 +10,7 @@ use super::compare::{Change, Matched, Mismatch};
 use super::verdict::{Judgement, Verdict};
 use crate::kernel::execute::Timings;
 use crate::kernel::execute::diagnostics::Diagnostic;
+use crate::kernel::model::Kind;
 use crate::kernel::spec::Suite;
 
 /// A driver that takes longer than this to start a kernel gets a note.
@@ -29,6 +30,8 @@ pub struct CaseResult {
     /// What to try.
     pub hint: Option<String>,
     pub warnings: Vec<String>,
+    /// Those of the warnings that suspect a bug, taken apart.
+    pub suspicions: Vec<Suspected>,
     /// What is worth knowing, and no fault.
     pub notes: Vec<String>,
     /// What was guessed, as text for people.
@@ -54,6 +57,26 @@ pub struct CaseResult {
     pub trace: Vec<String>,
 }
 
+/// A bug that a probe came upon.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Suspected {
+    pub kind: Kind,
+    /// The kernel's file, or a header.
+    pub file: String,
+    pub line: Option<usize>,
+    /// The kind, the place and what was seen, as text for people.
+    pub message: String,
+    /// A shell command that shows it again.
+    pub command: String,
+}
+
+impl Suspected {
+    /// Its entry in [`CaseResult::warnings`].
+    pub fn warning(&self) -> String {
+        format!("{}; reproduce it with: {}", self.message, self.command)
+    }
+}
+
 impl CaseResult {
     /// A result is a pass until it is given another verdict.
     pub fn new(suite: &Suite, device: &View) -> Self {
@@ -67,6 +90,7 @@ impl CaseResult {
             message: None,
             hint: None,
             warnings: Vec::new(),
+            suspicions: Vec::new(),
             notes: Vec::new(),
             assumed: Vec::new(),
             matched: Vec::new(),
@@ -105,6 +129,11 @@ impl CaseResult {
             let took = time(timings.compile_us);
             self.notes.push(format!("the driver took {took} to compile it for this launch"));
         }
+    }
+
+    pub fn suspect(&mut self, suspected: Suspected) {
+        self.warnings.push(suspected.warning());
+        self.suspicions.push(suspected);
     }
 
     /// With `strict`, a warning fails too.

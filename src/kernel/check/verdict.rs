@@ -14,6 +14,8 @@ pub enum Verdict {
     LaunchError,
     Mismatch,
     OutOfBounds,
+    /// An address that is no multiple of its type's size, which only Oclgrind sees.
+    Misaligned,
     /// A data race or a divergent barrier, which only Oclgrind sees.
     Race,
     Crash,

@@ -8,7 +8,7 @@ use starpu_machine::helper::{Fault, Helper};
 use super::driver::{Download, Upload};
 use super::launch::{Input, Launch};
 
-const CHUNK_BYTES: usize = 1 << 20;
+pub const CHUNK_BYTES: usize = 1 << 20;
 
 /// The buffers and images of a launch, while they are on the device.
 pub struct Contents<'a> {

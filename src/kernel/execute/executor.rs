@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use starpu_machine::api::DeviceKind;
+use starpu_machine::api::{DeviceKind, Slot};
 use starpu_machine::helper::{Fault, Helper};
-use starpu_machine::inventory::View;
 
 use super::contents::Contents;
 use super::driver::{Build, Finish, Prepare, Run, Source};
@@ -18,7 +17,8 @@ use crate::kernel::spec::{Origin, Suite, folder_of};
 /// code first if the helper has not built it yet. After a fault, the helper is started afresh.
 pub struct Executor<'a> {
     pub suite: &'a Suite,
-    pub device: &'a View,
+    pub slot: Slot,
+    pub kind: DeviceKind,
     /// This must be a helper for the device's driver.
     pub helper: &'a mut Helper,
     pub options: ExecutorOptions<'a>,
@@ -69,7 +69,13 @@ enum Attempt<T> {
 
 impl Executor<'_> {
     pub fn is_simulated(&self) -> bool {
-        self.device.info.kind == DeviceKind::Simulator
+        self.kind == DeviceKind::Simulator
+    }
+
+    /// Whether a wild access stays within the helper's process. On a GPU it may disturb other
+    /// users.
+    pub fn is_isolated(&self) -> bool {
+        matches!(self.kind, DeviceKind::Simulator | DeviceKind::Cpu)
     }
 
     /// A memory checker sees more when buffers have their exact sizes, with no guard zones.
@@ -86,7 +92,7 @@ impl Executor<'_> {
         // What the compiler printed must not be taken for a kernel's output.
         self.helper.take_output();
         let kernels = match answer {
-            Ok(built) => built.map_err(|log| BuildFault::Rejected { log }),
+            Ok(built) => built.map_err(|log| BuildFault::Rejected { log: log.0 }),
             Err(fault) => {
                 self.helper.discard();
                 Err(BuildFault::Process(ProcessFault::new(fault, Activity::Compiling)))
@@ -172,7 +178,7 @@ impl Executor<'_> {
         let mut includes = vec![folder_of(&self.suite.code_file).into()];
         includes.extend(self.suite.includes.iter().map(Into::into));
         Source {
-            slot: self.device.slot,
+            slot: self.slot,
             code: diagnostics::code_with_file_name(self.suite),
             options: self.suite.build_options.clone() + mode_options,
             includes,

@@ -15,6 +15,7 @@ mod kernel_info;
 mod launch;
 pub mod oclgrind;
 
+pub use contents::CHUNK_BYTES;
 pub use executor::{BuildMode, Executor, ExecutorOptions, Launched};
 pub use fault::{Activity, BuildFault, LaunchFault, ProcessFault};
 pub use kernel_info::{KernelInfo, ParameterType};

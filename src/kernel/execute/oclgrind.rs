@@ -21,9 +21,12 @@ pub struct Report {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Problem {
-    /// A data race or a divergent barrier.
     Race,
+    Divergence,
     InvalidAccess,
+    Misaligned,
+    /// Oclgrind reports this only if it is asked to.
+    Uninitialised,
     /// The simulator itself could not go on.
     Fatal,
 }
@@ -33,8 +36,14 @@ impl Problem {
     fn in_headline(line: &str) -> Option<Self> {
         if line.starts_with(char::is_whitespace) {
             None
-        } else if line.contains("data race") || line.contains("divergence") {
+        } else if line.contains("data race") {
             Some(Self::Race)
+        } else if line.contains("divergence") {
+            Some(Self::Divergence)
+        } else if line.contains("ninitialized") {
+            Some(Self::Uninitialised)
+        } else if line.contains("not aligned") || line.contains("Unaligned") {
+            Some(Self::Misaligned)
         } else if line.starts_with("Invalid") || line.contains("exceeds") {
             Some(Self::InvalidAccess)
         } else if line.contains("FATAL ERROR") {

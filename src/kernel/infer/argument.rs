@@ -43,6 +43,10 @@ pub struct Argument {
     pub notes: Vec<String>,
     pub guessed_values: bool,
     pub guessed_count: bool,
+    /// Words for a struct's guessed fields, whose fill is only bytes.
+    pub guessed_fields: Option<String>,
+    /// Whether it is a `void` buffer whose element is the type that the code accesses it as.
+    pub guessed_type: bool,
     /// Whether it is an integer that seems to be a count, a size or a stride.
     pub is_size: bool,
     pub expected: Option<Expected>,
@@ -115,7 +119,11 @@ impl Argument {
     pub(super) fn assumption(&self) -> Option<String> {
         let Self { name, element, count, .. } = self;
         let is_zeroed = element.is_struct && self.guessed_values;
-        let fill = if is_zeroed { "zeroed".into() } else { self.fill.to_string() };
+        let plain = if is_zeroed { "zeroed".into() } else { self.fill.to_string() };
+        let mut fill = self.guessed_fields.clone().unwrap_or(plain);
+        if self.guessed_type {
+            fill += &format!(" (as {element})");
+        }
         let has_guess = self.guessed_count || (self.guessed_values && self.expected.is_none());
         match self.role {
             Role::Value if self.guessed_values => Some(format!("{name}={fill}")),

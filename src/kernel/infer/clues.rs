@@ -6,14 +6,12 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 
 use crate::kernel::data::Scalar;
+use crate::kernel::model::names::{self, Named};
+use crate::kernel::model::{Input, Role, Study};
 
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?s)//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|\w+|\S"#).expect("a valid pattern")
 });
-
-/// For each axis: a word that counts anywhere in a name, then those that must stand alone.
-const AXIS_WORDS: [&[&str]; 3] =
-    [&["width", "nx", "sizex", "wd"], &["height", "ny", "sizey", "ht"], &["depth", "nz", "sizez"]];
 
 /// A file's words and signs, and where each function's body is among them.
 pub struct Code<'a> {
@@ -21,8 +19,13 @@ pub struct Code<'a> {
     bodies: HashMap<&'a str, std::ops::Range<usize>>,
 }
 
-/// The tokens of one kernel and of the functions it calls.
-pub struct Clues<'a>(Vec<&'a str>);
+/// What is known of one kernel.
+pub struct Clues<'a> {
+    /// Its tokens as they are written, and those of the functions that it calls.
+    tokens: Vec<&'a str>,
+    /// Where the model can follow the kernel, it knows better than the tokens.
+    pub study: Option<&'a Study<'a>>,
+}
 
 impl<'a> Code<'a> {
     pub fn new(text: &'a str) -> Self {
@@ -46,8 +49,10 @@ impl<'a> Code<'a> {
     }
 
     /// A kernel that a macro makes is judged by the whole file.
-    pub fn clues(&self, kernel: &str) -> Clues<'a> {
-        let Some(body) = self.bodies.get(kernel) else { return Clues(self.tokens.clone()) };
+    pub fn clues(&self, kernel: &str, study: Option<&'a Study<'a>>) -> Clues<'a> {
+        let Some(body) = self.bodies.get(kernel) else {
+            return Clues { tokens: self.tokens.clone(), study };
+        };
         let (mut tokens, mut seen, mut next) =
             (self.tokens[body.clone()].to_vec(), HashSet::from([kernel]), 0);
         while let Some(&token) = tokens.get(next) {
@@ -57,36 +62,39 @@ impl<'a> Code<'a> {
             next += 1;
         }
         // The work-item's index may be taken in a macro.
-        Clues(if tokens.iter().any(|token| token.starts_with("get_")) {
-            tokens
-        } else {
-            self.tokens.clone()
-        })
+        let asks_for_index = tokens.iter().any(|token| token.starts_with("get_"));
+        Clues { tokens: if asks_for_index { tokens } else { self.tokens.clone() }, study }
     }
 }
 
 impl Clues<'_> {
     pub fn dimensions(&self) -> usize {
-        let asked = self.0.array_windows().filter(|[call, _, _]| {
+        if let Some(study) = self.study {
+            return study.dimensions;
+        }
+        let asked = self.tokens.array_windows().filter(|[call, _, _]| {
             ["get_global_id", "get_local_id", "get_group_id"].contains(call)
         });
         asked.filter_map(|[_, _, axis]| axis_number(axis)).max().map_or(1, |axis| axis + 1)
     }
 
     pub fn uses_groups(&self) -> bool {
-        self.0.iter().any(|token| {
+        if let Some(study) = self.study {
+            return study.uses_groups();
+        }
+        self.tokens.iter().any(|token| {
             ["get_local_id", "get_local_size", "get_group_id", "barrier"].contains(token)
         })
     }
 
     /// Whether it has the shape of a reduction within each work-group.
     pub fn may_reduce(&self) -> bool {
-        ["get_local_id", "get_group_id"].iter().all(|call| self.0.contains(call))
+        ["get_local_id", "get_group_id"].iter().all(|call| self.tokens.contains(call))
     }
 
     /// The type that an image is read or written as.
     pub fn pixel(&self, image: &str) -> Scalar {
-        let calls = self.0.array_windows().filter_map(|[call, _, argument]| {
+        let calls = self.tokens.array_windows().filter_map(|[call, _, argument]| {
             Some((call.strip_prefix("read_image").or(call.strip_prefix("write_image"))?, argument))
         });
         // A function that the kernel calls may have its own name for the image.
@@ -103,7 +111,7 @@ impl Clues<'_> {
     /// `alone`, as the whole of one side.
     pub fn bounded_axis(&self, name: &str, alone: bool) -> Option<usize> {
         // In `x < border || x >= width - border`, the border is no size.
-        if self.0.array_windows().any(|pair| *pair == ["-", name]) {
+        if self.tokens.array_windows().any(|pair| *pair == ["-", name]) {
             return None;
         }
         let is_bound = |tokens: &&[&str; 5]| match tokens[1..] {
@@ -113,46 +121,46 @@ impl Clues<'_> {
             _ => false,
         };
         let bounded: HashSet<_> =
-            self.0.array_windows().filter(is_bound).map(|[index, ..]| index).collect();
+            self.tokens.array_windows().filter(is_bound).map(|[index, ..]| index).collect();
         let is_bounded = |[index, sign, call, ..]: &&[&str; 5]| {
             (*sign, *call) == ("=", "get_global_id") && bounded.contains(index)
         };
-        self.0.array_windows().find(is_bounded).map(|[.., axis]| axis_number(axis).unwrap_or(0))
+        self.tokens
+            .array_windows()
+            .find(is_bounded)
+            .map(|[.., axis]| axis_number(axis).unwrap_or(0))
     }
 
-    /// The axis that a size's name suggests. Rows and columns go either way in real code.
-    pub fn named_axis(name: &str) -> Option<usize> {
-        let lower = name.to_lowercase();
-        let is_named = |words: &&[&str]| lower.contains(words[0]) || has_word(name, words);
-        let letter = ["w", "h"].iter().position(|letter| *letter == lower);
-        AXIS_WORDS.iter().position(is_named).or(letter).filter(|_| !Self::is_stride(name))
+    /// The axis that the code or, among several axes, its name ties a size to.
+    pub fn axis(&self, name: &str, dimensions: usize) -> Option<usize> {
+        let named = names::axis(name).filter(|_| dimensions > 1 && !Self::is_stride(name));
+        self.bounded_axis(name, false).or_else(|| self.input(name)?.axis).or(named)
     }
 
     pub fn is_stride(name: &str) -> bool {
-        let lower = name.to_lowercase();
-        lower.contains("stride")
-            || lower.contains("pitch")
-            || (lower.starts_with("ld") && lower.len() <= 3)
+        names::meaning(name) == Named::Stride
+    }
+
+    fn input(&self, name: &str) -> Option<&Input> {
+        self.study?.inputs.iter().find(|input| input.name == name)
     }
 
     pub fn meaning(&self, name: &str) -> Meaning {
-        let lower = name.to_lowercase();
-        let sizes = ["n", "len", "size", "count", "num", "nelems", "rows", "cols", "columns"];
-        if self.bounded_axis(name, false).is_some() {
-            Meaning::Size
-        } else if lower.contains("offs")
-            || has_word(name, &["off", "start", "begin", "first", "base"])
-        {
-            Meaning::Offset
-        } else if Self::is_stride(name)
-            || Self::named_axis(name).is_some()
-            || lower.contains("length")
-            || has_word(name, &sizes)
-            || ["m", "k"].contains(&lower.as_str())
-        {
-            Meaning::Size
-        } else {
-            Meaning::Other
+        let is_named_size = Self::is_stride(name) || names::is_problem_size(name);
+        let Some((study, input)) = self.study.zip(self.input(name)) else {
+            return match names::meaning(name) {
+                _ if self.bounded_axis(name, false).is_some() => Meaning::Size,
+                Named::Offset => Meaning::Offset,
+                _ if is_named_size => Meaning::Size,
+                _ => Meaning::Other,
+            };
+        };
+        match input.role {
+            Role::Size | Role::Stride if is_named_size || input.axis.is_some() => Meaning::Size,
+            Role::Size if study.limits_only_loops(input) => Meaning::LoopSize,
+            Role::Size => Meaning::InnerSize,
+            Role::Offset => Meaning::Offset,
+            Role::Stride | Role::Small | Role::Switch | Role::Real => Meaning::Other,
         }
     }
 }
@@ -161,21 +169,15 @@ fn axis_number(token: &str) -> Option<usize> {
     token.trim_end_matches(['u', 'U']).parse().ok().map(|axis: usize| axis.min(2))
 }
 
-/// Words are parted by what is not a letter, and by capitals.
-fn has_word(name: &str, known: &[&str]) -> bool {
-    let spaced: String = name
-        .chars()
-        .flat_map(|c| [c.is_uppercase().then_some('_'), Some(c.to_ascii_lowercase())])
-        .flatten()
-        .collect();
-    spaced.split(|c: char| !c.is_alphabetic()).any(|word| known.contains(&word))
-}
-
 /// What an integer parameter seems to be.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Meaning {
-    /// A count, a size or a stride.
+    /// A count, a size or a stride that the launch may follow.
     Size,
+    /// Another size, such as the length of a row that a whole group works on.
+    InnerSize,
+    /// How often a loop goes round.
+    LoopSize,
     Offset,
     Other,
 }

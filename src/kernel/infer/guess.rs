@@ -15,9 +15,11 @@ use crate::kernel::spec::ArgumentSpec;
 /// small stride.
 const ROOMY_ELEMENTS: usize = 1 << 16;
 /// A buffer of large structs gets fewer elements, so as to stay within this.
-const ROOMY_BYTES: usize = 64 << 20;
+pub const ROOMY_BYTES: usize = 64 << 20;
 /// A float is often a factor, and a factor of 1 would change nothing.
-const GUESSED_FLOAT: f64 = 0.5;
+pub const GUESSED_FLOAT: f64 = 0.5;
+/// Loops may be nested, so each is kept short.
+pub const LOOP_SIZE: u8 = 16;
 
 /// What the guesses for one argument follow from.
 pub struct Guesser<'a> {
@@ -26,20 +28,27 @@ pub struct Guesser<'a> {
     /// The axis of which the argument is the size, if it is one.
     pub axis: Option<usize>,
     pub max_bytes: u64,
+    /// How long the model expects that the buffer must be.
+    pub needed_bytes: u64,
 }
 
 impl Guesser<'_> {
+    /// Gives a scalar its value, if the case gave it none.
+    pub fn choose_value(&self, argument: &mut Argument) {
+        if argument.is_value() && argument.guessed_values {
+            argument.fill = Fill::single(self.value(argument));
+        }
+    }
+
+    /// Gives an argument its length and its data.
     pub fn complete(
         &self,
         argument: &mut Argument,
         spec: &ArgumentSpec,
     ) -> Result<(), ArgumentError> {
-        let is_output = spec.expect.is_some() || spec.awaits_blessing || spec.save.is_some();
+        let is_output = spec.is_output();
         if is_output && !argument.has_contents() {
             return Err(ArgumentError::NotAnOutput);
-        }
-        if argument.is_value() && argument.guessed_values {
-            argument.fill = Fill::single(self.value(argument));
         }
         if !argument.guessed_count {
             return Ok(());
@@ -75,7 +84,8 @@ impl Guesser<'_> {
         }
         let largest_signed = (1 << (8 * element.scalar.bytes() - 1)) - 1;
         Number::Integer(match self.clues.meaning(&argument.name) {
-            Meaning::Size => {
+            Meaning::LoopSize => LOOP_SIZE.into(),
+            Meaning::Size | Meaning::InnerSize => {
                 (self.size.problem[self.axis.unwrap_or(0)] as i128).min(largest_signed)
             }
             Meaning::Offset => 0,
@@ -85,7 +95,15 @@ impl Guesser<'_> {
 
     fn buffer_length(&self, element_bytes: usize) -> usize {
         let items = product(&self.size.work.global).max(product(&self.size.problem));
-        let roomy = ROOMY_ELEMENTS.min(ROOMY_BYTES / element_bytes).max(items);
+        // The model runs only some of the work-items, and on other data.
+        let needed =
+            self.needed_bytes.saturating_mul(2).min(ROOMY_BYTES as u64) as usize / element_bytes;
+        let usual = ROOMY_ELEMENTS.min(ROOMY_BYTES / element_bytes).max(items);
+        let roomy = if self.needed_bytes > (usual * element_bytes) as u64 {
+            needed.max(usual)
+        } else {
+            usual
+        };
         roomy.min((self.max_bytes / element_bytes as u64).max(1) as usize)
     }
 

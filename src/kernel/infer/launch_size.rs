@@ -110,11 +110,7 @@ impl LaunchSize {
 /// The other axes take the remaining sizes in order.
 fn axes(arguments: &[Argument], clues: &Clues, dimensions: usize) -> Vec<Option<usize>> {
     let tied = |argument: &Argument| {
-        let named = Clues::named_axis(&argument.name).filter(|_| dimensions > 1);
-        clues
-            .bounded_axis(&argument.name, false)
-            .or(named)
-            .filter(|&axis| argument.is_size && axis < dimensions)
+        clues.axis(&argument.name, dimensions).filter(|&axis| argument.is_size && axis < dimensions)
     };
     let mut axes: Vec<_> = arguments.iter().map(tied).collect();
     for axis in 0..dimensions {
@@ -153,7 +149,7 @@ fn implied(arguments: &[Argument], dimensions: usize, axis: usize) -> Option<usi
 }
 
 /// The largest work-group that suits the launch, up to the guessed extent.
-fn group(global: &[usize], max_group: usize, may_round: bool) -> Vec<usize> {
+pub fn group(global: &[usize], max_group: usize, may_round: bool) -> Vec<usize> {
     let mut room = max_group.clamp(1, MAX_GUESSED_GROUP);
     let side = |&extent: &usize| {
         let most = room.min(GUESSED_SIDES[global.len() - 1]);

@@ -3,7 +3,9 @@
 //! `planner` takes these steps, with the help of the `clues` in the kernel's text:
 //! 1. `stated` takes from the case what it says about each `argument`.
 //! 2. `launch_size` settles the launch's size.
-//! 3. `guess` fills in the rest of each argument, and `expected` says what it must hold afterwards.
+//! 3. `guess` fills in the rest of each argument, and `mend` has the model improve on that, with
+//!    `fields` for the insides of structs.
+//! 4. `expected` says what it must hold afterwards.
 //!
 //! The result is a `plan`, which `split` can cut into pieces.
 
@@ -11,9 +13,11 @@ mod argument;
 mod clues;
 mod error;
 mod expected;
+mod fields;
 mod guess;
 mod launch_size;
 mod limits;
+mod mend;
 mod plan;
 mod planner;
 mod split;
@@ -22,6 +26,7 @@ mod stated;
 pub use argument::{Argument, Role};
 pub use clues::{Clues, Code, Meaning};
 pub use error::PlanError;
+pub use fields::fill_of_inputs;
 pub use launch_size::product;
 pub use limits::DeviceLimits;
 pub use plan::Plan;

@@ -5,6 +5,7 @@ use starpu_machine::units::sizes;
 
 use super::argument::{Argument, Role};
 use crate::kernel::execute::{Binding, Executor, Guard, Input, Launch, LaunchSetup, Pass};
+use crate::kernel::model::{Forecast, Line};
 
 /// Stray writes are seen within this many bytes on each side of a buffer.
 const GUARD_BYTES: usize = 128 << 10;
@@ -22,6 +23,15 @@ pub struct Plan {
     pub problem_items: usize,
     pub guessed_size: bool,
     pub arguments: Vec<Argument>,
+    /// What the model expects of this launch, if it can follow the kernel.
+    pub forecast: Option<Forecast>,
+}
+
+/// An access far outside a buffer.
+pub struct Danger {
+    /// Like `x[900000], far outside its 65536 elements`.
+    pub what: String,
+    pub line: Line,
 }
 
 impl Plan {
@@ -57,6 +67,31 @@ impl Plan {
                 argument.data = Default::default();
             }
         }
+    }
+
+    /// An access that the model is sure of, and that the guard zones would not contain.
+    /// Stated contents may steer a kernel away from it, so then nothing is sure.
+    pub fn danger(&self) -> Option<Danger> {
+        let forecast = self.forecast.as_ref()?;
+        if self.arguments.iter().any(|argument| argument.has_contents() && !argument.guessed_values)
+        {
+            return None;
+        }
+        forecast.reaches.iter().filter(|(index, _)| self.arguments[**index].is_buffer()).find_map(
+            |(&index, reach)| {
+                let Argument { name, element, count, .. } = &self.arguments[index];
+                let (element_bytes, zone) = (element.bytes() as i64, GUARD_BYTES as i64);
+                let end = *count as i64 * element_bytes + zone;
+                let stray = [reach.certain.0, reach.certain.1]
+                    .into_iter()
+                    .find(|byte| !(-zone..end).contains(byte))?;
+                let what = format!(
+                    "{name}[{}], far outside its {count} elements",
+                    stray.div_euclid(element_bytes)
+                );
+                Some(Danger { what, line: reach.line.clone()? })
+            },
+        )
     }
 
     /// Describes everything that was guessed.

@@ -6,9 +6,11 @@ use super::error::{ArgumentError, PlanError};
 use super::guess::Guesser;
 use super::launch_size::{LaunchSize, product};
 use super::limits::DeviceLimits;
+use super::mend::Mending;
 use super::plan::Plan;
 use super::stated;
 use crate::kernel::execute::KernelInfo;
+use crate::kernel::model::Forecast;
 use crate::kernel::spec::{Case, Located};
 
 /// Each argument's seed is the case's times this, plus its index. Blessed manifests depend on it.
@@ -47,10 +49,25 @@ impl Planner<'_> {
             arguments
                 .push(self.stated_argument(&case, index).map_err(|cause| locate(index, cause))?);
         }
-        let size = LaunchSize::infer(signature, &case, self.clues, &arguments, self.limits)
+        let mut size = LaunchSize::infer(signature, &case, self.clues, &arguments, self.limits)
             .map_err(|cause| Located::new(case.place.as_ref(), cause))?;
         for (index, argument) in arguments.iter_mut().enumerate() {
-            self.complete(argument, &case, index, &size).map_err(|cause| locate(index, cause))?;
+            self.guesser(index, &size, None).choose_value(argument);
+        }
+        let forecast = self.clues.study.and_then(|study| {
+            let max_bytes = (0..arguments.len()).map(|index| self.max_bytes(index)).collect();
+            Mending { study, signature, case: &case, max_bytes }.apply(&mut arguments, &mut size)
+        });
+        for (index, argument) in arguments.iter_mut().enumerate() {
+            let spec = &case.arguments[index];
+            self.guesser(index, &size, forecast.as_ref())
+                .complete(argument, spec)
+                .map_err(|cause| locate(index, cause))?;
+            if let Some(expectation) = &spec.expect {
+                argument
+                    .set_expectation(expectation, &size, self.clues)
+                    .map_err(|cause| locate(index, cause))?;
+            }
         }
         Ok(Plan {
             kernel: signature.name.clone(),
@@ -59,6 +76,7 @@ impl Planner<'_> {
             size: size.work,
             guessed_size: case.global.is_none(),
             arguments,
+            forecast,
         })
     }
 
@@ -74,21 +92,26 @@ impl Planner<'_> {
         )
     }
 
-    fn complete(
-        &self,
-        argument: &mut Argument,
-        case: &Case,
-        index: usize,
-        size: &LaunchSize,
-    ) -> Result<(), ArgumentError> {
+    fn max_bytes(&self, index: usize) -> u64 {
         let signature = &self.kernel.signature;
-        let spec = &case.arguments[index];
-        let max_bytes = self.limits.max_guessed_bytes(signature, signature.parameters[index].space);
-        let guesser = Guesser { clues: self.clues, size, axis: size.axes[index], max_bytes };
-        guesser.complete(argument, spec)?;
-        if let Some(expectation) = &spec.expect {
-            argument.set_expectation(expectation, size, self.clues)?;
+        self.limits.max_guessed_bytes(signature, signature.parameters[index].space)
+    }
+
+    fn guesser<'a>(
+        &'a self,
+        index: usize,
+        size: &'a LaunchSize,
+        forecast: Option<&Forecast>,
+    ) -> Guesser<'a> {
+        let needed_bytes = forecast
+            .and_then(|forecast| forecast.reaches.get(&index))
+            .map_or(0, |reach| reach.needed);
+        Guesser {
+            clues: self.clues,
+            size,
+            axis: size.axes[index],
+            max_bytes: self.max_bytes(index),
+            needed_bytes,
         }
-        Ok(())
     }
 }

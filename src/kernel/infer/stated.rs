@@ -46,6 +46,8 @@ pub fn argument(
         fill,
         guessed_values: spec.fill.is_none() && spec.sampler.is_none(),
         guessed_count: data.is_empty(),
+        guessed_fields: None,
+        guessed_type: false,
         count: data.len() / element.bytes(),
         data: Arc::new(data),
         notes,

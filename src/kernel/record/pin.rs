@@ -39,6 +39,9 @@ fn pin_argument(section: &mut dyn TableLike, key: &str, argument: &Argument, man
     if needs_data && !matches!(argument.role, Role::Local | Role::Sampler(_)) {
         details.insert("data", data_of(argument, manifest));
     }
+    if argument.guessed_type {
+        details.insert("type", argument.element.to_string().into());
+    }
     if details.is_empty() {
         return;
     }

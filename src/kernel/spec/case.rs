@@ -21,6 +21,8 @@ pub struct Case {
     pub seed: u64,
     pub arguments: Vec<ArgumentSpec>,
     pub split: Option<Split>,
+    /// Whether it is launched once, and not probed.
+    pub quick: bool,
     /// Whether the case passes only if some output is not the expected one.
     pub must_mismatch: bool,
     pub place: Option<Place>,
@@ -199,6 +201,11 @@ impl Case {
 impl ArgumentSpec {
     fn named(name: &str) -> Self {
         Self { name: name.into(), ..Self::default() }
+    }
+
+    /// Whether its contents afterwards are compared, saved or recorded.
+    pub fn is_output(&self) -> bool {
+        self.expect.is_some() || self.awaits_blessing || self.save.is_some()
     }
 
     /// Whether the two state the same kind of thing. Only an extent may be repeated.

@@ -75,6 +75,8 @@ struct Entry {
     #[serde(default)]
     save: BTreeMap<String, PathBuf>,
     split: Option<Split>,
+    #[serde(default)]
+    quick: bool,
 }
 
 #[derive(Deserialize)]
@@ -175,6 +177,7 @@ impl Reader<'_> {
             local: entry.local.map(Into::into),
             seed: entry.seed,
             split: entry.split,
+            quick: entry.quick,
             place: Some(place),
             ..Case::default()
         };

@@ -39,7 +39,8 @@ fn escape_upper_controls(text: String) -> String {
     escaped
 }
 
-/// The word that stands for an enum's value in JSON. The other formats use it too, so that all agree.
+/// The word that stands for an enum's value in JSON. The other formats use it too, so that all
+/// agree.
 pub fn word(value: impl Serialize) -> String {
     match serde_json::to_value(value) {
         Ok(serde_json::Value::String(word)) => word,

@@ -9,6 +9,10 @@ use super::{DeviceInfo, PlatformInfo};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Slot(pub(crate) usize);
 
+impl Slot {
+    pub const FIRST: Self = Self(0);
+}
+
 /// A driver that was loaded again has no device in a slot where it had one before.
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
 #[error("the driver no longer lists this device")]

@@ -39,7 +39,8 @@ impl EditedText {
         self.lines.iter().flat_map(|line| [&line.text, "\n"]).collect()
     }
 
-    /// Returns the bytes to save for the edited text, in the file's encoding and with its line ends.
+    /// Returns the bytes to save for the edited text, in the file's encoding and with its line
+    /// ends.
     pub fn encode(&self, edited: &str) -> Vec<u8> {
         let text = self.restore_line_ends(edited);
         let body = if self.encoding == UTF_16LE {

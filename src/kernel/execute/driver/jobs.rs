@@ -7,7 +7,7 @@ use starpu_machine::helper::{Job, State};
 
 use super::error::JobError;
 use super::prepared::PreparedLaunch;
-use super::program::{Programs, Source};
+use super::program::{BuildLog, Programs, Source};
 use super::reflect;
 use crate::kernel::execute::fault::Activity;
 use crate::kernel::execute::kernel_info::KernelInfo;
@@ -33,8 +33,7 @@ pub struct Build {
 impl Job for Build {
     type Error = JobError;
     type Event = ();
-    /// The kernels, or the compiler's log.
-    type Output = Result<Vec<KernelInfo>, String>;
+    type Output = Result<Vec<KernelInfo>, BuildLog>;
 
     fn run(self, state: &mut State, _: &mut dyn FnMut(())) -> Result<Self::Output, JobError> {
         let compiled = state.get::<Programs>().get_or_build(&self.source)?;

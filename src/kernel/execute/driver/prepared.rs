@@ -37,7 +37,7 @@ struct Handle {
 impl PreparedLaunch {
     pub fn new(compiled: &Compiled, setup: LaunchSetup, is_traced: bool) -> Result<Self, JobError> {
         let program =
-            compiled.program.as_ref().map_err(|log| JobError::NotBuilt { log: log.clone() })?;
+            compiled.program.as_ref().map_err(|log| JobError::NotBuilt { log: log.0.clone() })?;
         let kernel = program.kernel(&setup.kernel)?;
         let device = compiled.device.clone();
         let mut memory = Vec::new();

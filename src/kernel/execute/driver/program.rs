@@ -41,13 +41,16 @@ impl OpenDevice {
     }
 }
 
+/// What the compiler said of a source that it rejected.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct BuildLog(pub String);
+
 /// A source, and what the driver made of it.
 pub struct Compiled {
     source: Source,
     /// The options as the driver got them.
     options: String,
-    /// The error is the compiler's log.
-    pub program: Result<Program, String>,
+    pub program: Result<Program, BuildLog>,
     pub device: Arc<OpenDevice>,
     /// These stay open because `options` names them by their descriptors.
     _folders: Vec<File>,
@@ -69,7 +72,8 @@ impl Compiled {
                 folders.push(open);
             }
         }
-        let program = device.context.build(&source.code, &options).map_err(|log| log.to_string());
+        let program =
+            device.context.build(&source.code, &options).map_err(|log| BuildLog(log.to_string()));
         Self { source: source.clone(), options, program, device, _folders: folders }
     }
 

@@ -3,7 +3,8 @@
 //! - `config`, `matrix`, `affinity` and `platform` each know the text of one kind of file.
 //!   `lines` has the syntax that they share.
 //! - `set` reads a whole set, whichever program wrote it, and `error` says what is wrong with one.
-//! - `layout` decides which version of StarPU the files are for, and how many NUMA nodes they count.
+//! - `layout` decides which version of StarPU the files are for, and how many NUMA nodes they
+//!   count.
 //! - `validity` holds the one rule for whether a stored set is valid for a machine.
 //! - `derive` makes the six files from measured links, and `preference` ranks NUMA nodes for it.
 

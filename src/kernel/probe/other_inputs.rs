@@ -1,14 +1,13 @@
-//! Runs a kernel that passed on other inputs, in search of what deserves a warning.
+//! Launches a kernel on other guesses, for what the model cannot tell.
 
 use std::cmp::Ordering;
 
-use starpu_machine::units::count;
-
-use super::compare;
-use super::result::CaseResult;
+use super::finding::Finding;
+use crate::kernel::check::changed_elements;
 use crate::kernel::data::{Fill, Number};
 use crate::kernel::execute::Executor;
 use crate::kernel::infer::{Argument, Meaning, Plan, Planner, Role};
+use crate::kernel::model::Kind;
 use crate::kernel::spec::Case;
 
 /// Other values to try in place of the guessed ones.
@@ -40,66 +39,21 @@ struct Writes {
     after: bool,
 }
 
-pub struct Probes<'a, 'b> {
-    pub executor: &'a mut Executor<'b>,
+pub struct OtherInputs<'a, 'b> {
+    pub executor: Executor<'b>,
+    /// The name of the executor's device.
+    pub device: &'a str,
     pub planner: Planner<'a>,
     pub case: &'a Case,
     /// The plan that passed, without its contents.
     pub plan: &'a Plan,
+    /// What the launches have come upon.
+    pub findings: &'a mut Vec<Finding>,
 }
 
-impl Probes<'_, '_> {
-    /// Says why a kernel that has outputs seems to have done nothing.
-    pub fn explain_unchanged_outputs(&mut self, result: &mut CaseResult) {
-        let arguments = &self.plan.arguments;
-        let has_printed = result.printed.as_ref().is_some_and(|text| !text.is_empty());
-        let had_effect = !result.changes.is_empty() || !result.matched.is_empty() || has_printed;
-        if had_effect || !arguments.iter().any(Argument::is_writable) {
-            return;
-        }
-        let zeroed = arguments.iter().find(|argument| {
-            argument.element.is_struct
-                && argument.guessed_values
-                && (argument.is_value() || argument.is_buffer())
-        });
-        if self.acts_on_other_guesses() {
-            result
-                .notes
-                .push("no output changed with these guesses, but it does with others".into());
-        } else if let Some(zeroed) = zeroed {
-            // No other values are safe to try in a struct whose fields are unknown.
-            result
-                .notes
-                .push(format!("no output changed, perhaps because {} is zeroed", zeroed.name));
-        } else {
-            result
-                .warnings
-                .push("no output changed: the kernel does nothing with these inputs".into());
-        }
-    }
-
-    /// Notes what this launch could not have shown.
-    pub fn note_blind_spots(&self, result: &mut CaseResult) {
-        let asked = self.planner.clues.dimensions();
-        let given = self.plan.size.global.len();
-        if asked > given {
-            let asked = count(asked, "dimension");
-            result.notes.push(format!("the code asks for {asked}, and the launch has {given}"));
-        }
-        let is_roomy = |argument: &&Argument| argument.is_buffer() && argument.guessed_count;
-        if self.executor.is_simulated()
-            && let Some(roomy) = self.plan.arguments.iter().find(is_roomy)
-        {
-            result.notes.push(format!(
-                "guessed lengths are roomy and hide small overruns; \
-                 give the real ones, as in '{}[COUNT]'",
-                roomy.name
-            ));
-        }
-    }
-
+impl OtherInputs<'_, '_> {
     /// A sound kernel may skip a border as wide as the launch, or act only on some values.
-    fn acts_on_other_guesses(&mut self) -> bool {
+    pub fn acts_on_other_guesses(&mut self) -> bool {
         let Plan { arguments, size, .. } = self.plan;
         if !arguments.iter().any(|argument| argument.guessed_values) {
             return false;
@@ -120,14 +74,14 @@ impl Probes<'_, '_> {
                 }
             };
             let mut writes = vec![Writes::default(); arguments.len()];
-            self.observe_writes(change, 0, &mut writes).is_some()
-                && writes.iter().any(|writes| writes.at || writes.after)
+            self.observe_writes(change, 0, &mut writes);
+            !self.findings.is_empty() || writes.iter().any(|writes| writes.at || writes.after)
         })
     }
 
     /// A roomy buffer hides `i <= n`. With more work-items than `n`, that shows as a write at `n`
-    /// and none after it. Returns `None` if this cannot be tried.
-    pub fn off_by_one(&mut self) -> Option<Vec<String>> {
+    /// and none after it. Returns `None` if this cannot be tried, or shows nothing.
+    pub fn off_by_one(&mut self) -> Option<()> {
         let Plan { arguments, size, .. } = self.plan;
         let bound_index = arguments.iter().position(|argument| argument.is_size)?;
         let bound = &arguments[bound_index];
@@ -139,6 +93,7 @@ impl Probes<'_, '_> {
             return None;
         }
         let mut writes = vec![Writes::default(); arguments.len()];
+        let mut tried = None;
         for round in 0..SEEDS {
             let change = |case: &mut Case| {
                 case.global = Some(vec![items]);
@@ -149,44 +104,43 @@ impl Probes<'_, '_> {
                         Some(Fill::single(Number::Integer(limit as i128)));
                 }
             };
-            self.observe_writes(change, limit, &mut writes)?;
+            tried = Some(self.observe_writes(change, limit, &mut writes)?);
         }
-        let suspects = arguments
+        let (buffer, _) = arguments
             .iter()
             .zip(writes)
-            .filter(|(_, writes)| writes.before && writes.at && !writes.after);
-        let warnings = suspects.map(|(buffer, _)| {
-            format!(
-                "with {0}={limit} it wrote {1}[{limit}], one past the count: \
-                 is a test against {0} off by one?",
-                bound.name, buffer.name
-            )
-        });
-        Some(warnings.collect())
+            .find(|(_, writes)| writes.before && writes.at && !writes.after)?;
+        let message = format!(
+            "with {}={limit} it writes {}[{limit}], one past the count",
+            bound.name, buffer.name
+        );
+        self.findings.push(Finding { kind: Kind::OffByOne, line: None, message, plan: tried? });
+        Some(())
     }
 
     /// Runs a variant of the case, and adds to each argument's `writes` where it was changed in
-    /// relation to the element at `boundary`. Returns `None` if the variant cannot be planned or
-    /// fails. Its inputs are not the user's, so that is no verdict on the case.
+    /// relation to the element at `boundary`. Returns the variant's plan, unless it cannot be
+    /// made or fails. Its inputs are not the user's, so a fault is a finding and no verdict.
     fn observe_writes(
         &mut self,
         change: impl FnOnce(&mut Case),
         boundary: usize,
         writes: &mut Vec<Writes>,
-    ) -> Option<()> {
+    ) -> Option<Plan> {
         if self.case.reads_a_stream() {
             return None;
         }
         let plan = self.planner.plan_with(self.case, change).ok()?;
-        let launch = plan.launch_for(self.executor);
+        if plan.danger().is_some() && !self.executor.is_isolated() {
+            return None;
+        }
+        let launch = plan.launch_for(&self.executor);
         let launched = self.executor.launch(&launch, |contents| {
             let mut writes = writes.clone();
             contents.for_each_chunk(|chunk| {
                 let Argument { data, element, .. } = &plan.arguments[chunk.argument];
                 let writes = &mut writes[chunk.argument];
-                for changed in
-                    compare::changed_elements(*element, &data[chunk.offset..], chunk.bytes)
-                {
+                for changed in changed_elements(*element, &data[chunk.offset..], chunk.bytes) {
                     match (chunk.offset / element.bytes() + changed).cmp(&boundary) {
                         Ordering::Less => writes.before = true,
                         Ordering::Equal => writes.at = true,
@@ -196,8 +150,14 @@ impl Probes<'_, '_> {
             })?;
             Ok(writes)
         });
-        *writes = launched.outcome.ok()?.read;
-        Some(())
+        match launched.outcome {
+            Ok(completed) => *writes = completed.read,
+            Err(fault) => {
+                self.findings.extend(Finding::of_fault(fault, plan, self.device));
+                return None;
+            }
+        }
+        Some(plan)
     }
 }
 

@@ -1,0 +1,337 @@
+//! Statements and calls. Each takes the work-items that reach it, and gives back those
+//! that go on.
+
+use lang_c::ast::{
+    BlockItem, Declarator, DerivedDeclarator, Expression, ForInitializer, FunctionDefinition,
+    Label, Statement, SwitchStatement,
+};
+use lang_c::span::Node;
+
+use super::memory::Space;
+use super::value::{Origin, Value};
+use super::{Column, Interpreter, Item, Result, Stop, Storage, Variable, unsupported};
+use crate::kernel::model::source::declarations::declared_name;
+
+const CALL_DEPTH_LIMIT: usize = 32;
+
+/// The work-items that have left the innermost loop, switch or function early.
+#[derive(Default)]
+pub struct Jumps {
+    breaking: Vec<Item>,
+    continuing: Vec<Item>,
+    /// The function's result for each of the group's work-items.
+    result: Option<Column>,
+}
+
+/// The parts of any of C's loops.
+struct Loop<'a> {
+    condition: Option<&'a Node<Expression>>,
+    step: Option<&'a Node<Expression>>,
+    body: &'a Node<Statement>,
+    tests_first: bool,
+}
+
+fn merged(mut items: Vec<Item>, mut others: Vec<Item>) -> Vec<Item> {
+    if !others.is_empty() {
+        items.append(&mut others);
+        items.sort_unstable();
+    }
+    items
+}
+
+impl<'a> Interpreter<'a> {
+    pub(super) fn call(
+        &mut self,
+        function: &'a FunctionDefinition,
+        arguments: Vec<Column>,
+        items: &[Item],
+    ) -> Result<Column> {
+        let names = &self.program.names;
+        let declarator = &function.declarator.node;
+        let result_type =
+            names.base_type(&function.specifiers).and_then(|base| names.derive(base, declarator));
+        let (Some(result_type), Some(parameters)) =
+            (result_type, self.program.parameters(function))
+        else {
+            return unsupported("an unknown type");
+        };
+        if self.calls == CALL_DEPTH_LIMIT {
+            return Err(Stop::TooLong);
+        } else if parameters.len() != arguments.len() {
+            return unsupported("an overloaded function");
+        }
+        let slots = result_type.slot_count();
+        self.spend(slots * self.group_size() / 8)?;
+        let result = Column {
+            values: vec![Value::unset(); slots * self.group_size()],
+            value_type: result_type,
+        };
+        let callers_jumps =
+            std::mem::replace(&mut self.jumps, Jumps { result: Some(result), ..Jumps::default() });
+        let callers_frame = std::mem::replace(&mut self.frame, self.variables.len());
+        let callers_statement = self.statement;
+        self.calls += 1;
+        for ((parameter, argument), declarator) in
+            parameters.into_iter().zip(arguments).zip(parameter_declarators(declarator))
+        {
+            let name = declared_name(&declarator.node).unwrap_or_default();
+            let argument = self.convert(argument, &parameter.parameter_type)?;
+            self.add_variable(
+                name,
+                parameter.parameter_type,
+                Space::Private,
+                declarator.span.start,
+            )?;
+            self.initialise(name, argument, items)?;
+        }
+        self.execute(&function.statement, items.to_vec())?;
+        self.calls -= 1;
+        self.variables.truncate(self.frame);
+        (self.frame, self.statement) = (callers_frame, callers_statement);
+
+        let all =
+            std::mem::replace(&mut self.jumps, callers_jumps).result.expect("it was set above");
+        let values =
+            items.iter().flat_map(|&item| &all.values[usize::from(item) * slots..][..slots]);
+        Ok(Column { values: values.copied().collect(), value_type: all.value_type })
+    }
+
+    fn enter(&mut self, site: usize) {
+        self.statement = site;
+        self.trace.statements_run.insert(site);
+    }
+
+    pub(super) fn execute(
+        &mut self,
+        statement: &'a Node<Statement>,
+        items: Vec<Item>,
+    ) -> Result<Vec<Item>> {
+        if items.is_empty() {
+            return Ok(items);
+        }
+        self.enter(statement.span.start);
+        let scope = self.variables.len();
+        let going_on = match &statement.node {
+            Statement::Compound(block) => {
+                block.iter().try_fold(items, |items, part| self.execute_part(part, items))?
+            }
+            Statement::Expression(expression) => {
+                if let Some(expression) = expression {
+                    self.evaluate(expression, &items)?;
+                }
+                items
+            }
+            Statement::If(branch) => {
+                let was_under_data = self.is_under_data;
+                let (taken, mut others) = self.partition(&branch.node.condition, &items)?;
+                let taken = self.execute(&branch.node.then_statement, taken)?;
+                if let Some(alternative) = &branch.node.else_statement {
+                    others = self.execute(alternative, others)?;
+                }
+                self.is_under_data = was_under_data;
+                merged(taken, others)
+            }
+            Statement::While(whole) => {
+                let (condition, body) = (Some(&*whole.node.expression), &whole.node.statement);
+                self.repeat(&Loop { condition, step: None, body, tests_first: true }, items)?
+            }
+            Statement::DoWhile(whole) => {
+                let (condition, body) = (Some(&*whole.node.expression), &whole.node.statement);
+                self.repeat(&Loop { condition, step: None, body, tests_first: false }, items)?
+            }
+            Statement::For(whole) => {
+                match &whole.node.initializer.node {
+                    ForInitializer::Declaration(declaration) => {
+                        self.declare(&declaration.node, false, &items)?
+                    }
+                    ForInitializer::Expression(expression) => {
+                        _ = self.evaluate(expression, &items)?
+                    }
+                    _ => {}
+                }
+                let (condition, step) =
+                    (whole.node.condition.as_deref(), whole.node.step.as_deref());
+                if let Some(step) = step {
+                    self.mark_counters(step);
+                }
+                self.repeat(
+                    &Loop { condition, step, body: &whole.node.statement, tests_first: true },
+                    items,
+                )?
+            }
+            Statement::Switch(switch) => self.switch(&switch.node, &items)?,
+            Statement::Labeled(labeled) => self.execute(&labeled.node.statement, items)?,
+            Statement::Break => {
+                self.jumps.breaking.extend(items);
+                Vec::new()
+            }
+            Statement::Continue => {
+                self.jumps.continuing.extend(items);
+                Vec::new()
+            }
+            Statement::Return(value) => {
+                if let Some(value) = value {
+                    self.give_back(value, &items)?;
+                }
+                Vec::new()
+            }
+            Statement::Goto(_) => return unsupported("goto"),
+            Statement::Asm(_) => return unsupported("assembly"),
+        };
+        self.variables.truncate(scope);
+        Ok(going_on)
+    }
+
+    fn execute_part(&mut self, part: &'a Node<BlockItem>, items: Vec<Item>) -> Result<Vec<Item>> {
+        match &part.node {
+            BlockItem::Statement(statement) => self.execute(statement, items),
+            BlockItem::Declaration(declaration) if !items.is_empty() => {
+                self.enter(part.span.start);
+                self.declare(&declaration.node, false, &items).map(|()| items)
+            }
+            _ => Ok(items),
+        }
+    }
+
+    fn give_back(&mut self, value: &'a Node<Expression>, items: &[Item]) -> Result<()> {
+        let value = self.evaluate(value, items)?;
+        let Some(mut result) = self.jumps.result.take() else { return Ok(()) };
+        let value = self.convert(value, &result.value_type)?;
+        for (&item, numbers) in items.iter().zip(value.each()) {
+            result.values[usize::from(item) * numbers.len()..][..numbers.len()]
+                .copy_from_slice(numbers);
+        }
+        self.jumps.result = Some(result);
+        Ok(())
+    }
+
+    /// The work-items for which a condition holds, and the others.
+    pub(super) fn partition(
+        &mut self,
+        condition: &'a Node<Expression>,
+        items: &[Item],
+    ) -> Result<(Vec<Item>, Vec<Item>)> {
+        let condition = self.evaluate(condition, items)?;
+        let (mut taken, mut others) = (Vec::new(), Vec::new());
+        for (&item, numbers) in items.iter().zip(condition.each()) {
+            self.require_set(&numbers[0]);
+            self.is_under_data |= numbers[0].origin.contains(Origin::DATA);
+            self.trace.branches_on_data |= self.is_under_data;
+            if numbers[0].is_true(condition.value_type.primitive()) {
+                &mut taken
+            } else {
+                &mut others
+            }
+            .push(item);
+        }
+        Ok((taken, others))
+    }
+
+    /// A loop's counter varies from its first value on, although that is a constant or a setting.
+    fn mark_counters(&mut self, step: &Node<Expression>) {
+        let words: Vec<&str> = self.program.words(step.span).collect();
+        let changes = |sign: &str| {
+            sign == "++"
+                || sign == "--"
+                || (sign.ends_with('=') && !matches!(sign, "==" | "<=" | ">=" | "!="))
+        };
+        for pair in words.windows(2) {
+            let name = if changes(pair[1]) {
+                pair[0]
+            } else if pair[0] == "++" || pair[0] == "--" {
+                pair[1]
+            } else {
+                continue;
+            };
+            let variable =
+                self.variables[self.frame..].iter_mut().rfind(|variable| variable.name == name);
+            if let Some(Variable { storage: Storage::Direct(values), .. }) = variable {
+                for value in values {
+                    *value = value.made_varying(Origin::COUNTER);
+                }
+            }
+        }
+    }
+
+    fn repeat(&mut self, parts: &Loop<'a>, mut items: Vec<Item>) -> Result<Vec<Item>> {
+        let (header, was_under_data) = (self.statement, self.is_under_data);
+        let outer_breaking = std::mem::take(&mut self.jumps.breaking);
+        let outer_continuing = std::mem::take(&mut self.jumps.continuing);
+        let mut tests = parts.tests_first;
+        while !items.is_empty() {
+            self.spend(0)?;
+            if let Some(condition) = parts.condition.filter(|_| tests) {
+                let (staying, leaving) = self.partition(condition, &items)?;
+                self.jumps.breaking.extend(leaving);
+                items = staying;
+            }
+            tests = true;
+            items = self.execute(parts.body, items)?;
+            items = merged(items, std::mem::take(&mut self.jumps.continuing));
+            self.statement = header;
+            if let Some(step) = parts.step.filter(|_| !items.is_empty()) {
+                self.evaluate(step, &items)?;
+            }
+        }
+        (self.jumps.continuing, self.is_under_data) = (outer_continuing, was_under_data);
+        Ok(merged(items, std::mem::replace(&mut self.jumps.breaking, outer_breaking)))
+    }
+
+    fn switch(&mut self, switch: &'a SwitchStatement, items: &[Item]) -> Result<Vec<Item>> {
+        let Statement::Compound(block) = &switch.statement.node else {
+            return unsupported("a switch without braces");
+        };
+        let chosen = self.evaluate(&switch.expression, items)?;
+        chosen.values.iter().for_each(|value| self.require_set(value));
+        let labels: Vec<_> = block.iter().map(|part| self.labels(part)).collect::<Result<_>>()?;
+        let entry_of = |label| labels.iter().position(|labels| labels.contains(&label));
+        let entries: Vec<_> = chosen
+            .values
+            .iter()
+            .map(|value| entry_of(Some(value.bits)).or(entry_of(None)))
+            .collect();
+        let entering = |entry| {
+            items
+                .iter()
+                .zip(&entries)
+                .filter(|(_, own)| **own == entry)
+                .map(|(item, _)| *item)
+                .collect()
+        };
+
+        let outer_breaking = std::mem::replace(&mut self.jumps.breaking, entering(None));
+        let mut running = Vec::new();
+        for (place, part) in block.iter().enumerate() {
+            running = self.execute_part(part, merged(running, entering(Some(place))))?;
+        }
+        Ok(merged(running, std::mem::replace(&mut self.jumps.breaking, outer_breaking)))
+    }
+
+    /// The cases that lead to a part of a switch. `None` is `default`.
+    fn labels(&self, part: &Node<BlockItem>) -> Result<Vec<Option<i64>>> {
+        let mut labels = Vec::new();
+        let BlockItem::Statement(first) = &part.node else { return Ok(labels) };
+        let mut statement = first;
+        while let Statement::Labeled(labeled) = &statement.node {
+            match &labeled.node.label.node {
+                Label::Default => labels.push(None),
+                Label::Case(value)
+                    if let Some(value) = self.program.names.evaluate(&value.node) =>
+                {
+                    labels.push(Some(value))
+                }
+                _ => return unsupported("an unusual label"),
+            }
+            statement = &labeled.node.statement;
+        }
+        Ok(labels)
+    }
+}
+
+fn parameter_declarators(function: &Declarator) -> impl Iterator<Item = &Node<Declarator>> {
+    let lists = function.derived.iter().filter_map(|part| match &part.node {
+        DerivedDeclarator::Function(list) => Some(&list.node.parameters),
+        _ => None,
+    });
+    lists.flatten().filter_map(|parameter| parameter.node.declarator.as_ref())
+}

@@ -1,0 +1,165 @@
+//! The numbers that a caller passes to a kernel, and what each is for.
+
+use crate::kernel::model::names::{self, Named};
+use crate::kernel::model::run::trace::Uses;
+use crate::kernel::model::run::value::Inputs;
+use crate::kernel::model::source::Parameter;
+use crate::kernel::model::source::types::{INT, Primitive, Type};
+
+/// A struct behind a pointer that has more numbers than this is data, and not the kernel's
+/// settings.
+const MAX_SETTINGS: usize = 64;
+pub const IMAGE_SIDES: [&str; 3] = ["width", "height", "depth"];
+
+/// A scalar argument, a vector's lane, a struct's field, or one side of the kernel's images.
+#[derive(Clone, Debug)]
+pub struct Input {
+    /// Like `n`, `params.gain` or `size.s0`.
+    pub name: String,
+    /// `None` for a side of the images, which all have the same size.
+    pub parameter: Option<usize>,
+    /// Where it lies in its argument, in bytes.
+    pub offset: usize,
+    pub primitive: Primitive,
+    pub role: Role,
+    /// The axis whose work-items it limits.
+    pub axis: Option<usize>,
+    /// Values that depend on it carry this bit. Floats have none, nor do integers after the 64th.
+    pub(in crate::kernel::model) bit: Inputs,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    /// A count that limits an index or a loop.
+    Size,
+    /// The distance between rows, which must be at least as long as a row.
+    Stride,
+    Offset,
+    /// A radius, a border or a pivot's index, which must be well below the sizes.
+    Small,
+    /// An integer that takes no part in any index, such as a mode.
+    Switch,
+    Real,
+}
+
+impl Input {
+    pub fn is_in(&self, inputs: Inputs) -> bool {
+        self.bit & inputs != 0
+    }
+
+    /// The nearest value that its type holds.
+    pub fn fitted(&self, value: f64) -> f64 {
+        let bits = 8 * self.primitive.bytes() as i32;
+        match self.primitive {
+            Primitive::Bool => value.clamp(0.0, 1.0),
+            Primitive::Signed(_) => value.min(2f64.powi(bits - 1) - 1.0),
+            Primitive::Unsigned(_) => value.min(2f64.powi(bits) - 1.0),
+            Primitive::Float(_) => value,
+        }
+    }
+
+    /// What the code does with an integer counts for more than its name.
+    pub(super) fn role_by(&self, uses: &Uses) -> Role {
+        let is = |inputs| self.is_in(inputs);
+        let is_added = is(uses.addend | uses.subtrahend | uses.subscript);
+        let is_in_index = is(uses.index | uses.limit);
+        match names::meaning(&self.name) {
+            _ if self.primitive.is_float() => Role::Real,
+            _ if self.parameter.is_none() => Role::Size,
+            _ if is(uses.exponent) => Role::Small,
+            Named::Small => Role::Small,
+            Named::Offset if is(uses.factor) && !is(uses.addend) => Role::Stride,
+            Named::Offset => Role::Offset,
+            Named::Stride if !is(uses.limit) => Role::Stride,
+            Named::Size if is(uses.factor) && !is(uses.limit | uses.divisor | uses.edge) => {
+                Role::Stride
+            }
+            Named::Size => Role::Size,
+            _ if is(uses.bitwise) && is_in_index && !is(uses.lane_limit) => Role::Small,
+            _ if is(uses.negated | uses.subtrahend)
+                && is_in_index
+                && !(is(uses.limit)
+                    && is(uses.factor)
+                    && is(uses.lane_limit)
+                    && !is(uses.negated)) =>
+            {
+                Role::Small
+            }
+            _ if is(uses.limit) && (is(uses.factor) || !is_added) => Role::Size,
+            _ if is(uses.divisor) && is_in_index => Role::Size,
+            _ if is(uses.factor) && is(uses.index) => Role::Stride,
+            _ if is_in_index => Role::Small,
+            _ => Role::Switch,
+        }
+    }
+}
+
+/// `words` are the tokens of the kernel's body.
+pub fn of_parameters(parameters: &[Parameter], words: &[&str]) -> Vec<Input> {
+    let mut inputs = Vec::new();
+    for (place, parameter) in parameters.iter().enumerate() {
+        let passed = match &parameter.parameter_type {
+            Type::Pointer(target)
+                if !parameter.is_local && holds_settings(&parameter.name, target, words) =>
+            {
+                target
+            }
+            Type::Pointer(_) | Type::Image | Type::Opaque => continue,
+            passed => passed,
+        };
+        let named = names_of_numbers(&parameter.name, passed).into_iter().zip(passed.slots());
+        inputs.extend(
+            named.map(|(name, slot)| new_input(name, Some(place), slot.offset, slot.primitive)),
+        );
+    }
+    if words.iter().any(|word| word.starts_with("get_image_")) {
+        inputs
+            .extend(IMAGE_SIDES.map(|side| new_input(format!("the image's {side}"), None, 0, INT)));
+    }
+    let integers = inputs.iter_mut().filter(|input| !input.primitive.is_float());
+    integers.zip(0..Inputs::BITS).for_each(|(input, place)| input.bit = 1 << place);
+    for input in &mut inputs {
+        input.role = input.role_by(&Uses::default());
+    }
+    inputs
+}
+
+fn new_input(name: String, parameter: Option<usize>, offset: usize, primitive: Primitive) -> Input {
+    Input { name, parameter, offset, primitive, role: Role::Switch, axis: None, bit: 0 }
+}
+
+/// Whether a pointer is to one struct that is only read, as in `params->n`.
+fn holds_settings(name: &str, target: &Type, words: &[&str]) -> bool {
+    let mut uses =
+        (0..words.len()).filter(|&place| words[place] == name).map(|place| &words[place + 1..]);
+    let reads_first = |after: &[&str]| match after {
+        ["->", _, next, ..] | ["[", "0", "]", ".", _, next, ..] => {
+            !matches!(*next, "=" | "+=" | "-=" | "++")
+        }
+        ["[", "0", ..] => true,
+        [next, ..] => !matches!(*next, "[" | "+"),
+        [] => true,
+    };
+    matches!(target, Type::Struct(_))
+        && target.slot_count() <= MAX_SETTINGS
+        && uses.all(reads_first)
+}
+
+fn names_of_numbers(name: &str, whole: &Type) -> Vec<String> {
+    match whole {
+        Type::Number(_, lanes @ 2..) => {
+            (0..*lanes).map(|lane| format!("{name}.s{lane:x}")).collect()
+        }
+        Type::Array(element, count) => (0..*count)
+            .flat_map(|index| names_of_numbers(&format!("{name}[{index}]"), element))
+            .collect(),
+        Type::Struct(layout) => layout
+            .fields
+            .iter()
+            .flat_map(|field| {
+                names_of_numbers(&format!("{name}.{}", field.name), &field.field_type)
+            })
+            .collect(),
+        _ => vec![name.into()],
+    }
+}
