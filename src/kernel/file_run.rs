@@ -83,8 +83,12 @@ impl FileRun<'_> {
             for kernel in kernels_to_run(case, &mut runs) {
                 let Studied { study, probed } =
                     studies.entry(kernel.name.clone()).or_insert_with(|| {
-                        let first = &kernel.targets[0];
-                        let study = studies::study(&program, runs[first.device].kernel(first));
+                        let built: Vec<_> = kernel
+                            .targets
+                            .iter()
+                            .map(|target| runs[target.device].kernel(target))
+                            .collect();
+                        let study = studies::study(&program, &built);
                         Studied { study, probed: Probed::default() }
                     });
                 let clues = code.clues(&kernel.name, study.as_ref().ok());

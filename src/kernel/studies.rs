@@ -38,13 +38,19 @@ pub fn read(suite: &Suite, device: &View) -> Result<Program, Unfollowed> {
     })?)
 }
 
+/// `kernels` are what each device made of one kernel. There is at least one.
 pub fn study<'a>(
     program: &'a Result<Program, Unfollowed>,
-    kernel: &KernelInfo,
+    kernels: &[&KernelInfo],
 ) -> Result<Study<'a>, Unfollowed> {
     let program = program.as_ref().map_err(Clone::clone)?;
-    let study = Study::new(program, &kernel.signature.name, kernel.signature.required_group)?;
-    if agrees_with_driver(&study, kernel) { Ok(study) } else { Err(Unfollowed::Declaration) }
+    let signature = &kernels[0].signature;
+    let study = Study::new(program, &signature.name, signature.required_group)?;
+    if kernels.iter().all(|kernel| agrees_with_driver(&study, kernel)) {
+        Ok(study)
+    } else {
+        Err(Unfollowed::Declaration)
+    }
 }
 
 /// A compiler's own macros, or an attribute such as `packed`, can give it another declaration.

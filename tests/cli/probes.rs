@@ -260,3 +260,35 @@ fn a_bug_in_a_header_is_placed_there() {
         "{suspicion}"
     );
 }
+
+#[test]
+fn less_common_c_is_followed_rightly() {
+    let lab = lab_with(
+        r"typedef struct Pair Pair; struct Pair { int n; };
+          constant int LENGTH = 8;
+          kernel void shadows(global int *x) { const int LENGTH = 2; x[get_global_id(0)] = LENGTH; }
+          kernel void forward(global int *x, Pair p) {
+            int i = get_global_id(0), kept[LENGTH];
+            kept[7] = 9;
+            if (i < p.n) x[i + '\n' - 10 + '\0'] = kept['\a']; }
+          kernel void picked(global const int *key, global int *found) {
+            switch (key[get_global_id(0)]) { case 9: case 0: *found = get_global_id(0); } }",
+    );
+    let results = &lab.json("run-kernel k.cl --strict", 0)["results"];
+    assert_eq!(
+        (&results[1]["notes"], &results[1]["changes"][0]["elements"]),
+        (&json!([]), &json!(256))
+    );
+}
+
+#[test]
+fn a_declaration_that_differs_between_devices_is_not_taken_from_the_model() {
+    let lab = lab_with(
+        "kernel void k(global int *x\n#ifndef POCL_DEVICE_ADDRESS_BITS\n, int step\n#endif\n) {
+           x[get_global_id(0)] = 9; }",
+    );
+    lab.oclgrind()
+        .run("run-kernel k.cl -d oclgrind -d pthread --strict")
+        .exits(0)
+        .says("unchecked");
+}

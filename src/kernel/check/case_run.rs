@@ -92,6 +92,10 @@ impl CaseRun<'_> {
 
         let mut outputs = Vec::new();
         let checked = self.check(&plan, &mut outputs);
+        if plan.danger().is_some() {
+            // Such a launch may have damaged its process, even if it survived.
+            self.executor.helper.discard();
+        }
         // Probes make their own inputs, and these need not take memory meanwhile.
         plan.release_contents();
         let mut symptoms = Vec::new();
@@ -160,8 +164,8 @@ impl CaseRun<'_> {
             return Ok(());
         };
         let message = format!(
-            "at {} it would reach {}, so it was not launched on a device that others may use",
-            danger.line, danger.what
+            "at {} {}, so it was not launched on a device that others may use",
+            danger.line, danger.message
         );
         let hint = "--check-memory runs it on Oclgrind; if an assumed size is the cause, state it";
         Err(Judgement { hint: Some(hint.into()), ..Judgement::new(Verdict::OutOfBounds, message) })

@@ -7,7 +7,7 @@ use regex_lite::Regex;
 
 use crate::kernel::data::Scalar;
 use crate::kernel::model::names::{self, Named};
-use crate::kernel::model::{Input, Role, Study};
+use crate::kernel::model::{Input, Purpose, Study};
 
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?s)//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|\w+|\S"#).expect("a valid pattern")
@@ -155,12 +155,14 @@ impl Clues<'_> {
                 _ => Meaning::Other,
             };
         };
-        match input.role {
-            Role::Size | Role::Stride if is_named_size || input.axis.is_some() => Meaning::Size,
-            Role::Size if study.limits_only_loops(input) => Meaning::LoopSize,
-            Role::Size => Meaning::InnerSize,
-            Role::Offset => Meaning::Offset,
-            Role::Stride | Role::Small | Role::Switch | Role::Real => Meaning::Other,
+        match input.purpose {
+            Purpose::Size | Purpose::Stride if is_named_size || input.axis.is_some() => {
+                Meaning::Size
+            }
+            Purpose::Size if study.limits_only_loops(input) => Meaning::LoopSize,
+            Purpose::Size => Meaning::InnerSize,
+            Purpose::Offset => Meaning::Offset,
+            Purpose::Stride | Purpose::Small | Purpose::Switch | Purpose::Real => Meaning::Other,
         }
     }
 }

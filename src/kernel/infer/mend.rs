@@ -7,7 +7,7 @@ use super::fields;
 use super::guess::{GUESSED_FLOAT, LOOP_SIZE, ROOMY_BYTES};
 use super::launch_size::{self, LaunchSize};
 use crate::kernel::data::{Element, Fill, Number};
-use crate::kernel::model::{self, Forecast, Freedom, Input, ROW_LENGTH, Situation, Study};
+use crate::kernel::model::{Forecast, Freedom, Input, Purpose, ROW_LENGTH, Situation, Study};
 use crate::kernel::spec::Case;
 
 pub struct Mending<'a> {
@@ -134,14 +134,14 @@ impl Mending<'_> {
                 argument.fill.generate(argument.element, Some(1), argument.seed, &mut Vec::new());
             return data.ok().and_then(|data| fields::read(input, &data)).unwrap_or(0.0);
         }
-        input.fitted(match input.role {
-            model::Role::Size if self.study.limits_only_loops(input) => LOOP_SIZE.into(),
-            model::Role::Size | model::Role::Stride => {
+        input.fitted(match input.purpose {
+            Purpose::Size if self.study.limits_only_loops(input) => LOOP_SIZE.into(),
+            Purpose::Size | Purpose::Stride => {
                 size.problem[input.axis.unwrap_or(0).min(size.problem.len() - 1)] as f64
             }
-            model::Role::Offset => 0.0,
-            model::Role::Small | model::Role::Switch => 1.0,
-            model::Role::Real => GUESSED_FLOAT,
+            Purpose::Offset => 0.0,
+            Purpose::Small | Purpose::Switch => 1.0,
+            Purpose::Real => GUESSED_FLOAT,
         })
     }
 
@@ -154,7 +154,7 @@ impl Mending<'_> {
         let has_sizes = has_lengths
             || arguments.iter().any(|argument| argument.is_size && !argument.guessed_values);
         let is_free = |input: &Input| {
-            let is_size = matches!(input.role, model::Role::Size | model::Role::Stride);
+            let is_size = matches!(input.purpose, Purpose::Size | Purpose::Stride);
             let is_open =
                 input.parameter.is_some_and(|index| self.is_open(index, &arguments[index]));
             is_open && !is_expected && !(is_size && has_lengths)

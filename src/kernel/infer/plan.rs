@@ -27,10 +27,9 @@ pub struct Plan {
     pub forecast: Option<Forecast>,
 }
 
-/// An access far outside a buffer.
+/// An access far outside a buffer, or outside a local or private array.
 pub struct Danger {
-    /// Like `x[900000], far outside its 65536 elements`.
-    pub what: String,
+    pub message: String,
     pub line: Line,
 }
 
@@ -77,21 +76,23 @@ impl Plan {
         {
             return None;
         }
-        forecast.reaches.iter().filter(|(index, _)| self.arguments[**index].is_buffer()).find_map(
-            |(&index, reach)| {
-                let Argument { name, element, count, .. } = &self.arguments[index];
-                let (element_bytes, zone) = (element.bytes() as i64, GUARD_BYTES as i64);
-                let end = *count as i64 * element_bytes + zone;
-                let stray = [reach.certain.0, reach.certain.1]
-                    .into_iter()
-                    .find(|byte| !(-zone..end).contains(byte))?;
-                let what = format!(
-                    "{name}[{}], far outside its {count} elements",
-                    stray.div_euclid(element_bytes)
-                );
-                Some(Danger { what, line: reach.line.clone()? })
-            },
-        )
+        if let Some(stray) = forecast.strays.first() {
+            return Some(Danger { message: stray.message.clone(), line: stray.line.clone() });
+        }
+        let mut buffers =
+            forecast.reaches.iter().filter(|(index, _)| self.arguments[**index].is_buffer());
+        buffers.find_map(|(&index, reach)| {
+            let Argument { name, element, count, .. } = &self.arguments[index];
+            let (element_bytes, zone) = (element.bytes() as i64, GUARD_BYTES as i64);
+            let guarded = -zone..*count as i64 * element_bytes + zone;
+            let (first, last) = reach.certain;
+            let stray = [first, last]
+                .into_iter()
+                .find(|byte| !guarded.contains(byte))?
+                .div_euclid(element_bytes);
+            let message = format!("it reaches {name}[{stray}], far outside its {count} elements");
+            Some(Danger { message, line: reach.line.clone()? })
+        })
     }
 
     /// Describes everything that was guessed.

@@ -21,7 +21,7 @@ pub use run::ROW_LENGTH;
 pub use source::types::Primitive;
 pub use source::{Line, Program, Sources};
 pub use study::suspicion::{Kind, Suspicion};
-pub use study::{Forecast, Freedom, Input, Role, Situation, Study, Unfollowed};
+pub use study::{Forecast, Freedom, Input, Purpose, Situation, Study, Unfollowed};
 
 /// The model recurses as deeply as a kernel's expressions nest, so it is run on a stack of this
 /// size. Only the part that is touched takes memory.

@@ -56,8 +56,8 @@ impl Finding {
         Some(Self { kind, line, message, plan })
     }
 
-    /// With `has_oclgrind`, the command runs there, where more shows and nothing can be harmed.
-    pub fn suspected(&self, suite: &Suite, has_oclgrind: bool) -> Suspected {
+    /// `device_flag` picks the device that the command is to run on.
+    pub fn suspected(&self, suite: &Suite, device_flag: Option<&str>) -> Suspected {
         let mut line = self.line.clone();
         if let Some(line) = &mut line {
             line.header.take_if(|file| *file == suite.code_file);
@@ -73,12 +73,12 @@ impl Finding {
                 .to_string(),
             line: line.map(|line| line.number),
             message: format!("{}{place}: {}", self.kind, self.message),
-            command: command(suite, &self.plan, has_oclgrind),
+            command: command(suite, &self.plan, device_flag),
         }
     }
 }
 
-fn command(suite: &Suite, plan: &Plan, has_oclgrind: bool) -> String {
+fn command(suite: &Suite, plan: &Plan, device_flag: Option<&str>) -> String {
     let mut words = vec![
         "starpu run-kernel".into(),
         file_word(&suite.code_file),
@@ -96,7 +96,8 @@ fn command(suite: &Suite, plan: &Plan, has_oclgrind: bool) -> String {
     if !suite.build_options.trim().is_empty() {
         words.push(format!("--build-options {}", quote(suite.build_options.trim())));
     }
-    words.push(if has_oclgrind { "--strict --check-memory" } else { "--strict" }.into());
+    words.push("--strict".into());
+    words.extend(device_flag.map(String::from));
     words.join(" ")
 }
 

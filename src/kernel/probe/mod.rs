@@ -2,10 +2,12 @@
 //!
 //! The model's review does most of the work, and `awkward` repeats it on a real driver. For a
 //! kernel that the model cannot follow, `other_inputs` launches variants of the case. Risky inputs
-//! go to a `stand_in`, and each `finding` becomes a warning.
+//! go to a `stand_in`, and each `finding` becomes a warning. `idle` explains a launch that did
+//! nothing.
 
 mod awkward;
 mod finding;
+mod idle;
 mod other_inputs;
 mod stand_in;
 
@@ -14,14 +16,15 @@ use starpu_machine::units::count;
 
 use awkward::Awkward;
 use finding::Finding;
+pub use idle::was_idle;
 use other_inputs::OtherInputs;
 pub use stand_in::StandIn;
 use stand_in::Tried;
 
 use super::check::{CaseResult, Suspected, Symptom, Verdict};
 use super::execute::Executor;
-use super::infer::{Argument, Clues, Plan, Planner};
-use super::model::{Kind, Role, Study, Unfollowed};
+use super::infer::{Clues, Plan, Planner};
+use super::model::{Kind, Purpose, Study, Unfollowed};
 use super::spec::Case;
 
 /// A plan with more work-items than this would keep Oclgrind busy for seconds.
@@ -72,7 +75,7 @@ pub fn note_limits(plan: &Plan, clues: &Clues, result: &mut CaseResult) {
     if let Some((study, forecast)) = clues.study.zip(plan.forecast.as_ref()) {
         let inputs = study.inputs.iter().zip(&forecast.situation.values);
         let degenerate = inputs.filter(|(input, value)| {
-            input.role == Role::Size && input.parameter.is_some() && **value <= 1.0
+            input.purpose == Purpose::Size && input.parameter.is_some() && **value <= 1.0
         });
         let sizes: Vec<_> =
             degenerate.map(|(input, value)| format!("{}={value}", input.name)).collect();
@@ -85,20 +88,15 @@ pub fn note_limits(plan: &Plan, clues: &Clues, result: &mut CaseResult) {
     }
 }
 
-/// Whether a kernel that has outputs seems to have done nothing.
-pub fn was_idle(plan: &Plan, result: &CaseResult) -> bool {
-    let has_printed = result.printed.as_ref().is_some_and(|text| !text.is_empty());
-    let had_effect = !result.changes.is_empty() || !result.matched.is_empty() || has_printed;
-    result.verdict == Verdict::Pass
-        && !had_effect
-        && plan.arguments.iter().any(Argument::is_writable)
-}
-
 impl Probe<'_, '_> {
     pub fn run(&mut self, known: &mut Known, symptoms: &[Symptom], result: &mut CaseResult) {
         // Where the driver refused the launch, or the kernel hangs, other inputs would fare no
         // better.
         if matches!(result.verdict, Verdict::LaunchError | Verdict::Timeout) {
+            return;
+        }
+        // Without the model, the probes are variants of a case that passed.
+        if result.verdict != Verdict::Pass && known.unfollowed.is_some() {
             return;
         }
         let outcome = known
@@ -126,17 +124,20 @@ impl Probe<'_, '_> {
     }
 
     fn suspected(&self, finding: &Finding) -> Suspected {
-        finding.suspected(self.executor.suite, self.has_oclgrind())
+        // A command that is pasted must not take known bad inputs to a GPU either.
+        let stand_in = self
+            .stand_in
+            .as_ref()
+            .filter(|stand_in| stand_in.is_oclgrind() || !self.executor.is_isolated());
+        finding.suspected(self.executor.suite, stand_in.map(|stand_in| stand_in.flag.as_str()))
     }
 
     fn probe_kernel(&mut self, unfollowed: Option<&Unfollowed>, verdict: Verdict) -> Outcome {
         let mut notes = Vec::new();
         let findings = match (self.planner.clues.study, unfollowed) {
             (Some(study), _) => self.review(study, verdict, &mut notes),
-            (None, Some(why)) if verdict == Verdict::Pass => {
-                self.probe_without_model(why, &mut notes)
-            }
-            (None, _) => Vec::new(),
+            (None, Some(why)) => self.probe_without_model(why, &mut notes),
+            (None, None) => Vec::new(),
         };
         Outcome {
             suspicions: findings.iter().map(|finding| self.suspected(finding)).collect(),
@@ -209,66 +210,18 @@ impl Probe<'_, '_> {
 
     /// What concerns this case's own inputs: an array that they overrun, or their doing nothing.
     fn probe_case(&mut self, result: &mut CaseResult) -> Vec<Finding> {
-        let (planner, case, plan) = (self.planner, self.case, self.plan);
+        let plan = self.plan;
         if let Some(stray) = plan.forecast.iter().flat_map(|forecast| &forecast.strays).next() {
             return vec![Finding::of_suspicion(stray, plan.clone())];
         } else if let Some(danger) = plan.danger() {
-            // The launch survived only by luck, and may have damaged its process.
-            self.executor.helper.discard();
-            let message = format!("it reaches {}", danger.what);
             return vec![Finding {
                 kind: Kind::OutOfBounds,
                 line: Some(danger.line),
-                message,
+                message: danger.message,
                 plan: plan.clone(),
             }];
-        } else if !was_idle(plan, result) {
-            return Vec::new();
         }
-        let mut findings = Vec::new();
-        let (executor, device) =
-            match self.stand_in.as_deref_mut().filter(|_| !self.executor.is_isolated()) {
-                Some(stand_in) => {
-                    let name = stand_in.name.clone();
-                    (stand_in.executor(&self.executor, false), name)
-                }
-                None => (
-                    Executor { helper: &mut *self.executor.helper, ..self.executor },
-                    self.device.info.name.clone(),
-                ),
-            };
-        let acts =
-            OtherInputs { executor, device: &device, planner, case, plan, findings: &mut findings }
-                .acts_on_other_guesses();
-        let is_zeroed = |argument: &&Argument| {
-            argument.element.is_struct
-                && argument.guessed_values
-                && argument.guessed_fields.is_none()
-                && (argument.is_value() || argument.is_buffer())
-        };
-        let may_act = |study: &Study| {
-            study.can_change_output.get()
-                || study.inputs.iter().any(|input| input.role == Role::Switch)
-        };
-        if acts {
-            result
-                .notes
-                .push("no output changed with these guesses, but it does with others".into());
-        } else if planner.clues.study.is_some_and(may_act) {
-            result
-                .notes
-                .push("no output changed with these inputs; state some that it acts on".into());
-        } else if let Some(zeroed) = plan.arguments.iter().find(is_zeroed) {
-            // No other values are safe to try in a struct whose fields are unknown.
-            result
-                .notes
-                .push(format!("no output changed, perhaps because {} is zeroed", zeroed.name));
-        } else {
-            result
-                .warnings
-                .push("no output changed: the kernel does nothing with these inputs".into());
-        }
-        findings
+        if was_idle(plan, result) { self.explain_idleness(result) } else { Vec::new() }
     }
 
     /// A symptom whose cause has been found is left out, since it would suggest another.

@@ -60,7 +60,7 @@ impl OtherInputs<'_, '_> {
         }
         let may_widen =
             arguments.iter().all(|argument| argument.guessed_values) && size.global.len() == 2;
-        OTHER_GUESSES.iter().any(|guess| {
+        for guess in &OTHER_GUESSES {
             let planner = self.planner;
             let change = |case: &mut Case| {
                 if may_widen {
@@ -75,8 +75,13 @@ impl OtherInputs<'_, '_> {
             };
             let mut writes = vec![Writes::default(); arguments.len()];
             self.observe_writes(change, 0, &mut writes);
-            !self.findings.is_empty() || writes.iter().any(|writes| writes.at || writes.after)
-        })
+            if writes.iter().any(|writes| writes.at || writes.after) {
+                return true;
+            } else if !self.findings.is_empty() {
+                break;
+            }
+        }
+        false
     }
 
     /// A roomy buffer hides `i <= n`. With more work-items than `n`, that shows as a write at `n`

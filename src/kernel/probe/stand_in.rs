@@ -20,6 +20,8 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 /// It has a helper of its own, which starts at the first launch.
 pub struct StandIn {
     pub name: String,
+    /// The flag with which a user runs a kernel there.
+    pub flag: String,
     kind: DeviceKind,
     slot: Slot,
     helper: Helper,
@@ -40,6 +42,7 @@ impl StandIn {
         let tracking_helper = Some(Helper::child(variables));
         Self {
             name: "Oclgrind".into(),
+            flag: "--check-memory".into(),
             kind: DeviceKind::Simulator,
             slot: Slot::FIRST,
             helper,
@@ -51,6 +54,7 @@ impl StandIn {
         let helper = Helper::child(registry::variables_to_load_only(library));
         Self {
             name: "the CPU".into(),
+            flag: format!("--device {}", device.card.index()),
             kind: DeviceKind::Cpu,
             slot: device.slot,
             helper,

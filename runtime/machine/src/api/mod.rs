@@ -12,7 +12,7 @@
 mod backends;
 mod device;
 mod discovery;
-mod driver;
+mod driver_health;
 mod exclusion;
 mod listing;
 mod memory;
@@ -25,7 +25,7 @@ pub(crate) use backends::{BACKENDS, Backend};
 pub use backends::{DeviceAddress, List};
 pub use device::{DeviceInfo, DeviceKind, PlatformInfo};
 pub use discovery::{Discovery, Survey, WorkerLimits};
-pub use driver::{Driver, DriverProblem, DriverStatus, Unregistered};
+pub use driver_health::{Driver, DriverProblem, DriverStatus, Unregistered};
 pub use exclusion::Exclusion;
 pub use listing::{DeviceGone, ListedDevice, ListedPlatform, Listing, Slot};
 pub use memory::Memory;

@@ -10,7 +10,7 @@ use super::strides::wrong_stride;
 use crate::kernel::model::run::{Contents, Coverage};
 use crate::kernel::model::study::suspicion::Suspicion;
 use crate::kernel::model::study::trial::Trial;
-use crate::kernel::model::study::{Role, Study};
+use crate::kernel::model::study::{Purpose, Study};
 
 const WIDE_BORDER: f64 = 16.0;
 
@@ -19,7 +19,7 @@ impl Study<'_> {
         let mut suspicions = self.compare_extents(recipe, first);
         // A border may have to be wider than was guessed.
         if !suspicions.is_empty()
-            && let Some(wider) = self.with_all(recipe, Role::Small, WIDE_BORDER)
+            && let Some(wider) = self.with_all(recipe, Purpose::Small, WIDE_BORDER)
         {
             let trial = self.attempt(&wider, Round::First, Contents::Positive);
             let mut faulty = self.compare_extents(&wider, &trial);
@@ -40,7 +40,7 @@ impl Study<'_> {
 
     /// A finding must show with larger sizes too, and with sizes that are a little less.
     fn compare_extents(&self, recipe: &Recipe, first: &Trial) -> Vec<Suspicion> {
-        let has_sizes = self.with_role(Role::Size).next().is_some();
+        let has_sizes = self.with_purpose(Purpose::Size).next().is_some();
         let second = has_sizes.then(|| self.attempt(recipe, Round::Second, Contents::Positive));
         let nudged = self.takes_any_size().then(|| {
             self.try_out(
@@ -85,7 +85,9 @@ impl Study<'_> {
     /// The recipe with its sizes in the opposite order, if that is another.
     fn reversed(&self, recipe: &Recipe) -> Option<Recipe> {
         let sizing = match recipe.sizing {
-            _ if !self.takes_any_size() || self.with_role(Role::Size).count() < 2 => return None,
+            _ if !self.takes_any_size() || self.with_purpose(Purpose::Size).count() < 2 => {
+                return None;
+            }
             Sizing::Ordinary => Sizing::Reversed,
             Sizing::Reversed => Sizing::Ordinary,
             Sizing::Tiny | Sizing::Ample | Sizing::Even => return None,

@@ -2,30 +2,36 @@
 
 use crate::kernel::model::names::{self, Named};
 use crate::kernel::model::run::trace::{AccessKey, Accesses};
-use crate::kernel::model::run::value::Origin;
+use crate::kernel::model::run::value::Provenance;
 use crate::kernel::model::study::suspicion::{Kind, Suspicion, verb};
 use crate::kernel::model::study::trial::Trial;
-use crate::kernel::model::study::{Input, Role, Study};
+use crate::kernel::model::study::{Input, Purpose, Study};
 
 type Access<'a> = (&'a AccessKey, &'a Accesses);
 
-pub struct Heed<'a> {
+pub struct IgnoredInputs<'a> {
     pub study: &'a Study<'a>,
     pub trial: &'a Trial,
 }
 
-impl Heed<'_> {
+impl IgnoredInputs<'_> {
     pub fn suspicions(&self) -> Vec<Suspicion> {
         let mut found: Vec<_> =
             (0..self.study.dimensions).find_map(|axis| self.unguarded(axis)).into_iter().collect();
         found.extend(
-            self.study.with_role(Role::Offset).filter_map(|(place, _)| self.ignored_offset(place)),
+            self.study
+                .with_purpose(Purpose::Offset)
+                .filter_map(|(place, _)| self.ignored_offset(place)),
         );
         found.extend(
-            self.study.with_role(Role::Switch).find_map(|(_, input)| self.ignored_origin(input)),
+            self.study
+                .with_purpose(Purpose::Switch)
+                .find_map(|(_, input)| self.ignored_origin(input)),
         );
         found.extend(
-            self.study.with_role(Role::Stride).find_map(|(_, stride)| self.ignored_stride(stride)),
+            self.study
+                .with_purpose(Purpose::Stride)
+                .find_map(|(_, stride)| self.ignored_stride(stride)),
         );
         found
     }
@@ -66,7 +72,7 @@ impl Heed<'_> {
     fn unguarded(&self, axis: usize) -> Option<Suspicion> {
         let study = self.study;
         let is_limited = |inputs| {
-            study.inputs.iter().any(|input| input.role == Role::Size && input.is_in(inputs))
+            study.inputs.iter().any(|input| input.purpose == Purpose::Size && input.is_in(inputs))
         };
         let is_guarded = self
             .trial
@@ -75,7 +81,7 @@ impl Heed<'_> {
             .values()
             .any(|guard| guard.axis == axis && is_limited(guard.inputs));
         let is_named_size = |input: &Input| {
-            matches!(input.role, Role::Size | Role::Stride)
+            matches!(input.purpose, Purpose::Size | Purpose::Stride)
                 && names::meaning(&input.name) == Named::Size
         };
         let sizes = study.inputs.iter().enumerate().filter(|(_, input)| is_named_size(input));
@@ -83,7 +89,7 @@ impl Heed<'_> {
             study.dimensions == 1 || names::axis(&input.name).is_none_or(|named| named == axis)
         };
         let mut moving = self.accesses().filter(|(_, accesses)| {
-            accesses.origin.contains(Origin::position(axis)) && !accesses.bytes.is_empty()
+            accesses.origin.contains(Provenance::position(axis)) && !accesses.bytes.is_empty()
         });
         let unused = sizes
             .clone()
@@ -94,7 +100,7 @@ impl Heed<'_> {
                     moving.find(|(_, accesses)| {
                         study.words.contains(&"get_global_id")
                             || !study
-                                .with_role(Role::Small)
+                                .with_purpose(Purpose::Small)
                                 .any(|(_, small)| small.is_in(accesses.inputs))
                     })?,
                     unused,
@@ -142,7 +148,7 @@ impl Heed<'_> {
         let columns = accesses.columns.most.saturating_add(1);
         let Some(&stride) = accesses.rows.keys().next() else { return false };
         let guards_another = self.study.inputs.iter().any(|input| {
-            input.axis.is_some_and(|other| other != axis) && input.is_in(self.study.uses.lane_limit)
+            input.axis.is_some_and(|other| other != axis) && input.is_in(self.study.uses.item_limit)
         });
         guards_another
             && size.is_in(accesses.inputs)
@@ -157,7 +163,7 @@ impl Heed<'_> {
         let lacks_it = |(_, accesses): &Access| {
             !offset.is_in(accesses.inputs)
                 && accesses.origin.varies()
-                && !accesses.origin.contains(Origin::DATA)
+                && !accesses.origin.contains(Provenance::DATA)
         };
         let is_namesake = |(key, _): &Access| names::is_offset_of(name, self.buffer(key));
         let (key, accesses) = if self.is_unused(offset) {
@@ -194,7 +200,7 @@ impl Heed<'_> {
                 && other.is_in(self.study.uses.addend)
         };
         let (_, sibling) =
-            self.study.with_role(Role::Small).find(|(_, other)| is_sibling(other))?;
+            self.study.with_purpose(Purpose::Small).find(|(_, other)| is_sibling(other))?;
         let (key, accesses) =
             self.accesses().find(|(_, accesses)| sibling.is_in(accesses.inputs))?;
         let message = format!(
@@ -240,7 +246,7 @@ impl Heed<'_> {
             using.next().map_or(0, |first| 1 + usize::from(using.any(|target| target != first)))
         };
         let has_own_stride = |accesses: &Accesses| {
-            self.study.with_role(Role::Stride).any(|(_, other)| {
+            self.study.with_purpose(Purpose::Stride).any(|(_, other)| {
                 names::meaning(&other.name) == Named::Stride
                     && other.is_in(accesses.inputs)
                     && buffers_using(other) == 1

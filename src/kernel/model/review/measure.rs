@@ -6,7 +6,7 @@
 use crate::kernel::model::run::trace::{AccessKey, Accesses, Bounds, Site};
 use crate::kernel::model::study::suspicion::{Kind, Suspicion};
 use crate::kernel::model::study::trial::Trial;
-use crate::kernel::model::study::{Role, Study};
+use crate::kernel::model::study::{Purpose, Study};
 
 /// How many numbers an element may have that the code indexes one by one, as in `3 * i + 2`.
 const MAX_INTERLEAVED: i64 = 16;
@@ -77,7 +77,7 @@ pub struct Measure<'a> {
 impl<'a> Measure<'a> {
     pub fn new(study: &'a Study, trial: &'a Trial, constants: &[i64]) -> Self {
         let sizes = study
-            .with_role(Role::Size)
+            .with_purpose(Purpose::Size)
             .filter(|(_, size)| size.is_in(study.uses.limit | study.uses.divisor));
         let sizes: Vec<_> = sizes
             .map(|(place, size)| Length {

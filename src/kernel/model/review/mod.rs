@@ -18,7 +18,7 @@ mod strides;
 
 use std::collections::BTreeMap;
 
-use super::run::value::Origin;
+use super::run::value::Provenance;
 use super::source::Line;
 use super::study::suspicion::{Kind, Suspicion};
 use super::study::{Reach, Situation, Study, Unfollowed};
@@ -58,7 +58,7 @@ impl Study<'_> {
     pub fn review(&self, known_group: Option<[usize; 3]>) -> Review {
         let (recipe, first) = self.soundest(self.first_recipe(self.groups[0]), known_group);
         let mut suspicions = self.wrong_extents(&recipe, &first);
-        suspicions.extend(ignored::Heed { study: self, trial: &first }.suspicions());
+        suspicions.extend(ignored::IgnoredInputs { study: self, trial: &first }.suspicions());
         suspicions.extend(self.faults_on_any_path(&recipe, &first));
         for (causes, effects) in CAUSES_AND_EFFECTS {
             if suspicions.iter().any(|suspicion| causes.contains(&suspicion.kind)) {
@@ -76,7 +76,7 @@ impl Study<'_> {
                     .trace
                     .accesses
                     .values()
-                    .any(|accesses| accesses.origin.contains(Origin::DATA)),
+                    .any(|accesses| accesses.origin.contains(Provenance::DATA)),
             reaches: self.reaches(&first),
             is_small: first.trace.stop.is_none()
                 && group_effort.saturating_mul(first.situation.groups.iter().product())

@@ -1,8 +1,8 @@
 //! Finds indexes that end just past a size, or at a size rounded up to the work-group.
 
 use super::measure::{Dimension, Length, Measure, dimensions};
-use crate::kernel::model::run::trace::{AccessKey, Bounds, Target};
-use crate::kernel::model::run::value::Origin;
+use crate::kernel::model::run::trace::{AccessKey, Accessed, Bounds};
+use crate::kernel::model::run::value::Provenance;
 use crate::kernel::model::study::suspicion::{AXES, Kind, Suspicion, verb};
 
 /// The widest border that a missing test is looked for at.
@@ -60,7 +60,7 @@ impl Measure<'_> {
     fn is_count_for(&self, length: usize, key: &AccessKey, interleaved: i64) -> bool {
         let (study, trace) = (self.study, &self.trial.trace);
         let sizes = || self.lengths[length].factors.iter().map(|&place| &study.inputs[place]);
-        let is_by_global_id = |origin: Origin| origin.contains(Origin::GLOBAL_ID);
+        let is_by_global_id = |origin: Provenance| origin.contains(Provenance::GLOBAL_ID);
         let mut guards = trace
             .guards
             .values()
@@ -76,7 +76,7 @@ impl Measure<'_> {
         } else {
             strides_by_launch && interleaved > 1
         };
-        sizes().all(|size| size.is_in(study.uses.lane_limit)) && !may_be_partial
+        sizes().all(|size| size.is_in(study.uses.item_limit)) && !may_be_partial
     }
 
     /// A kernel whose work-items each take a block, and whose only test of a count is of the
@@ -87,8 +87,8 @@ impl Measure<'_> {
         let (trace, size) = (&self.trial.trace, &self.study.inputs[place]);
         let mut guards = trace.guards.values().filter(|guard| size.is_in(guard.inputs));
         let (Some(guard), None) = (guards.next(), guards.next()) else { return false };
-        let is_of_first =
-            guard.least_by_group.get(&0) == Some(&0) && guard.origin.contains(Origin::GLOBAL_ID);
+        let is_of_first = guard.least_by_group.get(&0) == Some(&0)
+            && guard.origin.contains(Provenance::GLOBAL_ID);
         is_of_first
             && guard.limit == *value
             && guard.spacing > 1
@@ -112,15 +112,15 @@ impl Measure<'_> {
         };
         let is_vector = |lanes: u64| elements == (size as u64).next_multiple_of(lanes) as i64;
         // A loop that was cut short ends anywhere.
-        let is_reached_in_full =
-            dimension.accesses.origin.intersects(Origin::LANES) || self.trial.trace.stop.is_none();
+        let is_reached_in_full = dimension.accesses.origin.intersects(Provenance::LOCAL_IDS)
+            || self.trial.trace.stop.is_none();
         self.study.takes_any_size()
             && is_reached_in_full
             && (tiles.any(is_tile) || [4, 8, 16].into_iter().any(is_vector))
     }
 
     /// Row starts have an entry more than there are rows, and a padded array has several more.
-    fn may_be_one_longer(&self, target: Target, depth: usize, extent: i64) -> bool {
+    fn may_be_one_longer(&self, target: Accessed, depth: usize, extent: i64) -> bool {
         let trace = &self.trial.trace;
         let same_target = trace.accesses.iter().filter(|(key, _)| key.target == target);
         let mut all = Bounds::EMPTY;

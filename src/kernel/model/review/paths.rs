@@ -6,7 +6,7 @@ use crate::kernel::model::run::Contents;
 use crate::kernel::model::run::trace::{Fault, Site};
 use crate::kernel::model::study::suspicion::Suspicion;
 use crate::kernel::model::study::trial::Trial;
-use crate::kernel::model::study::{Role, Study};
+use crate::kernel::model::study::{Purpose, Study};
 
 const OTHER_SWITCHES: [f64; 3] = [0.0, 2.0, 3.0];
 
@@ -16,7 +16,7 @@ impl Study<'_> {
         let switched = OTHER_SWITCHES
             .iter()
             .filter(|_| is_cheap)
-            .filter_map(|&value| self.with_all(recipe, Role::Switch, value));
+            .filter_map(|&value| self.with_all(recipe, Purpose::Switch, value));
         let switched: Vec<_> = switched
             .map(|recipe| self.attempt(&recipe, Round::First, Contents::Positive))
             .collect();
@@ -50,8 +50,8 @@ impl Study<'_> {
             // A tile that is only partly filled still holds the tile before it, unless it is the
             // first.
             let minimal_sizes = self
-                .with_role(Role::Size)
-                .filter(|(_, size)| size.is_in(self.uses.lane_limit))
+                .with_purpose(Purpose::Size)
+                .filter(|(_, size)| size.is_in(self.uses.item_limit))
                 .map(|(place, _)| place)
                 .collect();
             let tiny = self.attempt(

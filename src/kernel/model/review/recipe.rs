@@ -1,7 +1,7 @@
 //! Makes the awkward situations in which a kernel is reviewed.
 
 use crate::kernel::model::run::{Contents, Coverage};
-use crate::kernel::model::study::{Input, Role, Situation, Study};
+use crate::kernel::model::study::{Input, Purpose, Situation, Study};
 
 /// The largest launch that is made to reach a kernel's limits, on one axis.
 const MAX_ITEMS: usize = 1 << 20;
@@ -38,7 +38,7 @@ pub enum Sizing {
     Reversed,
 }
 
-/// A finding must show under two sets of sizes, so that it is no accident of the numbers.
+/// The second round has larger sizes, to tell a pattern from an accident of the numbers.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Round {
     First,
@@ -56,18 +56,18 @@ fn awkward_numbers(least: usize) -> impl Iterator<Item = usize> {
 impl Study<'_> {
     pub(super) fn first_recipe(&self, group: [usize; 3]) -> Recipe {
         let (mut offsets, mut floats) = (0.0, 0.0);
-        let value_of = |input: &Input| match input.role {
+        let value_of = |input: &Input| match input.purpose {
             // A multiple of four is aligned even if it counts bytes.
-            Role::Offset => {
+            Purpose::Offset => {
                 offsets += 4.0;
                 offsets
             }
-            Role::Real => {
+            Purpose::Real => {
                 floats += 0.125;
                 0.375 + floats
             }
-            Role::Small => 2.0,
-            Role::Size | Role::Stride | Role::Switch => 1.0,
+            Purpose::Small => 2.0,
+            Purpose::Size | Purpose::Stride | Purpose::Switch => 1.0,
         };
         Recipe {
             group,
@@ -77,16 +77,16 @@ impl Study<'_> {
         }
     }
 
-    /// The recipe with one value for every input of a role. `None` if that changes nothing.
-    pub(super) fn with_all(&self, recipe: &Recipe, role: Role, value: f64) -> Option<Recipe> {
+    /// The recipe with one value for every input of a purpose. `None` if that changes nothing.
+    pub(super) fn with_all(&self, recipe: &Recipe, purpose: Purpose, value: f64) -> Option<Recipe> {
         let mut changed = recipe.clone();
-        self.with_role(role).for_each(|(place, _)| changed.values[place] = value);
+        self.with_purpose(purpose).for_each(|(place, _)| changed.values[place] = value);
         (changed != *recipe).then_some(changed)
     }
 
     /// A kernel that never holds a work-item to a size was written for sizes that fit its launch.
     pub(super) fn takes_any_size(&self) -> bool {
-        self.with_role(Role::Size).any(|(_, size)| size.is_in(self.uses.lane_limit))
+        self.with_purpose(Purpose::Size).any(|(_, size)| size.is_in(self.uses.item_limit))
     }
 
     pub(super) fn situation(&self, recipe: &Recipe, round: Round) -> Situation {
@@ -123,7 +123,7 @@ impl Study<'_> {
     pub(super) fn nudged(&self, situation: &Situation) -> Situation {
         let mut nudged = situation.clone();
         for (place, _) in
-            self.with_role(Role::Size).filter(|(_, size)| !size.is_in(self.uses.bitwise))
+            self.with_purpose(Purpose::Size).filter(|(_, size)| !size.is_in(self.uses.bitwise))
         {
             nudged.values[place] -= 2.0;
         }
@@ -143,14 +143,14 @@ impl Study<'_> {
     ) {
         let side = situation.group.into_iter().max().unwrap_or(1) * per_item;
         let is_large = |size: &Input| {
-            (size.is_in(self.uses.lane_limit) && !size.is_in(self.uses.bitwise))
+            (size.is_in(self.uses.item_limit) && !size.is_in(self.uses.bitwise))
                 || size.axis.is_some()
         };
-        let mut sizes: Vec<_> = self.with_role(Role::Size).collect();
+        let mut sizes: Vec<_> = self.with_purpose(Purpose::Size).collect();
         sizes.sort_by_key(|(_, size)| is_large(size));
         // A border on each side must leave something between them.
         let widest_border = self
-            .with_role(Role::Small)
+            .with_purpose(Purpose::Small)
             .map(|(place, _)| situation.values[place] as usize)
             .max()
             .unwrap_or(0);
@@ -183,7 +183,7 @@ impl Study<'_> {
         for axis in (0..3).filter(|&axis| self.tells_groups_apart(axis)) {
             situation.groups[axis] = (extent / situation.group[axis]).max(2);
         }
-        for (place, _) in self.with_role(Role::Size) {
+        for (place, _) in self.with_purpose(Purpose::Size) {
             situation.values[place] = match sizing {
                 Sizing::Tiny => extent / side * 2,
                 Sizing::Ample => extent * 16,
@@ -208,7 +208,7 @@ impl Study<'_> {
         for axis in 0..self.dimensions {
             let guards = trace.guards.values().filter(|guard| guard.axis == axis);
             let is_by_size =
-                |inputs| self.with_role(Role::Size).any(|(_, size)| size.is_in(inputs));
+                |inputs| self.with_purpose(Purpose::Size).any(|(_, size)| size.is_in(inputs));
             let is_long_constant =
                 |limit: i64| limit > situation.items()[axis] as i64 && !self.takes_any_size();
             let limits = guards.filter(|guard| {

@@ -4,7 +4,7 @@ use super::recipe::{Recipe, Round, Sizing};
 use crate::kernel::model::run::trace::Fault;
 use crate::kernel::model::run::{Contents, Coverage};
 use crate::kernel::model::study::trial::Trial;
-use crate::kernel::model::study::{Role, Study};
+use crate::kernel::model::study::{Purpose, Study};
 
 /// About a fifth of a second.
 pub const RUN_EFFORT: usize = 3_000_000;
@@ -20,8 +20,8 @@ enum Change {
     Sizing(Sizing),
     /// One size, by its place.
     Minimal(usize),
-    /// Every input of a role.
-    All(Role, f64),
+    /// Every input of a purpose.
+    All(Purpose, f64),
     One(usize, f64),
 }
 
@@ -71,16 +71,18 @@ impl Study<'_> {
             [Sizing::Tiny, Sizing::Ample, Sizing::Even, Sizing::Reversed].map(Change::Sizing),
         );
         changes.extend(
-            self.with_role(Role::Size)
+            self.with_purpose(Purpose::Size)
                 .filter(|(_, size)| size.axis.is_none())
                 .map(|(place, _)| Change::Minimal(place)),
         );
         // No radius is 0, since that would excuse every missing test of a border.
-        changes.extend([1.0, 4.0, 16.0].map(|value| Change::All(Role::Small, value)));
-        changes.extend([0.0, 16.0].map(|value| Change::All(Role::Offset, value)));
-        changes.extend([0.0, 2.0, 3.0].map(|value| Change::All(Role::Switch, value)));
-        changes.extend([1.0, 2.0].map(|value| Change::All(Role::Real, value)));
-        for (place, _) in self.with_role(Role::Small).chain(self.with_role(Role::Switch)) {
+        changes.extend([1.0, 4.0, 16.0].map(|value| Change::All(Purpose::Small, value)));
+        changes.extend([0.0, 16.0].map(|value| Change::All(Purpose::Offset, value)));
+        changes.extend([0.0, 2.0, 3.0].map(|value| Change::All(Purpose::Switch, value)));
+        changes.extend([1.0, 2.0].map(|value| Change::All(Purpose::Real, value)));
+        for (place, _) in
+            self.with_purpose(Purpose::Small).chain(self.with_purpose(Purpose::Switch))
+        {
             changes.extend([1.0, 16.0].map(|value| Change::One(place, value)));
         }
         changes
@@ -89,7 +91,7 @@ impl Study<'_> {
     /// `None` if the change makes no difference, or would only hide a fault.
     fn changed_recipe(&self, before: &Recipe, change: Change, best: &Trial) -> Option<Recipe> {
         let mut after = before.clone();
-        let has_sizes = self.with_role(Role::Size).next().is_some();
+        let has_sizes = self.with_purpose(Purpose::Size).next().is_some();
         // With few elements there is one group and one tile, which hides races.
         let overruns_array = best
             .faults()
@@ -121,7 +123,7 @@ impl Study<'_> {
                 after.sizing = Sizing::Even
             }
             Change::Group(group) => after.group = group,
-            Change::All(role, value) => after = self.with_all(before, role, value)?,
+            Change::All(purpose, value) => after = self.with_all(before, purpose, value)?,
             Change::One(place, value) => after.values[place] = value,
             Change::Minimal(place) if overruns_array => after.minimal_sizes.push(place),
             Change::Shorten | Change::Sizing(_) | Change::Minimal(_) => {}

@@ -3,8 +3,8 @@
 use lang_c::ast::BinaryOperator::{self, *};
 
 use super::trace::{Guard, Site, Trace};
-use super::value::{Origin, Shape, Value};
-use super::{Column, Interpreter, Result};
+use super::value::{Provenance, Shape, Value};
+use super::{Interpreter, PerItem, Result};
 use crate::kernel::model::source::constant::integer_operation;
 use crate::kernel::model::source::types::{INT, Primitive, Type};
 
@@ -19,11 +19,11 @@ pub fn common_type(left: &Type, right: &Type) -> Type {
 /// A value that `decider` picked from several. A limit that an index was clamped to is an index.
 pub fn chosen_by(value: Value, decider: &Value) -> Value {
     let mut value = if value.is_setting() && decider.origin.varies() {
-        value.made_varying(Origin::COUNTER)
+        value.made_varying(Provenance::COUNTER)
     } else {
         value
     };
-    value.origin |= decider.origin & (Origin::DATA | Origin::UNSET);
+    value.origin |= decider.origin & (Provenance::DATA | Provenance::UNSET);
     value.unset_read = value.unset_read.max(decider.unset_read);
     value
 }
@@ -111,7 +111,7 @@ fn integer_value(
             Some(Shape { offset: result.bits as i32, ..Shape::default() })
         }
         _ => {
-            result.origin.remove(Origin::STORED_INDEX);
+            result.origin.remove(Provenance::STORED_INDEX);
             // Changing an index's bits pairs elements up, which takes a count that suits it.
             (!matches!(operator, BitwiseXor | BitwiseOr | BitwiseAnd) || !result.origin.varies())
                 .then(Shape::default)
@@ -128,13 +128,15 @@ fn note_use(trace: &mut Trace, operator: &BinaryOperator, left: &Value, right: &
         let setting = if value.is_setting() && other.origin.varies() { value.inputs } else { 0 };
         match operator {
             Multiply if is_constant(value) => {
-                let axis = (0..3).find(|&axis| other.origin == Origin::group(axis));
+                let axis = (0..3).find(|&axis| other.origin == Provenance::group(axis));
                 axis.into_iter().for_each(|axis| _ = trace.group_factors[axis].insert(value.bits));
             }
             Multiply => uses.factor |= setting,
             Plus => uses.addend |= setting,
-            Equals | NotEquals if other.origin.intersects(Origin::LANES) => uses.edge |= setting,
-            BitwiseAnd | BitwiseOr | BitwiseXor if !other.origin.contains(Origin::DATA) => {
+            Equals | NotEquals if other.origin.intersects(Provenance::LOCAL_IDS) => {
+                uses.edge |= setting
+            }
+            BitwiseAnd | BitwiseOr | BitwiseXor if !other.origin.contains(Provenance::DATA) => {
                 uses.bitwise |= setting
             }
             _ => {}
@@ -153,10 +155,10 @@ impl Interpreter<'_> {
     pub(super) fn binary(
         &mut self,
         operator: &BinaryOperator,
-        left: Column,
-        right: Column,
+        left: PerItem,
+        right: PerItem,
         site: Site,
-    ) -> Result<Column> {
+    ) -> Result<PerItem> {
         match (&left.value_type, &right.value_type, operator) {
             (Type::Pointer(target), Type::Pointer(_), Minus) => {
                 let size = target.bytes().max(1) as i64;
@@ -164,7 +166,7 @@ impl Interpreter<'_> {
                     left.derive(right, left.bits.wrapping_sub(right.bits) / size)
                 };
                 let values = left.values.iter().zip(&right.values).map(distance).collect();
-                return Ok(Column { value_type: Type::scalar(Primitive::Signed(8)), values });
+                return Ok(PerItem { value_type: Type::scalar(Primitive::Signed(8)), values });
             }
             (Type::Pointer(_), Type::Number(..), Plus | Minus) => {
                 return Ok(self.moved(left, &right, *operator == Minus));
@@ -198,7 +200,7 @@ impl Interpreter<'_> {
                     Value::real(real).bits
                 };
                 let result = left.derive(right, bits);
-                Value { origin: result.origin - Origin::STORED_INDEX, ..result }
+                Value { origin: result.origin - Provenance::STORED_INDEX, ..result }
             } else if is_comparison(operator) {
                 // A pointer into a region is never null.
                 let bits = |value: &Value| value.bits.wrapping_add(i64::from(value.region) << 48);
@@ -219,10 +221,10 @@ impl Interpreter<'_> {
     /// A pointer that is some elements further on, or further back.
     pub(super) fn moved(
         &mut self,
-        mut pointer: Column,
-        elements: &Column,
+        mut pointer: PerItem,
+        elements: &PerItem,
         is_backwards: bool,
-    ) -> Column {
+    ) -> PerItem {
         let Type::Pointer(target) = &pointer.value_type else { return pointer };
         let step = target.bytes() as i64 * if is_backwards { -1 } else { 1 };
         let is_narrow = elements.value_type.primitive() == Primitive::Unsigned(4);
@@ -240,7 +242,7 @@ impl Interpreter<'_> {
         pointer
     }
 
-    fn observe(&mut self, operator: &BinaryOperator, left: &Column, right: &Column, site: Site) {
+    fn observe(&mut self, operator: &BinaryOperator, left: &PerItem, right: &PerItem, site: Site) {
         let lanes = left.value_type.slot_count().max(1);
         for (left, right) in left.values.iter().zip(&right.values).take(lanes) {
             note_use(&mut self.trace, operator, left, right);
@@ -249,7 +251,7 @@ impl Interpreter<'_> {
             return;
         }
         for (place, (left, right)) in left.values.iter().zip(&right.values).enumerate() {
-            let is_row_start = |value: &Value| value.origin.contains(Origin::STORED_INDEX);
+            let is_row_start = |value: &Value| value.origin.contains(Provenance::STORED_INDEX);
             if is_row_start(left) || is_row_start(right) {
                 self.trace.limit_buffers.extend(self.last_integer_source);
             }
@@ -262,13 +264,13 @@ impl Interpreter<'_> {
         let (index, limit) = if first.origin.varies() { (first, second) } else { (second, first) };
         if !index.origin.varies()
             || limit.origin.varies()
-            || index.origin.intersects(Origin::DATA | Origin::UNSET)
+            || index.origin.intersects(Provenance::DATA | Provenance::UNSET)
         {
             return;
         }
         self.trace.uses.limit |= limit.inputs;
-        if index.origin.intersects(Origin::LANES) {
-            self.trace.uses.lane_limit |= limit.inputs;
+        if index.origin.intersects(Provenance::LOCAL_IDS) {
+            self.trace.uses.item_limit |= limit.inputs;
         }
         self.trace.limits_whole_index |= index
             .shape
@@ -277,7 +279,8 @@ impl Interpreter<'_> {
         if limit.inputs == 0 {
             self.trace.constant_limits.insert(limit.bits);
         }
-        let is_on_axis = |&axis: &usize| index.origin & Origin::GROUPS == Origin::group(axis);
+        let is_on_axis =
+            |&axis: &usize| index.origin & Provenance::GROUPS == Provenance::group(axis);
         let Some(axis) = (0..3).find(is_on_axis) else { return };
         let guard = self.trace.guards.entry(site).or_insert_with(|| Guard {
             axis,

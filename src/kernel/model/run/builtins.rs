@@ -4,11 +4,12 @@ use std::rc::Rc;
 
 use lang_c::ast::BinaryOperator;
 
-use super::memory::{Space, TouchKind, made_up};
+use super::memory::{Space, made_up};
 use super::place::Place;
-use super::trace::{AccessKey, Fault, Site, Target};
-use super::value::{Origin, Value};
-use super::{Argument, Column, Interpreter, Item, Result, unsupported};
+use super::races::TouchKind;
+use super::trace::{AccessKey, Accessed, Fault, Site};
+use super::value::{Provenance, Value};
+use super::{Interpreter, Item, Passed, PerItem, Result, unsupported};
 use crate::kernel::model::source::types::{FLOAT, INT, Primitive, SIZE_T, Type};
 
 /// The value that `prelude.cl` gives `CLK_LOCAL_MEM_FENCE`.
@@ -18,11 +19,11 @@ impl Interpreter<'_> {
     pub(super) fn call_built_in(
         &mut self,
         name: &str,
-        arguments: Vec<Column>,
+        arguments: Vec<PerItem>,
         site: Site,
         items: &[Item],
-    ) -> Result<Column> {
-        let nothing = Column::uniform(Type::Void, Value::default(), items);
+    ) -> Result<PerItem> {
+        let nothing = PerItem::uniform(Type::Void, Value::default(), items);
         if let Some(query) = name.strip_prefix("get_image_") {
             self.image_size(query, &arguments, items)
         } else if let Some(query) = name.strip_prefix("get_") {
@@ -68,10 +69,10 @@ impl Interpreter<'_> {
     /// The group's first work-item does the whole copy, and waiting for it counts as a barrier.
     fn copy_as_group(
         &mut self,
-        arguments: &[Column],
+        arguments: &[PerItem],
         site: Site,
         items: &[Item],
-    ) -> Result<Column> {
+    ) -> Result<PerItem> {
         let [destination, source, count, _event] = arguments else {
             return unsupported("an overloaded function");
         };
@@ -81,16 +82,16 @@ impl Interpreter<'_> {
         if let (Some(0), Some(count)) = (items.first(), count.values.first()) {
             for index in 0..count.bits {
                 let index = Value::integer(index)
-                    .with_origin(Origin::COUNTER | (count.origin & Origin::DATA));
+                    .with_origin(Provenance::COUNTER | (count.origin & Provenance::DATA));
                 self.note_limit(&index, count, site);
                 let [from, to] = [source, destination].map(|pointer| {
-                    let first = Column {
+                    let first = PerItem {
                         value_type: source.value_type.clone(),
                         values: vec![pointer.values[0]],
                     };
                     Place::at(
                         Type::clone(element),
-                        self.moved(first, &Column::uniform(Type::scalar(INT), index, &[0]), false)
+                        self.moved(first, &PerItem::uniform(Type::scalar(INT), index, &[0]), false)
                             .values,
                         site,
                     )
@@ -99,15 +100,15 @@ impl Interpreter<'_> {
                 self.store(&to, &value, &[0])?;
             }
         }
-        Ok(Column::uniform(Type::Opaque, Value::default(), items))
+        Ok(PerItem::uniform(Type::Opaque, Value::default(), items))
     }
 
     fn work_item_query(
         &mut self,
         query: &str,
-        arguments: &[Column],
+        arguments: &[PerItem],
         items: &[Item],
-    ) -> Result<Column> {
+    ) -> Result<PerItem> {
         let (group, groups) = (self.run.group, self.run.groups);
         let mut values = Vec::with_capacity(items.len());
         for (place, &item) in items.iter().enumerate() {
@@ -115,30 +116,30 @@ impl Interpreter<'_> {
                 arguments.first().map_or(0, |axis| axis.values[place].bits.clamp(0, 2) as usize);
             let (number, origin) = match query {
                 "global_id" => {
-                    (self.position(item)[axis], Origin::position(axis) | Origin::GLOBAL_ID)
+                    (self.position(item)[axis], Provenance::position(axis) | Provenance::GLOBAL_ID)
                 }
-                "local_id" => (self.local_position(item)[axis], Origin::lane(axis)),
-                "group_id" => (self.group[axis], Origin::group(axis)),
-                "global_size" => (group[axis] * groups[axis], Origin::empty()),
-                "local_size" | "enqueued_local_size" => (group[axis], Origin::empty()),
-                "num_groups" => (groups[axis], Origin::empty()),
-                "work_dim" => (self.run.dimensions, Origin::empty()),
-                "global_offset" => (0, Origin::empty()),
+                "local_id" => (self.local_position(item)[axis], Provenance::local_id(axis)),
+                "group_id" => (self.group[axis], Provenance::group(axis)),
+                "global_size" => (group[axis] * groups[axis], Provenance::empty()),
+                "local_size" | "enqueued_local_size" => (group[axis], Provenance::empty()),
+                "num_groups" => (groups[axis], Provenance::empty()),
+                "work_dim" => (self.run.dimensions, Provenance::empty()),
+                "global_offset" => (0, Provenance::empty()),
                 _ => return unsupported(format!("get_{query}")),
             };
             values.push(Value::integer(number as i64).with_origin(origin));
         }
-        Ok(Column { value_type: Type::scalar(SIZE_T), values })
+        Ok(PerItem { value_type: Type::scalar(SIZE_T), values })
     }
 
     fn atomic(
         &mut self,
         operation: &str,
-        arguments: Vec<Column>,
+        arguments: Vec<PerItem>,
         site: Site,
         items: &[Item],
-    ) -> Result<Column> {
-        let [Column { value_type: Type::Pointer(target), values: addresses }, operands @ ..] =
+    ) -> Result<PerItem> {
+        let [PerItem { value_type: Type::Pointer(target), values: addresses }, operands @ ..] =
             &arguments[..]
         else {
             return unsupported(format!("atomic_{operation}"));
@@ -181,23 +182,23 @@ impl Interpreter<'_> {
             };
             self.store(
                 &cell,
-                &Column { value_type: Type::clone(target), values: vec![new.wrapped(primitive)] },
+                &PerItem { value_type: Type::clone(target), values: vec![new.wrapped(primitive)] },
                 &[item],
             )?;
             // What an atomic returns depends on the order of the work-items.
-            old_values.push(old.with_origin(Origin::DATA));
+            old_values.push(old.with_origin(Provenance::DATA));
         }
-        Ok(Column { value_type: Type::clone(target), values: old_values })
+        Ok(PerItem { value_type: Type::clone(target), values: old_values })
     }
 
     /// `vload4(offset, pointer)`, `vstore_half(value, offset, pointer)` and their kin.
     fn vector_access(
         &mut self,
         name: &str,
-        mut arguments: Vec<Column>,
+        mut arguments: Vec<PerItem>,
         site: Site,
         items: &[Item],
-    ) -> Result<Column> {
+    ) -> Result<PerItem> {
         let lanes: usize = name
             .trim_matches(|letter: char| !letter.is_ascii_digit())
             .parse()
@@ -210,7 +211,7 @@ impl Interpreter<'_> {
         let stored = Type::Number(target.primitive(), lanes);
         let step = if name.contains("a_half") { lanes.next_power_of_two() } else { lanes };
         let steps = Type::Pointer(Rc::new(Type::Array(Rc::clone(target), step)));
-        let addresses = self.moved(Column { value_type: steps, ..pointer }, &offset, false).values;
+        let addresses = self.moved(PerItem { value_type: steps, ..pointer }, &offset, false).values;
         let place = Place::at(stored.clone(), addresses, site);
         match arguments.pop() {
             Some(value) => {
@@ -233,10 +234,10 @@ impl Interpreter<'_> {
         }
     }
 
-    fn image_size(&self, query: &str, arguments: &[Column], items: &[Item]) -> Result<Column> {
+    fn image_size(&self, query: &str, arguments: &[PerItem], items: &[Item]) -> Result<PerItem> {
         let image = arguments.first().and_then(|image| self.image_parameter(image.values.first()?));
         let sizes = match image.map(|parameter| &self.run.arguments[parameter]) {
-            Some(Argument::Image(sizes)) => *sizes,
+            Some(Passed::Image(sizes)) => *sizes,
             _ => Default::default(),
         };
         let asked = match query {
@@ -246,12 +247,15 @@ impl Interpreter<'_> {
             "dim" => &sizes[..2],
             _ => return unsupported(format!("get_image_{query}")),
         };
-        Ok(Column { value_type: Type::Number(INT, asked.len()), values: asked.repeat(items.len()) })
+        Ok(PerItem {
+            value_type: Type::Number(INT, asked.len()),
+            values: asked.repeat(items.len()),
+        })
     }
 
-    fn read_image(&mut self, suffix: &str, arguments: &[Column], site: Site) -> Column {
+    fn read_image(&mut self, suffix: &str, arguments: &[PerItem], site: Site) -> PerItem {
         // A read outside an image is fine if a sampler says what it gives.
-        let clamps = |sampler: &Column| sampler.values.iter().any(|mode| mode.bits != 0);
+        let clamps = |sampler: &PerItem| sampler.values.iter().any(|mode| mode.bits != 0);
         let is_clamped = matches!(arguments, [_, sampler, _] if clamps(sampler));
         if let [image, .., coordinates] = arguments
             && !is_clamped
@@ -265,7 +269,7 @@ impl Interpreter<'_> {
             _ => FLOAT,
         };
         let mut values = Vec::new();
-        for coordinates in arguments.last().into_iter().flat_map(Column::each) {
+        for coordinates in arguments.last().into_iter().flat_map(PerItem::each) {
             coordinates.iter().take(2).for_each(|coordinate| self.require_set(coordinate));
             self.trace.uses.index |=
                 coordinates.iter().fold(0, |inputs, coordinate| inputs | coordinate.inputs);
@@ -277,10 +281,10 @@ impl Interpreter<'_> {
                     .map(|lane| made_up(seed.rotate_left(2) ^ lane, primitive, self.run.contents)),
             );
         }
-        Column { value_type: Type::Number(primitive, 4), values }
+        PerItem { value_type: Type::Number(primitive, 4), values }
     }
 
-    fn write_image(&mut self, arguments: &[Column], site: Site) -> Result<()> {
+    fn write_image(&mut self, arguments: &[PerItem], site: Site) -> Result<()> {
         let [image, coordinates, pixel] = arguments else { return unsupported("an unusual image") };
         let primitive = pixel.value_type.primitive();
         pixel.values.iter().for_each(|lane| self.trace.note_output(lane, primitive));
@@ -290,13 +294,13 @@ impl Interpreter<'_> {
         Ok(())
     }
 
-    fn note_pixels(&mut self, image: &Column, coordinates: &Column, site: Site, is_write: bool) {
+    fn note_pixels(&mut self, image: &PerItem, coordinates: &PerItem, site: Site, is_write: bool) {
         for (image, coordinates) in image.values.iter().zip(coordinates.each()) {
             let Some(parameter) = self.image_parameter(image) else { continue };
             for (axis, coordinate) in coordinates.iter().enumerate().take(3) {
                 self.require_set(coordinate);
                 let key = AccessKey {
-                    target: Target { parameter, coordinate: Some(axis) },
+                    target: Accessed { parameter, coordinate: Some(axis) },
                     site,
                     is_write,
                 };
@@ -308,9 +312,9 @@ impl Interpreter<'_> {
     /// `mad24` and its kin, which keep an index's shape as the operators do.
     pub(super) fn multiply_add(
         &mut self,
-        mut arguments: Vec<Column>,
+        mut arguments: Vec<PerItem>,
         site: Site,
-    ) -> Result<Column> {
+    ) -> Result<PerItem> {
         let addend = if arguments.len() == 3 { arguments.pop() } else { None };
         let (Some(right), Some(left)) = (arguments.pop(), arguments.pop()) else {
             return unsupported("an overloaded function");

@@ -10,9 +10,9 @@ use lang_c::span::Node;
 
 use super::place::Place;
 use super::trace::Site;
-use super::value::{Origin, Value};
-use super::{Column, Interpreter, Item, Result, unsupported};
-use crate::kernel::model::source::constant::value_of_integer;
+use super::value::{Provenance, Value};
+use super::{Interpreter, Item, PerItem, Result, unsupported};
+use crate::kernel::model::source::constant::{value_of_character, value_of_integer};
 use crate::kernel::model::source::types::{FLOAT, INT, Primitive, SIZE_T, Type};
 
 fn literal(constant: &Constant) -> (Primitive, Value) {
@@ -39,9 +39,7 @@ fn literal(constant: &Constant) -> (Primitive, Value) {
                 if float.suffix.format == FloatFormat::Float { FLOAT } else { Primitive::Float(8) };
             (primitive, Value::real(real.unwrap_or(1.0)))
         }
-        Constant::Character(quoted) => {
-            (INT, Value::integer(quoted.chars().nth(1).map_or(0, |character| character as i64)))
-        }
+        Constant::Character(quoted) => (INT, Value::integer(value_of_character(quoted))),
     }
 }
 
@@ -68,9 +66,9 @@ impl<'a> Interpreter<'a> {
         &mut self,
         expression: &'a Node<Expression>,
         items: &[Item],
-    ) -> Result<Column> {
+    ) -> Result<PerItem> {
         let site = expression.span.start;
-        let constant = |primitive, value| Column::uniform(Type::scalar(primitive), value, items);
+        let constant = |primitive, value| PerItem::uniform(Type::scalar(primitive), value, items);
         let column = match &expression.node {
             Expression::Constant(node) => {
                 let (primitive, value) = literal(&node.node);
@@ -86,7 +84,7 @@ impl<'a> Interpreter<'a> {
                         .iter()
                         .any(|prefix| name.node.name.starts_with(prefix)) =>
                     {
-                        constant(FLOAT, Value::real(0.7).with_origin(Origin::DATA))
+                        constant(FLOAT, Value::real(0.7).with_origin(Provenance::DATA))
                     }
                     None => return unsupported(&name.node.name),
                 },
@@ -144,25 +142,27 @@ impl<'a> Interpreter<'a> {
             ),
             // Macros wrap a block like this to make it one statement, and seldom use its value.
             Expression::Statement(block) => {
-                self.execute(block, items.to_vec())?;
-                Column::uniform(Type::Void, Value::default(), items)
+                if self.execute(block, items.to_vec())?.len() < items.len() {
+                    return unsupported("a jump out of an expression");
+                }
+                PerItem::uniform(Type::Void, Value::default(), items)
             }
-            Expression::StringLiteral(_) => Column::uniform(Type::Opaque, Value::default(), items),
+            Expression::StringLiteral(_) => PerItem::uniform(Type::Opaque, Value::default(), items),
             _ => return unsupported("an extension of C"),
         };
         self.spend(column.values.len())?;
         Ok(column)
     }
 
-    fn read(&mut self, expression: &'a Node<Expression>, items: &[Item]) -> Result<Column> {
+    fn read(&mut self, expression: &'a Node<Expression>, items: &[Item]) -> Result<PerItem> {
         let place = self.locate(expression, items)?;
         self.value_at(place, items)
     }
 
     /// An array's value is a pointer to its first element.
-    fn value_at(&mut self, place: Place, items: &[Item]) -> Result<Column> {
+    fn value_at(&mut self, place: Place, items: &[Item]) -> Result<PerItem> {
         match &place.value_type {
-            Type::Array(element, _) => Ok(Column {
+            Type::Array(element, _) => Ok(PerItem {
                 value_type: Type::Pointer(Rc::clone(element)),
                 values: place.addresses()?,
             }),
@@ -175,14 +175,14 @@ impl<'a> Interpreter<'a> {
         unary: &'a UnaryOperatorExpression,
         site: Site,
         items: &[Item],
-    ) -> Result<Column> {
+    ) -> Result<PerItem> {
         use UnaryOperator::*;
-        let constant = |bits| Column::uniform(Type::scalar(INT), Value::integer(bits), items);
+        let constant = |bits| PerItem::uniform(Type::scalar(INT), Value::integer(bits), items);
         let operator = &unary.operator.node;
         match operator {
             Address => {
                 let place = self.locate(&unary.operand, items)?;
-                Ok(Column {
+                Ok(PerItem {
                     value_type: Type::Pointer(Rc::new(place.value_type.clone())),
                     values: place.addresses()?,
                 })
@@ -213,10 +213,10 @@ impl<'a> Interpreter<'a> {
         &mut self,
         target: &'a Node<Expression>,
         operator: &BinaryOperator,
-        operand: Column,
+        operand: PerItem,
         site: Site,
         items: &[Item],
-    ) -> Result<(Column, Column)> {
+    ) -> Result<(PerItem, PerItem)> {
         let place = self.locate(target, items)?;
         let old = self.load(&place, items)?;
         let is_by_one = operand
@@ -227,9 +227,11 @@ impl<'a> Interpreter<'a> {
         let new = self.binary(operator, old.clone(), operand, site)?;
         let mut new = self.convert(new, &place.value_type)?;
         if is_by_one && !matches!(place.value_type, Type::Pointer(_)) {
-            new.values.iter_mut().for_each(|value| *value = value.made_varying(Origin::COUNTER));
+            new.values
+                .iter_mut()
+                .for_each(|value| *value = value.made_varying(Provenance::COUNTER));
         } else if !is_variable {
-            new.values.iter_mut().for_each(|value| value.origin.remove(Origin::COUNTER));
+            new.values.iter_mut().for_each(|value| value.origin.remove(Provenance::COUNTER));
         }
         self.store(&place, &new, items)?;
         Ok((old, new))
@@ -240,7 +242,7 @@ impl<'a> Interpreter<'a> {
         binary: &'a BinaryOperatorExpression,
         site: Site,
         items: &[Item],
-    ) -> Result<Column> {
+    ) -> Result<PerItem> {
         let operator = &binary.operator.node;
         if let Some(applied) = applied_by(operator) {
             let operand = self.evaluate(&binary.rhs, items)?;
@@ -268,11 +270,11 @@ impl<'a> Interpreter<'a> {
     /// Evaluates `right` only for the work-items whose `left` has the truth `goes_on`.
     fn short_circuit(
         &mut self,
-        left: Column,
+        left: PerItem,
         goes_on: bool,
         right: &'a Node<Expression>,
         items: &[Item],
-    ) -> Result<Column> {
+    ) -> Result<PerItem> {
         let truth = |value: &Value, primitive| value.derive(value, value.is_true(primitive).into());
         let mut values: Vec<_> =
             left.values.iter().map(|value| truth(value, left.value_type.primitive())).collect();
@@ -286,10 +288,14 @@ impl<'a> Interpreter<'a> {
                 values[place] = values[place].derive(&decided, decided.bits);
             }
         }
-        Ok(Column { value_type: Type::scalar(INT), values })
+        Ok(PerItem { value_type: Type::scalar(INT), values })
     }
 
-    fn conditional(&mut self, choice: &'a ConditionalExpression, items: &[Item]) -> Result<Column> {
+    fn conditional(
+        &mut self,
+        choice: &'a ConditionalExpression,
+        items: &[Item],
+    ) -> Result<PerItem> {
         let condition = self.evaluate(&choice.condition, items)?;
         if condition.value_type.slot_count() > 1 {
             let (chosen, other) = (
@@ -323,10 +329,10 @@ impl<'a> Interpreter<'a> {
                     .map(|number| super::arithmetic::chosen_by(*number, decider)),
             );
         }
-        Ok(Column { value_type, values })
+        Ok(PerItem { value_type, values })
     }
 
-    fn cast(&mut self, cast: &'a CastExpression, items: &[Item]) -> Result<Column> {
+    fn cast(&mut self, cast: &'a CastExpression, items: &[Item]) -> Result<PerItem> {
         let Some(wanted) = self.program.names.type_named(&cast.type_name.node) else {
             return unsupported("an unknown type");
         };
@@ -337,7 +343,7 @@ impl<'a> Interpreter<'a> {
             let value = self.evaluate(&cast.expression, items)?;
             return self.convert(value, &wanted);
         };
-        let mut vector = Column::uniform(wanted, Value::default(), items);
+        let mut vector = PerItem::uniform(wanted, Value::default(), items);
         let mut next_lane = 0;
         for part in parts.iter() {
             let part = self.evaluate(part, items)?;
@@ -352,7 +358,7 @@ impl<'a> Interpreter<'a> {
     }
 
     /// C's conversions, and a scalar's widening to a vector.
-    pub(super) fn convert(&self, mut column: Column, wanted: &Type) -> Result<Column> {
+    pub(super) fn convert(&self, mut column: PerItem, wanted: &Type) -> Result<PerItem> {
         let (from, lanes) = (column.value_type.primitive(), column.value_type.slot_count());
         if column.value_type == Type::Void && *wanted != Type::Void {
             return unsupported("the value of a block");
@@ -372,6 +378,6 @@ impl<'a> Interpreter<'a> {
                 .collect(),
             _ => return unsupported("an unusual conversion"),
         };
-        Ok(Column { value_type: wanted.clone(), values })
+        Ok(PerItem { value_type: wanted.clone(), values })
     }
 }

@@ -1,11 +1,12 @@
-//! OpenCL's built-in functions on numbers. Those that can decide an index or a branch are exact.
+//! OpenCL's built-in functions on numbers. The common ones are exact. The others give made-up
+//! data, so an index that comes from one is held to no length.
 
 use super::arithmetic::{chosen_by, common_type};
 use super::memory::{Contents, made_up, reinterpreted};
 use super::place::Place;
 use super::trace::Site;
-use super::value::{Origin, Value};
-use super::{Column, Interpreter, Item, Result, unsupported};
+use super::value::{Provenance, Value};
+use super::{Interpreter, Item, PerItem, Result, unsupported};
 use crate::kernel::model::source::types::{INT, Primitive, Type};
 
 fn real_function(name: &str, arguments: &[f64]) -> Option<f64> {
@@ -62,7 +63,8 @@ fn derived(arguments: &[Value], bits: i64) -> Value {
 fn unknown(arguments: &[Value], primitive: Primitive) -> Value {
     let seed =
         arguments.iter().fold(0u64, |seed, argument| seed.rotate_left(17) ^ argument.bits as u64);
-    derived(arguments, made_up(seed, primitive, Contents::Positive).bits).with_origin(Origin::DATA)
+    derived(arguments, made_up(seed, primitive, Contents::Positive).bits)
+        .with_origin(Provenance::DATA)
 }
 
 fn pick(first: Value, second: Value, primitive: Primitive, wants_less: bool) -> Value {
@@ -109,10 +111,10 @@ impl Interpreter<'_> {
     pub(super) fn mathematics(
         &mut self,
         name: &str,
-        mut arguments: Vec<Column>,
+        mut arguments: Vec<PerItem>,
         site: Site,
         items: &[Item],
-    ) -> Result<Column> {
+    ) -> Result<PerItem> {
         let name = name
             .strip_prefix("native_")
             .or(name.strip_prefix("half_"))
@@ -136,20 +138,20 @@ impl Interpreter<'_> {
                 };
                 let values =
                     vector.each().map(|lanes| derived(lanes, holds(lanes).into())).collect();
-                Ok(Column { value_type: Type::scalar(INT), values })
+                Ok(PerItem { value_type: Type::scalar(INT), values })
             }
             ("dot" | "length" | "distance", [first, ..]) => {
                 let primitive = first_type.primitive();
                 let pairs = first.each().zip(arguments[arguments.len() - 1].each());
                 let values =
                     pairs.map(|(left, right)| geometric(name, left, right, primitive)).collect();
-                Ok(Column { value_type: Type::scalar(primitive), values })
+                Ok(PerItem { value_type: Type::scalar(primitive), values })
             }
             (
                 "sincos" | "fract" | "modf" | "frexp" | "remquo" | "lgamma_r",
-                [first, .., Column { value_type: Type::Pointer(target), values: addresses }],
+                [first, .., PerItem { value_type: Type::Pointer(target), values: addresses }],
             ) => {
-                let opaque = |value_type: &Type| Column {
+                let opaque = |value_type: &Type| PerItem {
                     value_type: value_type.clone(),
                     values: first
                         .values
@@ -169,7 +171,7 @@ impl Interpreter<'_> {
                 let values = first.each().flat_map(|numbers| {
                     std::iter::repeat_n(unknown(&numbers[..1], primitive), lanes)
                 });
-                Ok(Column { value_type: Type::Number(primitive, lanes), values: values.collect() })
+                Ok(PerItem { value_type: Type::Number(primitive, lanes), values: values.collect() })
             }
             _ if arguments
                 .iter()
@@ -181,7 +183,7 @@ impl Interpreter<'_> {
         }
     }
 
-    fn lane_by_lane(&mut self, name: &str, arguments: Vec<Column>, site: Site) -> Result<Column> {
+    fn lane_by_lane(&mut self, name: &str, arguments: Vec<PerItem>, site: Site) -> Result<PerItem> {
         let shared =
             arguments.iter().skip(1).fold(arguments[0].value_type.clone(), |shared, next| {
                 common_type(&shared, &next.value_type)
@@ -208,10 +210,10 @@ impl Interpreter<'_> {
             }
             values.push(value);
         }
-        Ok(Column { value_type: if is_test { Type::Number(INT, lanes) } else { shared }, values })
+        Ok(PerItem { value_type: if is_test { Type::Number(INT, lanes) } else { shared }, values })
     }
 
-    fn select(&mut self, arguments: Vec<Column>) -> Result<Column> {
+    fn select(&mut self, arguments: Vec<PerItem>) -> Result<PerItem> {
         let lanes =
             arguments.iter().map(|argument| argument.value_type.slot_count()).max().unwrap_or(1);
         let value_type = Type::Number(
@@ -228,14 +230,14 @@ impl Interpreter<'_> {
         let choose = |(place, decider): (usize, &Value)| {
             chosen_by(arguments[usize::from(decider.bits != 0)].values[place], decider)
         };
-        Ok(Column {
+        Ok(PerItem {
             values: arguments[2].values.iter().enumerate().map(choose).collect(),
             value_type,
         })
     }
 
     /// `target` is like `uchar4_sat_rte`.
-    fn convert_explicitly(&self, target: &str, mut value: Column) -> Result<Column> {
+    fn convert_explicitly(&self, target: &str, mut value: PerItem) -> Result<PerItem> {
         let Some(wanted) = target.split('_').next().and_then(Type::number_named) else {
             return unsupported(format!("convert_{target}"));
         };
@@ -265,7 +267,7 @@ impl Interpreter<'_> {
     }
 }
 
-fn reinterpret(value: &Column, wanted: Type) -> Column {
+fn reinterpret(value: &PerItem, wanted: Type) -> PerItem {
     let (from, to) = (value.value_type.primitive(), wanted.primitive());
     let values = if value.value_type.slot_count() == wanted.slot_count() {
         value.values.iter().map(|&number| reinterpreted(number, from, to)).collect()
@@ -275,7 +277,7 @@ fn reinterpret(value: &Column, wanted: Type) -> Column {
             .flat_map(|numbers| std::iter::repeat_n(unknown(numbers, to), wanted.slot_count()))
             .collect()
     };
-    Column { value_type: wanted, values }
+    PerItem { value_type: wanted, values }
 }
 
 fn geometric(name: &str, left: &[Value], right: &[Value], primitive: Primitive) -> Value {

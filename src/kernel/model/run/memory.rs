@@ -1,9 +1,9 @@
-//! The model's memory. Buffers have no end, and every cell remembers who touched it.
+//! The model's memory. Buffers have no end, and hold made-up data.
 
 use rustc_hash::FxHashMap;
 
-use super::trace::{RaceKind, Site};
-use super::value::{Origin, Value, scatter};
+use super::races::{Clash, History, Overwrite, Touch, TouchKind};
+use super::value::{Provenance, Value, scatter};
 use crate::kernel::model::source::types::{Primitive, Type};
 
 /// How far apart the made-up row starts of a sparse matrix are.
@@ -30,53 +30,12 @@ pub enum Contents {
     Bits,
 }
 
-/// One access to a cell.
-#[derive(Clone, Copy)]
-pub struct Touch {
-    pub group: u32,
-    pub item: u16,
-    /// How many barriers the group had passed.
-    pub barriers: u32,
-    pub statement: Site,
-    pub kind: TouchKind,
-    /// Whether the address follows from made-up data, so that a clash may be the data's fault.
-    pub is_by_data: bool,
-    /// Whether made-up data decided that it happens. Real data may pick only one work-item.
-    pub is_under_data: bool,
-    /// Whether it is a write that left the cell as it was.
-    pub is_idle: bool,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum TouchKind {
-    Plain,
-    Atomic,
-    /// An atomic exchange. Loops around one read the cell plainly, and mean to.
-    Exchange,
-}
-
-impl Touch {
-    fn is_same_item(&self, other: &Self) -> bool {
-        (self.group, self.item) == (other.group, other.item)
-    }
-
-    /// Whether nothing orders the two accesses.
-    fn is_concurrent(&self, other: &Self) -> bool {
-        !self.is_same_item(other) && (self.group != other.group || self.barriers == other.barriers)
-    }
-}
-
 #[derive(Clone, Copy)]
 struct Cell {
     value: Value,
     primitive: Primitive,
-    writer: Option<Touch>,
-    /// Two readers are enough to know of one that is not the next writer.
-    readers: [Option<Touch>; 2],
+    history: History,
 }
-
-/// A race, with the statement of the earlier access.
-pub struct Clash(pub RaceKind, pub Site);
 
 /// A buffer, an image, or a variable that is reached through addresses.
 pub struct Region {
@@ -134,13 +93,14 @@ impl Region {
             }
             _ => Value::unset(),
         };
-        self.cells.entry(key).or_insert(Cell { value, primitive, writer: None, readers: [None; 2] })
+        self.cells.entry(key).or_insert(Cell { value, primitive, history: History::default() })
     }
 
     fn is_within_cell(&self, (item, address): (u16, i64), width: i64) -> bool {
         address % width != 0
             && self.cells.get(&(item, address - address % width)).is_some_and(|cell| {
-                cell.primitive.bytes() as i64 == width && !cell.value.origin.contains(Origin::UNSET)
+                cell.primitive.bytes() as i64 == width
+                    && !cell.value.origin.contains(Provenance::UNSET)
             })
     }
 
@@ -157,14 +117,7 @@ impl Region {
         if matches!(space, Space::Private | Space::Constant) || touch.kind != TouchKind::Plain {
             return (value, None);
         }
-        let [first, second] = &mut cell.readers;
-        match first {
-            Some(earlier) if earlier.is_concurrent(&touch) => *second = Some(touch),
-            Some(earlier) if earlier.barriers == touch.barriers => {}
-            _ => cell.readers = [Some(touch), None],
-        }
-        let writer = cell.writer.filter(|writer| clashes_with_read(writer, &touch, space));
-        (value, writer.map(|writer| read_and_write(&writer, &touch)))
+        (value, cell.history.read(touch, space == Space::Local))
     }
 
     pub fn write(
@@ -186,66 +139,12 @@ impl Region {
         if matches!(space, Space::Private | Space::Constant) {
             return None;
         }
-        // Work-items that all write the same value, or write back what was there, do no harm.
-        let is_same = old.bits == value.bits && !old.origin.contains(Origin::UNSET);
-        let earlier = cell.writer.filter(|writer| writer.is_concurrent(&touch));
-        let touch = Touch {
-            is_idle: is_same
-                && cell.writer.is_none_or(|writer| writer.is_idle || earlier.is_none()),
-            ..touch
-        };
-        // A work-item's own atomic does not order its earlier plain write before the others'.
-        let is_unordered = |writer: Touch| {
-            writer.kind == TouchKind::Plain
-                && writer.is_same_item(&touch)
-                && writer.barriers == touch.barriers
-        };
-        if touch.kind == TouchKind::Plain || !cell.writer.is_some_and(is_unordered) {
-            cell.writer = Some(touch);
-        }
-        let readers = || cell.readers.iter().flatten();
-        if let Some(earlier) = earlier
-            .filter(|earlier| earlier.kind == TouchKind::Plain || touch.kind == TouchKind::Plain)
-        {
-            let is_read_here = readers().any(|reader| reader.statement == touch.statement);
-            let is_count =
-                is_read_here && !primitive.is_float() && value.origin.contains(Origin::COUNTER);
-            let is_update = (is_read_here
-                || (!is_same && readers().any(|reader| reader.is_same_item(&touch))))
-                && value.origin.contains(Origin::DATA) == old.origin.contains(Origin::DATA);
-            // A caller may promise that the indexes it stores are all different, but not of a
-            // count.
-            if is_count
-                || (is_update
-                    && !address.origin.contains(Origin::STORED_INDEX)
-                    && touch.kind == TouchKind::Plain)
-            {
-                return Some(Clash(RaceKind::LostUpdate, earlier.statement));
-            }
-            let is_picked_by_data = touch.is_under_data && earlier.statement == touch.statement;
-            if !(is_same || earlier.is_by_data || touch.is_by_data || is_picked_by_data) {
-                return Some(Clash(RaceKind::Collision, earlier.statement));
-            }
-        }
-        let reader = readers().find(|reader| !is_same && clashes_with_read(&touch, reader, space));
-        reader.map(|reader| read_and_write(reader, &touch))
+        cell.history.write(
+            touch,
+            &Overwrite { address, old, value, primitive },
+            space == Space::Local,
+        )
     }
-}
-
-/// Looking at a global counter that others update atomically is a common and deliberate shortcut.
-fn clashes_with_read(write: &Touch, read: &Touch, space: Space) -> bool {
-    let is_deliberate = match write.kind {
-        TouchKind::Plain => false,
-        TouchKind::Atomic => space != Space::Local,
-        TouchKind::Exchange => true,
-    };
-    // Whichever cells a local histogram's data picks, they must not be read meanwhile.
-    let is_chance = (write.is_by_data && write.kind == TouchKind::Plain) || read.is_by_data;
-    write.is_concurrent(read) && !is_deliberate && !write.is_idle && !is_chance
-}
-
-fn read_and_write(earlier: &Touch, later: &Touch) -> Clash {
-    Clash(RaceKind::ReadAndWrite { across_groups: earlier.group != later.group }, earlier.statement)
 }
 
 /// The bits of a number of one type, read as another.
@@ -263,9 +162,9 @@ pub fn reinterpreted(value: Value, from: Primitive, to: Primitive) -> Value {
     };
     let is_exact = from.bytes() == to.bytes();
     Value { bits, ..value }.wrapped(to).with_origin(if is_exact {
-        Origin::empty()
+        Provenance::empty()
     } else {
-        Origin::DATA
+        Provenance::DATA
     })
 }
 
@@ -282,5 +181,9 @@ pub fn made_up(seed: u64, primitive: Primitive, contents: Contents) -> Value {
         (_, Contents::Mixed) => Value::integer((share * 8.0) as i64),
     };
     let is_index = !primitive.is_float() && primitive.bytes() >= 4;
-    value.with_origin(if is_index { Origin::DATA | Origin::STORED_INDEX } else { Origin::DATA })
+    value.with_origin(if is_index {
+        Provenance::DATA | Provenance::STORED_INDEX
+    } else {
+        Provenance::DATA
+    })
 }

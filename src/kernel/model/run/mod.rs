@@ -5,7 +5,8 @@
 //!
 //! `statement`, `variables`, `expression`, `arithmetic`, `builtins` and `math` each take a part of
 //! the language. They compute with a `value`, which knows where it came from, and keep it in a
-//! `place` in `memory`. `watch` looks at every access, and all that is seen goes into the `trace`.
+//! `place` in `memory`. `watch` and `races` look at every access, and all that is seen goes into
+//! the `trace`.
 
 mod arithmetic;
 mod builtins;
@@ -13,6 +14,7 @@ mod expression;
 mod math;
 mod memory;
 mod place;
+mod races;
 mod statement;
 pub mod trace;
 pub mod value;
@@ -24,7 +26,7 @@ use std::collections::{BTreeSet, HashMap};
 pub use memory::{Contents, ROW_LENGTH};
 use memory::{Region, Space};
 use trace::{Fault, Site, Trace};
-use value::{Origin, Value};
+use value::{Provenance, Value};
 
 use super::source::Program;
 use super::source::types::Type;
@@ -37,7 +39,7 @@ const MAX_INNER_GROUPS: usize = 64;
 
 /// What is passed for one parameter.
 #[derive(Clone)]
-pub enum Argument {
+pub enum Passed {
     /// The numbers of a scalar, a vector or a struct.
     Values(Vec<Value>),
     /// A buffer or local memory. Each element of a buffer begins with these numbers, if any.
@@ -52,7 +54,7 @@ pub enum Argument {
 pub struct Run<'a> {
     pub program: &'a Program,
     pub kernel: &'a str,
-    pub arguments: Vec<Argument>,
+    pub arguments: Vec<Passed>,
     pub dimensions: usize,
     pub group: [usize; 3],
     pub groups: [usize; 3],
@@ -90,12 +92,12 @@ type Item = u16;
 
 /// An expression's values for the work-items that evaluated it: each one's numbers in turn.
 #[derive(Clone)]
-struct Column {
+struct PerItem {
     value_type: Type,
     values: Vec<Value>,
 }
 
-impl Column {
+impl PerItem {
     fn uniform(value_type: Type, value: Value, items: &[Item]) -> Self {
         Self { values: vec![value; items.len() * value_type.slot_count()], value_type }
     }
@@ -142,7 +144,7 @@ struct Interpreter<'a> {
     barriers: u32,
     local_barriers: u32,
     /// Whether made-up data decided that the current statement is run.
-    is_under_data: bool,
+    is_in_data_branch: bool,
 }
 
 impl Run<'_> {
@@ -164,9 +166,9 @@ impl Run<'_> {
             group: [0; 3],
             barriers: 0,
             local_barriers: 0,
-            is_under_data: false,
+            is_in_data_branch: false,
         };
-        interpreter.trace.stop = interpreter.launch().err();
+        interpreter.trace.stop = self.program.names.scoped(|| interpreter.launch()).err();
         interpreter.trace
     }
 
@@ -217,10 +219,10 @@ impl<'a> Interpreter<'a> {
             };
             let space = if parameter.is_local { Space::Local } else { Space::Argument(place) };
             passed.push(match argument {
-                Argument::Values(values) => values.clone(),
+                Passed::Values(values) => values.clone(),
                 _ => {
                     let mut region = Region::new(&parameter.name, space, element, None);
-                    region.holds_row_starts = matches!(argument, Argument::RowStarts);
+                    region.holds_row_starts = matches!(argument, Passed::RowStarts);
                     vec![Value { region: self.add_region(region)?, ..Value::default() }]
                 }
             });
@@ -239,7 +241,7 @@ impl<'a> Interpreter<'a> {
                 .iter_mut()
                 .filter(|region| region.space == Space::Local)
                 .for_each(Region::clear);
-            let for_all = |(parameter, values): (&super::source::Parameter, &Vec<Value>)| Column {
+            let for_all = |(parameter, values): (&super::source::Parameter, &Vec<Value>)| PerItem {
                 value_type: parameter.parameter_type.clone(),
                 values: values.repeat(items.len()),
             };
@@ -282,7 +284,7 @@ impl<'a> Interpreter<'a> {
 
     /// Notes where an unset value is first read, which is where it will be reported if it matters.
     fn note_unset_read(&mut self, value: &mut Value, name: impl FnOnce(&Self) -> String) {
-        if value.origin.contains(Origin::UNSET) && value.unset_read == 0 {
+        if value.origin.contains(Provenance::UNSET) && value.unset_read == 0 {
             let name = name(self);
             let known = self
                 .unset_reads

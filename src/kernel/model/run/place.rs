@@ -3,10 +3,11 @@
 use lang_c::ast::{BinaryOperator, Expression, MemberOperator, UnaryOperator};
 use lang_c::span::Node;
 
-use super::memory::{Space, Touch, TouchKind};
+use super::memory::Space;
+use super::races::{Touch, TouchKind};
 use super::trace::Site;
-use super::value::{Origin, Value};
-use super::{Argument, Column, Interpreter, Item, Result, Storage, unsupported};
+use super::value::{Provenance, Value};
+use super::{Interpreter, Item, Passed, PerItem, Result, Storage, unsupported};
 use crate::kernel::model::source::types::{Slot, Type};
 
 /// Where a value lies for each work-item.
@@ -21,7 +22,7 @@ enum Holder {
     /// A variable's place among those in scope.
     Variable(usize),
     /// A value that is no variable, whose parts can only be read.
-    Temporary(Column),
+    Temporary(PerItem),
     Memory {
         addresses: Vec<Value>,
         slots: Vec<Slot>,
@@ -195,7 +196,7 @@ impl<'a> Interpreter<'a> {
         Ok(Place::whole(value.value_type.clone(), Holder::Temporary(value)))
     }
 
-    pub(super) fn load(&mut self, place: &Place, items: &[Item]) -> Result<Column> {
+    pub(super) fn load(&mut self, place: &Place, items: &[Item]) -> Result<PerItem> {
         let mut values = Vec::with_capacity(items.len() * place.selection.len());
         match &place.holder {
             Holder::Temporary(column) => {
@@ -236,7 +237,7 @@ impl<'a> Interpreter<'a> {
                 }
             }
         }
-        Ok(Column { value_type: place.value_type.clone(), values })
+        Ok(PerItem { value_type: place.value_type.clone(), values })
     }
 
     fn read_number(&mut self, address: &Value, slot: Slot, touch: Touch) -> Value {
@@ -253,10 +254,10 @@ impl<'a> Interpreter<'a> {
             }
         }
         // What is read at an address that was made up, or is out of bounds, could be anything.
-        if touch.is_by_data || self.is_outside(address, 1) {
-            value.origin |= Origin::DATA;
+        if touch.has_data_address || self.is_outside(address, 1) {
+            value.origin |= Provenance::DATA;
             if value.unset_read == 0 {
-                value.origin.remove(Origin::UNSET);
+                value.origin.remove(Provenance::UNSET);
             }
         }
         self.note_unset_read(&mut value, |interpreter| interpreter.regions[region].name.clone());
@@ -265,7 +266,7 @@ impl<'a> Interpreter<'a> {
 
     /// A field of the first struct in a buffer that holds the kernel's settings.
     fn given_field(&self, parameter: usize, region: usize, start: i64) -> Option<Value> {
-        let Argument::Memory(given) = &self.run.arguments[parameter] else { return None };
+        let Passed::Memory(given) = &self.run.arguments[parameter] else { return None };
         let element = &self.regions[region].element;
         if given.is_empty() || start >= element.bytes() as i64 {
             return None;
@@ -279,7 +280,7 @@ impl<'a> Interpreter<'a> {
     }
 
     /// `value` must have the place's type.
-    pub(super) fn store(&mut self, place: &Place, value: &Column, items: &[Item]) -> Result<()> {
+    pub(super) fn store(&mut self, place: &Place, value: &PerItem, items: &[Item]) -> Result<()> {
         match &place.holder {
             Holder::Temporary(_) => return unsupported("a variable of its compiler"),
             &Holder::Variable(variable) => {
@@ -292,7 +293,8 @@ impl<'a> Interpreter<'a> {
                         let old = &mut all[usize::from(item) * width + slot];
                         // An index that is clamped to `n - 1` is still an index.
                         let is_clamped = new.is_setting() && old.origin.varies() && new.region == 0;
-                        *old = if is_clamped { new.made_varying(Origin::COUNTER) } else { *new };
+                        *old =
+                            if is_clamped { new.made_varying(Provenance::COUNTER) } else { *new };
                     }
                 }
             }
@@ -319,10 +321,10 @@ impl<'a> Interpreter<'a> {
             let start = Value { bits: address.bits.wrapping_add(slot.offset as i64), ..*address };
             if is_output {
                 self.trace.note_output(&number, slot.primitive);
-                self.trace.steered_by_data |= touch.is_under_data || touch.is_by_data;
+                self.trace.steered_by_data |= touch.is_in_data_branch || touch.has_data_address;
             }
             let number = if is_output {
-                Value { unset_read: 0, origin: number.origin - Origin::UNSET, ..number }
+                Value { unset_read: 0, origin: number.origin - Provenance::UNSET, ..number }
             } else {
                 number
             };
@@ -339,7 +341,7 @@ impl<'a> Interpreter<'a> {
     }
 }
 
-fn pointed_at(pointer: Column, site: Site) -> Result<Place> {
+fn pointed_at(pointer: PerItem, site: Site) -> Result<Place> {
     match &pointer.value_type {
         Type::Pointer(target) => Ok(Place::at(Type::clone(target), pointer.values, site)),
         _ => unsupported("a pointer of an unknown type"),

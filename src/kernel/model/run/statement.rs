@@ -8,9 +8,10 @@ use lang_c::ast::{
 use lang_c::span::Node;
 
 use super::memory::Space;
-use super::value::{Origin, Value};
-use super::{Column, Interpreter, Item, Result, Stop, Storage, Variable, unsupported};
+use super::value::{Provenance, Value};
+use super::{Interpreter, Item, PerItem, Result, Stop, Storage, Variable, unsupported};
 use crate::kernel::model::source::declarations::declared_name;
+use crate::kernel::model::source::types::Type;
 
 const CALL_DEPTH_LIMIT: usize = 32;
 
@@ -20,7 +21,7 @@ pub struct Jumps {
     breaking: Vec<Item>,
     continuing: Vec<Item>,
     /// The function's result for each of the group's work-items.
-    result: Option<Column>,
+    result: Option<PerItem>,
 }
 
 /// The parts of any of C's loops.
@@ -43,9 +44,9 @@ impl<'a> Interpreter<'a> {
     pub(super) fn call(
         &mut self,
         function: &'a FunctionDefinition,
-        arguments: Vec<Column>,
+        arguments: Vec<PerItem>,
         items: &[Item],
-    ) -> Result<Column> {
+    ) -> Result<PerItem> {
         let names = &self.program.names;
         let declarator = &function.declarator.node;
         let result_type =
@@ -62,7 +63,7 @@ impl<'a> Interpreter<'a> {
         }
         let slots = result_type.slot_count();
         self.spend(slots * self.group_size() / 8)?;
-        let result = Column {
+        let result = PerItem {
             values: vec![Value::unset(); slots * self.group_size()],
             value_type: result_type,
         };
@@ -93,7 +94,7 @@ impl<'a> Interpreter<'a> {
             std::mem::replace(&mut self.jumps, callers_jumps).result.expect("it was set above");
         let values =
             items.iter().flat_map(|&item| &all.values[usize::from(item) * slots..][..slots]);
-        Ok(Column { values: values.copied().collect(), value_type: all.value_type })
+        Ok(PerItem { values: values.copied().collect(), value_type: all.value_type })
     }
 
     fn enter(&mut self, site: usize) {
@@ -122,13 +123,13 @@ impl<'a> Interpreter<'a> {
                 items
             }
             Statement::If(branch) => {
-                let was_under_data = self.is_under_data;
+                let was_in_data_branch = self.is_in_data_branch;
                 let (taken, mut others) = self.partition(&branch.node.condition, &items)?;
                 let taken = self.execute(&branch.node.then_statement, taken)?;
                 if let Some(alternative) = &branch.node.else_statement {
                     others = self.execute(alternative, others)?;
                 }
-                self.is_under_data = was_under_data;
+                self.is_in_data_branch = was_in_data_branch;
                 merged(taken, others)
             }
             Statement::While(whole) => {
@@ -212,11 +213,12 @@ impl<'a> Interpreter<'a> {
         items: &[Item],
     ) -> Result<(Vec<Item>, Vec<Item>)> {
         let condition = self.evaluate(condition, items)?;
+        if condition.value_type == Type::Void {
+            return unsupported("the value of a block");
+        }
         let (mut taken, mut others) = (Vec::new(), Vec::new());
         for (&item, numbers) in items.iter().zip(condition.each()) {
-            self.require_set(&numbers[0]);
-            self.is_under_data |= numbers[0].origin.contains(Origin::DATA);
-            self.trace.branches_on_data |= self.is_under_data;
+            self.note_branch(&numbers[0]);
             if numbers[0].is_true(condition.value_type.primitive()) {
                 &mut taken
             } else {
@@ -225,6 +227,12 @@ impl<'a> Interpreter<'a> {
             .push(item);
         }
         Ok((taken, others))
+    }
+
+    fn note_branch(&mut self, decider: &Value) {
+        self.require_set(decider);
+        self.is_in_data_branch |= decider.origin.contains(Provenance::DATA);
+        self.trace.branches_on_data |= self.is_in_data_branch;
     }
 
     /// A loop's counter varies from its first value on, although that is a constant or a setting.
@@ -247,14 +255,14 @@ impl<'a> Interpreter<'a> {
                 self.variables[self.frame..].iter_mut().rfind(|variable| variable.name == name);
             if let Some(Variable { storage: Storage::Direct(values), .. }) = variable {
                 for value in values {
-                    *value = value.made_varying(Origin::COUNTER);
+                    *value = value.made_varying(Provenance::COUNTER);
                 }
             }
         }
     }
 
     fn repeat(&mut self, parts: &Loop<'a>, mut items: Vec<Item>) -> Result<Vec<Item>> {
-        let (header, was_under_data) = (self.statement, self.is_under_data);
+        let (header, was_in_data_branch) = (self.statement, self.is_in_data_branch);
         let outer_breaking = std::mem::take(&mut self.jumps.breaking);
         let outer_continuing = std::mem::take(&mut self.jumps.continuing);
         let mut tests = parts.tests_first;
@@ -273,7 +281,7 @@ impl<'a> Interpreter<'a> {
                 self.evaluate(step, &items)?;
             }
         }
-        (self.jumps.continuing, self.is_under_data) = (outer_continuing, was_under_data);
+        (self.jumps.continuing, self.is_in_data_branch) = (outer_continuing, was_in_data_branch);
         Ok(merged(items, std::mem::replace(&mut self.jumps.breaking, outer_breaking)))
     }
 
@@ -282,7 +290,9 @@ impl<'a> Interpreter<'a> {
             return unsupported("a switch without braces");
         };
         let chosen = self.evaluate(&switch.expression, items)?;
-        chosen.values.iter().for_each(|value| self.require_set(value));
+        let was_in_data_branch = self.is_in_data_branch;
+        chosen.values.iter().for_each(|value| self.note_branch(value));
+        self.spend(block.len() * (items.len() / 8 + 4))?;
         let labels: Vec<_> = block.iter().map(|part| self.labels(part)).collect::<Result<_>>()?;
         let entry_of = |label| labels.iter().position(|labels| labels.contains(&label));
         let entries: Vec<_> = chosen
@@ -304,6 +314,7 @@ impl<'a> Interpreter<'a> {
         for (place, part) in block.iter().enumerate() {
             running = self.execute_part(part, merged(running, entering(Some(place))))?;
         }
+        self.is_in_data_branch = was_in_data_branch;
         Ok(merged(running, std::mem::replace(&mut self.jumps.breaking, outer_breaking)))
     }
 

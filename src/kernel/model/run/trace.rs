@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashSet;
 
 use super::Stop;
-use super::value::{Inputs, Origin, Value};
+use super::value::{Inputs, Provenance, Value};
 use crate::kernel::model::source::types::{Primitive, Type};
 
 /// A place in the parsed text.
@@ -52,7 +52,7 @@ pub struct Uses {
     /// As an index on its own, or times another input.
     pub subscript: Inputs,
     /// As the limit of something that differs between a group's work-items.
-    pub lane_limit: Inputs,
+    pub item_limit: Inputs,
     /// In a test of whether a work-item is at an edge, as in `x == width - 1`.
     pub edge: Inputs,
     /// With a minus sign of its own, as a radius is.
@@ -70,7 +70,7 @@ impl std::ops::BitOrAssign for Uses {
         self.exponent |= other.exponent;
         self.index |= other.index;
         self.subscript |= other.subscript;
-        self.lane_limit |= other.lane_limit;
+        self.item_limit |= other.item_limit;
         self.edge |= other.edge;
         self.negated |= other.negated;
     }
@@ -83,7 +83,7 @@ pub struct Guard {
     pub limit: i64,
     pub inputs: Inputs,
     /// What the compared value came from.
-    pub origin: Origin,
+    pub origin: Provenance,
     /// The greatest common divisor of the values that were compared.
     pub spacing: i64,
     /// The least value that was compared, by the group's place on the axis.
@@ -104,7 +104,7 @@ impl Guard {
 
 /// What an access is to: a buffer, or one coordinate of an image.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Target {
+pub struct Accessed {
     pub parameter: usize,
     pub coordinate: Option<usize>,
 }
@@ -117,7 +117,7 @@ pub struct Accesses {
     pub bytes: Bounds,
     /// Where all of them lay.
     pub all_bytes: Bounds,
-    pub origin: Origin,
+    pub origin: Provenance,
     pub inputs: Inputs,
     /// The size of the numbers that were accessed.
     pub number_bytes: usize,
@@ -134,7 +134,7 @@ impl Accesses {
             statement,
             bytes: Bounds::EMPTY,
             all_bytes: Bounds::EMPTY,
-            origin: Origin::empty(),
+            origin: Provenance::empty(),
             inputs: 0,
             number_bytes,
             offsets: Bounds::EMPTY,
@@ -150,11 +150,11 @@ impl Accesses {
         self.origin |= address.origin;
         self.inputs |= address.inputs;
         self.offsets.include(address.shape.offset.into(), address.shape.offset.into());
-        if address.origin.intersects(Origin::DATA | Origin::UNSET) {
+        if address.origin.intersects(Provenance::DATA | Provenance::UNSET) {
             return;
         }
         self.bytes.include(address.bits, last_byte);
-        if address.origin.varies() && !address.origin.contains(Origin::IRREGULAR) {
+        if address.origin.varies() && !address.origin.contains(Provenance::IRREGULAR) {
             self.add_shape(address, length);
         }
     }
@@ -181,7 +181,7 @@ impl Accesses {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct AccessKey {
-    pub target: Target,
+    pub target: Accessed,
     pub site: Site,
     pub is_write: bool,
 }
@@ -276,7 +276,7 @@ impl Trace {
         if !number.as_real(primitive).is_finite() {
             self.wrote_non_finite = true;
             self.is_surely_non_finite |=
-                !number.origin.intersects(Origin::DATA | Origin::IRREGULAR);
+                !number.origin.intersects(Provenance::DATA | Provenance::IRREGULAR);
         }
     }
 }

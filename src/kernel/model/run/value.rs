@@ -5,9 +5,9 @@ use crate::kernel::model::source::types::Primitive;
 bitflags::bitflags! {
     /// What a value was computed from, beside constants and the kernel's scalar inputs.
     #[derive(Clone, Copy, Debug, Default, PartialEq)]
-    pub struct Origin: u16 {
+    pub struct Provenance: u16 {
         /// The work-item's place in its group, with a bit for each axis.
-        const LANES = 0b111;
+        const LOCAL_IDS = 0b111;
         /// The group's place in the launch, with a bit for each axis.
         const GROUPS = 0b111 << 3;
         /// A variable that changes as the work-item goes on.
@@ -25,8 +25,8 @@ bitflags::bitflags! {
     }
 }
 
-impl Origin {
-    pub fn lane(axis: usize) -> Self {
+impl Provenance {
+    pub fn local_id(axis: usize) -> Self {
         Self::from_bits_retain(1 << axis)
     }
 
@@ -36,11 +36,11 @@ impl Origin {
 
     /// The work-item's place in the whole launch.
     pub fn position(axis: usize) -> Self {
-        Self::lane(axis) | Self::group(axis)
+        Self::local_id(axis) | Self::group(axis)
     }
 
     pub fn varies(self) -> bool {
-        self.intersects(Self::LANES | Self::GROUPS | Self::COUNTER | Self::DATA)
+        self.intersects(Self::LOCAL_IDS | Self::GROUPS | Self::COUNTER | Self::DATA)
     }
 }
 
@@ -125,7 +125,7 @@ pub struct Value {
     pub bits: i64,
     pub inputs: Inputs,
     pub shape: Shape,
-    pub origin: Origin,
+    pub origin: Provenance,
     /// For a pointer or an image: its region's number, counted from 1.
     pub region: u16,
     /// For a value that comes from an unset one: the number of that read, counted from 1.
@@ -142,10 +142,10 @@ impl Value {
     }
 
     pub fn unset() -> Self {
-        Self { origin: Origin::UNSET, ..Self::default() }
+        Self { origin: Provenance::UNSET, ..Self::default() }
     }
 
-    pub fn with_origin(self, origin: Origin) -> Self {
+    pub fn with_origin(self, origin: Provenance) -> Self {
         Self { origin: self.origin | origin, ..self }
     }
 
@@ -177,7 +177,7 @@ impl Value {
     pub fn reshaped(mut self, shape: Option<Shape>) -> Self {
         self.shape = shape.unwrap_or_default();
         if shape.is_none() {
-            self.origin |= Origin::IRREGULAR;
+            self.origin |= Provenance::IRREGULAR;
         } else if self.is_setting() {
             self.shape.shift = self.bits.wrapping_sub(self.shape.offset.into()) as i32;
         }
@@ -185,7 +185,7 @@ impl Value {
     }
 
     /// The same number as a step of a loop, or as a clamped index, and no longer a setting.
-    pub fn made_varying(mut self, origin: Origin) -> Self {
+    pub fn made_varying(mut self, origin: Provenance) -> Self {
         if !self.origin.varies() && origin.varies() {
             self.shape.shift = 0;
         }

@@ -2,12 +2,12 @@
 
 use std::rc::Rc;
 
-use lang_c::ast::{Declaration, Initializer, InitializerListItem};
+use lang_c::ast::{Declaration, Expression, Initializer, InitializerListItem};
 use lang_c::span::Node;
 
 use super::memory::{Region, Space};
 use super::value::Value;
-use super::{Column, Interpreter, Item, Result, Storage, Variable, unsupported};
+use super::{Interpreter, Item, PerItem, Result, Storage, Variable, unsupported};
 use crate::kernel::model::source::declarations::{declared_name, is_local};
 use crate::kernel::model::source::types::Type;
 
@@ -33,6 +33,11 @@ impl<'a> Interpreter<'a> {
                 (&declared_type, initializer)
             {
                 declared_type = Type::Array(Rc::clone(element), list.len());
+            }
+            if let Some(Initializer::Expression(text)) = initializer
+                && let Expression::StringLiteral(_) = text.node
+            {
+                return unsupported("a string as a table");
             }
             let space = if is_global {
                 Space::Constant
@@ -102,7 +107,7 @@ impl<'a> Interpreter<'a> {
         Ok(region)
     }
 
-    pub(super) fn initialise(&mut self, name: &str, value: Column, items: &[Item]) -> Result<()> {
+    pub(super) fn initialise(&mut self, name: &str, value: PerItem, items: &[Item]) -> Result<()> {
         match self.variable(name, items)? {
             Some(place) => self.store(&place, &value, items),
             None => Ok(()),
@@ -114,7 +119,7 @@ impl<'a> Interpreter<'a> {
         initializer: &'a Initializer,
         wanted: &Type,
         items: &[Item],
-    ) -> Result<Column> {
+    ) -> Result<PerItem> {
         match initializer {
             Initializer::Expression(expression) => {
                 let value = self.evaluate(expression, items)?;
@@ -130,10 +135,10 @@ impl<'a> Interpreter<'a> {
         list: &'a [Node<InitializerListItem>],
         wanted: &Type,
         items: &[Item],
-    ) -> Result<Column> {
+    ) -> Result<PerItem> {
         let slots = wanted.slots();
         self.spend(slots.len() * items.len())?;
-        let mut whole = Column::uniform(wanted.clone(), Value::default(), items);
+        let mut whole = PerItem::uniform(wanted.clone(), Value::default(), items);
         let mut next_slot = 0;
         for (place, entry) in list.iter().enumerate() {
             let part = match (&entry.node.initializer.node, wanted) {

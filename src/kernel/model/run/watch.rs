@@ -2,15 +2,16 @@
 
 use super::place::Place;
 
-use super::memory::{Clash, Space, Touch, TouchKind};
-use super::trace::{AccessKey, Accesses, Fault, RaceKind, Site, Target};
-use super::value::{Origin, Value};
-use super::{Argument, Interpreter, Item, Result, unsupported};
+use super::memory::Space;
+use super::races::{Clash, Touch, TouchKind};
+use super::trace::{AccessKey, Accessed, Accesses, Fault, RaceKind, Site};
+use super::value::{Provenance, Value};
+use super::{Interpreter, Item, Passed, Result, unsupported};
 use crate::kernel::model::source::types::{Slot, Type};
 
 impl Interpreter<'_> {
     pub(super) fn touch(&self, item: Item, address: &Value, kind: TouchKind) -> Touch {
-        let is_by_data = address.origin.contains(Origin::DATA);
+        let has_data_address = address.origin.contains(Provenance::DATA);
         Touch {
             group: self.trace.groups_run as u32,
             item,
@@ -21,8 +22,8 @@ impl Interpreter<'_> {
             },
             statement: self.statement,
             kind,
-            is_by_data,
-            is_under_data: self.is_under_data,
+            has_data_address,
+            is_in_data_branch: self.is_in_data_branch,
             is_idle: false,
         }
     }
@@ -70,9 +71,9 @@ impl Interpreter<'_> {
             let Some(region) = self.regions.get(usize::from(address.region).wrapping_sub(1)) else {
                 return unsupported("a pointer that was made from a number, or never set");
             };
-            self.trace.data_overruns_array |= address.origin.contains(Origin::DATA)
+            self.trace.data_overruns_array |= address.origin.contains(Provenance::DATA)
                 && region.bytes.is_some_and(|bytes| address.bits >= bytes as i64);
-            let is_certain = !address.origin.intersects(Origin::DATA | Origin::UNSET);
+            let is_certain = !address.origin.intersects(Provenance::DATA | Provenance::UNSET);
             let (name, element_bytes) =
                 (|| region.name.clone(), region.element.bytes().max(1) as i64);
             let fault = if !is_certain || self.trace.faults.contains_key(&self.statement) {
@@ -113,7 +114,7 @@ impl Interpreter<'_> {
                         .or_insert_with(|| place.value_type.clone());
                 }
                 let key =
-                    AccessKey { target: Target { parameter, coordinate: None }, site, is_write };
+                    AccessKey { target: Accessed { parameter, coordinate: None }, site, is_write };
                 self.note_access(key, address, length, number_bytes);
             }
             if let Some(fault) = fault {
@@ -126,7 +127,7 @@ impl Interpreter<'_> {
     fn parameter_of_region(&self, region: u16) -> Option<usize> {
         let arguments = self.run.arguments.iter().enumerate();
         arguments
-            .filter(|(_, argument)| !matches!(argument, Argument::Values(_)))
+            .filter(|(_, argument)| !matches!(argument, Passed::Values(_)))
             .nth(usize::from(region) - 1)
             .map(|(place, _)| place)
     }

@@ -11,7 +11,7 @@ pub fn evaluate(
     match expression {
         Expression::Constant(constant) => match &constant.node {
             Constant::Integer(integer) => Some(value_of_integer(integer)),
-            Constant::Character(quoted) => quoted.chars().nth(1).map(|character| character as i64),
+            Constant::Character(quoted) => Some(value_of_character(quoted)),
             Constant::Float(_) => None,
         },
         Expression::Cast(cast) => value_of(&cast.node.expression),
@@ -35,6 +35,21 @@ pub fn evaluate(
         },
         _ => other(expression),
     }
+}
+
+/// `quoted` is like `'a'`, `'\n'` or `'\x41'`.
+pub fn value_of_character(quoted: &str) -> i64 {
+    let inside =
+        quoted.split_once('\'').and_then(|(_, rest)| rest.strip_suffix('\'')).unwrap_or("");
+    let first = |text: &str| text.chars().next().map_or(0, |character| character as i64);
+    let Some(escape) = inside.strip_prefix('\\') else { return first(inside) };
+    let number = match escape.strip_prefix('x') {
+        Some(digits) => i64::from_str_radix(digits, 16),
+        None => i64::from_str_radix(escape, 8),
+    };
+    // These letters stand for the codes from 7 on.
+    let named = "abtnvfr".find(escape).map(|place| 7 + place as i64);
+    number.ok().or(named).unwrap_or(first(escape))
 }
 
 pub fn value_of_integer(integer: &Integer) -> i64 {

@@ -14,12 +14,15 @@ use lang_c::span::Node;
 use super::constant;
 use super::types::{FLOAT, INT, Primitive, SIZE_LIMIT, Struct, Type};
 
-/// The names that a program has declared. Kernels hardly ever shadow them, so there are no scopes.
-#[derive(Default)]
+/// The names that a program has declared. Blocks hardly ever shadow them, so the only scope is a
+/// run.
+#[derive(Clone, Default)]
 pub struct Names {
     typedefs: RefCell<HashMap<String, Type>>,
     structs: RefCell<HashMap<String, Type>>,
     constants: RefCell<HashMap<String, i64>>,
+    /// The typedefs of structs that are yet to be defined, each with its struct's tag.
+    forward: RefCell<Vec<(String, String)>>,
 }
 
 /// The name that a declarator declares, if it has one.
@@ -43,7 +46,25 @@ fn has_qualifier(specifiers: &[Node<DeclarationSpecifier>], wanted: &TypeQualifi
     })
 }
 
+fn struct_tag(specifiers: &[Node<DeclarationSpecifier>]) -> Option<&str> {
+    specifiers.iter().find_map(|specifier| {
+        let DeclarationSpecifier::TypeSpecifier(word) = &specifier.node else { return None };
+        let TypeSpecifier::Struct(definition) = &word.node else { return None };
+        Some(definition.node.identifier.as_ref()?.node.name.as_str())
+    })
+}
+
 impl Names {
+    /// Does `work`, and then forgets what it declared.
+    pub fn scoped<T>(&self, work: impl FnOnce() -> T) -> T {
+        let outer = self.clone();
+        let result = work();
+        self.typedefs.swap(&outer.typedefs);
+        self.structs.swap(&outer.structs);
+        self.constants.swap(&outer.constants);
+        result
+    }
+
     pub fn new() -> Self {
         Self { typedefs: RefCell::new(Type::built_in().into_iter().collect()), ..Self::default() }
     }
@@ -64,6 +85,11 @@ impl Names {
             let Some(name) = declared_name(declarator) else { continue };
             if is_typedef {
                 let named = self.derive(base.clone(), declarator)?;
+                if named == Type::Void
+                    && let Some(tag) = struct_tag(&declaration.specifiers)
+                {
+                    self.forward.borrow_mut().push((name.into(), tag.into()));
+                }
                 self.typedefs.borrow_mut().insert(name.into(), named);
             } else if is_constant
                 && let Some(lang_c::ast::Initializer::Expression(value)) =
@@ -161,6 +187,9 @@ impl Names {
         let is_union = definition.kind.node == StructKind::Union;
         let defined = Type::Struct(Rc::new(Struct::new(members, is_union)));
         self.structs.borrow_mut().extend(tag.map(|tag| (tag.clone(), defined.clone())));
+        for (name, _) in self.forward.borrow().iter().filter(|(_, awaited)| Some(awaited) == tag) {
+            self.typedefs.borrow_mut().insert(name.clone(), defined.clone());
+        }
         (defined.bytes() <= SIZE_LIMIT && defined.slot_count() <= SIZE_LIMIT).then_some(defined)
     }
 

@@ -180,6 +180,7 @@ impl Program {
                     name: declared_name(&declarator.node).unwrap_or_default().into(),
                     parameter_type: match self.names.derive(base, &declarator.node)? {
                         Type::Array(element, _) => Type::Pointer(element),
+                        Type::Void => return None,
                         other => other,
                     },
                     is_local: declarations::is_local(&parameter.specifiers),

@@ -16,12 +16,13 @@ pub fn is_runnable(group: [usize; 3]) -> bool {
     (1..=MAX_ITEMS).contains(&group.into_iter().fold(1, usize::saturating_mul))
 }
 
-/// `surveyed` is the group that the traces were made with. An axis without lanes gets a side of 1.
+/// `surveyed` is the group that the traces were made with. An axis on which work-items cannot tell
+/// themselves apart gets a side of 1.
 pub fn candidates(
     traces: &[Trace],
     dimensions: usize,
     surveyed: [usize; 3],
-    has_lanes: [bool; 3],
+    tells_items_apart: [bool; 3],
 ) -> Vec<[usize; 3]> {
     let mut groups = Vec::new();
     let by_factors = by_factors(traces, dimensions, surveyed);
@@ -46,9 +47,9 @@ pub fn candidates(
 
     let mut distinct = Vec::new();
     for group in groups {
-        let group = [0, 1, 2].map(|axis| if has_lanes[axis] { group[axis] } else { 1 });
+        let group = [0, 1, 2].map(|axis| if tells_items_apart[axis] { group[axis] } else { 1 });
         if is_runnable(group)
-            && (group != [1; 3] || !has_lanes.contains(&true))
+            && (group != [1; 3] || !tells_items_apart.contains(&true))
             && !distinct.contains(&group)
         {
             distinct.push(group);

@@ -21,7 +21,7 @@ pub struct Input {
     /// Where it lies in its argument, in bytes.
     pub offset: usize,
     pub primitive: Primitive,
-    pub role: Role,
+    pub purpose: Purpose,
     /// The axis whose work-items it limits.
     pub axis: Option<usize>,
     /// Values that depend on it carry this bit. Floats have none, nor do integers after the 64th.
@@ -29,7 +29,7 @@ pub struct Input {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Role {
+pub enum Purpose {
     /// A count that limits an index or a loop.
     Size,
     /// The distance between rows, which must be at least as long as a row.
@@ -59,37 +59,37 @@ impl Input {
     }
 
     /// What the code does with an integer counts for more than its name.
-    pub(super) fn role_by(&self, uses: &Uses) -> Role {
+    pub(super) fn purpose_by(&self, uses: &Uses) -> Purpose {
         let is = |inputs| self.is_in(inputs);
         let is_added = is(uses.addend | uses.subtrahend | uses.subscript);
         let is_in_index = is(uses.index | uses.limit);
         match names::meaning(&self.name) {
-            _ if self.primitive.is_float() => Role::Real,
-            _ if self.parameter.is_none() => Role::Size,
-            _ if is(uses.exponent) => Role::Small,
-            Named::Small => Role::Small,
-            Named::Offset if is(uses.factor) && !is(uses.addend) => Role::Stride,
-            Named::Offset => Role::Offset,
-            Named::Stride if !is(uses.limit) => Role::Stride,
+            _ if self.primitive.is_float() => Purpose::Real,
+            _ if self.parameter.is_none() => Purpose::Size,
+            _ if is(uses.exponent) => Purpose::Small,
+            Named::Small => Purpose::Small,
+            Named::Offset if is(uses.factor) && !is(uses.addend) => Purpose::Stride,
+            Named::Offset => Purpose::Offset,
+            Named::Stride if !is(uses.limit) => Purpose::Stride,
             Named::Size if is(uses.factor) && !is(uses.limit | uses.divisor | uses.edge) => {
-                Role::Stride
+                Purpose::Stride
             }
-            Named::Size => Role::Size,
-            _ if is(uses.bitwise) && is_in_index && !is(uses.lane_limit) => Role::Small,
+            Named::Size => Purpose::Size,
+            _ if is(uses.bitwise) && is_in_index && !is(uses.item_limit) => Purpose::Small,
             _ if is(uses.negated | uses.subtrahend)
                 && is_in_index
                 && !(is(uses.limit)
                     && is(uses.factor)
-                    && is(uses.lane_limit)
+                    && is(uses.item_limit)
                     && !is(uses.negated)) =>
             {
-                Role::Small
+                Purpose::Small
             }
-            _ if is(uses.limit) && (is(uses.factor) || !is_added) => Role::Size,
-            _ if is(uses.divisor) && is_in_index => Role::Size,
-            _ if is(uses.factor) && is(uses.index) => Role::Stride,
-            _ if is_in_index => Role::Small,
-            _ => Role::Switch,
+            _ if is(uses.limit) && (is(uses.factor) || !is_added) => Purpose::Size,
+            _ if is(uses.divisor) && is_in_index => Purpose::Size,
+            _ if is(uses.factor) && is(uses.index) => Purpose::Stride,
+            _ if is_in_index => Purpose::Small,
+            _ => Purpose::Switch,
         }
     }
 }
@@ -119,13 +119,13 @@ pub fn of_parameters(parameters: &[Parameter], words: &[&str]) -> Vec<Input> {
     let integers = inputs.iter_mut().filter(|input| !input.primitive.is_float());
     integers.zip(0..Inputs::BITS).for_each(|(input, place)| input.bit = 1 << place);
     for input in &mut inputs {
-        input.role = input.role_by(&Uses::default());
+        input.purpose = input.purpose_by(&Uses::default());
     }
     inputs
 }
 
 fn new_input(name: String, parameter: Option<usize>, offset: usize, primitive: Primitive) -> Input {
-    Input { name, parameter, offset, primitive, role: Role::Switch, axis: None, bit: 0 }
+    Input { name, parameter, offset, primitive, purpose: Purpose::Switch, axis: None, bit: 0 }
 }
 
 /// Whether a pointer is to one struct that is only read, as in `params->n`.

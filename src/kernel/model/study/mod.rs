@@ -1,13 +1,13 @@
 //! Learns what a kernel's arguments are for, and finds inputs that suit it.
 //!
-//! - `inputs` lists the numbers that a caller passes, and a `survey` gives each a role.
+//! - `inputs` lists the numbers that a caller passes, and a `survey` gives each a purpose.
 //! - `groups` proposes sizes for the work-group, and `strides` makes strides long enough.
 //! - A `trial` is one situation with its trace and its faults, and a `suspicion` tells of one.
-//! - `gentle` mends the guesses of a first launch.
+//! - `mend` improves the guesses of a first launch.
 
-mod gentle;
 mod groups;
 mod inputs;
+mod mend;
 mod strides;
 mod survey;
 pub(super) mod suspicion;
@@ -16,13 +16,13 @@ pub(super) mod trial;
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, HashSet};
 
-pub use gentle::{Forecast, Freedom};
-pub use inputs::{Input, Role};
+pub use inputs::{Input, Purpose};
+pub use mend::{Forecast, Freedom};
 pub use trial::Reach;
 
 use super::run::trace::{Site, Trace, Uses};
-use super::run::value::{Origin, Shape, Value};
-use super::run::{Argument, Contents, Coverage, Run, Stop};
+use super::run::value::{Provenance, Shape, Value};
+use super::run::{Contents, Coverage, Passed, Run, Stop};
 use super::source::types::{Primitive, Type};
 use super::source::{Parameter, Program, ReadError};
 
@@ -148,7 +148,7 @@ impl<'a> Study<'a> {
         trace
     }
 
-    fn argument(&self, place: usize, situation: &Situation) -> Argument {
+    fn argument(&self, place: usize, situation: &Situation) -> Passed {
         let values_of = |parameter| -> Vec<Value> {
             let inputs = self
                 .inputs
@@ -158,18 +158,21 @@ impl<'a> Study<'a> {
             inputs.map(|(input, &value)| passed_value(input, value)).collect()
         };
         match self.parameters[place].parameter_type {
-            Type::Pointer(_) if self.row_starts.contains(&place) => Argument::RowStarts,
-            Type::Pointer(_) => Argument::Memory(values_of(Some(place))),
-            Type::Image => Argument::Image(values_of(None).try_into().unwrap_or_default()),
+            Type::Pointer(_) if self.row_starts.contains(&place) => Passed::RowStarts,
+            Type::Pointer(_) => Passed::Memory(values_of(Some(place))),
+            Type::Image => Passed::Image(values_of(None).try_into().unwrap_or_default()),
             // A sampler that is passed in is taken to clamp. See `prelude.cl`.
-            Type::Opaque => Argument::Values(vec![Value::integer(1)]),
-            _ => Argument::Values(values_of(Some(place))),
+            Type::Opaque => Passed::Values(vec![Value::integer(1)]),
+            _ => Passed::Values(values_of(Some(place))),
         }
     }
 
-    /// The inputs that have a role, with their places.
-    pub(super) fn with_role(&self, role: Role) -> impl Iterator<Item = (usize, &Input)> + Clone {
-        self.inputs.iter().enumerate().filter(move |(_, input)| input.role == role)
+    /// The inputs that have a purpose, with their places.
+    pub(super) fn with_purpose(
+        &self,
+        purpose: Purpose,
+    ) -> impl Iterator<Item = (usize, &Input)> + Clone {
+        self.inputs.iter().enumerate().filter(move |(_, input)| input.purpose == purpose)
     }
 
     /// Whether the model can run a group of this size.
@@ -207,7 +210,7 @@ impl<'a> Study<'a> {
 
     /// Whether a size only ends a loop, and so says nothing of the launch.
     pub fn limits_only_loops(&self, size: &Input) -> bool {
-        size.is_in(self.uses.limit) && !size.is_in(self.uses.lane_limit) && size.axis.is_none()
+        size.is_in(self.uses.limit) && !size.is_in(self.uses.item_limit) && size.axis.is_none()
     }
 
     /// The name of the type that a `void` buffer is accessed as.
@@ -254,10 +257,10 @@ fn asks_for(words: &[&str], functions: &[&str], axis: usize) -> bool {
 
 fn passed_value(input: &Input, number: f64) -> Value {
     if input.primitive.is_float() {
-        return Value::real(number).with_origin(Origin::IRREGULAR);
+        return Value::real(number).with_origin(Provenance::IRREGULAR);
     }
     let bits = input.fitted(number) as i64;
-    let offset = if input.role == Role::Offset { bits as i32 } else { 0 };
+    let offset = if input.purpose == Purpose::Offset { bits as i32 } else { 0 };
     Value { inputs: input.bit, ..Value::integer(bits) }
         .reshaped(Some(Shape { offset, ..Shape::default() }))
 }

@@ -1,6 +1,6 @@
 //! Makes a kernel's strides long enough that its rows do not overlap.
 
-use super::{Input, Role, Situation, Study};
+use super::{Input, Purpose, Situation, Study};
 use crate::kernel::model::run::trace::Accesses;
 use crate::kernel::model::run::{Contents, Coverage};
 
@@ -17,7 +17,7 @@ impl Study<'_> {
         situation: &mut Situation,
         choose: impl Fn(usize, i64) -> i64,
     ) {
-        let mut strides: Vec<_> = self.with_role(Role::Stride).zip(MARKS).collect();
+        let mut strides: Vec<_> = self.with_purpose(Purpose::Stride).zip(MARKS).collect();
         if strides.is_empty() {
             return;
         }

@@ -1,8 +1,8 @@
 //! Finds out what a kernel does with each input, by running a little of it.
 
-use super::{Input, Role, Situation, Study, asks_for, groups};
+use super::{Input, Purpose, Situation, Study, asks_for, groups};
 use crate::kernel::model::run::trace::Trace;
-use crate::kernel::model::run::value::Origin;
+use crate::kernel::model::run::value::Provenance;
 use crate::kernel::model::run::{Contents, Coverage, Stop};
 use crate::kernel::model::source::types::{Primitive, Type};
 
@@ -16,14 +16,14 @@ impl Study<'_> {
         let group = required_group.unwrap_or(groups::DEFAULTS[self.dimensions - 1]);
         let groups = [0, 1, 2].map(|axis| if axis < self.dimensions { 2 } else { 1 });
         let mut traces: Vec<Trace> = Vec::new();
-        // Integers of no known role are in turn small, as large as a size, 1 and 0.
+        // Integers of no known purpose are in turn small, as large as a size, 1 and 0.
         for unknown in [2.0, SIZE, 1.0, 0.0] {
-            let value_of = |input: &Input| match input.role {
-                Role::Size | Role::Stride => SIZE,
-                Role::Real => 0.5,
-                Role::Small => 2.0,
-                Role::Offset => 0.0,
-                Role::Switch => unknown,
+            let value_of = |input: &Input| match input.purpose {
+                Purpose::Size | Purpose::Stride => SIZE,
+                Purpose::Real => 0.5,
+                Purpose::Small => 2.0,
+                Purpose::Offset => 0.0,
+                Purpose::Switch => unknown,
             };
             let situation =
                 Situation { values: self.inputs.iter().map(value_of).collect(), group, groups };
@@ -34,21 +34,22 @@ impl Study<'_> {
             self.uses |= trace.uses;
             self.accessed_types.extend(trace.accessed_types.clone());
             traces.push(trace);
-            if self.inputs.iter().all(|input| input.role != Role::Switch) {
+            if self.inputs.iter().all(|input| input.purpose != Purpose::Switch) {
                 break;
             }
             // What has shown itself to be a size must stay one, or the code beyond it is not
             // reached.
             for input in
-                self.inputs.iter_mut().filter(|input| input.role_by(&self.uses) == Role::Size)
+                self.inputs.iter_mut().filter(|input| input.purpose_by(&self.uses) == Purpose::Size)
             {
-                input.role = Role::Size;
+                input.purpose = Purpose::Size;
             }
         }
         for input in &mut self.inputs {
-            input.role = input.role_by(&self.uses);
+            input.purpose = input.purpose_by(&self.uses);
             let mut guards = traces.iter().flat_map(|trace| trace.guards.values());
-            let guard = guards.find(|guard| input.role == Role::Size && input.is_in(guard.inputs));
+            let guard =
+                guards.find(|guard| input.purpose == Purpose::Size && input.is_in(guard.inputs));
             input.axis = guard.map(|guard| guard.axis);
         }
         self.row_starts = (0..self.parameters.len())
@@ -59,9 +60,9 @@ impl Study<'_> {
             Some(group) => vec![group],
             None => {
                 // Where only the group's place is asked for, its work-items would all do the same.
-                let has_lanes = [0, 1, 2]
+                let tells_items_apart = [0, 1, 2]
                     .map(|axis| asks_for(&self.words, &["get_global_id", "get_local_id"], axis));
-                groups::candidates(&traces, self.dimensions, group, has_lanes)
+                groups::candidates(&traces, self.dimensions, group, tells_items_apart)
             }
         };
         Ok(())
@@ -88,6 +89,6 @@ impl Study<'_> {
             && trace
                 .accesses
                 .values()
-                .any(|accesses| accesses.origin.contains(Origin::STORED_INDEX))
+                .any(|accesses| accesses.origin.contains(Provenance::STORED_INDEX))
     }
 }

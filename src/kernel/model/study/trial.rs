@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::suspicion::Suspicion;
 use super::{Situation, Study};
 use crate::kernel::model::run::trace::{Fault, Site, Trace};
-use crate::kernel::model::run::value::Origin;
+use crate::kernel::model::run::value::Provenance;
 use crate::kernel::model::run::{Contents, Coverage};
 use crate::kernel::model::source::Line;
 
@@ -108,7 +108,9 @@ impl Study<'_> {
                 accesses.all_bytes.most.saturating_sub(accesses.all_bytes.least) / unit / items;
             let is_explained = spacing <= SPARSE_ELEMENTS
                 || !accesses.rows.is_empty()
-                || accesses.origin.intersects(Origin::COUNTER | Origin::DATA | Origin::IRREGULAR)
+                || accesses
+                    .origin
+                    .intersects(Provenance::COUNTER | Provenance::DATA | Provenance::IRREGULAR)
                 || trial.trace.constant_limits.last().is_some_and(|&limit| limit >= spacing / 2);
             let reach = reaches.entry(key.target.parameter).or_default();
             if accesses.bytes.least < reach.certain.0 || accesses.bytes.most > reach.certain.1 {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::suspicion::Suspicion;
 use super::trial::Trial;
-use super::{Reach, Role, Situation, Study};
+use super::{Purpose, Reach, Situation, Study};
 use crate::kernel::model::run::trace::Fault;
 use crate::kernel::model::run::{Contents, Coverage};
 
@@ -42,8 +42,8 @@ enum Change {
     Group([usize; 3]),
     /// A launch of just one such group.
     OnlyGroup([usize; 3]),
-    /// Every input of a role.
-    All(Role, f64),
+    /// Every input of a purpose.
+    All(Purpose, f64),
     One(usize, f64),
     /// The sizes that limit no work-item's place.
     LoopSizes(f64),
@@ -88,7 +88,8 @@ impl Study<'_> {
 
     fn try_gently(&self, mut situation: Situation, freedom: &Freedom) -> Trial {
         let guessed = situation.values.clone();
-        let is_any_free = self.with_role(Role::Stride).any(|(place, _)| freedom.values[place]);
+        let is_any_free =
+            self.with_purpose(Purpose::Stride).any(|(place, _)| freedom.values[place]);
         if is_any_free {
             self.set_strides(&mut situation, |place, least| {
                 let guess = guessed[place] as i64;
@@ -104,10 +105,10 @@ impl Study<'_> {
         changes.extend([Change::Group(self.groups[0]), Change::OnlyGroup(self.groups[0])]);
         changes.extend(self.groups[1..].iter().map(|&group| Change::Group(group)));
         changes.extend([Change::LoopSizes(4.0), Change::LoopSizes(2.0), Change::Widen]);
-        changes.extend([2.0, 0.0, 3.0, 4.0].map(|value| Change::All(Role::Switch, value)));
-        changes.extend([2.0, 4.0, 16.0].map(|value| Change::All(Role::Small, value)));
+        changes.extend([2.0, 0.0, 3.0, 4.0].map(|value| Change::All(Purpose::Switch, value)));
+        changes.extend([2.0, 4.0, 16.0].map(|value| Change::All(Purpose::Small, value)));
         changes.extend([
-            Change::All(Role::Offset, 16.0),
+            Change::All(Purpose::Offset, 16.0),
             Change::Sizes { times: 4.0 },
             Change::Sizes { times: 0.25 },
         ]);
@@ -116,9 +117,9 @@ impl Study<'_> {
                 .map(|(first, step)| Change::Floats { first, step }),
         );
         for (place, input) in self.inputs.iter().enumerate() {
-            let values: &[f64] = match input.role {
-                Role::Small | Role::Switch => &[16.0, 2.0, 0.0],
-                Role::Size => &[4.0, 2.0, 1024.0],
+            let values: &[f64] = match input.purpose {
+                Purpose::Small | Purpose::Switch => &[16.0, 2.0, 0.0],
+                Purpose::Size => &[4.0, 2.0, 1024.0],
                 _ => &[],
             };
             changes.extend(values.iter().map(|&value| Change::One(place, value)));
@@ -134,7 +135,7 @@ impl Study<'_> {
             Change::LoopSizes(_) => is_unsound || best.trace.stop.is_some(),
             Change::Floats { .. } => is_unsound || best.trace.wrote_non_finite,
             // A switch may turn most of a kernel off.
-            Change::All(Role::Switch, _) => true,
+            Change::All(Purpose::Switch, _) => true,
             _ => is_unsound,
         }
     }
@@ -157,7 +158,7 @@ impl Study<'_> {
                     self.inputs.iter().enumerate().filter(|(place, _)| freedom.values[*place])
                 {
                     let axis = input.axis.unwrap_or(0);
-                    if matches!(input.role, Role::Size | Role::Stride)
+                    if matches!(input.purpose, Purpose::Size | Purpose::Stride)
                         && before.values[place] == items[axis] as f64
                     {
                         after.values[place] = after.items()[axis] as f64;
@@ -172,15 +173,15 @@ impl Study<'_> {
             self.inputs.iter().enumerate().filter(|(place, _)| freedom.values[*place])
         {
             let value = &mut after.values[place];
-            match (change, input.role) {
-                (Change::All(role, new), _) if role == input.role => *value = new,
+            match (change, input.purpose) {
+                (Change::All(purpose, new), _) if purpose == input.purpose => *value = new,
                 (Change::One(chosen, new), _) if chosen == place => *value = new,
-                (Change::LoopSizes(most), Role::Size) if input.axis.is_none() => {
+                (Change::LoopSizes(most), Purpose::Size) if input.axis.is_none() => {
                     *value = value.min(most)
                 }
-                (Change::Sizes { times }, Role::Size) => *value = (*value * times).ceil(),
-                (Change::Widen, Role::Size) => *value *= WIDENING as f64,
-                (Change::Floats { first, step }, Role::Real) => {
+                (Change::Sizes { times }, Purpose::Size) => *value = (*value * times).ceil(),
+                (Change::Widen, Purpose::Size) => *value *= WIDENING as f64,
+                (Change::Floats { first, step }, Purpose::Real) => {
                     *value = first + step * floats_before;
                     floats_before += 1.0;
                 }
