@@ -43,8 +43,18 @@ const WORDS: &str = "kernel void k(global const char *bytes, global int *out, in
     if (i < n) out[i] = *(global const int *)(bytes + 4 * i);
 }";
 
+const ROWS: &str = "kernel void k(global float *m, global float *sums, global float2 *pairs,
+    int rows, int cols, int mode) { int row = get_global_id(0); if (row >= rows) return;
+    global float *p = m + row * cols, *end = p + cols;
+    while (p < end) sums[row] += *p++;
+    switch (mode) { case 0: sums[row] = -sums[row]; break;
+        case 2: sums[row] *= sums[row]; }
+    float2 pair; pair.x = 1; pairs[row] = (float2)(1);
+    sums[row] += m[(int)clz(1u) - 31];
+}";
+
 /// A sound kernel, the text to replace in it and its replacement, and the bug's kind and line.
-const BUGS: [(&str, &str, &str, &str, u64); 15] = [
+const BUGS: [(&str, &str, &str, &str, u64); 19] = [
     (TWICE, "if (i < n)", "", "missing-guard", 3),
     (TWICE, "i < n", "i <= n", "off-by-one", 3),
     (PRODUCT, " || j >= nj", "", "missing-guard", 8),
@@ -60,6 +70,10 @@ const BUGS: [(&str, &str, &str, &str, u64); 15] = [
     (SLOPE, "x > 0", "true", "out-of-bounds", 4),
     (SLOPE, "height - 1", "height", "off-by-one", 5),
     (WORDS, "4 * i", "4 * i + 1", "misaligned", 3),
+    (ROWS, "p < end", "p <= end", "off-by-one", 4),
+    (ROWS, "sums[row] *= sums[row]", "sums[row] *= m[(row + 1) * cols]", "off-by-one", 6),
+    (ROWS, "(float2)(1)", "pair", "uninitialised", 7),
+    (ROWS, "clz(1u) - 31", "clz(1u) - 32", "out-of-bounds", 8),
 ];
 
 /// A lab in which Oclgrind is installed but not registered, as its package leaves it.
@@ -100,7 +114,7 @@ fn each_kind_of_bug_is_named_at_its_line_with_no_simulator() {
 
 #[test]
 fn their_sound_twins_pass_quietly_with_and_without_oclgrind() {
-    for sound in [TWICE, PRODUCT, TOTAL, SLOPE, WORDS] {
+    for sound in [TWICE, PRODUCT, TOTAL, SLOPE, WORDS, ROWS] {
         let lab = with_oclgrind_installed(lab_with(sound));
         for flags in ["", "--no-oclgrind"] {
             lab.run(&format!("run-kernel k.cl --strict {flags}")).exits(0).says("pass k");
@@ -291,4 +305,21 @@ fn a_declaration_that_differs_between_devices_is_not_taken_from_the_model() {
         .run("run-kernel k.cl -d oclgrind -d pthread --strict")
         .exits(0)
         .says("unchecked");
+}
+
+#[test]
+fn guesses_follow_a_stated_vector_of_sizes_and_fit_stated_buffers() {
+    let lab = lab_with(
+        "constant int ONES[][2] = {1, 1, 1, 1};
+         kernel void k(global int *out, global const int *taps, int2 size, int passes) {
+           int x = get_global_id(0), y = get_global_id(1);
+           if (x >= size.x || y >= size.y) return;
+           int sum = sizeof ONES / sizeof ONES[0];
+           for (int pass = 0; pass < passes; pass++) sum += taps[pass];
+           out[y * size.x + x] = sum; }",
+    );
+    lab.run("run-kernel k.cl --strict -a size=20,30 -a out[600] -a taps=3,4 -e out=9")
+        .exits(0)
+        .says("20x30 work-items")
+        .says("passes=2");
 }

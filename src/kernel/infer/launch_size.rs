@@ -5,6 +5,7 @@ use starpu_machine::api::opencl::{Signature, WorkSize};
 use super::argument::{Argument, Role};
 use super::clues::Clues;
 use super::error::SizeError;
+use super::fields;
 use super::limits::DeviceLimits;
 use crate::kernel::spec::Case;
 
@@ -71,6 +72,7 @@ impl LaunchSize {
             bound
                 .and_then(Argument::size)
                 .or(case.global.as_ref().map(|global| global[axis]))
+                .or_else(|| size_in_field(arguments, clues, axis))
                 .or_else(|| sizes.find_map(Argument::size).filter(|_| bound.is_none()))
                 .or_else(|| implied(arguments, dimensions, axis))
                 .unwrap_or(GUESSED_SIDES[dimensions - 1].next_multiple_of(group))
@@ -124,6 +126,16 @@ fn axes(arguments: &[Argument], clues: &Clues, dimensions: usize) -> Vec<Option<
         }
     }
     axes
+}
+
+/// A stated lane of a vector, or field of a struct, that the code holds an axis to.
+fn size_in_field(arguments: &[Argument], clues: &Clues, axis: usize) -> Option<usize> {
+    let mut on_axis = clues.study?.inputs.iter().filter(|input| input.axis == Some(axis));
+    on_axis.find_map(|input| {
+        let argument = &arguments[input.parameter?];
+        let size = fields::read(input, &argument.data).filter(|_| argument.element.lanes > 1)?;
+        (size >= 1.0).then_some(size as usize)
+    })
 }
 
 /// What the stated images and buffers suggest for an axis; a written image comes first.

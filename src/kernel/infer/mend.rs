@@ -7,7 +7,9 @@ use super::fields;
 use super::guess::{GUESSED_FLOAT, LOOP_SIZE, ROOMY_BYTES};
 use super::launch_size::{self, LaunchSize};
 use crate::kernel::data::{Element, Fill, Number};
-use crate::kernel::model::{Forecast, Freedom, Input, Purpose, ROW_LENGTH, Situation, Study};
+use crate::kernel::model::{
+    Forecast, Freedom, Input, Purpose, ROW_LENGTH, Situation, Study, names,
+};
 use crate::kernel::spec::Case;
 
 pub struct Mending<'a> {
@@ -129,7 +131,7 @@ impl Mending<'_> {
     fn value(&self, input: &Input, index: usize, argument: &Argument, size: &LaunchSize) -> f64 {
         if !argument.guessed_count {
             return fields::read(input, &argument.data).unwrap_or(0.0);
-        } else if !argument.element.is_struct || !self.is_open(index, argument) {
+        } else if argument.element.lanes == 1 || !self.is_open(index, argument) {
             let data =
                 argument.fill.generate(argument.element, Some(1), argument.seed, &mut Vec::new());
             return data.ok().and_then(|data| fields::read(input, &data)).unwrap_or(0.0);
@@ -157,7 +159,18 @@ impl Mending<'_> {
             let is_size = matches!(input.purpose, Purpose::Size | Purpose::Stride);
             let is_open =
                 input.parameter.is_some_and(|index| self.is_open(index, &arguments[index]));
-            is_open && !is_expected && !(is_size && has_lengths)
+            let is_inner = input.purpose == Purpose::Size
+                && input.axis.is_none()
+                && !names::is_problem_size(&input.name);
+            // An inner size must still fit the buffers that it indexes.
+            is_open && if has_lengths && is_size { is_inner } else { !is_expected }
+        };
+        let max_bytes = |(argument, &allowed): (&Argument, &u64)| {
+            if argument.guessed_count {
+                allowed.min(ROOMY_BYTES as u64)
+            } else {
+                argument.data.len() as u64
+            }
         };
         let has_all_axes = size.work.global.len() == self.study.dimensions;
         Freedom {
@@ -168,7 +181,7 @@ impl Mending<'_> {
                 0
             },
             items: self.case.global.is_none() && has_all_axes && !is_expected && !has_sizes,
-            max_bytes: self.max_bytes.iter().map(|&bytes| bytes.min(ROOMY_BYTES as u64)).collect(),
+            max_bytes: arguments.iter().zip(&self.max_bytes).map(max_bytes).collect(),
         }
     }
 }

@@ -5,6 +5,8 @@ use crate::kernel::model::run::trace::{AccessKey, Accessed, Bounds};
 use crate::kernel::model::run::value::Provenance;
 use crate::kernel::model::study::suspicion::{AXES, Kind, Suspicion, verb};
 
+/// Fewer elements for each work-item are a vector, whose tail a kernel should look after.
+const LEAST_BLOCK: i64 = 16;
 /// The widest border that a missing test is looked for at.
 const MAX_HALO: i64 = 8;
 /// What is wrong with a dimension. Two trials agree if their overruns are equal.
@@ -91,7 +93,7 @@ impl Measure<'_> {
             && guard.origin.contains(Provenance::GLOBAL_ID);
         is_of_first
             && guard.limit == *value
-            && guard.spacing > 1
+            && guard.spacing >= LEAST_BLOCK
             && elements <= (*value as u64).next_multiple_of(guard.spacing as u64) as i64
     }
 
@@ -212,7 +214,13 @@ pub fn past_end(key: &AccessKey, depth: usize, measures: [&Measure; 3]) -> Optio
     };
     let overruns = first.overruns(key, depth, &dimensions[0]).into_iter();
     let confirmed = overruns.filter(|overrun| repeated.contains(overrun) && is_confirmed(overrun));
-    first.describe_overrun(key, depth, confirmed.min_by_key(|overrun| overrun.kind)?)
+    first.describe_overrun(
+        key,
+        depth,
+        confirmed.min_by_key(|overrun| {
+            (overrun.kind, overrun.interleaved, -first.lengths[overrun.length].value)
+        })?,
+    )
 }
 
 /// A column below 0 is the end of the row before, so it stays within the buffer.

@@ -1,4 +1,6 @@
-//! Gathers the faults that need no knowledge of lengths, on each path that the model can reach.
+//! Gathers faults on each path that the model can reach, by other switches, data and sizes.
+
+use std::collections::BTreeSet;
 
 use super::recipe::{Recipe, Round, Sizing};
 use super::search::RUN_EFFORT;
@@ -18,9 +20,9 @@ impl Study<'_> {
             .filter(|_| is_cheap)
             .filter_map(|&value| self.with_all(recipe, Purpose::Switch, value));
         let switched: Vec<_> = switched
-            .map(|recipe| self.attempt(&recipe, Round::First, Contents::Positive))
+            .map(|recipe| (self.attempt(&recipe, Round::First, Contents::Positive), recipe))
             .collect();
-        let trials = || [first].into_iter().chain(&switched);
+        let trials = || [first].into_iter().chain(switched.iter().map(|(trial, _)| trial));
         // A switch may have a value that no caller gives it.
         let is_excused = |statement: Site| {
             trials().any(|trial| {
@@ -31,6 +33,14 @@ impl Study<'_> {
         let mut suspicions = Vec::new();
         for trial in trials() {
             suspicions.extend(self.suspicions_in(trial, |statement, _| !is_excused(statement)));
+        }
+        let mut seen: BTreeSet<_> = first.trace.accesses.keys().collect();
+        for (trial, recipe) in &switched {
+            let known = seen.len();
+            seen.extend(trial.trace.accesses.keys());
+            if seen.len() > known {
+                suspicions.extend(self.wrong_extents(recipe, trial));
+            }
         }
         if first.trace.branches_on_data {
             // Data takes branches that leave a value unset, and other data is no excuse for that.

@@ -262,6 +262,14 @@ impl Interpreter<'_> {
     /// Notes that two values were compared, if one of them is fixed and limits the other.
     pub(super) fn note_limit(&mut self, first: &Value, second: &Value, site: Site) {
         let (index, limit) = if first.origin.varies() { (first, second) } else { (second, first) };
+        // In `p < start + count` both sides vary, and the count is what sets them apart.
+        if limit.origin.varies()
+            && limit.shape.shift > 0
+            && index.shape.shift == 0
+            && !(index.origin | limit.origin).contains(Provenance::DATA)
+        {
+            self.trace.uses.limit |= limit.inputs;
+        }
         if !index.origin.varies()
             || limit.origin.varies()
             || index.origin.intersects(Provenance::DATA | Provenance::UNSET)

@@ -7,7 +7,7 @@ use super::place::Place;
 use super::trace::Site;
 use super::value::{Provenance, Value};
 use super::{Interpreter, Item, PerItem, Result, unsupported};
-use crate::kernel::model::source::types::{INT, Primitive, Type};
+use crate::kernel::model::source::types::{INT, Primitive, SIZE_T, Type};
 
 fn real_function(name: &str, arguments: &[f64]) -> Option<f64> {
     Some(match (name, arguments) {
@@ -35,6 +35,30 @@ fn real_function(name: &str, arguments: &[f64]) -> Option<f64> {
         ("hypot", [x, y]) => x.hypot(*y),
         ("atan2", [y, x]) => y.atan2(*x),
         ("mix", [x, y, share]) => x + (y - x) * share,
+        _ => return None,
+    })
+}
+
+/// `arguments` are whole numbers of the type `primitive`.
+fn integer_function(name: &str, arguments: &[i128], primitive: Primitive) -> Option<i128> {
+    let bits = 8 * primitive.bytes() as u32;
+    let unsigned = |number: i128| number as u128 & (u128::MAX >> (128 - bits));
+    let least = if matches!(primitive, Primitive::Signed(_)) { -(1 << (bits - 1)) } else { 0 };
+    let saturated = |number: i128| number.clamp(least, least + (1 << bits) - 1);
+    Some(match (name, arguments) {
+        ("abs", [x]) => x.abs(),
+        ("abs_diff", [x, y]) => (x - y).abs(),
+        ("popcount", &[x]) => unsigned(x).count_ones().into(),
+        ("clz", &[x]) => (unsigned(x).leading_zeros() - (128 - bits)).into(),
+        ("hadd", [x, y]) => (x + y) >> 1,
+        ("rhadd", [x, y]) => (x + y + 1) >> 1,
+        ("add_sat", [x, y]) => saturated(x + y),
+        ("sub_sat", [x, y]) => saturated(x - y),
+        ("mul_hi", &[x, y]) => x.wrapping_mul(y) >> bits,
+        ("rotate", &[x, distance]) => {
+            let moved = unsigned(x) << (distance as u32 % bits);
+            (moved | moved >> bits) as i128
+        }
         _ => return None,
     })
 }
@@ -81,14 +105,19 @@ fn lane_of(name: &str, arguments: &[Value], primitive: Primitive) -> Value {
         ("clamp", &[value, least, most]) => {
             pick(pick(value, least, primitive, false), most, primitive, true)
         }
-        ("abs", [value]) if !primitive.is_float() => derived(arguments, value.bits.wrapping_abs()),
-        ("abs_diff", [first, second]) => {
-            derived(arguments, first.bits.abs_diff(second.bits) as i64)
+        _ if !primitive.is_float() => {
+            let whole = |value: &Value| {
+                if primitive == SIZE_T { (value.bits as u64).into() } else { value.bits.into() }
+            };
+            match integer_function(
+                name,
+                &arguments.iter().map(whole).collect::<Vec<_>>(),
+                primitive,
+            ) {
+                Some(result) => derived(arguments, result as i64).wrapped(primitive),
+                None => unknown(arguments, primitive),
+            }
         }
-        ("popcount", [value]) => derived(
-            arguments,
-            value.wrapped(Primitive::Unsigned(primitive.bytes() as u8)).bits.count_ones().into(),
-        ),
         _ => {
             let mut reals = [0.0; 3];
             reals
@@ -96,7 +125,7 @@ fn lane_of(name: &str, arguments: &[Value], primitive: Primitive) -> Value {
                 .zip(arguments)
                 .for_each(|(real, value)| *real = value.as_real(primitive));
             let reals = &reals[..arguments.len().min(3)];
-            match real_function(name, reals).filter(|_| primitive.is_float()) {
+            match real_function(name, reals) {
                 Some(real) => derived(arguments, Value::real(real).bits),
                 None => test_function(name, reals).map_or_else(
                     || unknown(arguments, primitive),

@@ -186,7 +186,7 @@ impl<'a> Interpreter<'a> {
                     self.evaluate(&binary.node.rhs, items)?,
                 );
                 if !matches!(base.value_type, Type::Pointer(_)) {
-                    return unsupported("a subscript of a vector");
+                    return unsupported("a subscript of a vector or a string");
                 }
                 return pointed_at(self.binary(&BinaryOperator::Plus, base, index, site)?, site);
             }
@@ -314,8 +314,12 @@ impl<'a> Interpreter<'a> {
         let region = usize::from(address.region) - 1;
         let is_output = matches!(self.regions[region].space, Space::Argument(_));
         if is_output {
-            // A later lane that is unset is usually padding, as the fourth of a colour is.
-            numbers.first().into_iter().for_each(|first| self.require_set(first));
+            // A fourth lane or a later field that is unset is usually padding.
+            let is_vector = slots.iter().all(|slot| slot.primitive == slots[0].primitive);
+            numbers
+                .iter()
+                .take(if is_vector { 3 } else { 1 })
+                .for_each(|number| self.require_set(number));
         }
         for (slot, &number) in slots.iter().zip(numbers) {
             let start = Value { bits: address.bits.wrapping_add(slot.offset as i64), ..*address };

@@ -32,7 +32,13 @@ impl<'a> Interpreter<'a> {
             if let (Type::Array(element, 0), Some(Initializer::List(list))) =
                 (&declared_type, initializer)
             {
-                declared_type = Type::Array(Rc::clone(element), list.len());
+                // The braces around each row may be left out.
+                let is_flat = matches!(**element, Type::Array(..))
+                    && list.iter().all(|entry| {
+                        matches!(entry.node.initializer.node, Initializer::Expression(_))
+                    });
+                let per_element = if is_flat { element.slot_count().max(1) } else { 1 };
+                declared_type = Type::Array(Rc::clone(element), list.len().div_ceil(per_element));
             }
             if let Some(Initializer::Expression(text)) = initializer
                 && let Expression::StringLiteral(_) = text.node

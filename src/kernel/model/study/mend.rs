@@ -119,7 +119,7 @@ impl Study<'_> {
         for (place, input) in self.inputs.iter().enumerate() {
             let values: &[f64] = match input.purpose {
                 Purpose::Small | Purpose::Switch => &[16.0, 2.0, 0.0],
-                Purpose::Size => &[4.0, 2.0, 1024.0],
+                Purpose::Size => &[16.0, 4.0, 2.0, 1.0, 1024.0],
                 _ => &[],
             };
             changes.extend(values.iter().map(|&value| Change::One(place, value)));
