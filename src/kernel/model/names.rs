@@ -84,6 +84,11 @@ fn without_owner(name: &str) -> &str {
     }
 }
 
+/// Counts are often called `n` and an abbreviation.
+pub fn may_be_count(name: &str) -> bool {
+    without_owner(name).starts_with(['n', 'N'])
+}
+
 /// Whether a size is named as the whole problem's usually is, unlike `passes` or `channels`.
 pub fn is_problem_size(name: &str) -> bool {
     let lower = name.to_lowercase();

@@ -136,8 +136,9 @@ impl IgnoredInputs<'_> {
         Some(suspicion)
     }
 
-    /// Whether a size is the stride of rows whose columns are the unguarded axis. That is suspect
-    /// only in a kernel that guards another axis, since some are launched with exactly their sizes.
+    /// Whether a size is the stride of rows whose columns are the unguarded axis. Grids and tiles
+    /// are often launched with exactly their sizes, so this is suspect only in a kernel that guards
+    /// another axis, or that runs over a plain list.
     fn is_row_length(
         &self,
         (place, size): (usize, &Input),
@@ -150,9 +151,11 @@ impl IgnoredInputs<'_> {
         let guards_another = self.study.inputs.iter().any(|input| {
             input.axis.is_some_and(|other| other != axis) && input.is_in(self.study.uses.item_limit)
         });
-        guards_another
+        let is_plain_list =
+            self.study.dimensions == 1 && !self.study.uses_groups() && !self.study.takes_any_size();
+        let is_unlimited = !size.is_in(self.study.uses.limit | self.study.uses.edge);
+        (is_plain_list || (guards_another && is_unlimited))
             && size.is_in(accesses.inputs)
-            && !size.is_in(self.study.uses.limit | self.study.uses.edge)
             && columns as f64 * situation.values[place]
                 == stride as f64 * situation.items()[axis] as f64
     }

@@ -181,6 +181,11 @@ impl Measure<'_> {
 /// The measures are of the first trial, the second and the nudged one.
 pub fn past_end(key: &AccessKey, depth: usize, measures: [&Measure; 3]) -> Option<Suspicion> {
     let [first, second, nudged] = measures;
+    if first.study.row_starts.contains(&key.target.parameter)
+        && !first.trial.trace.accesses[key].rows.is_empty()
+    {
+        return None;
+    }
     let dimensions = [
         first.dimension(key, depth)?,
         second.dimension(key, depth)?,
@@ -194,11 +199,13 @@ pub fn past_end(key: &AccessKey, depth: usize, measures: [&Measure; 3]) -> Optio
         })
     };
     let is_steady = |[first, second, nudged]: [i64; 3]| first == second && second == nudged;
-    if first
-        .candidates()
-        .map(|(length, _, interleaved)| excess(length, interleaved))
-        .any(|excess| is_steady(excess) && excess[0] <= 0 && extents[0] != extents[1])
-    {
+    if first.candidates().map(|(length, _, interleaved)| excess(length, interleaved)).any(
+        |excess| {
+            is_steady(excess)
+                && (-MAX_HALO / 2..=0).contains(&excess[0])
+                && extents[0] != extents[1]
+        },
+    ) {
         return None;
     }
     let repeated = second.overruns(key, depth, &dimensions[1]);

@@ -165,7 +165,8 @@ impl Study<'_> {
             let skipped = usize::from(round == Round::Second && values.is_empty());
             let value = awkward_numbers(least).nth(skipped).unwrap_or(least);
             values.push(value);
-            least = value + 1;
+            // A stencil's end a little short of one size must not look like another's.
+            least = value + 6;
         }
         if sizing == Sizing::Reversed {
             values.reverse();

@@ -75,6 +75,7 @@ impl Input {
                 Purpose::Stride
             }
             Named::Size => Purpose::Size,
+            _ if is(uses.item_limit) && names::may_be_count(&self.name) => Purpose::Size,
             _ if is(uses.bitwise) && is_in_index && !is(uses.item_limit) => Purpose::Small,
             _ if is(uses.negated | uses.subtrahend)
                 && is_in_index
