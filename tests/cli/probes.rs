@@ -323,3 +323,13 @@ fn guesses_follow_a_stated_vector_of_sizes_and_fit_stated_buffers() {
         .says("20x30 work-items")
         .says("passes=2");
 }
+
+#[test]
+fn sizes_that_multiply_beyond_any_buffer_are_guessed_smaller() {
+    let lab = lab_with(
+        "kernel void k(global float *x, int depth, int height, int width) {
+           for (int i = get_global_id(0); i < depth * height * width; i += get_global_size(0))
+             x[2 * i] *= 2; }",
+    );
+    lab.run("run-kernel k.cl --strict").exits(0).says("changed: 4096 elements");
+}

@@ -41,6 +41,14 @@ impl Mending<'_> {
                     .then(|| fields::describe(self.study, index, &best.values));
                 argument.fill = fill;
             }
+            let is_random_integers = argument.fill == Fill::Random(None)
+                && !argument.element.is_struct
+                && !argument.element.scalar.is_float();
+            if forecast.needs_bits && is_random_integers && self.has_open_contents(index, argument)
+            {
+                argument.fill = Fill::Random(Some((0.0, 1.0)));
+                refill(argument);
+            }
         }
         let dimensions = size.work.global.len();
         if best.group != first.group {
@@ -63,14 +71,17 @@ impl Mending<'_> {
             && !spec.is_output()
     }
 
+    fn has_open_contents(&self, index: usize, argument: &Argument) -> bool {
+        let spec = &self.case.arguments[index];
+        argument.is_buffer()
+            && argument.guessed_values
+            && spec.element.is_none()
+            && !spec.is_output()
+    }
+
     /// Replaces a buffer's guessed contents, if the model knows what kind it should have.
     fn give_meaning(&self, index: usize, argument: &mut Argument) {
-        let spec = &self.case.arguments[index];
-        if !argument.is_buffer()
-            || !argument.guessed_values
-            || spec.element.is_some()
-            || spec.is_output()
-        {
+        if !self.has_open_contents(index, argument) {
             return;
         }
         let is_struct =
@@ -83,11 +94,6 @@ impl Mending<'_> {
         } else if self.study.row_starts.contains(&index) && argument.guessed_count {
             argument.fill =
                 Fill::Range { start: Number::Integer(0), step: Number::Integer(ROW_LENGTH.into()) };
-        } else if self.study.takes_only_bits
-            && !argument.element.is_struct
-            && !argument.element.scalar.is_float()
-        {
-            argument.fill = Fill::Random(Some((0.0, 1.0)));
         } else if is_struct
             && let Some(fill) =
                 fields::random_structs(self.study, index, argument.element, argument.seed)
@@ -96,16 +102,7 @@ impl Mending<'_> {
         } else {
             return;
         }
-        if !argument.guessed_count
-            && let Ok(data) = argument.fill.generate(
-                argument.element,
-                Some(argument.count),
-                argument.seed,
-                &mut Vec::new(),
-            )
-        {
-            argument.data = data.into();
-        }
+        refill(argument);
     }
 
     fn situation(&self, arguments: &[Argument], size: &LaunchSize) -> Option<Situation> {
@@ -183,6 +180,16 @@ impl Mending<'_> {
             items: self.case.global.is_none() && has_all_axes && !is_expected && !has_sizes,
             max_bytes: arguments.iter().zip(&self.max_bytes).map(max_bytes).collect(),
         }
+    }
+}
+
+/// The data of a buffer whose length is stated has already been made, from another fill.
+fn refill(argument: &mut Argument) {
+    let Argument { fill, element, count, seed, .. } = &*argument;
+    if !argument.guessed_count
+        && let Ok(data) = fill.generate(*element, Some(*count), *seed, &mut Vec::new())
+    {
+        argument.data = data.into();
     }
 }
 

@@ -72,7 +72,7 @@ impl Study<'_> {
         );
         changes.extend(
             self.with_purpose(Purpose::Size)
-                .filter(|(_, size)| size.axis.is_none())
+                .filter(|(_, size)| size.axis.is_none() && size.is_in(self.uses.limit))
                 .map(|(place, _)| Change::Minimal(place)),
         );
         // No radius is 0, since that would excuse every missing test of a border.

@@ -24,7 +24,7 @@ pub enum Space {
 pub enum Contents {
     /// As a launch's guessed buffers: floats from 0.25 to 1, and integers from 1 to 7.
     Positive,
-    /// Also 0 and negative values, which take a kernel down more of its branches.
+    /// Also 0, negative values and large bytes, which take a kernel down more of its branches.
     Mixed,
     /// As the first, but integers are 0 or 1, for a kernel that indexes a very short array by them.
     Bits,
@@ -177,6 +177,7 @@ pub fn made_up(seed: u64, primitive: Primitive, contents: Contents) -> Value {
         (Primitive::Float(_), Contents::Mixed) => Value::real(3.0 * share - 1.0),
         (_, Contents::Bits) => Value::integer((share * 2.0) as i64),
         (_, Contents::Positive) => Value::integer(1 + (share * 7.0) as i64),
+        (Primitive::Unsigned(1), Contents::Mixed) => Value::integer((share.powi(4) * 256.0) as i64),
         (Primitive::Signed(_), Contents::Mixed) => Value::integer((share * 9.0) as i64 - 1),
         (_, Contents::Mixed) => Value::integer((share * 8.0) as i64),
     };

@@ -32,6 +32,8 @@ pub struct Forecast {
     pub reaches: BTreeMap<usize, Reach>,
     /// The accesses that lie outside a local or private array, where no guard zone can be put.
     pub strays: Vec<Suspicion>,
+    /// Whether integer data must be 0 or 1, since it indexes a very short array.
+    pub needs_bits: bool,
     /// Whether it writes a NaN or an infinity whatever the data and the float inputs are.
     pub is_surely_non_finite: bool,
 }
@@ -47,6 +49,8 @@ enum Change {
     One(usize, f64),
     /// The sizes that limit no work-item's place.
     LoopSizes(f64),
+    /// Several sizes may multiply to more than the model can run, and so more than it can foresee.
+    SizesAtMost(f64),
     Sizes {
         times: f64,
     },
@@ -81,6 +85,7 @@ impl Study<'_> {
         Forecast {
             reaches: self.reaches(&best),
             strays,
+            needs_bits: self.takes_only_bits || best.trace.data_overruns_array,
             is_surely_non_finite: best.trace.is_surely_non_finite,
             situation: best.situation,
         }
@@ -101,7 +106,7 @@ impl Study<'_> {
     }
 
     fn changes(&self) -> Vec<Change> {
-        let mut changes = vec![Change::LoopSizes(16.0)];
+        let mut changes = vec![Change::LoopSizes(16.0), Change::SizesAtMost(16.0)];
         changes.extend([Change::Group(self.groups[0]), Change::OnlyGroup(self.groups[0])]);
         changes.extend(self.groups[1..].iter().map(|&group| Change::Group(group)));
         changes.extend([Change::LoopSizes(4.0), Change::LoopSizes(2.0), Change::Widen]);
@@ -131,7 +136,13 @@ impl Study<'_> {
         let is_unsound =
             !best.faults().is_empty() || !best.did_work() || self.is_too_large(best, freedom);
         match change {
-            Change::Group(_) | Change::OnlyGroup(_) => is_unsound && self.uses_groups(),
+            Change::Group(_) | Change::OnlyGroup(_) => {
+                (is_unsound || best.trace.data_overruns_array) && self.uses_groups()
+            }
+            Change::SizesAtMost(_) => {
+                self.with_purpose(Purpose::Size).count() > 1
+                    && (best.trace.stop.is_some() || self.is_too_large(best, freedom))
+            }
             Change::LoopSizes(_) => is_unsound || best.trace.stop.is_some(),
             Change::Floats { .. } => is_unsound || best.trace.wrote_non_finite,
             // A switch may turn most of a kernel off.
@@ -179,6 +190,7 @@ impl Study<'_> {
                 (Change::LoopSizes(most), Purpose::Size) if input.axis.is_none() => {
                     *value = value.min(most)
                 }
+                (Change::SizesAtMost(most), Purpose::Size) => *value = value.min(most),
                 (Change::Sizes { times }, Purpose::Size) => *value = (*value * times).ceil(),
                 (Change::Widen, Purpose::Size) => *value *= WIDENING as f64,
                 (Change::Floats { first, step }, Purpose::Real) => {
@@ -216,6 +228,7 @@ impl Study<'_> {
                 self.is_too_large(trial, freedom),
                 strays(trial),
                 trial.faults().len(),
+                trial.trace.data_overruns_array,
                 trial.trace.stop.is_some(),
                 trial.trace.wrote_non_finite,
             )

@@ -71,7 +71,7 @@ pub struct Study<'a> {
     /// The buffers that hold the row starts of a sparse matrix, and so must rise.
     pub row_starts: Vec<usize>,
     /// Whether its integer data indexes an array so short that only 0 and 1 are safe.
-    pub takes_only_bits: bool,
+    takes_only_bits: bool,
     /// Whether any run has changed a buffer or an image, or other data might.
     pub can_change_output: Cell<bool>,
     /// The statements that any run has reached.
