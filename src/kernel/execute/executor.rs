@@ -68,6 +68,11 @@ enum Attempt<T> {
 }
 
 impl Executor<'_> {
+    /// The same executor, to lend to something that takes one by value.
+    pub fn reborrow(&mut self) -> Executor<'_> {
+        Executor { helper: self.helper, ..*self }
+    }
+
     pub fn is_simulated(&self) -> bool {
         self.kind == DeviceKind::Simulator
     }

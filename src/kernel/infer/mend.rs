@@ -61,22 +61,20 @@ impl Mending<'_> {
         Some(forecast)
     }
 
-    /// Whether an argument's data is yet to be made. What an output holds beforehand stays as it
-    /// is, since a blessed manifest depends on that without stating it.
-    fn is_open(&self, index: usize, argument: &Argument) -> bool {
+    /// What an output holds beforehand stays as it is, since a blessed manifest depends on that
+    /// without stating it.
+    fn may_change_values(&self, index: usize, argument: &Argument) -> bool {
         let spec = &self.case.arguments[index];
-        argument.guessed_values
-            && argument.guessed_count
-            && spec.element.is_none()
-            && !spec.is_output()
+        argument.guessed_values && spec.element.is_none() && !spec.is_output()
+    }
+
+    /// Whether an argument's data is yet to be made, and may be other than was guessed.
+    fn is_open(&self, index: usize, argument: &Argument) -> bool {
+        argument.guessed_count && self.may_change_values(index, argument)
     }
 
     fn has_open_contents(&self, index: usize, argument: &Argument) -> bool {
-        let spec = &self.case.arguments[index];
-        argument.is_buffer()
-            && argument.guessed_values
-            && spec.element.is_none()
-            && !spec.is_output()
+        argument.is_buffer() && self.may_change_values(index, argument)
     }
 
     /// Replaces a buffer's guessed contents, if the model knows what kind it should have.

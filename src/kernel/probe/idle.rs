@@ -4,7 +4,6 @@ use super::Probe;
 use super::finding::Finding;
 use super::other_inputs::OtherInputs;
 use crate::kernel::check::{CaseResult, Verdict};
-use crate::kernel::execute::Executor;
 use crate::kernel::infer::{Argument, Plan};
 use crate::kernel::model::{Purpose, Study};
 
@@ -60,10 +59,7 @@ impl Probe<'_, '_> {
         let is_safe_here =
             self.executor.is_isolated() || (self.stand_in.is_none() && plan.forecast.is_some());
         let (device, executor) = if is_safe_here {
-            (
-                self.device.info.name.clone(),
-                Executor { helper: &mut *self.executor.helper, ..self.executor },
-            )
+            (self.device.info.name.clone(), self.executor.reborrow())
         } else {
             let stand_in = self.stand_in.as_deref_mut()?;
             (stand_in.name.clone(), stand_in.executor(&self.executor, false))

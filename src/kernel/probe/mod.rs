@@ -39,7 +39,6 @@ pub struct Probed {
     told: Vec<CardId>,
 }
 
-#[derive(Default)]
 struct Outcome {
     suspicions: Vec<Suspected>,
     notes: Vec<String>,
@@ -173,7 +172,7 @@ impl Probe<'_, '_> {
     fn probe_without_model(&mut self, why: &Unfollowed, notes: &mut Vec<String>) -> Vec<Finding> {
         let mut findings = Vec::new();
         let (planner, case, plan) = (self.planner, self.case, self.plan);
-        let executor = Executor { helper: &mut *self.executor.helper, ..self.executor };
+        let executor = self.executor.reborrow();
         OtherInputs {
             executor,
             device: &self.device.info.name,

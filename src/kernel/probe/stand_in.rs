@@ -74,7 +74,7 @@ impl StandIn {
         let options = ExecutorOptions { build_mode, run_timeout, trace: false, ..other.options };
         let helper = match self.tracking_helper.as_mut().filter(|_| tracks_values) {
             Some(tracking) => {
-                // What it knows of one launch's buffers outlives them.
+                // Its tracking is fragile, so each launch gets a fresh process.
                 tracking.discard();
                 tracking
             }
