@@ -121,7 +121,7 @@ _starpu() {
             return 0
             ;;
         starpu__subcmd__calibrate__subcmd__bus)
-            opts="-d -q -v -h --format --quick --thorough --plot --starpu-version --overwrite --device --opencl-on-cpus --opencl-only-on-cpus --icd --timeout --config --color --quiet --verbose --version --help"
+            opts="-d -q -v -h --format --quick --thorough --plot --starpu-version --overwrite --forget --device --opencl-on-cpus --opencl-only-on-cpus --icd --timeout --config --color --quiet --verbose --version --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -137,6 +137,10 @@ _starpu() {
                     ;;
                 --starpu-version)
                     COMPREPLY=($(compgen -W "1.3 1.4" -- "${cur}"))
+                    return 0
+                    ;;
+                --forget)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --device)
@@ -171,7 +175,7 @@ _starpu() {
             return 0
             ;;
         starpu__subcmd__compare)
-            opts="-d -q -v -h --format --baseline --threshold --device --opencl-on-cpus --opencl-only-on-cpus --icd --timeout --config --color --quiet --verbose --version --help"
+            opts="-d -q -v -h --format --baseline --threshold --expect-hosts --max-age --device --opencl-on-cpus --opencl-only-on-cpus --icd --timeout --config --color --quiet --verbose --version --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -186,6 +190,14 @@ _starpu() {
                     return 0
                     ;;
                 --threshold)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --expect-hosts)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-age)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -259,7 +271,7 @@ _starpu() {
             return 0
             ;;
         starpu__subcmd__doctor)
-            opts="-d -q -v -h --format --strict --expect-devices --min-bandwidth --device --opencl-on-cpus --opencl-only-on-cpus --icd --timeout --config --color --quiet --verbose --version --help"
+            opts="-d -q -v -h --format --strict --expect-devices --min-bandwidth --whole-node --device --opencl-on-cpus --opencl-only-on-cpus --icd --timeout --config --color --quiet --verbose --version --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

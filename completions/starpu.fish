@@ -83,6 +83,7 @@ classic\t'Nothing, as StarPU\'s starpu_calibrate_bus prints'"
 complete -c starpu -n "__fish_starpu_using_subcommand calibrate-bus" -l plot -d 'Draw the curves in an SVG file' -r -F
 complete -c starpu -n "__fish_starpu_using_subcommand calibrate-bus" -l starpu-version -d 'Whose files to write on a machine with several NUMA nodes' -r -f -a "1.3\t''
 1.4\t''"
+complete -c starpu -n "__fish_starpu_using_subcommand calibrate-bus" -l forget -d 'Drop a card that was taken out on purpose from the record, by PCI address (repeatable)' -r
 complete -c starpu -n "__fish_starpu_using_subcommand calibrate-bus" -s d -l device -d 'Use only this device: an index, or part of a name (repeatable)' -r
 complete -c starpu -n "__fish_starpu_using_subcommand calibrate-bus" -l icd -d 'Load a driver that is installed but not registered (repeatable) [STARPU_ICD]' -r -F
 complete -c starpu -n "__fish_starpu_using_subcommand calibrate-bus" -l timeout -d 'How long a driver or kernel may go without answering; 10s by default [STARPU_TIMEOUT]' -r
@@ -168,6 +169,7 @@ complete -c starpu -n "__fish_starpu_using_subcommand doctor" -l color -d 'When 
 always\t''
 never\t''"
 complete -c starpu -n "__fish_starpu_using_subcommand doctor" -l strict -d 'Fail on warnings'
+complete -c starpu -n "__fish_starpu_using_subcommand doctor" -l whole-node -d 'Examine every GPU, whatever CUDA_VISIBLE_DEVICES and its kin say, as a health check should'
 complete -c starpu -n "__fish_starpu_using_subcommand doctor" -l opencl-on-cpus -d 'Also use OpenCL devices that are CPUs [STARPU_OPENCL_ON_CPUS]'
 complete -c starpu -n "__fish_starpu_using_subcommand doctor" -l opencl-only-on-cpus -d 'Use only OpenCL devices that are CPUs [STARPU_OPENCL_ONLY_ON_CPUS]'
 complete -c starpu -n "__fish_starpu_using_subcommand doctor" -s q -l quiet -d 'Print no progress and no notes [STARPU_SILENT]'
@@ -179,7 +181,9 @@ json\t''
 csv\t'A row for each link of each host'
 html\t'One page that needs no network'"
 complete -c starpu -n "__fish_starpu_using_subcommand compare" -l baseline -d 'Set each host against its figures in this file or folder' -r -F
-complete -c starpu -n "__fish_starpu_using_subcommand compare" -l threshold -d 'The least slowdown to report; by default 10%, or 30% for a few pageable figures' -r
+complete -c starpu -n "__fish_starpu_using_subcommand compare" -l threshold -d 'The least slowdown to report; by default 10%, and more for figures that vary more' -r
+complete -c starpu -n "__fish_starpu_using_subcommand compare" -l expect-hosts -d 'Report each of these hosts that has no calibration, like \'gpu[01-50]\' (repeatable)' -r
+complete -c starpu -n "__fish_starpu_using_subcommand compare" -l max-age -d 'Report each host whose figures are older than this, like 36h or 7d' -r
 complete -c starpu -n "__fish_starpu_using_subcommand compare" -s d -l device -d 'Use only this device: an index, or part of a name (repeatable)' -r
 complete -c starpu -n "__fish_starpu_using_subcommand compare" -l icd -d 'Load a driver that is installed but not registered (repeatable) [STARPU_ICD]' -r -F
 complete -c starpu -n "__fish_starpu_using_subcommand compare" -l timeout -d 'How long a driver or kernel may go without answering; 10s by default [STARPU_TIMEOUT]' -r

@@ -18,6 +18,7 @@ pub fn serve() -> std::io::Result<()> {
         Handler::of::<kernel::Download>(),
         Handler::of::<kernel::Finish>(),
         Handler::of::<doctor::Probe>(),
+        Handler::of::<doctor::FindOtherUser>(),
     ];
     handlers.extend(bus::job_handlers());
     helper::serve(&handlers)

@@ -42,6 +42,9 @@ pub struct Flags {
     /// Replace StarPU's files even if they hold CUDA figures
     #[arg(long)]
     overwrite: bool,
+    /// Drop a card that was taken out on purpose from the record, by PCI address (repeatable)
+    #[arg(long, value_name = "CARD")]
+    forget: Vec<String>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -69,9 +72,10 @@ impl Flags {
         }
         let (machine, calibration) = session.calibrate(&self.request(session.devices.clone()))?;
         let console = session.console;
-        for finding in &machine.findings {
+        for finding in machine.findings.iter().filter(|finding| finding.is_problem()) {
             // A broken driver is already among the failures, and an unused device is in the result.
-            if !matches!(finding.check, Check::Driver | Check::Filter) {
+            let is_failure = finding.check == Check::Driver && machine.has_broken_driver();
+            if !is_failure && finding.check != Check::Filter {
                 console.warn(&finding.to_string());
             }
         }
@@ -100,7 +104,14 @@ impl Flags {
             Version::Old => StarpuVersion::V1_3,
             Version::Current => StarpuVersion::V1_4,
         });
-        Request { mode: Mode::Always, effort, devices, version, overwrite: self.overwrite }
+        Request {
+            mode: Mode::Always,
+            effort,
+            devices,
+            version,
+            overwrite: self.overwrite,
+            forget: self.forget.clone(),
+        }
     }
 }
 

@@ -1,22 +1,26 @@
 //! `starpu compare` names the hosts whose calibrations stand out.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 use starpu_machine::units::parse;
 
 use super::Session;
-use crate::compare::{Fleet, compare};
+use crate::compare::{Criteria, Fleet, compare, host_list};
 use crate::exit::{Outcome, Status, Stop};
 use crate::render::{self, json};
+
+const MAX_NOTES: usize = 5;
 
 /// Compare hosts' calibrations, and name the odd ones
 ///
 /// Reads records and the plain files of any StarPU version. Two files, two folders with the same
-/// hosts, or --baseline give a before-and-after table.
+/// hosts, or --baseline say what has changed, and on which hosts.
 #[derive(Args)]
 #[command(after_help = "Examples:
   starpu compare
+  starpu compare --expect-hosts 'gpu[01-50]' --max-age 7d
   starpu compare --baseline last-month/ --threshold 5%
   starpu compare --format html > fleet.html")]
 pub struct Flags {
@@ -29,10 +33,19 @@ pub struct Flags {
     /// Set each host against its figures in this file or folder
     #[arg(long, value_name = "PATH")]
     baseline: Option<PathBuf>,
-    /// The least slowdown to report; by default 10%, or 30% for a few pageable figures
+    /// The least slowdown to report; by default 10%, and more for figures that vary more
     #[arg(long, value_name = "PERCENT", value_parser = parse::share)]
     threshold: Option<f64>,
+    /// Report each of these hosts that has no calibration, like 'gpu[01-50]' (repeatable)
+    #[arg(long, value_name = "LIST", value_parser = host_list::expand)]
+    expect_hosts: Vec<HostNames>,
+    /// Report each host whose figures are older than this, like 36h or 7d
+    #[arg(long, value_name = "DURATION", value_parser = parse::age)]
+    max_age: Option<Duration>,
 }
+
+/// clap would take a `Vec` of `Vec`s for values that are grouped.
+type HostNames = Vec<String>;
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Format {
@@ -58,20 +71,28 @@ impl Flags {
 
         let hosts = &fleet.hosts;
         let baseline_hosts = baseline.as_ref().map(|baseline| baseline.hosts.as_slice());
-        if hosts.is_empty() || baseline_hosts.is_some_and(|hosts| hosts.is_empty()) {
+        let criteria = Criteria {
+            threshold: self.threshold,
+            expected_hosts: self.expect_hosts.concat(),
+            max_age: self.max_age,
+        };
+        let has_nothing = hosts.is_empty() && criteria.expected_hosts.is_empty();
+        if has_nothing || baseline_hosts.is_some_and(|hosts| hosts.is_empty()) {
             return Err(self.nothing_to_compare());
         }
-        let comparison = &compare(&fleet, baseline_hosts, self.threshold);
-        for note in &comparison.notes {
+        let comparison = &compare(&fleet, baseline_hosts, &criteria);
+        let shown = if console.verbose { usize::MAX } else { MAX_NOTES };
+        for note in comparison.notes.iter().take(shown) {
             console.note(note);
+        }
+        if comparison.notes.len() > shown {
+            console.note(&format!("--verbose shows all {} notes.", comparison.notes.len()));
         }
         console.print(match self.format {
             Format::Table => {
                 render::fleet::page(hosts, comparison, &unreadable, console.verbose).to_string()
             }
-            Format::Json => {
-                json::text(json::Compare { hosts, comparison, unreadable: &unreadable })
-            }
+            Format::Json => json::text(json::Compare::new(hosts, comparison, &unreadable)),
             Format::Csv => render::csv::fleet(hosts),
             Format::Html => render::html::fleet(hosts, comparison, &unreadable),
         })?;

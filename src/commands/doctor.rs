@@ -16,7 +16,7 @@ use crate::render::{self, json};
 #[derive(Args)]
 #[command(after_help = "Examples:
   starpu doctor
-  starpu doctor --expect-devices 4 --min-bandwidth 20GB/s
+  starpu doctor --whole-node --expect-devices 4 --min-bandwidth 20GB/s
   starpu doctor --format prometheus")]
 pub struct Flags {
     /// How to print the result
@@ -31,6 +31,9 @@ pub struct Flags {
     /// Fail unless each device's pinned copies reach this rate both ways, like 20GB/s
     #[arg(long, value_name = "RATE", value_parser = parse::rate)]
     min_bandwidth: Option<f64>,
+    /// Examine every GPU, whatever CUDA_VISIBLE_DEVICES and its kin say, as a health check should
+    #[arg(long)]
+    whole_node: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -42,11 +45,20 @@ enum Format {
 }
 
 impl Flags {
-    pub fn run(self, Session { settings, devices, console }: Session) -> Outcome {
+    pub fn run(self, mut session: Session) -> Outcome {
+        // A prolog gets the job's variables, but a number of devices there is meant for the node.
+        let is_node_check = session.settings.environment.is_slurm_prolog_or_epilog()
+            && self.expect_devices.is_some();
+        let whole_node = self.whole_node || is_node_check;
+        if whole_node {
+            session.reveal_every_gpu();
+        }
+        let Session { settings, devices, console } = session;
         let expectations = Expectations {
             selection: devices,
             min_devices: self.expect_devices,
             min_pinned_mb_s: self.min_bandwidth,
+            whole_node,
         };
         let diagnosis = diagnose(&settings, &expectations, &mut |step| console.progress(step))?;
         let least_failing = if self.strict { Severity::Warning } else { Severity::Error };

@@ -81,7 +81,14 @@ impl Flags {
         } else {
             Mode::IfNeeded
         };
-        Request { mode, effort: Effort::Normal, devices, version: None, overwrite: false }
+        Request {
+            mode,
+            effort: Effort::Normal,
+            devices,
+            version: None,
+            overwrite: false,
+            forget: Vec::new(),
+        }
     }
 
     fn render(
@@ -109,7 +116,7 @@ impl Flags {
             Format::Json => json::text(json::MachineDisplay::new(machine, calibration)),
             Format::Classic => {
                 // StarPU's text has no place for the findings, so they go to standard error.
-                for finding in &machine.findings {
+                for finding in machine.findings.iter().filter(|finding| finding.is_problem()) {
                     console.warn(&finding.summary);
                 }
                 classic::display(machine, calibration, &classic_options)

@@ -47,6 +47,12 @@ impl Flags {
         for name in &stored.gone {
             console.note(&format!("{name} is left out: it was missing when last looked for."));
         }
+        if stored.starpu_has_others {
+            console.note(
+                "These are the record's figures. StarPU has since rewritten its own files, which \
+                 differ; `starpu calibrate-bus` writes both anew.",
+            );
+        }
         let nodes = (0..).map(|ordinal| Node::Device(Api::OpenCl, ordinal));
         let devices: Vec<_> = nodes.zip(stored.devices).collect();
         let mut links = stored.links;

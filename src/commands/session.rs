@@ -1,6 +1,6 @@
 //! What every command works with, beside its own flags.
 
-use starpu_machine::inventory::Machine;
+use starpu_machine::inventory::{Machine, visibility_variables};
 use starpu_machine::sampling::{self, Calibration, Request, StoreOutcome};
 use starpu_machine::settings::Settings;
 use starpu_machine::topology;
@@ -34,6 +34,19 @@ impl<'a> Session<'a> {
         }
         console.quiet = settings.silent;
         Self { settings, devices, console }
+    }
+
+    /// Drops the variables that hide GPUs or leave them unused, here and from the helpers to come. This changes the
+    /// environment, so it must be called before any thread is started.
+    pub(super) fn reveal_every_gpu(&mut self) {
+        self.settings.opencl_workers = None;
+        self.settings.worker_devices = None;
+        for name in visibility_variables() {
+            self.settings.environment.remove(name);
+            // SAFETY: a command calls this before any work, so no other thread exists yet that could
+            // read the environment.
+            unsafe { std::env::remove_var(name) };
+        }
     }
 
     /// Calibrates as far as `request` asks, and prints what went wrong on the way.

@@ -1,55 +1,63 @@
 //! Finds the odd hosts within a group of similar ones.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use schemars::JsonSchema;
-use serde::Serialize;
 use starpu_machine::units::count;
 
-use super::attributes::{less_memory, missing_devices_and_cores, narrower_link, other_driver};
+use super::attributes::{
+    less_device_memory, less_memory, missing_devices_and_cores, narrower_link, other_driver,
+};
 use super::grouping::is_rare;
 use super::host::{Host, HostDevice};
-use super::norm::{MIN_RATES_FOR_MEDIAN, Norm};
-use super::speed::{Rates, Speed, rates};
+use super::norm::{MIN_SPEEDS_FOR_MEDIAN, Norm};
+use super::pairing::counterparts;
+use super::quantity::{Quantity, Role, Values};
+use super::reason::{self, Reason, Slowdown};
 
-#[derive(Serialize, JsonSchema)]
 pub struct Group {
     pub description: String,
-    /// Indexes into `hosts`.
+    /// Indexes into the hosts.
     pub members: Vec<usize>,
     pub measures: Vec<Measure>,
 }
 
-/// One speed across a group.
-#[derive(Serialize, JsonSchema)]
+/// One quantity of one card, or of the host, across a group.
 pub struct Measure {
-    /// The name of the speed. It is meant for people, and may change.
     pub name: String,
-    pub median_mb_s: f64,
+    pub quantity: Quantity,
+    /// Whether it is the main evidence of some member's speed.
+    pub is_main: bool,
+    pub median: f64,
     /// The robust standard deviation, as a share of the median.
     pub noise: f64,
-    /// Each member's rate, in the order of `members`.
-    pub values_mb_s: Vec<Option<f64>>,
+    /// Each member's value, in the order of the group's members.
+    pub values: Vec<Option<f64>>,
 }
 
 /// A host while its group is being judged.
 struct Member<'a> {
     host: &'a Host,
-    /// A host that lacks a device numbers the others differently, so neither its devices nor its
-    /// rates can be compared with those of the group. These are then empty.
-    devices: &'a [HostDevice],
-    rates: Rates,
-    reasons: Vec<String>,
+    /// Its device in the place of each of the usual host's.
+    devices: Vec<Option<&'a HostDevice>>,
+    reasons: Vec<Reason>,
+    slowdowns: Vec<Slowdown<'a>>,
 }
 
 impl<'a> Member<'a> {
-    fn new(host: &'a Host, usual: &Host) -> Self {
-        let mut member = Self { host, devices: &[], rates: Rates::new(), reasons: Vec::new() };
-        if host.devices.len() == usual.devices.len() {
-            member.devices = &host.devices;
-            member.rates = rates(host);
+    /// The values of its device in a place, or its own if there is no place.
+    fn values(&self, place: Option<usize>) -> Option<&'a Values> {
+        place.map_or(Some(&self.host.values), |place| {
+            self.devices[place].map(|device| &device.values)
+        })
+    }
+
+    /// A host's cards share their driver, and two APIs share a card, so reasons can repeat.
+    fn add(&mut self, reasons: impl IntoIterator<Item = Reason>) {
+        for reason in reasons {
+            if !self.reasons.contains(&reason) {
+                self.reasons.push(reason);
+            }
         }
-        member
     }
 }
 
@@ -59,56 +67,67 @@ pub(super) fn judge(
     hosts: &[Host],
     indexes: Vec<usize>,
     threshold: Option<f64>,
-    reasons: &mut [Vec<String>],
+    reasons: &mut [Vec<Reason>],
 ) -> Group {
     let usual = &hosts[indexes[0]];
-    let mut members: Vec<_> =
-        indexes.iter().map(|&index| Member::new(&hosts[index], usual)).collect();
+    let member = |&index: &usize| {
+        let host = &hosts[index];
+        let devices = counterparts(usual, host);
+        let reasons = missing_devices_and_cores(host, usual, &devices);
+        Member { host, devices, reasons, slowdowns: Vec::new() }
+    };
+    let mut members: Vec<_> = indexes.iter().map(member).collect();
 
-    check_devices_and_cores(&mut members, usual);
-    check_memory(&mut members);
-    for position in 0..usual.devices.len() {
-        check_link_and_driver(&mut members, position);
+    check_memory(
+        &mut members,
+        |member| member.host.memory_bytes,
+        |member, usual| less_memory(member.host, usual),
+    );
+    let mut measures = Vec::new();
+    for place in 0..usual.devices.len() {
+        check_memory(
+            &mut members,
+            |member| member.devices[place]?.memory_bytes,
+            |member, usual| less_device_memory(member.devices[place]?, usual),
+        );
+        check_link_and_driver(&mut members, place);
+        measures.extend(check_speeds(&mut members, usual, Some(place), threshold));
     }
-    let measures = check_speeds(&mut members, threshold);
+    measures.extend(check_speeds(&mut members, usual, None, threshold));
 
     for (&index, member) in indexes.iter().zip(members) {
         reasons[index].extend(member.reasons);
+        reasons[index].extend(reason::of_slowdowns(&member.slowdowns));
     }
     Group { description: describe(usual), members: indexes, measures }
 }
 
-fn check_devices_and_cores(members: &mut [Member], usual: &Host) {
-    for member in members {
-        member.reasons.extend(missing_devices_and_cores(member.host, usual));
-    }
-}
-
 /// Less memory than the median is odd only if it is rare, because many clusters mix two sizes.
-fn check_memory(members: &mut [Member]) {
-    let mut sizes: Vec<_> = members.iter().filter_map(|member| member.host.memory_bytes).collect();
+fn check_memory(
+    members: &mut [Member],
+    bytes_of: impl Fn(&Member) -> Option<u64>,
+    less_than: impl Fn(&Member, u64) -> Option<Reason>,
+) {
+    let mut sizes: Vec<_> = members.iter().filter_map(bytes_of).collect();
     sizes.sort_unstable();
     let Some(&median) = sizes.get(sizes.len() / 2) else { return };
-    let smaller = members.iter().filter_map(|member| less_memory(member.host, median)).count();
+    let smaller = members.iter().filter_map(|member| less_than(member, median)).count();
     if is_rare(smaller, members.len()) {
         for member in members {
-            member.reasons.extend(less_memory(member.host, median));
+            member.add(less_than(member, median));
         }
     }
 }
 
-/// Compares each member's device at `position` with the commonest setup of that device.
-fn check_link_and_driver(members: &mut [Member], position: usize) {
-    let devices = members.iter().filter_map(|member| member.devices.get(position));
+/// Compares each member's device in `place` with the commonest setup of that device.
+fn check_link_and_driver(members: &mut [Member], place: usize) {
+    let devices = members.iter().filter_map(|member| member.devices[place]);
     let Some(usual) = commonest_setup(devices) else { return };
     for member in members {
-        let Some(device) = member.devices.get(position) else { continue };
-        for reason in narrower_link(device, usual).into_iter().chain(other_driver(device, usual)) {
-            // A host's devices share their driver, which is worth naming only once.
-            if !member.reasons.contains(&reason) {
-                member.reasons.push(reason);
-            }
-        }
+        let Some(device) = member.devices[place] else { continue };
+        member.add(narrower_link(device, usual));
+        // The record of a host that failed has the driver that it last worked with.
+        member.add(other_driver(device, usual).filter(|_| member.host.failure.is_none()));
     }
 }
 
@@ -122,50 +141,61 @@ fn commonest_setup<'a>(devices: impl Iterator<Item = &'a HostDevice>) -> Option<
     devices_by_setup.into_values().max_by_key(Vec::len).map(|devices| devices[0])
 }
 
-/// Compares each member's rates with the group's, and returns the speeds that anyone was judged on.
-fn check_speeds(members: &mut [Member], threshold: Option<f64>) -> Vec<Measure> {
-    let group_rates = rates_by_speed(members);
+/// Compares the members on every quantity of their devices in `place`, or on their own if there is
+/// no place.
+fn check_speeds(
+    members: &mut [Member],
+    usual: &Host,
+    place: Option<usize>,
+    threshold: Option<f64>,
+) -> Vec<Measure> {
+    let all_values: Vec<_> = members.iter().map(|member| member.values(place)).collect();
+    let column = |quantity| -> Vec<Option<f64>> {
+        all_values
+            .iter()
+            .map(|values| values.and_then(|values| values.get(&quantity).copied()))
+            .collect()
+    };
+    let quantities: BTreeSet<_> =
+        all_values.iter().flatten().flat_map(|values| values.keys()).collect();
+    let columns: BTreeMap<_, _> =
+        quantities.into_iter().map(|&quantity| (quantity, column(quantity))).collect();
+    let counts: BTreeMap<_, _> = columns
+        .iter()
+        .map(|(&quantity, values)| (quantity, values.iter().flatten().count()))
+        .collect();
+
     let mut measures = Vec::new();
-    for (&speed, rates) in &group_rates {
-        let norm = Norm::of(speed, rates, threshold);
-        let replacement = pinned_replacement(speed, &group_rates);
-        let mut was_judged = false;
-        for member in members.iter_mut() {
-            let Some(&mb_s) = member.rates.get(&speed) else { continue };
-            if replacement.is_some_and(|pinned| member.rates.contains_key(&pinned)) {
-                continue;
-            }
-            was_judged = true;
-            if let Some(reference_mb_s) = norm.missed_reference(mb_s) {
-                member.reasons.push(speed.describe_slowdown(mb_s, reference_mb_s));
+    for (quantity, values) in columns {
+        let speeds: Vec<_> = values.iter().flatten().map(|&value| quantity.speed(value)).collect();
+        let norm = Norm::of(&speeds);
+        let mut is_main = false;
+        for (member, &value) in members.iter_mut().zip(&values) {
+            let Some(value) = value else { continue };
+            // A pinned figure takes over only if enough members have one to give a norm.
+            let has_pinned = |pinned| {
+                member.values(place).is_some_and(|values| values.contains_key(&pinned))
+                    && counts[&pinned] >= speeds.len().min(MIN_SPEEDS_FOR_MEDIAN)
+            };
+            let role = quantity.role(has_pinned, !usual.devices.is_empty());
+            is_main |= role == Role::Main;
+            let tolerance = quantity.tolerance(role, speeds.len(), threshold);
+            if let Some(speed) = norm.missed_reference(quantity.speed(value), &tolerance) {
+                let card = place.and_then(|place| member.devices[place]);
+                let reference = quantity.speed(speed);
+                member.slowdowns.push(Slowdown { card, quantity, role, value, reference });
             }
         }
-        if was_judged {
-            let values = members.iter().map(|member| member.rates.get(&speed).copied());
-            measures.push(Measure {
-                name: speed.to_string(),
-                median_mb_s: norm.median_mb_s,
-                noise: norm.noise,
-                values_mb_s: values.collect(),
-            });
-        }
+        measures.push(Measure {
+            name: quantity.name(place.map(|place| usual.devices[place].node)),
+            quantity,
+            is_main,
+            median: quantity.speed(norm.median),
+            noise: norm.noise,
+            values,
+        });
     }
     measures
-}
-
-fn rates_by_speed(members: &[Member]) -> BTreeMap<Speed, Vec<f64>> {
-    let mut group_rates: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for (&speed, &mb_s) in members.iter().flat_map(|member| &member.rates) {
-        group_rates.entry(speed).or_default().push(mb_s);
-    }
-    group_rates
-}
-
-/// The pinned speed to judge instead of a pageable one, if enough members have it to give a norm.
-fn pinned_replacement(speed: Speed, group_rates: &BTreeMap<Speed, Vec<f64>>) -> Option<Speed> {
-    let pinned = speed.pinned_counterpart()?;
-    let enough = group_rates[&speed].len().min(MIN_RATES_FOR_MEDIAN);
-    (group_rates.get(&pinned)?.len() >= enough).then_some(pinned)
 }
 
 /// Gives a text such as "EPYC 9654, 96 cores, 4 x H100".

@@ -75,7 +75,7 @@ pub(super) fn similar_hosts(hosts: &[Host]) -> Vec<Vec<usize>> {
 
 fn kinds_from_commonest(hosts: &[Host]) -> Vec<HostsOfKind<'_>> {
     let mut members_by_kind: BTreeMap<_, Vec<usize>> = BTreeMap::new();
-    for (index, host) in hosts.iter().enumerate() {
+    for (index, host) in hosts.iter().enumerate().filter(|(_, host)| host.has_figures()) {
         members_by_kind.entry(Kind::of(host)).or_default().push(index);
     }
     let mut kinds: Vec<_> =

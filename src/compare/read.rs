@@ -1,15 +1,17 @@
 //! Reads one host from its record, or from StarPU's files.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use starpu_machine::bus::{Curve, Direction, Link, Memory};
 use starpu_machine::files::has_extension;
 use starpu_machine::inventory::Node;
 use starpu_machine::sampling::{
-    DeviceRecord, Location, Presence, Record, RecordError, SetError, StarpuSet,
+    Attempt, DeviceRecord, Location, Presence, Record, RecordError, SetError, StarpuSet,
 };
 
-use super::host::{Figure, Host, HostDevice};
+use super::host::{FailedAttempt, Figure, Host, HostDevice};
+use super::values;
 
 /// Its text follows the name of the file.
 #[derive(Debug, thiserror::Error)]
@@ -46,7 +48,19 @@ pub(super) fn read_host(file: &Path) -> Result<Host, ReadError> {
 fn from_starpu_files(set: &StarpuSet, file: &Path) -> Host {
     let unnamed_device = |node: Node| {
         let name = format!("{} device", node.api()?);
-        Some(HostDevice { node, name, driver_version: None, pcie: None })
+        Some(HostDevice {
+            node,
+            model: name.clone(),
+            name,
+            driver_version: None,
+            pcie: None,
+            is_link_in_use: false,
+            pci_address: None,
+            uuid: None,
+            memory_bytes: None,
+            measured_at: None,
+            values: values::of_node(node, &set.links),
+        })
     };
     let figure = |&Link { from, to, memory, bandwidth_mb_s, latency_us, .. }: &Link| Figure {
         from,
@@ -61,8 +75,13 @@ fn from_starpu_files(set: &StarpuSet, file: &Path) -> Host {
         cpu_model: None,
         memory_bytes: None,
         cores: set.counts.cores,
+        measured_at: Some(set.written_at),
+        failure: None,
         devices: set.counts.nodes().into_iter().filter_map(unnamed_device).collect(),
+        lost_devices: Vec::new(),
         links: set.links.iter().map(figure).collect(),
+        run: None,
+        values: values::of_host_links(&set.links),
     }
 }
 
@@ -71,8 +90,23 @@ fn from_record(record: &Record, file: &Path) -> Host {
     let summary = |&(node, device): &(Node, &DeviceRecord)| HostDevice {
         node,
         name: device.name.clone(),
+        model: device.model(),
         driver_version: Some(device.driver_version.clone()),
         pcie: device.figures.pcie,
+        is_link_in_use: device.figures.pcie_in_use().is_some(),
+        pci_address: device.pci_address.clone(),
+        uuid: device.uuid.clone(),
+        memory_bytes: (!device.shares_host_memory).then_some(device.memory_bytes),
+        measured_at: device.kind.is_card().then_some(device.figures.measured_at),
+        values: values::of_card(&device.figures),
+    };
+    let is_lost =
+        |device: &&DeviceRecord| device.presence == Presence::Gone && device.kind.is_card();
+    let lost: BTreeSet<_> =
+        record.devices.iter().filter(is_lost).map(DeviceRecord::label).collect();
+    let failure = |attempt: &Attempt| FailedAttempt {
+        ended_at: attempt.ended_at,
+        problem: attempt.describe_failures(),
     };
     Host {
         host: record.host.clone(),
@@ -80,8 +114,13 @@ fn from_record(record: &Record, file: &Path) -> Host {
         cpu_model: Some(record.hardware.cpu_model.clone()),
         memory_bytes: Some(record.hardware.memory_bytes),
         cores: record.hardware.cores,
+        measured_at: (!record.is_unmeasured()).then_some(record.measured_at),
+        failure: record.failed_attempt().map(failure),
         devices: devices.iter().map(summary).collect(),
+        lost_devices: lost.into_iter().collect(),
         links: measured_figures(record, &devices),
+        run: Some(record.run),
+        values: values::of_host_copies(&record.host_copies),
     }
 }
 

@@ -6,25 +6,51 @@ use starpu_machine::finding::{Check, Finding};
 use starpu_machine::helper::{Fault, Helper};
 use starpu_machine::inventory::View;
 
+use super::failure::{COMPILING_TIMEOUT_FACTOR, Failure};
+use super::occupancy::{InUse, find_other_user};
 use super::probe::{Ability, Probe};
-
-/// A probe that may have to compile gets this many times the usual timeout.
-const COMPILING_TIMEOUT_FACTOR: u32 = 3;
-
-const BROKEN_DEVICE_FIX: &str = "Look in dmesg for the device's errors, then reinstall or update \
-                                 its driver. If it is only slow, raise --timeout.";
 
 /// How a device fared.
 pub(super) struct Trial<'a> {
     pub view: &'a View,
-    /// Whether it has every ability that a program cannot do without.
-    pub works: bool,
+    pub condition: Condition,
     pub findings: Vec<Finding>,
+}
+
+#[derive(PartialEq)]
+pub(super) enum Condition {
+    /// It has every ability that a program cannot do without.
+    Works,
+    InUse(InUse),
+    Broken(Failure),
+}
+
+impl Condition {
+    /// What a job that ended in `fault` says of its device. The driver may be left in a bad state,
+    /// so whatever follows gets a fresh process.
+    pub fn after(
+        fault: &Fault,
+        ability: Option<Ability>,
+        view: &View,
+        has_other_user: bool,
+        helper: &mut Helper,
+        timeout: Duration,
+    ) -> Self {
+        let printed = helper.take_output().text();
+        helper.discard();
+        if matches!(fault, Fault::Failed(_))
+            && let Some(how) = find_other_user(view.address(), has_other_user, helper, timeout)
+        {
+            return Self::InUse(how);
+        }
+        Self::Broken(Failure::new(ability, fault, &printed))
+    }
 }
 
 /// Tries one ability after another, and stops at the first failure that has no workaround.
 pub(super) fn try_abilities<'a>(
     view: &'a View,
+    has_other_user: bool,
     helper: &mut Helper,
     timeout: Duration,
 ) -> Trial<'a> {
@@ -32,22 +58,29 @@ pub(super) fn try_abilities<'a>(
     let mut passed = Vec::new();
     let mut findings = Vec::new();
     for ability in Ability::expected_of(&view.info) {
+        // What an earlier job printed must not be quoted for this one.
+        helper.take_output();
         let probe = Probe::new(view, ability);
         let Err(fault) = helper.call_timing(&probe, timeout_for(ability, timeout)) else {
             passed.push(ability.name());
             continue;
         };
-        // The driver may be left in a bad state, so the next probe gets a fresh process.
-        helper.discard();
-        let summary = format!("{label} fails at {}: {fault}", ability.name());
-        let Some(workaround) = workaround(ability, &fault) else {
-            let error = Finding::error(Check::Device, summary, BROKEN_DEVICE_FIX);
-            return Trial { view, works: false, findings: vec![error] };
-        };
-        findings.push(Finding::warning(Check::Device, summary, workaround));
+        match (
+            Condition::after(&fault, Some(ability), view, has_other_user, helper, timeout),
+            workaround(ability, &fault),
+        ) {
+            (Condition::Broken(_), Some(workaround)) => {
+                let summary = format!("{label} fails at {}: {fault}", ability.name());
+                findings.push(
+                    Finding::warning(Check::Device, summary, workaround).about(view.card_name()),
+                );
+            }
+            (condition, _) => return Trial { view, condition, findings: Vec::new() },
+        }
     }
-    findings.insert(0, Finding::ok(Check::Device, format!("{label} works: {}", passed.join(", "))));
-    Trial { view, works: true, findings }
+    let summary = format!("{label} works: {}", passed.join(", "));
+    findings.insert(0, Finding::ok(Check::Device, summary).about(view.card_name()));
+    Trial { view, condition: Condition::Works, findings }
 }
 
 fn timeout_for(ability: Ability, timeout: Duration) -> Duration {
@@ -61,8 +94,8 @@ fn timeout_for(ability: Ability, timeout: Duration) -> Duration {
 fn workaround(ability: Ability, fault: &Fault) -> Option<&'static str> {
     match (ability, fault) {
         (Ability::PolledCopy, Fault::Failed(_)) => Some(
-            "OpenCL allows this, but StarPU hangs on such a driver; give it \
-             STARPU_DISABLE_ASYNCHRONOUS_OPENCL_COPY=1. This runtime is not affected.",
+            "StarPU hangs on such a driver; give it STARPU_DISABLE_ASYNCHRONOUS_OPENCL_COPY=1. \
+             This runtime is not affected.",
         ),
         (Ability::Image, _) => Some("Keep to buffers on this device, or update its driver."),
         (Ability::ZeroCopy, _) => {

@@ -1,18 +1,21 @@
 //! Runs the checks in order, and gathers what they find.
 
 use starpu_machine::api::{Api, DriverStatus};
-use starpu_machine::finding::{Check, Finding};
+use starpu_machine::finding::{self, Check, Finding, Severity};
 use starpu_machine::helper::Helper;
 use starpu_machine::inventory::{Helpers, Machine, View};
 use starpu_machine::progress::Progress;
+use starpu_machine::sampling::{Location, Record};
 use starpu_machine::settings::{SettingError, Settings};
 use starpu_machine::threads::side_by_side_with;
 
-use super::device::{self, Trial};
+use super::device::{self, Condition, Trial};
 use super::expectations::Expectations;
-use super::link::{self, LinkCheck, LinkOutcome};
+use super::link::{self, LinkCheck};
+use super::occupancy::{InUse, Occupancy};
+use super::opencl_program::Program;
 use super::report::{Diagnosis, TriedDevice};
-use super::{opencl_drivers, setup};
+use super::{driver_exit, opencl_other_loaders, setup};
 
 /// Examines this machine. A fault in it is a finding; only a bad setting is an error.
 pub fn diagnose(
@@ -24,66 +27,95 @@ pub fn diagnose(
         let problem = "another machine cannot be examined from here; unset it";
         return Err(SettingError::new("STARPU_HWLOC_INPUT", problem));
     }
-    // Loading a driver wakes its links, so their idle state has to be read first.
+    // Loading a driver wakes its cards and their links, so their idle state has to be read first.
     let idle_hops = link::idle_hops(settings);
+    let occupancy = Occupancy::read(settings);
     let (machine, mut helpers) = Machine::discover(settings, &[], progress)?;
     let views = machine.views_to_try(Api::OpenCl, &expectations.selection)?;
+    // A record that cannot be read is reported by the check of the sampling files.
+    let record = Record::load(&Location::find(settings).record_file()).ok().flatten();
 
     let mut findings = machine.findings.clone();
-    findings.extend(setup::check(&machine, settings));
+    findings.extend(setup::check(&machine, record.as_ref(), settings));
     findings.extend(drivers_without_devices(&machine));
 
-    let total = views.len() + 1;
+    let total = views.len() + 2;
     progress(Progress::Step { done: 0, total, what: "trying the devices".into() });
-    let trials = try_devices(&views, &machine, &mut helpers, settings, &mut findings);
+    let (mut trials, program) =
+        try_devices(&views, &machine, &mut helpers, &occupancy, settings, || {
+            findings.extend(opencl_other_loaders::check(&machine, settings));
+            Program::start(&machine, settings)
+        });
 
     // Links are measured one at a time, because devices may share one.
-    let link_check = LinkCheck::new(&machine, settings, idle_hops);
+    let min_mb_s = expectations.min_pinned_mb_s;
+    let link_check =
+        LinkCheck { machine: &machine, settings, idle_hops, occupancy, record, min_mb_s };
     let mut devices = Vec::new();
-    for (position, trial) in trials.into_iter().enumerate() {
-        let view = trial.view;
-        let mut link = None;
-        if trial.works && is_worth_measuring(view, expectations) {
-            let what = format!("measuring {}", view.label());
+    for (position, trial) in trials.iter_mut().enumerate() {
+        let mut figures = None;
+        if trial.condition == Condition::Works && is_worth_measuring(trial.view, expectations) {
+            let what = format!("measuring {}", trial.view.label());
             progress(Progress::Step { done: position + 1, total, what });
-            link = Some(link_check.run(view, helpers.of(view)));
+            figures = link_check.run(trial, helpers.of(trial.view));
         }
-        devices.push(summarise(&trial, link.as_ref().map(|link| &link.outcome)));
-        findings.extend(trial.findings);
-        findings.extend(link.into_iter().flat_map(|link| link.findings));
+        devices.push(TriedDevice::new(trial, figures));
     }
 
-    findings.extend(expectations.check(&devices, &machine));
-    findings.sort_by_key(|finding| finding.check);
+    progress(Progress::Step { done: total - 1, total, what: "unloading the drivers".into() });
+    findings.extend(end_drivers(&machine, &mut helpers, program, &trials, settings));
+    add_trials(&mut findings, trials, &machine, expectations);
+    expectations.apply(&mut findings, &devices, &machine);
+    if findings.iter().all(|finding| finding.severity < Severity::Error) {
+        findings.extend(link_check.record.as_ref().and_then(setup::failed_attempt));
+    }
+    finding::sort(&mut findings);
     Ok(Diagnosis { findings, devices })
 }
 
 /// Distributions register drivers for hardware that is not there, so these findings are no faults.
 fn drivers_without_devices(machine: &Machine) -> impl Iterator<Item = Finding> {
-    let drivers = machine.drivers.iter().filter(|driver| driver.status == DriverStatus::NoDevices);
+    let is_blamed = |name: &str| {
+        machine
+            .findings
+            .iter()
+            .any(|finding| finding.is_problem() && finding.summary.contains(name))
+    };
+    let drivers = machine.drivers.iter().filter(move |driver| {
+        driver.status == DriverStatus::NoDevices && !is_blamed(driver.short_name())
+    });
     drivers.filter_map(|driver| Some(Finding::ok(Check::Driver, driver.complaint()?)))
 }
 
-/// Tries the devices of all the drivers at once, and returns the trials in the order of the cards.
-/// To save time, the drivers are loaded together meanwhile, which adds to `findings`.
-fn try_devices<'a>(
+/// Tries the devices of all the drivers at once while this thread runs `meanwhile`, and returns the
+/// trials in the order of the cards.
+fn try_devices<'a, T>(
     views: &[&'a View],
     machine: &Machine,
     helpers: &mut Helpers,
+    occupancy: &Occupancy,
     settings: &Settings,
-    findings: &mut Vec<Finding>,
-) -> Vec<Trial<'a>> {
+    meanwhile: impl FnOnce() -> T,
+) -> (Vec<Trial<'a>>, T) {
     let try_devices_of_driver = |(driver, helper): (usize, &mut Helper)| -> Vec<Trial<'a>> {
         let views = views.iter().filter(|view| view.driver == driver);
-        views.map(|view| device::try_abilities(view, helper, settings.timeout())).collect()
+        views
+            .map(|view| {
+                device::try_abilities(
+                    view,
+                    occupancy.has_other_user(view, machine),
+                    helper,
+                    settings.timeout(),
+                )
+            })
+            .collect()
     };
-    let helper_of_each_driver = helpers.by_driver.iter_mut().enumerate();
-    let (trials, ()) = side_by_side_with(helper_of_each_driver, try_devices_of_driver, || {
-        findings.extend(opencl_drivers::check_together(machine, settings));
-    });
+    let helper_of_each_driver = (0..machine.drivers.len()).zip(&mut helpers.by_driver);
+    let (trials, result) =
+        side_by_side_with(helper_of_each_driver, try_devices_of_driver, meanwhile);
     let mut trials: Vec<_> = trials.into_iter().flatten().collect();
     trials.sort_by_key(|trial| trial.view.card);
-    trials
+    (trials, result)
 }
 
 /// A device in the host's memory has no link to check, so it is measured only on request.
@@ -91,14 +123,68 @@ fn is_worth_measuring(view: &View, expectations: &Expectations) -> bool {
     !view.info.shares_host_memory || expectations.min_pinned_mb_s.is_some()
 }
 
-fn summarise(trial: &Trial, link: Option<&LinkOutcome>) -> TriedDevice {
-    let figures = link.and_then(LinkOutcome::figures);
-    TriedDevice {
-        index: trial.view.card.index(),
-        name: trial.view.info.name.clone(),
-        working: trial.works && !matches!(link, Some(LinkOutcome::DeviceFailed)),
-        pinned_up_mb_s: figures.map(|figures| figures.up_mb_s),
-        pinned_down_mb_s: figures.map(|figures| figures.down_mb_s),
-        pcie: figures.and_then(|figures| figures.pcie),
+/// Has each driver exit alone, while the `program` that has loaded them all finishes its work.
+fn end_drivers(
+    machine: &Machine,
+    helpers: &mut Helpers,
+    program: Result<Option<Program>, Finding>,
+    trials: &[Trial],
+    settings: &Settings,
+) -> Vec<Finding> {
+    let working = trials.iter().filter(|trial| trial.condition == Condition::Works);
+    let working: Vec<_> = working.map(|trial| trial.view).collect();
+    let (alone, together) = side_by_side_with(
+        machine.drivers.iter().zip(&mut helpers.by_driver),
+        |(driver, helper)| driver_exit::check(driver, helper, settings.timeout()),
+        || match program {
+            Ok(program) => program.map(|program| program.finish(&working)),
+            Err(finding) => Some(finding),
+        },
+    );
+    let alone: Vec<_> = alone.into_iter().flatten().collect();
+    // A driver that fails alone fails in company too, for the same cause.
+    if alone.is_empty() { Vec::from_iter(together) } else { alone }
+}
+
+/// Adds what the trials found, with one finding for all the devices that failed alike.
+fn add_trials(
+    findings: &mut Vec<Finding>,
+    trials: Vec<Trial>,
+    machine: &Machine,
+    expectations: &Expectations,
+) {
+    let mut failures: Vec<(_, Vec<&View>)> = Vec::new();
+    for Trial { view, condition, findings: own } in trials {
+        findings.extend(own);
+        match condition {
+            Condition::Works => {}
+            Condition::InUse(how) => findings.push(in_use(view, how, expectations)),
+            Condition::Broken(failure) => {
+                let complaint = machine.drivers[view.driver].complaint();
+                let cause = findings
+                    .iter_mut()
+                    .find(|finding| Some(&finding.summary) == complaint.as_ref());
+                if let Some(cause) = cause {
+                    cause.severity = Severity::Error;
+                    cause.cards.push(view.card_name());
+                } else if let Some((_, views)) =
+                    failures.iter_mut().find(|(known, _)| *known == failure)
+                {
+                    views.push(view);
+                } else {
+                    failures.push((failure, vec![view]));
+                }
+            }
+        }
     }
+    findings.extend(failures.iter().map(|(failure, views)| failure.finding(views)));
+}
+
+/// A health check of a shared node expects other jobs, while a user wants the device.
+fn in_use(view: &View, how: InUse, expectations: &Expectations) -> Finding {
+    let summary = format!("{} is in use, so it is unchecked: {how}", view.label());
+    let fix =
+        "Wait for the other process, or ask for another GPU. `nvidia-smi` or `rocm-smi` names it.";
+    let severity = if expectations.whole_node { Severity::Ok } else { Severity::Warning };
+    Finding { severity, ..Finding::note(Check::Device, summary, fix).about(view.card_name()) }
 }

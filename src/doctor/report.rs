@@ -3,7 +3,10 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 use starpu_machine::finding::{Finding, Severity};
-use starpu_machine::topology::pci::Pcie;
+use starpu_machine::topology::pci::{PciAddress, Pcie};
+
+use super::device::{Condition, Trial};
+use super::link::LinkFigures;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Diagnosis {
@@ -25,9 +28,29 @@ impl Diagnosis {
 pub struct TriedDevice {
     pub index: usize,
     pub name: String,
+    pub pci_address: Option<PciAddress>,
     pub working: bool,
+    /// Whether another program had it, so that it or its speed could not be checked.
+    pub in_use: bool,
     pub pinned_up_mb_s: Option<f64>,
     pub pinned_down_mb_s: Option<f64>,
     /// The narrowest link on the way, under load.
     pub pcie: Option<Pcie>,
+}
+
+impl TriedDevice {
+    pub(super) fn new(trial: &Trial, figures: Option<LinkFigures>) -> Self {
+        let figures = figures.as_ref();
+        Self {
+            index: trial.view.card.index(),
+            name: trial.view.info.name.clone(),
+            pci_address: trial.view.info.pci_address.clone(),
+            working: trial.condition == Condition::Works,
+            in_use: matches!(trial.condition, Condition::InUse(_))
+                || figures.is_some_and(|link| link.is_disturbed),
+            pinned_up_mb_s: figures.map(|figures| figures.up_mb_s),
+            pinned_down_mb_s: figures.map(|figures| figures.down_mb_s),
+            pcie: figures.and_then(|figures| figures.pcie),
+        }
+    }
 }

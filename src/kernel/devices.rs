@@ -114,15 +114,17 @@ pub fn choose<'a>(
         Mode::Normal => {
             let chosen = machine.views_to_try(Api::OpenCl, &options.devices)?;
             let left_out = explain_left_out(&candidates, &chosen);
-            let problems = driver_problems(machine);
             if chosen.is_empty() {
-                return Err(DeviceError::NoDevice { reasons: [left_out, problems].concat() });
+                let findings = machine.findings.iter().map(ToString::to_string);
+                return Err(DeviceError::NoDevice {
+                    reasons: left_out.into_iter().chain(findings).collect(),
+                });
             }
             if selected.is_empty() && chosen.iter().any(|device| device.exclusion.is_some()) {
                 report.notes.push("No other device is in use, so kernels run on the CPU.".into());
             }
             report.notes.extend(left_out);
-            report.warnings.extend(problems);
+            report.warnings.extend(driver_problems(machine));
             Ok(chosen)
         }
     }
@@ -141,6 +143,9 @@ fn explain_left_out(candidates: &[&View], chosen: &[&View]) -> Vec<String> {
 }
 
 fn driver_problems(machine: &Machine) -> Vec<String> {
-    let problems = machine.findings.iter().filter(|finding| finding.check != Check::Filter);
+    let problems = machine
+        .findings
+        .iter()
+        .filter(|finding| finding.is_problem() && finding.check != Check::Filter);
     problems.map(ToString::to_string).collect()
 }

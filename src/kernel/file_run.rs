@@ -4,6 +4,7 @@
 use std::cell::LazyCell;
 use std::collections::HashMap;
 
+use starpu_machine::api::Driver;
 use starpu_machine::api::opencl::Signature;
 use starpu_machine::helper::Helper;
 use starpu_machine::inventory::View;
@@ -25,6 +26,7 @@ pub struct FileRun<'a> {
     pub suite: &'a Suite,
     pub options: &'a Options,
     pub executor_options: ExecutorOptions<'a>,
+    pub drivers: &'a [Driver],
     /// There is one for each driver.
     pub helpers: &'a mut [Helper],
     pub stand_in: Option<&'a mut StandIn>,
@@ -129,7 +131,8 @@ impl FileRun<'_> {
 
     fn build<'a>(&mut self, device: &'a View, is_first: bool) -> DeviceRun<'a> {
         let cases = &self.suite.cases;
-        let built = check::build(&mut self.executor(device), device);
+        let driver = &self.drivers[device.driver];
+        let built = check::build(&mut self.executor(device), device, driver);
         let mut file_result =
             CaseResult { build_us: built.build_us, ..CaseResult::new(self.suite, device) };
         let kernels = match built.kernels {

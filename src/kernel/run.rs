@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc;
 use std::time::Duration;
 
+use starpu_machine::api::Driver;
 use starpu_machine::helper::Helper;
 use starpu_machine::inventory::{Machine, View};
 use starpu_machine::progress::Progress;
@@ -48,6 +49,7 @@ pub fn run(
         new_stand_in: &|| devices::stand_in(&machine, settings, options),
         suites,
         next: AtomicUsize::new(0),
+        drivers: &machine.drivers,
         devices: &devices,
         options,
         run_timeout: settings.timeout(),
@@ -77,6 +79,7 @@ enum Update {
 struct FileQueue<'a> {
     suites: &'a [Suite],
     next: AtomicUsize,
+    drivers: &'a [Driver],
     devices: &'a [&'a View],
     options: &'a Options,
     run_timeout: Duration,
@@ -132,6 +135,7 @@ impl FileQueue<'_> {
                 suite,
                 options: self.options,
                 executor_options,
+                drivers: self.drivers,
                 helpers: &mut helpers,
                 stand_in: stand_in.as_mut(),
             };

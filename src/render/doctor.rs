@@ -15,7 +15,13 @@ pub fn page(diagnosis: &Diagnosis, least_shown: Severity) -> Page {
     let errors = diagnosis.count(Severity::Error);
     let warnings = diagnosis.count(Severity::Warning);
     if errors == 0 && warnings == 0 {
-        page.heading("No problem found.");
+        page.heading(&match diagnosis.devices.iter().filter(|device| device.in_use).count() {
+            0 => "No problem found.".into(),
+            busy => format!(
+                "No problem found, with {} in use and not fully checked.",
+                count(busy, "device")
+            ),
+        });
     } else {
         page.heading(&format!("{}, {}.", count(errors, "error"), count(warnings, "warning")));
     }

@@ -45,12 +45,16 @@ fn test_case(result: &CaseResult, strict: bool) -> TestCase {
     status.set_type(json::word(result.verdict)).set_message(
         result.message.as_ref().or(result.warnings.first()).cloned().unwrap_or_default(),
     );
+    let details = anstream::adapter::strip_str(&page.to_string()).to_string();
+    // GitLab shows the body of a failure, and not the output beside it.
+    if result.has_failed(strict) {
+        status.set_description(&details);
+    }
     let mut case = TestCase::new(
         format!("{} on device {}, {}", kernel::title(result), result.device_index, result.device),
         status,
     );
-    case.set_classname(&result.file)
-        .set_system_out(anstream::adapter::strip_str(&page.to_string()).to_string());
+    case.set_classname(&result.file).set_system_out(details);
     case.set_time(Duration::from_secs_f64(
         result.kernel_us.map_or(0.0, |kernel| kernel.median) / 1e6,
     ));

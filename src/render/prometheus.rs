@@ -1,8 +1,10 @@
 //! Writes the result of `doctor` in Prometheus's text format.
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use starpu_machine::finding::Severity;
+use starpu_machine::finding::{CardName, Check, Severity};
+use starpu_machine::topology::pci::PciAddress;
 
 use super::json;
 use super::page::printable;
@@ -26,10 +28,20 @@ pub fn metrics(diagnosis: &Diagnosis, is_healthy: bool) -> String {
             vec![Sample { labels: Vec::new(), value: is_healthy.into() }],
         ),
         gauge("findings", "Findings of starpu doctor.", finding_counts(diagnosis)),
+        gauge("check_passed", "Whether the check found no error.", passed_checks(diagnosis)),
+        gauge("problems", "Errors and warnings, by check and by card.", problems(diagnosis)),
+        gauge("device_info", "Where the device is.", devices.iter().map(device_info).collect()),
         gauge(
             "device_working",
-            "Whether the device ran a kernel correctly.",
-            for_each_device(devices, |device| Some(device.working.into())),
+            "Whether the device ran a kernel correctly, unless another process had it.",
+            for_each_device(devices, |device| {
+                (device.working || !device.in_use).then(|| device.working.into())
+            }),
+        ),
+        gauge(
+            "device_in_use",
+            "Whether another program kept the device or its speed from being checked.",
+            for_each_device(devices, |device| Some(device.in_use.into())),
         ),
         gauge(
             "pinned_bandwidth_bytes_per_second",
@@ -56,6 +68,45 @@ fn finding_counts(diagnosis: &Diagnosis) -> Vec<Sample> {
         value: diagnosis.count(severity) as f64,
     };
     [Severity::Ok, Severity::Warning, Severity::Error].map(sample).into()
+}
+
+fn passed_checks(diagnosis: &Diagnosis) -> Vec<Sample> {
+    let sample = |check| {
+        let mut findings = diagnosis.findings.iter().filter(|finding| finding.check == check);
+        let passed = findings.all(|finding| finding.severity < Severity::Error);
+        Sample { labels: vec![label("check", &json::word(check))], value: passed.into() }
+    };
+    Check::ALL.map(sample).into()
+}
+
+/// A finding counts once for each card that it is about, or once with empty labels if it has none.
+fn problems(diagnosis: &Diagnosis) -> Vec<Sample> {
+    let mut counts = BTreeMap::new();
+    for finding in diagnosis.findings.iter().filter(|finding| finding.is_problem()) {
+        let no_card = [CardName { index: None, name: String::new(), pci_address: None }];
+        for card in if finding.cards.is_empty() { &no_card[..] } else { &finding.cards } {
+            let mut labels = vec![
+                label("check", &json::word(finding.check)),
+                label("severity", &json::word(finding.severity)),
+            ];
+            labels.extend(card_labels(card.index, &card.name, card.pci_address.as_ref()));
+            *counts.entry(labels).or_default() += 1.0;
+        }
+    }
+    counts.into_iter().map(|(labels, value)| Sample { labels, value }).collect()
+}
+
+fn device_info(device: &TriedDevice) -> Sample {
+    let labels = card_labels(Some(device.index), &device.name, device.pci_address.as_ref());
+    Sample { labels: labels.into(), value: 1.0 }
+}
+
+fn card_labels(index: Option<usize>, name: &str, address: Option<&PciAddress>) -> [String; 3] {
+    [
+        label("index", &index.map(|index| index.to_string()).unwrap_or_default()),
+        label("name", name),
+        label("pci_address", &address.map(ToString::to_string).unwrap_or_default()),
+    ]
 }
 
 fn pinned_rates(devices: &[TriedDevice]) -> Vec<Sample> {

@@ -27,12 +27,13 @@ fn healthy_machines_raise_no_alarm() {
     card(&management, "0x1a03", None);
     management.run("doctor --strict").exits(0);
     assert!(!management.path("home/.starpu").exists());
-    let waking = Gpu { on_load: Some(("".into(), "5.0 GT/s PCIe".into())), ..small("A") };
+    let slow = |mb_s| Gpu { up_mb_s: mb_s, down_mb_s: mb_s, ..small("A") };
+    let waking = Gpu { on_load: Some(("".into(), "5.0 GT/s PCIe".into())), ..slow(250.0) };
     linked(waking, [("5.0", "1"), ("5.0", "1"), ("2.5", "1")])
         .run("doctor --strict")
         .exits(0)
         .says("PCIe 2 x1 under load (it slows to PCIe 1 x1 while idle");
-    linked(small("A"), [("2.5", "1"), ("32.0", "16"), ("2.5", "1")])
+    linked(slow(125.0), [("2.5", "1"), ("32.0", "16"), ("2.5", "1")])
         .run("doctor --strict")
         .exits(0)
         .says("narrow by design");
@@ -54,17 +55,16 @@ fn a_degraded_or_slow_link_is_named() {
 
 #[test]
 fn a_gpu_without_a_device_gets_its_cause() {
-    for (vendor, kernel_driver, variables, words) in [
-        ("0x10de", None, "", "no kernel driver"),
-        ("0x10de", Some("nouveau"), "", "blacklist nouveau"),
-        ("0x10de", Some("nvidia"), "", "/dev/nvidiactl is absent"),
-        ("0x10de", Some("nvidia"), "CUDA_VISIBLE_DEVICES=", "CUDA_VISIBLE_DEVICES= may hide it"),
-        ("0x1002", Some("amdgpu"), "", "/dev/kfd is absent"),
-        ("0x8086", Some("i915"), "", "intel-opencl-icd"),
+    for (vendor, kernel_driver, words) in [
+        ("0x10de", None, "no kernel driver"),
+        ("0x10de", Some("nouveau"), "blacklist nouveau"),
+        ("0x10de", Some("nvidia"), "/dev/nvidiactl is absent"),
+        ("0x1002", Some("amdgpu"), "/dev/kfd is absent"),
+        ("0x8086", Some("i915"), "intel-opencl-icd"),
     ] {
         let lab = Lab::new();
         card(&lab, vendor, kernel_driver);
-        lab.run(&format!("{variables} doctor")).exits(1).says(words);
+        lab.run("doctor").exits(1).says(words);
     }
 }
 

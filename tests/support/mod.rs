@@ -4,6 +4,7 @@
 
 #![allow(dead_code, unused_imports, reason = "each test binary uses a part")]
 
+mod bus;
 mod machines;
 mod waiting;
 
@@ -11,6 +12,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+pub use bus::{AMD, INTEL, NVIDIA, PciDevice};
 pub use fake_driver::{Fault, Gpu, Spec};
 pub use machines::{card, host, linked};
 pub use serde_json::{Value, json};
@@ -94,6 +96,14 @@ impl Lab {
             &format!("vendors/{name}.icd"),
             format!("{}\n", spec.install(self.folder.path(), name).display()),
         );
+        self
+    }
+
+    /// Registers a fake driver under a real one's name, in the lab's system tree.
+    pub fn driver(self, library: &str, spec: Spec) -> Self {
+        let library = spec.install_as(self.write(&format!("root/usr/lib/{library}"), ""));
+        let name = library.file_prefix().unwrap().display();
+        self.write(&format!("vendors/{name}.icd"), format!("{}\n", library.display()));
         self
     }
 
@@ -218,6 +228,14 @@ impl Done {
             .map(|text| text.split_whitespace().collect::<Vec<_>>().join(" "))
             .join(" ");
         assert!(all.contains(words), "{words:?} is not in:\n{}\n{}", self.out, self.err);
+        self
+    }
+
+    #[track_caller]
+    pub fn never_says(self, words: &str) -> Self {
+        let all =
+            format!("{} {}", self.out, self.err).split_whitespace().collect::<Vec<_>>().join(" ");
+        assert!(!all.contains(words), "{words:?} is in:\n{}\n{}", self.out, self.err);
         self
     }
 

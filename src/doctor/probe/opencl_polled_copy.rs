@@ -1,7 +1,7 @@
 //! Starts a non-blocking OpenCL copy and only polls it, as StarPU does.
 //!
-//! OpenCL lets a driver put off a command until someone flushes its queue or waits for it. StarPU
-//! does neither, so it hangs on a driver that takes this liberty.
+//! StarPU flushes the queue and never waits, so it hangs on a driver that puts a command off until
+//! someone does.
 
 use std::time::{Duration, Instant};
 

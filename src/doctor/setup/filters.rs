@@ -8,7 +8,12 @@ use starpu_machine::units::{count, ranges};
 
 pub(super) fn check(machine: &Machine, settings: &Settings) -> Vec<Finding> {
     let mut findings: Vec<_> = machine.views().filter_map(unused_device).collect();
-    for variable in settings.environment.device_filters() {
+    let is_explained = |variable: &String| {
+        machine.findings.iter().any(|finding| finding.summary.contains(variable))
+    };
+    for variable in
+        settings.environment.device_filters().into_iter().filter(|variable| !is_explained(variable))
+    {
         findings.push(Finding::ok(Check::Filter, format!("{variable} limits what a driver shows")));
     }
     findings.extend(narrow_cpu_set(machine));
@@ -20,14 +25,15 @@ fn unused_device(view: &View) -> Option<Finding> {
     let reason = view.exclusion.as_ref()?;
     let label = view.label();
     let is_usual = matches!(reason, Exclusion::CpuIsOptIn | Exclusion::SecondDriver { .. });
-    Some(match reason.fix() {
+    let finding = match reason.fix() {
         Some(fix) if !is_usual => Finding::warning(
             Check::Filter,
             format!("{label} is unused: {}", reason.cause()),
             format!("To use it: {fix}."),
         ),
         _ => Finding::ok(Check::Filter, format!("{label} is unused: {reason}")),
-    })
+    };
+    Some(finding.about(view.card_name()))
 }
 
 /// Batch jobs are often given part of a host. That is a warning only if the part is a single CPU,

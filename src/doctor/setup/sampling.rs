@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use rustix::fs::{Access, access};
+use starpu_machine::files;
 use starpu_machine::finding::{Check, Finding};
 use starpu_machine::inventory::Machine;
-use starpu_machine::sampling::{Location, Record, RecordError, SetStatus, check_set};
+use starpu_machine::sampling::{Location, Record, RecordError, SetStatus, check_set, drift};
 use starpu_machine::settings::Settings;
 
 const RECALIBRATE_FIX: &str =
@@ -14,14 +14,29 @@ const OTHER_SETTINGS_FIX: &str = "If it was made with a flag such as --opencl-on
                                   doctor that flag too. Otherwise mend any fault above, then run \
                                   `starpu calibrate-bus`.";
 
-pub(super) fn check(machine: &Machine, settings: &Settings) -> Vec<Finding> {
+/// `lacks_cards` says that this process sees fewer cards than the node has or had, which another
+/// finding explains.
+pub(super) fn check(machine: &Machine, lacks_cards: bool, settings: &Settings) -> Vec<Finding> {
     let location = Location::find(settings);
     let set = check_set(&location, machine, settings, None);
     let mut findings = Vec::new();
     findings.extend(unwritable_folder(&location.folder));
     findings.extend(shadowed_folders(&location, settings));
-    findings.extend(check_starpu_files(&set, &location));
-    findings.extend(check_record(&location, machine));
+    let topology = &machine.topology;
+    let sees_a_part = lacks_cards || topology.cores < topology.hardware.cores;
+    findings.extend(check_starpu_files(&set, sees_a_part, &location));
+    findings.extend(check_record(
+        &location,
+        machine,
+        lacks_cards || matches!(set, SetStatus::Mismatched(_)),
+    ));
+    findings.extend(drift(machine, settings).map(|drift| {
+        if drift.is_only_noise() {
+            Finding::ok(Check::Sampling, drift.to_string())
+        } else {
+            Finding::warning(Check::Sampling, drift.to_string(), RECALIBRATE_FIX)
+        }
+    }));
     if findings.is_empty() {
         let folder = location.folder.display();
         let summary = match set {
@@ -33,14 +48,9 @@ pub(super) fn check(machine: &Machine, settings: &Settings) -> Vec<Finding> {
     findings
 }
 
-/// A folder that does not exist yet can be made if its nearest existing ancestor is writable.
 fn unwritable_folder(folder: &Path) -> Option<Finding> {
-    let nearest = folder.ancestors().find(|ancestor| ancestor.exists()).unwrap_or(Path::new("."));
-    if nearest.is_dir() && access(nearest, Access::WRITE_OK).is_ok() {
-        return None;
-    }
-    let summary =
-        format!("{} cannot be written, so no calibration can be stored", folder.display());
+    let obstacle = files::obstacle_to_writing_in(folder)?;
+    let summary = format!("{} {obstacle}, so no calibration can be stored", folder.display());
     Some(Finding::warning(Check::Sampling, summary, "Set STARPU_HOME to a writable folder."))
 }
 
@@ -64,7 +74,7 @@ fn shadowed_folders(used: &Location, settings: &Settings) -> Vec<Finding> {
     findings
 }
 
-fn check_starpu_files(set: &SetStatus, location: &Location) -> Option<Finding> {
+fn check_starpu_files(set: &SetStatus, sees_a_part: bool, location: &Location) -> Option<Finding> {
     let folder = location.folder.display();
     let damaged = |cause: &dyn std::fmt::Display| {
         let summary = format!("StarPU's set in {folder} is damaged: {cause}");
@@ -74,6 +84,13 @@ fn check_starpu_files(set: &SetStatus, location: &Location) -> Option<Finding> {
         SetStatus::Valid(_) | SetStatus::Missing => None,
         SetStatus::Damaged(damage) => Some(damaged(damage)),
         SetStatus::Flawed(flaw) => Some(damaged(flaw)),
+        SetStatus::Mismatched(mismatch) if sees_a_part => {
+            let summary = format!(
+                "StarPU's set in {folder} counts other cores or devices than this process sees, so StarPU \
+                 would measure again here: {mismatch}"
+            );
+            Some(Finding::ok(Check::Sampling, summary))
+        }
         SetStatus::Mismatched(mismatch) => {
             let summary = format!(
                 "StarPU's set in {folder} was made for other hardware or settings: {mismatch}"
@@ -83,15 +100,16 @@ fn check_starpu_files(set: &SetStatus, location: &Location) -> Option<Finding> {
     }
 }
 
-fn check_record(location: &Location, machine: &Machine) -> Option<Finding> {
+/// `is_explained` says that another finding accounts for a record that does not fit.
+fn check_record(location: &Location, machine: &Machine, is_explained: bool) -> Option<Finding> {
     let path = location.record_file();
     let record = match Record::load(&path) {
-        Ok(record) => record?,
+        Ok(record) => record.filter(|record| !record.is_unmeasured())?,
         Err(error) => return Some(unusable_record(&path, &error)),
     };
     let has_every_device =
         machine.device_nodes().iter().all(|device| record.device(device.view, machine).is_some());
-    if record.is_for(&machine.topology.hardware) && has_every_device {
+    if is_explained || (record.is_for(&machine.topology.hardware) && has_every_device) {
         return None;
     }
     let summary = format!("{} was made for other hardware or another driver", path.display());

@@ -1,6 +1,7 @@
 //! Turns what went wrong in a build or a launch into a verdict.
 
 use humantime::format_duration;
+use starpu_machine::api::{Driver, known_message};
 use starpu_machine::files;
 use starpu_machine::inventory::View;
 
@@ -19,7 +20,7 @@ pub struct JudgedBuild {
 }
 
 /// Builds the executor's suite, unless the device lacks something that the suite requires.
-pub fn build(executor: &mut Executor, device: &View) -> JudgedBuild {
+pub fn build(executor: &mut Executor, device: &View, driver: &Driver) -> JudgedBuild {
     let suite = executor.suite;
     if let Some(unmet) = suite.requirements.iter().find(|need| !need.is_met_by(device)) {
         let skipped = Judgement::new(Verdict::Skipped, format!("it needs {unmet}"));
@@ -31,6 +32,14 @@ pub fn build(executor: &mut Executor, device: &View) -> JudgedBuild {
             Err(Judgement::new(Verdict::Mismatch, "it built, and was expected not to"))
         }
         Ok(kernels) => Ok(kernels),
+        // A driver that lists devices and has a problem is one that can build nothing.
+        Err(_) if let (Some(complaint), Some(fix)) = (driver.complaint(), &driver.fix) => {
+            let judgement = Judgement::new(
+                Verdict::BuildError,
+                format!("the file is not at fault. {complaint}"),
+            );
+            Err(Judgement { hint: Some(fix.to_string().replace('\n', " ")), ..judgement })
+        }
         Err(BuildFault::Rejected { .. }) if suite.must_not_build => {
             Err(Judgement::new(Verdict::Pass, "it did not build, as expected"))
         }
@@ -46,7 +55,10 @@ fn judge_build_log(suite: &Suite, log: String) -> Judgement {
         Some(first) => first.message.clone(),
         None => log.lines().next().unwrap_or_default().into(),
     };
-    let hint = diagnostics::suggest_flags(&log)
+    // A fault of the installation comes first, since its messages can look like the file's.
+    let installation = known_message(&log).map(|known| format!("{}. {}", known.meaning, known.fix));
+    let hint = installation
+        .or_else(|| diagnostics::suggest_flags(&log))
         .or_else(|| files::pasting_damage(diagnostics.first()?.code.as_ref()?));
     Judgement { verdict: Verdict::BuildError, message, hint, diagnostics, log: Some(log) }
 }

@@ -73,7 +73,7 @@ fn stored_files(page: &mut Page, calibration: &Calibration) {
             page.labelled("Stored", Tone::Warn, &text);
         }
         StoreOutcome::Untouched | StoreOutcome::Failed => {
-            let text = format!("the files in {}", calibration.location.folder.display());
+            let text = format!("the figures in {}", calibration.location.folder.display());
             page.labelled("Unchanged:", Tone::Warn, &text);
         }
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use starpu_machine::bus::{Link, Source};
+use starpu_machine::units::ranges;
 
 use super::links::route;
 use crate::render::page::{Page, Tone};
@@ -10,7 +11,19 @@ use crate::render::page::{Page, Tone};
 pub(super) fn caveats(page: &mut Page, links: &[&Link]) {
     noisy_links(page, links);
     failed_bindings(page, links);
+    nodes_in_gpu_memory(page, links);
     devices_in_host_memory(page, links);
+}
+
+fn nodes_in_gpu_memory(page: &mut Page, links: &[&Link]) {
+    let ends = links.iter().filter(|link| link.in_gpu_memory).flat_map(|link| [link.from, link.to]);
+    let nodes: BTreeSet<_> =
+        ends.filter(|node| node.is_host()).map(|node| node.ordinal()).collect();
+    if !nodes.is_empty() {
+        let note =
+            format!("NUMA {} is GPU memory, so it does not count as the host's", ranges(nodes));
+        page.labelled("  note:", Tone::Dim, &note);
+    }
 }
 
 fn noisy_links(page: &mut Page, links: &[&Link]) {

@@ -10,9 +10,6 @@ use super::links::{self, point_mb_s, route};
 use crate::render::page::{Page, Tone};
 use crate::render::table::{Column, Fact};
 
-/// Measuring error cannot explain a rate above this share of a PCIe link's capacity.
-const MAX_PLAUSIBLE_PCIE_SHARE: f64 = 1.05;
-
 const CURVE_COLUMNS: [Column; 5] = [
     Column::figures("Size"),
     Column::figures("Median"),
@@ -39,7 +36,7 @@ pub(super) fn section(
         .filter(|link| link.source == Source::Measured && [link.from, link.to].contains(&node))
         .collect();
 
-    page.heading(&format!("{node}: {}", view.info.name));
+    page.heading(&format!("{node}: {}", view.info.full_name()));
     links::table_with_curves(page, &links);
     if verbose {
         for link in &links {
@@ -115,7 +112,7 @@ fn facts(device: &DeviceRecord) -> Vec<Fact> {
 fn use_of_pcie_link(figures: &Figures) -> Option<Fact> {
     let pcie = figures.pcie?;
     let share = figures.pcie_share()?;
-    let verdict = if share > MAX_PLAUSIBLE_PCIE_SHARE {
+    let verdict = if figures.pcie_in_use().is_none() {
         "copies are faster, so they take another path".into()
     } else {
         format!("pinned copies reach {:.0} % of it", share * 100.0)

@@ -40,7 +40,9 @@ pub fn summary(page: &mut Page, machine: &Machine, links: &[Link], verbose: bool
 /// Whether `link` is between a device and the NUMA node that uploads to it fastest.
 fn joins_device_and_best_node(link: &Link, links: &[Link]) -> bool {
     let is_best_for = |numa_node: Node, device: Node| {
-        let uploads = links.iter().filter(|link| link.from.is_host() && link.to == device);
+        let uploads = links
+            .iter()
+            .filter(|link| link.from.is_host() && link.to == device && !link.in_gpu_memory);
         let fastest = uploads.max_by(|a, b| a.bandwidth_mb_s.total_cmp(&b.bandwidth_mb_s));
         device.is_device() && fastest.is_some_and(|upload| upload.from == numa_node)
     };

@@ -19,9 +19,12 @@ pub fn machine(machine: &Machine, calibration: &Calibration) -> String {
     let pci_gpus = machine.pci_gpus.iter().map(|gpu| vec![gpu.to_string()]);
     let links = &calibration.links;
     let direct_links = links.iter().filter(|link| link.source != Source::Derived).map(link_row);
+    let (problems, notes): (Vec<_>, _) =
+        machine.findings.iter().partition(|finding| finding.is_problem());
     let body = html! {
         (table("Host", &[], facts))
-        (table("Problems", &["Seen", "Fix"], machine.findings.iter().map(finding_row)))
+        (table("Problems", &["Seen", "Fix"], problems.into_iter().map(finding_row)))
+        (table("Notes", &["Seen", "To change it"], notes.into_iter().map(finding_row)))
         (topology(machine))
         (table("GPUs on the PCI bus", &[], pci_gpus))
         (table("Drivers", &["Library", "Status"], machine.drivers.iter().map(driver_row)))

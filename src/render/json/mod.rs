@@ -1,17 +1,19 @@
 //! The JSON of every command. Scripts depend on these fields, so add to them but never change them.
 //!
-//! `machine`, `calibration` and `reports` define what each command prints, `write` turns that into
-//! text, and `schema` describes it. The names of the types and their doc comments are part of the
-//! schemas in `docs/schema`.
+//! `machine`, `calibration`, `fleet` and `reports` define what each command prints, `write` turns
+//! that into text, and `schema` describes it. The names of the types and their doc comments are
+//! part of the schemas in `docs/schema`.
 
 mod calibration;
+mod fleet;
 mod machine;
 mod reports;
 mod schema;
 mod write;
 
 pub use calibration::CalibrateBus;
+pub use fleet::Compare;
 pub use machine::MachineDisplay;
-pub use reports::{Compare, Predict, RunKernel};
+pub use reports::{Predict, RunKernel};
 pub use schema::Report;
 pub use write::{text, word};

@@ -1,10 +1,9 @@
-//! The JSON of `predict`, `run-kernel` and `compare`, which only wraps their results.
+//! The JSON of `predict` and `run-kernel`, which only wraps their results.
 
 use schemars::JsonSchema;
 use serde::Serialize;
 use starpu_machine::bus::Prediction;
 
-use crate::compare::{Comparison, Host};
 use crate::kernel::CaseResult;
 
 #[derive(Serialize, JsonSchema)]
@@ -21,12 +20,4 @@ pub struct RunKernel<'a> {
     /// What keeps devices from being used.
     pub warnings: &'a [String],
     pub notes: &'a [String],
-}
-
-#[derive(Serialize, JsonSchema)]
-pub struct Compare<'a> {
-    pub hosts: &'a [Host],
-    #[serde(flatten)]
-    pub comparison: &'a Comparison,
-    pub unreadable: &'a [String],
 }

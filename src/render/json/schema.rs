@@ -5,8 +5,9 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema};
 
 use super::calibration::CalibrateBus;
+use super::fleet::Compare;
 use super::machine::MachineDisplay;
-use super::reports::{Compare, Predict, RunKernel};
+use super::reports::{Predict, RunKernel};
 use super::write::Versioned;
 use crate::doctor::Diagnosis;
 

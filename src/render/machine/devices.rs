@@ -61,7 +61,7 @@ fn describe_card(page: &mut Page, card: &Card, machine: &Machine, verbose: bool)
     }
     let label = format!("  Device {}", card.id);
     let width = label.len();
-    let name = format!("{} ({})", view.info.name, device_kind(&view.info));
+    let name = format!("{} ({})", view.info.full_name(), device_kind(&view.info));
     page.labelled(&label, Tone::Plain, &printable(&name));
     page.labelled(&" ".repeat(width), Tone::Plain, &printable(&details.join(", ")));
     if let Some(reason) = &view.exclusion {

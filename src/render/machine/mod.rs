@@ -5,21 +5,17 @@ mod devices;
 mod topology;
 mod workers;
 
-use std::time::SystemTime;
-
+use starpu_machine::finding::Finding;
 use starpu_machine::inventory::Machine;
 use starpu_machine::sampling::Calibration;
 use starpu_machine::topology::Origin;
-use starpu_machine::units::count;
+use starpu_machine::units::age;
 
 pub(super) use devices::device_kind;
 pub(super) use topology::host_facts;
 
 use super::bus;
 use super::page::{Page, Tone};
-
-/// The units in which an age is given, from the longest, with their lengths in seconds.
-const UNITS_OF_AGE: [(&str, u64); 3] = [("day", 86_400), ("hour", 3600), ("minute", 60)];
 
 #[derive(Clone, Copy)]
 pub struct PageOptions {
@@ -42,11 +38,14 @@ pub fn page(machine: &Machine, calibration: &Calibration, options: PageOptions) 
         bus::summary(&mut page, machine, &calibration.links, verbose);
     }
     if !machine.findings.is_empty() {
-        page.heading("Problems");
+        let has_problems = machine.findings.iter().any(Finding::is_problem);
+        page.heading(if has_problems { "Problems" } else { "Notes" });
         for finding in &machine.findings {
             page.finding(finding);
         }
-        page.toned(Tone::Dim, "`starpu doctor` looks further.");
+        if has_problems {
+            page.toned(Tone::Dim, "`starpu doctor` looks further.");
+        }
     }
     page
 }
@@ -57,19 +56,5 @@ pub(super) fn title(machine: &Machine, calibration: &Calibration) -> String {
         Origin::ThisMachine => format!("Host {host}"),
         Origin::Simulated => format!("Host {host}, as hwloc's variables simulate it"),
         Origin::OtherMachine => "The machine that STARPU_HWLOC_INPUT describes".into(),
-    }
-}
-
-/// Turns seconds since 1970 into a text such as "3 days ago".
-fn age(measured_at: u64) -> String {
-    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-    let seconds = now.abs_diff(measured_at);
-    let unit = UNITS_OF_AGE.into_iter().find(|&(_, length)| seconds >= length);
-    let Some((name, length)) = unit else { return "just now".into() };
-    let span = count((seconds / length) as usize, name);
-    if measured_at > now {
-        format!("{span} in the future, so a clock is or was wrong")
-    } else {
-        format!("{span} ago")
     }
 }

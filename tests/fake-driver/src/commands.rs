@@ -11,9 +11,6 @@ use crate::Fault;
 use crate::clock::spend;
 use crate::objects::{Handle, gpu, make, misbehave, object, put};
 
-const LAUNCH_US: f64 = 12.0;
-const WITHIN_DEVICE_MB_S: f64 = 40_000.0;
-
 /// The host memory that is mapped, and so counts as pinned.
 static PINNED: Mutex<Vec<std::ops::Range<usize>>> = Mutex::new(Vec::new());
 static COPIES: AtomicU64 = AtomicU64::new(1);
@@ -60,14 +57,19 @@ unsafe fn transfer(
         let stall_us = if count.is_multiple_of(gpu.stall.0) { gpu.stall.1 } else { 0.0 };
         spend(start, gpu.copy_us(size as u64, up, pinned) * (1.0 + jitter) + stall_us);
     };
-    let lazy = blocking == CL_FALSE && gpu.fault == Some(Fault::LazyCopies);
+    let lazy = blocking == CL_FALSE
+        && matches!(gpu.fault, Some(Fault::LazyCopies | Fault::CopiesNeedFlush));
     unsafe {
         if lazy {
             object(queue).deferred.push(Box::new(copy))
         } else {
             copy()
         }
-        done(event, lazy)
+        done(event, lazy && gpu.fault == Some(Fault::LazyCopies));
+        if lazy && !event.is_null() && gpu.fault == Some(Fault::CopiesNeedFlush) {
+            object(*event).waits_for = Some(queue);
+        }
+        CL_SUCCESS
     }
 }
 
@@ -106,7 +108,7 @@ pub unsafe extern "C" fn write(
 }
 
 pub unsafe extern "C" fn copy(
-    _: Handle,
+    queue: Handle,
     from: Handle,
     to: Handle,
     from_offset: usize,
@@ -121,7 +123,7 @@ pub unsafe extern "C" fn copy(
         // This is a `memmove`. The known clock could take a `memcpy` for a copy on the host.
         let source = range(from, from_offset, size).as_ptr();
         range(to, to_offset, size).as_mut_ptr().copy_from(source, size);
-        spend(start, size as f64 / WITHIN_DEVICE_MB_S);
+        spend(start, size as f64 / gpu(queue).within_device_mb_s);
         done(event, false)
     }
 }
@@ -169,8 +171,8 @@ pub unsafe extern "C" fn launch(
     _: *const Handle,
     event: *mut Handle,
 ) -> cl_int {
-    spend(Instant::now(), LAUNCH_US);
     unsafe {
+        spend(Instant::now(), gpu(queue).launch_us);
         if let (b"affine", &[buffer, offset, factor, term]) =
             (&object(kernel).bytes[..], &object(kernel).arguments[..])
         {
@@ -187,8 +189,11 @@ pub unsafe extern "C" fn launch(
     }
 }
 
-pub extern "C" fn flush(_: Handle) -> cl_int {
-    CL_SUCCESS
+pub unsafe extern "C" fn flush(queue: Handle) -> cl_int {
+    match unsafe { gpu(queue) }.fault {
+        Some(Fault::CopiesNeedFlush) => unsafe { finish(queue) },
+        _ => CL_SUCCESS,
+    }
 }
 
 pub unsafe extern "C" fn finish(queue: Handle) -> cl_int {

@@ -9,6 +9,7 @@
 mod clock;
 mod commands;
 mod objects;
+mod properties;
 
 use std::path::{Path, PathBuf};
 
@@ -20,6 +21,12 @@ pub struct Spec {
     /// What happens when its devices are listed.
     pub fault: Option<Fault>,
     pub driver_version: String,
+    /// A line that it prints when it is loaded.
+    pub says: Option<String>,
+    /// If there is one, every build fails with this log.
+    pub build_log: Option<String>,
+    /// The variable that lists the numbers of the devices to show.
+    pub filter: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -29,12 +36,24 @@ pub enum Fault {
     Error,
     /// Listing crashes only if another fake driver is in the process.
     CrashInCompany,
+    /// Building crashes only if another fake driver is in the process.
+    BuildCrashInCompany,
+    CrashAtExit,
+    HangAtExit,
+    /// It allows one context at a time, in all processes together.
+    Exclusive,
+    /// Another process has its only context.
+    Taken,
+    /// Another process has all its memory.
+    Full,
     /// Downloads flip a byte.
     Corrupt,
     /// Copies succeed at once and move nothing.
     Idle,
     /// A non-blocking copy waits until its queue is finished, however long it is polled.
     LazyCopies,
+    /// A non-blocking copy waits until its queue is flushed, as OpenCL allows.
+    CopiesNeedFlush,
     /// Kernels ignore their offset.
     DropOffset,
     /// Sizes are huge, and replies broken.
@@ -56,7 +75,17 @@ pub struct Gpu {
     pub stall: (u64, f64),
     /// Copies take up to this share more or less than their set time, in a fixed cycle.
     pub jitter: f64,
+    pub within_device_mb_s: f64,
+    pub launch_us: f64,
+    pub vendor_id: u32,
+    pub uuid: Option<u128>,
     pub pci_bus: Option<u32>,
+    pub pci_domain: u32,
+    pub pci_function: u32,
+    /// A device with a board's name answers as ROCm's do, which give no PCI domain.
+    pub board_name: Option<String>,
+    /// A file without access to which the device is not listed.
+    pub device_file: Option<PathBuf>,
     /// A file to write when data first moves, as a link leaves its idle speed.
     pub on_load: Option<(PathBuf, String)>,
     /// What happens when it is used.
@@ -75,7 +104,15 @@ impl Default for Gpu {
             bend: (0.0, 1.0),
             stall: (u64::MAX, 0.0),
             jitter: 0.0,
+            within_device_mb_s: 40_000.0,
+            launch_us: 12.0,
+            vendor_id: 0x10de,
+            uuid: None,
             pci_bus: None,
+            pci_domain: 0,
+            pci_function: 0,
+            board_name: None,
+            device_file: None,
             on_load: None,
             fault: None,
         }
@@ -93,13 +130,40 @@ impl Gpu {
 
 impl Spec {
     pub fn of(devices: impl IntoIterator<Item = Gpu>) -> Self {
-        Self { devices: devices.into_iter().collect(), fault: None, driver_version: "1.0".into() }
+        Self {
+            devices: devices.into_iter().collect(),
+            driver_version: "1.0".into(),
+            ..Self::default()
+        }
+    }
+
+    /// The indexes of the devices that this process may see. The variable counts among those whose
+    /// files are open, up to its first bad entry.
+    pub fn visible_devices(&self) -> Vec<usize> {
+        let is_open = |&index: &usize| {
+            self.devices[index]
+                .device_file
+                .as_ref()
+                .is_none_or(|file| std::fs::File::open(file).is_ok())
+        };
+        let open: Vec<_> = (0..self.devices.len()).filter(is_open).collect();
+        match self.filter.as_ref().and_then(|name| std::env::var(name).ok()) {
+            Some(list) => list
+                .split(',')
+                .map_while(|entry| open.get(entry.parse::<usize>().ok()?).copied())
+                .collect(),
+            None => open,
+        }
     }
 
     /// Puts a copy of the driver in `folder`, and returns its path.
     pub fn install(&self, folder: &Path, name: &str) -> PathBuf {
+        self.install_as(folder.join(format!("libfake-{name}.so")))
+    }
+
+    /// Puts a copy of the driver at this path, and returns that.
+    pub fn install_as(&self, library: PathBuf) -> PathBuf {
         let built = std::env::current_exe().unwrap().with_file_name("libfake_driver.so");
-        let library = folder.join(format!("libfake-{name}.so"));
         std::fs::copy(built, &library).unwrap();
         std::fs::write(library.with_extension("json"), serde_json::to_vec(self).unwrap()).unwrap();
         library

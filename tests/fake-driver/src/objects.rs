@@ -1,6 +1,8 @@
 //! The driver's objects, and the calls that make, describe and release them.
 
 use std::ffi::{CStr, c_char, c_void};
+use std::fs::File;
+use std::path::PathBuf;
 use std::ptr::null_mut;
 use std::sync::LazyLock;
 use std::time::Instant;
@@ -8,7 +10,7 @@ use std::time::Instant;
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
-use crate::{Fault, Gpu, Spec, clock, commands};
+use crate::{Fault, Gpu, Spec, clock, commands, properties};
 
 pub type Handle = *mut c_void;
 
@@ -23,6 +25,10 @@ pub struct Object {
     /// A queue's copies that wait for it to be finished.
     pub deferred: Vec<Box<dyn FnOnce()>>,
     pub pending: bool,
+    /// The queue whose deferred copies an event waits for.
+    pub waits_for: Option<Handle>,
+    /// The lock that the context of an exclusive device holds.
+    lock: Option<File>,
 }
 
 pub fn make(gpu: usize, bytes: Vec<u8>) -> Handle {
@@ -33,6 +39,8 @@ pub fn make(gpu: usize, bytes: Vec<u8>) -> Handle {
         arguments: vec![0; 4],
         deferred: Vec::new(),
         pending: false,
+        waits_for: None,
+        lock: None,
     }))
     .cast()
 }
@@ -52,33 +60,57 @@ pub unsafe fn put<T>(target: *mut T, value: T) -> cl_int {
     CL_SUCCESS
 }
 
+fn in_company() -> bool {
+    let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
+    maps.lines().filter(|line| line.contains("libfake-") && line.contains("r-xp")).count() > 1
+}
+
+extern "C" fn at_exit() {
+    match SPEC.fault {
+        Some(Fault::CrashAtExit) => _ = misbehave(Some(Fault::Crash)),
+        Some(Fault::HangAtExit) => loop {
+            std::thread::sleep(std::time::Duration::MAX);
+        },
+        _ => {}
+    }
+}
+
 /// Crashes, hangs or gives an error, as the fault says.
 pub fn misbehave(fault: Option<Fault>) -> Option<cl_int> {
-    let in_company = || {
-        let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
-        maps.lines().filter(|line| line.contains("libfake-") && line.contains("r-xp")).count() > 1
-    };
     match fault? {
         Fault::Crash => std::process::abort(),
         Fault::CrashInCompany if in_company() => std::process::abort(),
         Fault::Hang => loop {
             std::thread::park();
         },
+        Fault::Full => Some(CL_MEM_OBJECT_ALLOCATION_FAILURE),
         Fault::Error => Some(CL_OUT_OF_RESOURCES),
         _ => None,
     }
 }
 
-static SPEC: LazyLock<Spec> = LazyLock::new(|| unsafe {
+static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| unsafe {
     let mut found: libc::Dl_info = std::mem::zeroed();
     libc::dladdr(make as *const c_void, &mut found);
-    let library = std::path::Path::new(CStr::from_ptr(found.dli_fname).to_str().unwrap());
-    serde_json::from_slice(&std::fs::read(library.with_extension("json")).unwrap()).unwrap()
+    std::fs::canonicalize(CStr::from_ptr(found.dli_fname).to_str().unwrap()).unwrap()
+});
+
+static SPEC: LazyLock<Spec> = LazyLock::new(|| {
+    let spec: Spec =
+        serde_json::from_slice(&std::fs::read(LIBRARY.with_extension("json")).unwrap()).unwrap();
+    if let Some(line) = &spec.says {
+        eprintln!("{line}");
+    }
+    unsafe { libc::atexit(at_exit) };
+    spec
 });
 
 /// The platform, then the devices.
 static ROOTS: LazyLock<Vec<usize>> = LazyLock::new(|| {
-    [0].into_iter().chain(0..SPEC.devices.len()).map(|gpu| make(gpu, Vec::new()) as usize).collect()
+    [0].into_iter()
+        .chain(SPEC.visible_devices())
+        .map(|gpu| make(gpu, Vec::new()) as usize)
+        .collect()
 });
 
 static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| cl_icd_dispatch {
@@ -90,6 +122,7 @@ static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| cl_icd_dispatch {
     clCreateBuffer: Some(create_buffer),
     clCreateProgramWithSource: Some(create_program),
     clBuildProgram: Some(build),
+    clGetProgramBuildInfo: Some(build_info),
     clCreateKernel: Some(create_kernel),
     clGetKernelInfo: Some(kernel_info),
     clSetKernelArg: Some(set_argument),
@@ -179,32 +212,10 @@ unsafe extern "C" fn device_info(
     size: *mut usize,
 ) -> cl_int {
     let gpu = unsafe { gpu(device) };
-    let absurd = gpu.fault == Some(Fault::Absurd);
-    let (text, word, long) = (
-        |text: &str| format!("{text}\0").into_bytes(),
-        |word: u32| word.to_ne_bytes().to_vec(),
-        |long: u64| long.to_ne_bytes().to_vec(),
-    );
-    let reply = match name {
-        CL_DEVICE_VENDOR if absurd => return unsafe { put(size, usize::MAX / 2) },
-        CL_DEVICE_NAME if absurd => b"\x1b[2J\xff\xfe no terminator".to_vec(),
-        CL_DEVICE_PCI_BUS_INFO_KHR | CL_DEVICE_MEM_BASE_ADDR_ALIGN if absurd => vec![7; 3],
-        CL_DEVICE_GLOBAL_MEM_SIZE | CL_DEVICE_MAX_MEM_ALLOC_SIZE if absurd => long(u64::MAX),
-        CL_DEVICE_NAME => text(&gpu.name),
-        CL_DEVICE_VENDOR => text("Fake"),
-        CL_DEVICE_VERSION | CL_DEVICE_OPENCL_C_VERSION => text("OpenCL 1.2"),
-        CL_DRIVER_VERSION => text(&SPEC.driver_version),
-        CL_DEVICE_EXTENSIONS => text(gpu.pci_bus.map_or("", |_| "cl_khr_pci_bus_info")),
-        CL_DEVICE_PCI_BUS_INFO_KHR => [0, gpu.pci_bus.unwrap_or(0), 0, 0].map(word).concat(),
-        CL_DEVICE_TYPE => long(CL_DEVICE_TYPE_GPU),
-        CL_DEVICE_VENDOR_ID => word(0x10de),
-        CL_DEVICE_AVAILABLE | CL_DEVICE_COMPILER_AVAILABLE => word(1),
-        CL_DEVICE_MEM_BASE_ADDR_ALIGN => word(4096),
-        CL_DEVICE_GLOBAL_MEM_SIZE => long(gpu.memory_bytes),
-        CL_DEVICE_MAX_MEM_ALLOC_SIZE => long(gpu.memory_bytes / 4),
-        _ => long(0),
-    };
-    unsafe { answer(&reply, room, into, size) }
+    if name == CL_DEVICE_VENDOR && gpu.fault == Some(Fault::Absurd) {
+        return unsafe { put(size, usize::MAX / 2) };
+    }
+    unsafe { answer(&properties::reply(name, gpu, &SPEC), room, into, size) }
 }
 
 unsafe fn child(parent: Handle, bytes: Vec<u8>, status: *mut cl_int) -> Handle {
@@ -224,7 +235,20 @@ unsafe extern "C" fn create_context(
     _: Handle,
     status: *mut cl_int,
 ) -> Handle {
-    unsafe { child(*devices, Vec::new(), status) }
+    unsafe {
+        let fault = gpu(*devices).fault;
+        let lock = (fault == Some(Fault::Exclusive)).then(|| {
+            File::create(LIBRARY.with_extension(format!("{}.lock", object(*devices).gpu))).unwrap()
+        });
+        if fault == Some(Fault::Taken) || lock.as_ref().is_some_and(|lock| lock.try_lock().is_err())
+        {
+            put(status, CL_INVALID_DEVICE);
+            return null_mut();
+        }
+        let context = child(*devices, Vec::new(), status);
+        object(context).lock = lock;
+        context
+    }
 }
 
 unsafe extern "C" fn create_queue(
@@ -264,7 +288,23 @@ unsafe extern "C" fn build(
     _: Option<unsafe extern "C" fn(Handle, Handle)>,
     _: Handle,
 ) -> cl_int {
-    CL_SUCCESS
+    if SPEC.fault == Some(Fault::BuildCrashInCompany) && in_company() {
+        eprintln!("Option 'h' registered more than once!");
+        std::process::abort();
+    }
+    if SPEC.build_log.is_some() { CL_BUILD_PROGRAM_FAILURE } else { CL_SUCCESS }
+}
+
+unsafe extern "C" fn build_info(
+    _: Handle,
+    _: Handle,
+    _: u32,
+    room: usize,
+    into: *mut c_void,
+    size: *mut usize,
+) -> cl_int {
+    let log = format!("{}\0", SPEC.build_log.as_deref().unwrap_or_default());
+    unsafe { answer(log.as_bytes(), room, into, size) }
 }
 
 unsafe extern "C" fn create_kernel(
@@ -313,7 +353,9 @@ unsafe extern "C" fn event_info(
     into: *mut c_void,
     size: *mut usize,
 ) -> cl_int {
-    let pending = unsafe { object(event) }.pending;
+    let event = unsafe { object(event) };
+    let pending = event.pending
+        || event.waits_for.is_some_and(|queue| !unsafe { object(queue) }.deferred.is_empty());
     if pending {
         // On the known clock, a caller that polls would otherwise never reach its deadline.
         clock::spend(Instant::now(), 1000.0);

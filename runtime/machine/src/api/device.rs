@@ -17,9 +17,18 @@ pub enum DeviceKind {
     Custom,
 }
 
+impl DeviceKind {
+    /// Whether a device of this kind is hardware of its own, which can be absent or broken.
+    pub fn is_card(self) -> bool {
+        matches!(self, Self::Gpu | Self::Accelerator)
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct DeviceInfo {
     pub name: String,
+    /// The card's trade name, where the driver's `name` gives only the kind of chip.
+    pub product: Option<String>,
     #[serde(rename = "type")]
     pub kind: DeviceKind,
     pub vendor: String,
@@ -45,6 +54,16 @@ pub struct DeviceInfo {
     pub extensions: Vec<String>,
 }
 
+impl DeviceInfo {
+    /// Its name, after that of the product if the driver gives both.
+    pub fn full_name(&self) -> String {
+        match &self.product {
+            Some(product) if *product != self.name => format!("{product}, {}", self.name),
+            _ => self.name.clone(),
+        }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct PlatformInfo {
     pub name: String,
@@ -58,6 +77,7 @@ impl DeviceInfo {
     pub(crate) fn example() -> Self {
         Self {
             name: "Example".into(),
+            product: None,
             kind: DeviceKind::Gpu,
             vendor: String::new(),
             vendor_id: 0,

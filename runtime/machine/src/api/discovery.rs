@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::ffi::OsStr;
 
 use super::{
-    Api, DeviceGone, DeviceInfo, Driver, DriverProblem, Exclusion, ListedPlatform, Listing,
+    Api, Cause, DeviceGone, DeviceInfo, Driver, DriverProblem, Exclusion, ListedPlatform, Listing,
     PlatformInfo, Slot, Unregistered,
 };
 use crate::finding::Finding;
@@ -76,15 +76,26 @@ pub trait Discovery: Sync {
 
     // Explaining what is missing.
 
-    /// What keeps every driver of this API from being used, such as a missing loader.
-    fn common_problem(&self) -> Option<DriverProblem>;
+    /// A cause that this back end knows of, for a driver that has just been asked for `listing`. It
+    /// replaces the problem that the answer alone suggests.
+    fn known_problem(
+        &self,
+        driver: &Driver,
+        listing: &Listing,
+        settings: &Settings,
+    ) -> Option<DriverProblem>;
 
     /// What to install for this vendor's GPUs, as the object of "Install ...". It is `None` if the
     /// API is not expected to reach them, and they are then never reported as missing from it.
     fn driver_package(&self, vendor: Vendor) -> Option<&'static str>;
 
     /// What is wrong with the way that drivers are registered, and how to mend it.
-    fn explain_registration(&self, survey: &Survey, settings: &Settings) -> Vec<Finding>;
+    fn explain_registration(&self, survey: &Survey, settings: &Settings) -> Vec<Cause>;
+
+    /// Why `gpu` is missing, if that lies elsewhere than with its vendor's own driver.
+    fn explain_omission(&self, _gpu: &Gpu, _: &Survey, _: &Settings) -> Option<Finding> {
+        None
+    }
 }
 
 /// The settings that decide which of one API's devices get a worker, with their variables' names.
@@ -99,9 +110,8 @@ pub struct WorkerLimits<'a> {
 
 /// What was found for one API, from which its back end explains what is missing.
 pub struct Survey<'a> {
-    pub has_drivers: bool,
+    pub drivers: Vec<&'a Driver>,
     pub has_devices: bool,
+    pub has_gpus: bool,
     pub unregistered: Vec<&'a Unregistered>,
-    /// The GPUs on the PCI bus that this API should reach, and does not.
-    pub missing_gpus: Vec<&'a Gpu>,
 }

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Api, PlatformInfo};
-use crate::finding::Fix;
+use super::{Api, PlatformInfo, Reach};
+use crate::finding::{Check, Finding, Fix};
 use crate::topology::pci::Vendor;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
@@ -18,6 +18,7 @@ pub enum DriverStatus {
     BadIcdFile,
     NotLoaded,
     NoLoader,
+    BadLoader,
     Failed,
     Crashed,
     Hung,
@@ -26,7 +27,7 @@ pub enum DriverStatus {
 impl DriverStatus {
     /// Whether the driver broke while listing, so that its devices are unknown.
     pub fn is_broken(self) -> bool {
-        matches!(self, Self::Failed | Self::Crashed | Self::Hung)
+        matches!(self, Self::BadLoader | Self::Failed | Self::Crashed | Self::Hung)
     }
 }
 
@@ -43,14 +44,21 @@ pub struct Driver {
     pub source: String,
     pub status: DriverStatus,
     /// What is wrong, as the rest of a sentence about the driver, or about its file if that names
-    /// none.
+    /// none. A problem of the loader's is a whole sentence.
     pub problem: Option<String>,
     #[schemars(with = "Option<String>")]
     pub fix: Option<Fix>,
     /// Whether its problem is an ordinary state of affairs, about which nobody needs to be warned.
     #[serde(skip)]
     pub(crate) problem_is_harmless: bool,
+    /// Whether its problem is the loader's, and is worded as a sentence about that.
+    #[serde(skip)]
+    problem_is_the_loaders: bool,
+    #[serde(skip)]
+    pub reach: Reach,
     pub platforms: Vec<PlatformInfo>,
+    /// What it printed while it listed its devices, shortened to one line.
+    pub printed: Option<String>,
 }
 
 /// What is wrong with a driver, and how to mend it.
@@ -60,11 +68,32 @@ pub struct DriverProblem {
     cause: String,
     fix: Fix,
     is_harmless: bool,
+    is_the_loaders: bool,
 }
 
 impl DriverProblem {
     pub(crate) fn new(status: DriverStatus, cause: impl Into<String>, fix: impl Into<Fix>) -> Self {
-        Self { status, cause: cause.into(), fix: fix.into(), is_harmless: false }
+        Self {
+            status,
+            cause: cause.into(),
+            fix: fix.into(),
+            is_harmless: false,
+            is_the_loaders: false,
+        }
+    }
+
+    /// A problem that all the drivers have alike. `cause` is a whole sentence about the loader.
+    pub(crate) fn of_loader(
+        status: DriverStatus,
+        cause: impl Into<String>,
+        fix: impl Into<Fix>,
+    ) -> Self {
+        Self { is_the_loaders: true, ..Self::new(status, cause, fix) }
+    }
+
+    /// The error for a problem that no driver is there to have.
+    pub(crate) fn into_finding(self, check: Check) -> Finding {
+        Finding::error(check, self.cause, self.fix)
     }
 
     /// Marks a problem that is shown with the driver, but is not worth a warning.
@@ -85,7 +114,10 @@ impl Driver {
             problem: None,
             fix: None,
             problem_is_harmless: false,
+            problem_is_the_loaders: false,
+            reach: Reach::Unknown,
             platforms: Vec::new(),
+            printed: None,
         }
     }
 
@@ -94,9 +126,19 @@ impl Driver {
         self.problem = Some(problem.cause);
         self.fix = Some(problem.fix);
         self.problem_is_harmless = problem.is_harmless;
+        self.problem_is_the_loaders = problem.is_the_loaders;
     }
 
-    /// The fix for a driver about which nothing more precise is known.
+    /// The fix for a driver that loads, and then fails for no known reason.
+    pub fn misbehaviour_fix(&self) -> Fix {
+        let source = &self.source;
+        Fix::from(format!(
+            "Try another release of it, and check that it fits its kernel module. If nobody needs \
+             it, remove {source}."
+        ))
+    }
+
+    /// The fix for a driver that does not load, for no known reason.
     pub(crate) fn reinstall_fix(&self) -> Fix {
         format!("Reinstall the driver, or remove {}.", self.source).into()
     }
@@ -118,7 +160,16 @@ impl Driver {
 
     /// What is wrong, as a sentence without its full stop.
     pub fn complaint(&self) -> Option<String> {
-        Some(format!("{} {}", self.subject(), self.problem.as_ref()?))
+        let problem = self.problem.as_ref()?;
+        if self.problem_is_the_loaders {
+            return Some(problem.clone());
+        }
+        Some(format!("{} {problem}{}", self.subject(), self.quoted_output()))
+    }
+
+    /// A clause to end a sentence about it with. It is empty if the driver printed nothing.
+    pub fn quoted_output(&self) -> String {
+        self.printed.as_ref().map(|text| format!("; it said \"{text}\"")).unwrap_or_default()
     }
 }
 

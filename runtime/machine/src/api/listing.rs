@@ -26,6 +26,10 @@ pub struct Listing {
     pub error: Option<String>,
     /// Why a driver that shows no platform did not load, in the dynamic linker's words.
     pub load_error: Option<String>,
+    /// Why the API's loader did not load.
+    pub loader_error: Option<String>,
+    /// Whether the driver has platforms of its own that the loader did not pass on.
+    pub is_hidden_by_loader: bool,
 }
 
 /// A group of devices that a driver presents together. An API without platforms lists one.
@@ -39,6 +43,8 @@ pub struct ListedPlatform {
 pub struct ListedDevice {
     pub slot: Slot,
     pub info: DeviceInfo,
+    /// Whether the driver cannot tell the domain of the PCI address, which is then given as 0.
+    pub lacks_pci_domain: bool,
 }
 
 impl Listing {

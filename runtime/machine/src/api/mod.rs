@@ -6,27 +6,35 @@
 //! data are done once, in `inventory` and `bus`, which reach a back end only through the table in
 //! `backends`.
 //!
-//! The other files here hold the types that cross the seam. `docs/device-apis.md` says how to add
-//! a back end.
+//! `known_messages`, `device_name` and `nvidia` hold what is known about drivers of any API. The
+//! other files here hold the types that cross the seam. `docs/device-apis.md` says how to add a
+//! back end.
 
 mod backends;
+mod cause;
 mod device;
+mod device_name;
 mod discovery;
 mod driver_health;
 mod exclusion;
+mod known_messages;
 mod listing;
 mod memory;
 mod name;
+mod nvidia;
 pub mod opencl;
 mod transfers;
 mod worker_kind;
 
 pub(crate) use backends::{BACKENDS, Backend};
 pub use backends::{DeviceAddress, List};
+pub use cause::{Cause, Reach, Shown};
 pub use device::{DeviceInfo, DeviceKind, PlatformInfo};
+pub use device_name::{model_name, stable_name};
 pub use discovery::{Discovery, Survey, WorkerLimits};
 pub use driver_health::{Driver, DriverProblem, DriverStatus, Unregistered};
 pub use exclusion::Exclusion;
+pub use known_messages::{KnownMessage, known_message};
 pub use listing::{DeviceGone, ListedDevice, ListedPlatform, Listing, Slot};
 pub use memory::Memory;
 pub use name::Api;

@@ -94,6 +94,14 @@ pub enum DeviceError {
     /// The back end's own error, which names the call that failed.
     #[error(transparent)]
     Driver(Box<dyn Error + Send + Sync>),
+    /// It allows one context at a time, and there is one already.
+    #[error("it is in use: it allows one process at a time, and {0}")]
+    Taken(Box<dyn Error + Send + Sync>),
+    #[error("its memory is full: {0}")]
+    NoMemory(Box<dyn Error + Send + Sync>),
+    /// It has refused a context for want of something, which may be memory that others hold.
+    #[error("no context could be opened: {0}")]
+    NoResources(Box<dyn Error + Send + Sync>),
     #[error("its API has no copy between devices")]
     NoPeerCopy,
 }

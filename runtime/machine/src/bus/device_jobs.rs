@@ -117,7 +117,7 @@ impl Measure {
         settings: &Settings,
     ) -> Self {
         let is_nearest = numa_node == nearest_numa_node(view, machine);
-        let pci_address = view.info.pci_address.as_ref().filter(|_| is_nearest);
+        let pci_address = machine.bus_address(view).filter(|_| is_nearest);
         Self {
             device: view.address(),
             placement: Placement::on(&machine.topology, numa_node),
@@ -140,7 +140,9 @@ impl Measure {
 }
 
 fn nearest_numa_node(view: &View, machine: &Machine) -> usize {
-    machine.card(view.card).numa_node.unwrap_or(0)
+    let first_of_the_host =
+        || machine.topology.numa_nodes.iter().position(|node| !node.is_gpu_memory);
+    machine.card(view.card).numa_node.or_else(first_of_the_host).unwrap_or(0)
 }
 
 impl Job for Measure {
@@ -234,7 +236,7 @@ fn path_under_load(link: &DeviceLink, host: &[u8], folder: &Path) -> Result<Vec<
 
 /// Times the launch of a kernel that does nothing.
 #[derive(Serialize, Deserialize)]
-pub(super) struct TimeLaunch {
+pub struct TimeLaunch {
     pub device: DeviceAddress,
     pub effort: Effort,
 }
@@ -246,5 +248,20 @@ impl Job for TimeLaunch {
 
     fn run(self, state: &mut State, _: &mut dyn FnMut(())) -> Result<Estimate, DeviceError> {
         state.get::<OpenLinks>().get_or_open(self.device, self.effort)?.time_launch()
+    }
+}
+
+/// Closes the devices that earlier jobs have opened, so that other programs can have them.
+#[derive(Serialize, Deserialize)]
+pub struct CloseDevices;
+
+impl Job for CloseDevices {
+    type Error = Infallible;
+    type Event = ();
+    type Output = ();
+
+    fn run(self, state: &mut State, _: &mut dyn FnMut(())) -> Result<(), Infallible> {
+        state.get::<OpenLinks>().0.clear();
+        Ok(())
     }
 }

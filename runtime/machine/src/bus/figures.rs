@@ -34,7 +34,7 @@ pub struct Transfer {
 }
 
 impl Transfer {
-    fn bandwidth_mb_s(&self) -> f64 {
+    pub fn bandwidth_mb_s(&self) -> f64 {
         self.curve.bandwidth_mb_s().median
     }
 }
@@ -75,6 +75,10 @@ pub struct Figures {
     pub together_mb_s: Option<Estimate>,
     /// What to bear in mind about these figures.
     pub notes: Vec<String>,
+    /// The OS indexes of the NUMA nodes that are a GPU's memory. Copies with those may not have
+    /// left the card, so they are never taken for the host's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub gpu_memory_nodes: Vec<usize>,
     pub extras: Option<Extras>,
     pub transfers: Vec<Transfer>,
 }
@@ -88,6 +92,7 @@ impl Figures {
             launch_us: None,
             together_mb_s: None,
             notes: Vec::new(),
+            gpu_memory_nodes: Vec::new(),
             extras: None,
             transfers: Vec::new(),
         }
@@ -103,14 +108,26 @@ impl Figures {
         self.on_each_node(direction, memory).find(|transfer| transfer.numa_node == numa_node)
     }
 
-    /// The transfer to or from the NUMA node that has the highest bandwidth.
+    /// The transfer to or from the host's NUMA node that has the highest bandwidth.
     pub fn best(&self, direction: Direction, memory: Memory) -> Option<&Transfer> {
-        self.on_each_node(direction, memory)
+        self.on_host_nodes(direction, memory)
             .max_by(|first, second| first.bandwidth_mb_s().total_cmp(&second.bandwidth_mb_s()))
     }
 
     pub fn best_mb_s(&self, direction: Direction, memory: Memory) -> Option<f64> {
         self.best(direction, memory).map(Transfer::bandwidth_mb_s)
+    }
+
+    pub fn on_host_nodes(
+        &self,
+        direction: Direction,
+        memory: Memory,
+    ) -> impl Iterator<Item = &Transfer> {
+        self.on_each_node(direction, memory).filter(|transfer| !self.is_with_gpu_memory(transfer))
+    }
+
+    pub fn is_with_gpu_memory(&self, transfer: &Transfer) -> bool {
+        self.gpu_memory_nodes.contains(&transfer.numa_node)
     }
 
     fn on_each_node(
@@ -128,6 +145,13 @@ impl Figures {
         let up = self.best_mb_s(Direction::Up, Memory::Pinned)?;
         let down = self.best_mb_s(Direction::Down, Memory::Pinned)?;
         Some(up.max(down) / self.pcie?.capacity_mb_s())
+    }
+
+    /// Its PCIe link, unless the copies are so fast that they must take another path.
+    pub fn pcie_in_use(&self) -> Option<Pcie> {
+        let fastest = self.transfers.iter().filter(|transfer| !self.is_with_gpu_memory(transfer));
+        let fastest_mb_s = fastest.map(Transfer::bandwidth_mb_s).fold(0.0, f64::max);
+        self.pcie.filter(|pcie| pcie.could_carry(fastest_mb_s))
     }
 
     /// Whether its uploads slowed markedly when all devices uploaded at once, if that was tried.

@@ -49,6 +49,9 @@ pub struct Link {
     pub within_host: bool,
     /// Why the thread or the buffer was not on its NUMA node.
     pub unbound: Option<String>,
+    /// Whether its NUMA node is a GPU's memory, which is never the best for the host's data.
+    #[serde(skip)]
+    pub in_gpu_memory: bool,
     pub curve: Vec<Point>,
     /// The measured copies that the data goes through, one after another.
     #[serde(skip)]
@@ -124,6 +127,7 @@ impl Link {
             noisy: false,
             within_host: from.is_host() && to.is_host(),
             unbound: None,
+            in_gpu_memory: false,
             curve: Vec::new(),
             legs: Vec::new(),
         }

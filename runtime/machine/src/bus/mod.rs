@@ -31,23 +31,26 @@ mod sweep;
 mod together;
 
 pub use curve::{Curve, CurveError, Point};
-pub use device_jobs::{Measure, Measured};
+pub use device_jobs::{CloseDevices, Measure, Measured, TimeLaunch};
 pub use error::MeasureError;
 pub use estimate::Estimate;
 pub use figures::{Direction, Extras, Figures, HostCopy, Transfer};
 pub use link::{Basis, Link, Prediction, Source};
 pub use plan::Effort;
-pub use session::{Failure, NumaPair, Results, Work, measure, seconds_since_1970};
+pub use session::{
+    Failure, NumaPair, Results, Work, launch_had_to_wait, measure, seconds_since_1970,
+};
 
 pub use crate::api::Memory;
 use crate::helper::Handler;
 
 /// The jobs that a helper must accept for measuring to work.
-pub fn job_handlers() -> [Handler; 6] {
+pub fn job_handlers() -> [Handler; 7] {
     [
         Handler::of::<device_jobs::OpenDevices>(),
         Handler::of::<device_jobs::Measure>(),
         Handler::of::<device_jobs::TimeLaunch>(),
+        Handler::of::<device_jobs::CloseDevices>(),
         Handler::of::<together::UploadTogether>(),
         Handler::of::<host_copy::PrepareHostBuffers>(),
         Handler::of::<host_copy::CopyOnHost>(),

@@ -101,6 +101,7 @@ mod tests {
             os_index: index,
             memory_bytes: 1 << 30,
             pus: vec![index],
+            is_gpu_memory: false,
             has_cpus: true,
         };
         let mut topology = Topology::load(&Settings::default()).unwrap();

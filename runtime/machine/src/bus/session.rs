@@ -47,6 +47,9 @@ pub struct NumaPair {
 pub struct Failure {
     pub what: String,
     pub problem: String,
+    /// The device at fault, if it is one.
+    #[serde(skip)]
+    pub node: Option<Node>,
 }
 
 /// What came of some [`Work`]. Each part of it has either figures or a failure.
@@ -160,13 +163,16 @@ impl Session<'_> {
                 // The driver may be in any state now, so its next device gets a fresh helper.
                 self.helpers.of(device.view).discard();
                 let what = format!("{} ({})", device.node, device.view.info.name);
-                self.results.failures.push(Failure { what, problem: fault.to_string() });
+                let problem = fault.to_string();
+                self.results.failures.push(Failure { what, problem, node: Some(device.node) });
             }
         }
     }
 
     fn device_figures(&mut self, device: DeviceNode) -> Result<Figures, Fault> {
         let mut figures = Figures::empty(self.effort, seconds_since_1970());
+        let in_gpus = self.machine.topology.numa_nodes.iter().filter(|node| node.is_gpu_memory);
+        figures.gpu_memory_nodes = in_gpus.map(|node| node.os_index).collect();
         for numa_node in 0..self.machine.topology.numa_nodes.len() {
             self.begin_step(format!("{} and {}", Node::Numa(numa_node), device.node));
             let job = Measure::from_node(
@@ -223,7 +229,9 @@ impl Session<'_> {
         let job = self.host_copy_job(pair);
         match self.host_helper.call_timing(&job, self.settings.timeout()) {
             Ok(copy) => self.results.host_copies.push(copy),
-            Err(fault) => self.results.failures.push(Failure { what, problem: fault.to_string() }),
+            Err(fault) => {
+                self.results.failures.push(Failure { what, problem: fault.to_string(), node: None })
+            }
         }
     }
 
@@ -234,12 +242,15 @@ impl Session<'_> {
     }
 }
 
-/// Whether another program seems to be using the device. Copies run beside that program's kernels,
-/// but a launch has to wait for its turn.
 fn seems_busy(figures: &Figures) -> bool {
     let (Some(launch_us), Some(transfer)) = (figures.launch_us, figures.transfers.first()) else {
         return false;
     };
-    launch_us.median > BUSY_LAUNCH_US
-        && launch_us.median > BUSY_LAUNCH_LATENCIES * transfer.curve.latency_us().median
+    launch_had_to_wait(launch_us.median, transfer.curve.latency_us().median)
+}
+
+/// Whether another program seems to be using a device. Copies run beside that program's kernels,
+/// but a launch has to wait for its turn.
+pub fn launch_had_to_wait(launch_us: f64, copy_latency_us: f64) -> bool {
+    launch_us > BUSY_LAUNCH_US && launch_us > BUSY_LAUNCH_LATENCIES * copy_latency_us
 }

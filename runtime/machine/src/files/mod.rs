@@ -22,4 +22,4 @@ pub use read::{
 };
 pub use replacement::{NewOwner, Replacement, remove_leftovers};
 pub use syntax::{TomlProblem, explain_toml_error, line_at, pasting_damage};
-pub use write::{create_folders, replace, replace_with};
+pub use write::{WriteObstacle, create_folders, obstacle_to_writing_in, replace, replace_with};

@@ -5,6 +5,8 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, lchown};
 use std::path::Path;
 
+use rustix::fs::{Access, access, statvfs};
+
 use super::destination::Destination;
 use super::replacement::{NewOwner, Replacement, write_buffered};
 use crate::os;
@@ -47,4 +49,31 @@ pub fn create_folders(path: &Path) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// Why no file can be made in a folder. The text follows the folder's name.
+#[derive(Debug, thiserror::Error)]
+pub enum WriteObstacle {
+    #[error("cannot be written")]
+    Closed,
+    #[error("cannot be written, because {} is a file", .0.display())]
+    FileInTheWay(std::path::PathBuf),
+    #[error("is on a full file system")]
+    Full,
+}
+
+/// Finds out without writing whether a file could be made in `folder`. A folder that does not exist
+/// yet is judged by its nearest ancestor that does.
+pub fn obstacle_to_writing_in(folder: &Path) -> Option<WriteObstacle> {
+    let nearest = folder.components().as_path().ancestors().find(|ancestor| ancestor.exists());
+    let nearest = nearest.unwrap_or(Path::new("."));
+    if !nearest.is_dir() {
+        Some(WriteObstacle::FileInTheWay(nearest.into()))
+    } else if access(nearest, Access::WRITE_OK | Access::EXEC_OK).is_err() {
+        Some(WriteObstacle::Closed)
+    } else if statvfs(nearest).is_ok_and(|disk| disk.f_blocks > 0 && disk.f_bfree == 0) {
+        Some(WriteObstacle::Full)
+    } else {
+        None
+    }
 }

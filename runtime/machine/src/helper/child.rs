@@ -9,7 +9,7 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Resource, Rlimit, Signal, getpid, kill_process_group, setrlimit};
 
 use super::job::{Job, State};
-use super::protocol::{Header, Reply, frame, job_name, message_length};
+use super::protocol::{EXIT, Header, Reply, frame, job_name, message_length};
 
 /// The lowest descriptor that is none of the three standard streams.
 const FIRST_FREE_DESCRIPTOR: RawFd = 3;
@@ -38,6 +38,10 @@ pub fn serve(handlers: &[Handler]) -> io::Result<()> {
     loop {
         let request = read_request(&mut socket)?;
         let (name, _) = postcard::take_from_bytes::<&str>(&request).map_err(io::Error::other)?;
+        if name == EXIT {
+            // This runs the drivers' destructors and exit handlers, which a kill would skip.
+            std::process::exit(0);
+        }
         let handler = handlers.iter().find(|handler| handler.name == name);
         let handler = handler.ok_or(io::ErrorKind::Unsupported)?;
         (handler.run)(request, state, &socket)?;

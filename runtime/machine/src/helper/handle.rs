@@ -115,6 +115,13 @@ impl Helper {
         }
     }
 
+    /// Has the child end as an ordinary program does, and returns the fault if it crashes or hangs
+    /// on the way. A helper that is not running has nothing to do.
+    pub fn exit(&mut self, patience: Duration) -> Result<(), Fault> {
+        let Place::Child { process, output, .. } = &mut self.place else { return Ok(()) };
+        process.take().map_or(Ok(()), |mut running| running.exit(patience, output))
+    }
+
     /// Kills the child, for when it is not needed or its memory or device cannot be trusted.
     pub fn discard(&mut self) {
         if let Place::Child { process, .. } = &mut self.place {

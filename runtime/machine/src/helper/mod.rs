@@ -17,6 +17,6 @@ mod protocol;
 pub use child::{Handler, serve};
 pub use handle::Helper;
 pub use job::{Fault, Job, State};
-pub use output::Output;
+pub use output::{Output, excerpt};
 pub use process::Variables;
 pub use protocol::HELPER_ARGUMENT;

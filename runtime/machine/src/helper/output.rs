@@ -15,6 +15,26 @@ pub struct Output {
     pub stderr: Vec<u8>,
 }
 
+impl Output {
+    /// All that was printed, standard error first.
+    pub fn text(&self) -> String {
+        [&self.stderr, &self.stdout].map(|stream| String::from_utf8_lossy(stream)).join("\n")
+    }
+}
+
+/// Shortens what a driver printed to one line that can be quoted in a message. Of a long text, the
+/// beginning tends to have the cause and the end the last thing that happened.
+pub fn excerpt(text: &str) -> String {
+    const LINES_AT_EACH_END: usize = 3;
+    const MAX_LINE_CHARS: usize = 240;
+    let mut lines: Vec<_> = text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+    lines.dedup();
+    if lines.len() > 2 * LINES_AT_EACH_END {
+        lines.splice(LINES_AT_EACH_END..lines.len() - LINES_AT_EACH_END, ["..."]);
+    }
+    lines.iter().map(|line| format!("{line:.MAX_LINE_CHARS$}")).collect::<Vec<_>>().join(" / ")
+}
+
 /// The parent's ends of a helper's output streams. Each is `None` once the helper has closed it.
 pub(super) struct Pipes {
     stdout: Option<File>,

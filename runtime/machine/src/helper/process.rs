@@ -16,7 +16,7 @@ use serde::de::DeserializeOwned;
 
 use super::job::Fault;
 use super::output::{Output, Pipes};
-use super::protocol::{HEADER_BYTES, HELPER_ARGUMENT, frame, message_length};
+use super::protocol::{EXIT, HEADER_BYTES, HELPER_ARGUMENT, frame, message_length};
 use crate::stopwatch::{POLL_INTERVAL, Stopwatch};
 
 /// How long a helper that has closed its socket is given to end, so that its status can be told.
@@ -132,6 +132,23 @@ impl Process {
                 return Err(self.cause_of_death(output));
             }
             self.wait(PollFlags::IN, deadline, output)?;
+        }
+    }
+
+    /// Asks the helper to exit, and waits until it has.
+    pub fn exit(&mut self, patience: Duration, output: &mut Output) -> Result<(), Fault> {
+        self.begin_job();
+        self.send(&EXIT, patience, output)?;
+        while self.exit_status().is_none() {
+            if self.running_time() > patience {
+                return Err(Fault::Hung(patience));
+            }
+            self.pipes.drain_into(output);
+            std::thread::sleep(EXIT_POLL_INTERVAL);
+        }
+        match self.exit_status() {
+            Some(status) if status.success() => Ok(()),
+            _ => Err(self.cause_of_death(output)),
         }
     }
 

@@ -10,6 +10,9 @@ use super::job::Job;
 /// The first and only argument that makes the binary a helper.
 pub const HELPER_ARGUMENT: &str = "--opencl-helper";
 
+/// Sent in place of a job's name, this has the helper end as any program does.
+pub(super) const EXIT: &str = "exit";
+
 /// The length of a message, as it is sent ahead of the message.
 pub(super) type Header = [u8; HEADER_BYTES];
 pub(super) const HEADER_BYTES: usize = size_of::<u64>();

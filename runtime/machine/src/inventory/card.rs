@@ -2,6 +2,7 @@
 
 use super::node::Node;
 use crate::api::{Api, DeviceAddress, DeviceInfo, Exclusion, PlatformInfo, Slot};
+use crate::finding::CardName;
 use crate::topology::pci::PciAddress;
 
 /// A card's number, which `--device` takes and every report shows.
@@ -100,7 +101,13 @@ pub struct View {
 impl View {
     /// `Device 0 (NAME)`.
     pub fn label(&self) -> String {
-        format!("Device {} ({})", self.card, self.info.name)
+        format!("Device {} ({})", self.card, self.info.full_name())
+    }
+
+    /// How a finding names its card.
+    pub fn card_name(&self) -> CardName {
+        let pci_address = self.info.pci_address.clone();
+        CardName { index: Some(self.card.index()), name: self.info.name.clone(), pci_address }
     }
 
     /// How a job names this device to its driver's helper.

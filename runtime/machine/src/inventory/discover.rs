@@ -2,11 +2,27 @@
 
 use super::drivers::{self, Answers, Helpers};
 use super::machine::Machine;
-use super::{findings, numbering, selection, workers};
+use super::{locate, missing, numbering, selection, worker_warnings, workers};
 use crate::api::{BACKENDS, Backend, Driver, Listing};
+use crate::finding;
 use crate::progress::Progress;
 use crate::settings::{SettingError, Settings};
 use crate::topology::{Sysroot, Topology, pci};
+
+/// What can be known of a machine with no driver.
+struct Hardware {
+    topology: Topology,
+    pci_gpus: Vec<pci::Gpu>,
+    is_bus_visible: bool,
+}
+
+impl Hardware {
+    fn read(settings: &Settings) -> Result<Self, SettingError> {
+        let root = Sysroot::new(settings);
+        let topology = Topology::load(settings)?;
+        Ok(Self { topology, pci_gpus: pci::gpus(&root), is_bus_visible: pci::is_visible(&root) })
+    }
+}
 
 impl Machine {
     /// Asks every driver afresh, each in a helper of its own. `selection` holds the values of
@@ -29,20 +45,20 @@ impl Machine {
             for (backend, drivers) in backends.iter().zip(&registered) {
                 unregistered.extend(backend.discovery.unregistered(drivers, settings));
             }
-            (Topology::load(settings), unregistered, pci::gpus(&Sysroot::new(settings)))
+            (Hardware::read(settings), unregistered)
         };
-        let (answers, (topology, unregistered, pci_gpus)) =
+        let (answers, (hardware, unregistered)) =
             drivers::ask_in_helpers(registered.concat(), settings, progress, read_the_rest);
 
         let Answers { drivers, listings, helpers } = answers;
         let mut machine =
-            Self::assemble(&backends, topology?, drivers, &listings, selection, settings)?;
+            Self::assemble(&backends, hardware?, drivers, listings, selection, settings)?;
         machine.unregistered = unregistered;
-        machine.pci_gpus = pci_gpus;
-        for backend in &backends {
-            machine.findings.extend(findings::missing_devices(&machine, backend, settings));
-        }
-        machine.findings.extend(findings::about_workers(&machine, &backends, settings));
+        let explanation = missing::explain(&machine, &backends, settings);
+        machine.unreached = explanation.unreached;
+        machine.findings = explanation.findings;
+        machine.findings.extend(worker_warnings::find(&machine, &backends, settings));
+        finding::sort(&mut machine.findings);
         Ok((machine, helpers))
     }
 
@@ -55,10 +71,10 @@ impl Machine {
         if settings.hwloc_input.is_some() || backends.iter().all(wants_none) {
             return Self::without_drivers(&backends, settings);
         }
-        let topology = Topology::load(settings)?;
+        let hardware = Hardware::read(settings)?;
         let Answers { drivers, listings, helpers } = drivers::ask_in_process(&backends);
-        let mut machine = Self::assemble(&backends, topology, drivers, &listings, &[], settings)?;
-        machine.findings = findings::about_workers(&machine, &backends, settings);
+        let mut machine = Self::assemble(&backends, hardware, drivers, listings, &[], settings)?;
+        machine.findings = worker_warnings::find(&machine, &backends, settings);
         Ok((machine, helpers))
     }
 
@@ -69,22 +85,30 @@ impl Machine {
         settings: &Settings,
     ) -> Result<(Self, Helpers), SettingError> {
         let topology = Topology::load(settings)?;
-        let mut machine = Self::assemble(backends, topology, Vec::new(), &[], &[], settings)?;
-        machine.pci_gpus = machine.topology.described_gpus.clone();
-        machine.findings = findings::about_workers(&machine, backends, settings);
+        let pci_gpus = topology.described_gpus.clone();
+        let hardware = Hardware { topology, pci_gpus, is_bus_visible: false };
+        let mut machine =
+            Self::assemble(backends, hardware, Vec::new(), Vec::new(), &[], settings)?;
+        machine.findings = worker_warnings::find(&machine, backends, settings);
         Ok((machine, Helpers { by_driver: Vec::new() }))
     }
 
     /// Makes cards of the `listings`, of which each driver has one, and gives them workers.
     fn assemble(
         backends: &[&Backend],
-        topology: Topology,
+        Hardware { topology, pci_gpus, is_bus_visible }: Hardware,
         drivers: Vec<Driver>,
-        listings: &[Listing],
+        mut listings: Vec<Listing>,
         selection: &[String],
         settings: &Settings,
     ) -> Result<Self, SettingError> {
-        let mut cards = numbering::cards(backends, &drivers, listings, &topology, settings);
+        for listing in &mut listings {
+            locate::complete_addresses(listing, &pci_gpus, settings);
+        }
+        let mut cards = numbering::cards(backends, &drivers, &listings, settings);
+        for card in &mut cards {
+            card.numa_node = locate::numa_node(card, &pci_gpus, &topology, settings);
+        }
         let selected = selection::select_cards(selection, &cards, &drivers)?;
         let driven = selection::give_workers(backends, &mut cards, &selected, settings)?;
         let workers = workers::place(&topology, &cards, &driven, settings)?;
@@ -94,7 +118,9 @@ impl Machine {
             loaders: backends.iter().filter_map(loader).collect(),
             drivers,
             unregistered: Vec::new(),
-            pci_gpus: Vec::new(),
+            pci_gpus,
+            is_bus_visible,
+            unreached: Vec::new(),
             cards,
             workers,
             findings: Vec::new(),

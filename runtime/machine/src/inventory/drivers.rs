@@ -5,16 +5,14 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use super::card::View;
-use crate::api::{Backend, Driver, DriverProblem, DriverStatus, List, Listing};
-use crate::helper::{Fault, Helper, Output};
+use crate::api::{Backend, Driver, DriverProblem, DriverStatus, List, Listing, known_message};
+use crate::helper::{Fault, Helper, excerpt};
 use crate::progress::Progress;
 use crate::settings::Settings;
 use crate::threads::side_by_side_with;
 
 /// A driver that takes longer than this to list its devices is named while it is waited for.
 const SLOW_DRIVER: Duration = Duration::from_secs(2);
-/// How much is quoted of the last line that a failed driver printed.
-const MAX_QUOTED_CHARS: usize = 200;
 
 /// The helpers that listed the drivers. They are kept for further work, because a driver is slow
 /// to start.
@@ -55,7 +53,7 @@ pub(super) fn ask_in_helpers<T>(
         questions.push((driver, answered));
     }
     let ask = |(driver, answered): (&mut Driver, mpsc::Sender<()>)| {
-        let helper_and_listing = ask_in_helper(driver, patience);
+        let helper_and_listing = ask_in_helper(driver, settings);
         // The other end stops listening once it has called this driver slow.
         _ = answered.send(());
         helper_and_listing
@@ -90,33 +88,42 @@ pub(super) fn ask_in_process(backends: &[&Backend]) -> Answers {
 }
 
 /// A driver that is known to be unusable is not asked, so its helper never starts.
-fn ask_in_helper(driver: &mut Driver, patience: Duration) -> (Helper, Listing) {
-    let mut helper = Helper::child(Backend::of(driver.api).discovery.helper_variables(driver));
+fn ask_in_helper(driver: &mut Driver, settings: &Settings) -> (Helper, Listing) {
+    let discovery = Backend::of(driver.api).discovery;
+    let mut helper = Helper::child(discovery.helper_variables(driver));
     if driver.status != DriverStatus::Ok {
         return (helper, Listing::default());
     }
     let job = List { api: driver.api, library: Some(driver.path.clone().into()) };
-    let reply = helper.call(&job, patience);
-    let output = helper.take_output();
-    match reply {
-        Ok(listing) => {
-            judge(driver, &listing);
-            (helper, listing)
-        }
-        Err(fault) => {
-            driver.set_problem(explain_fault(driver, &fault, &output));
-            (helper, Listing::default())
-        }
+    let reply = helper.call(&job, settings.timeout());
+    let printed = helper.take_output().text();
+    driver.printed = Some(excerpt(&printed)).filter(|text| !text.is_empty());
+    match &reply {
+        Ok(listing) => judge(driver, listing),
+        Err(fault) => driver.set_problem(explain_fault(driver, fault)),
     }
+    let listing = reply.unwrap_or_default();
+    let known = discovery.known_problem(driver, &listing, settings);
+    if let Some(problem) = known.or_else(|| explain_message(driver, &printed)) {
+        driver.set_problem(problem);
+    }
+    (helper, listing)
 }
 
 /// Notes the platforms of a driver that answered, and its problem if the answer shows one.
 fn judge(driver: &mut Driver, listing: &Listing) {
     driver.platforms = listing.platforms.iter().map(|platform| platform.info.clone()).collect();
-    let common = Backend::of(driver.api).discovery.common_problem();
-    if let Some(problem) = common.or_else(|| explain_listing(driver, listing)) {
+    if let Some(problem) = explain_listing(driver, listing) {
         driver.set_problem(problem);
     }
+}
+
+/// A better account of a driver's problem, if the driver or the linker gave a well-known message.
+fn explain_message(driver: &Driver, printed: &str) -> Option<DriverProblem> {
+    let problem = driver.problem.as_ref()?;
+    let known = known_message(&format!("{problem}\n{printed}"))?;
+    let cause = format!("{problem}, because {}", known.meaning);
+    Some(DriverProblem::new(driver.status, cause, known.fix))
 }
 
 fn explain_listing(driver: &Driver, listing: &Listing) -> Option<DriverProblem> {
@@ -124,7 +131,7 @@ fn explain_listing(driver: &Driver, listing: &Listing) -> Option<DriverProblem> 
         Some(explain_load_error(driver, error))
     } else if let Some(error) = &listing.error {
         let cause = format!("returned an error: {error}");
-        Some(DriverProblem::new(DriverStatus::Failed, cause, driver.reinstall_fix()))
+        Some(DriverProblem::new(DriverStatus::Failed, cause, driver.misbehaviour_fix()))
     } else if listing.devices().next().is_none() {
         let problem = DriverProblem::new(
             DriverStatus::NoDevices,
@@ -155,7 +162,10 @@ fn explain_load_error(driver: &Driver, error: &str) -> DriverProblem {
         Some(name) if name == library => DriverProblem::new(
             status,
             "is not installed: there is no such library",
-            driver.reinstall_fix(),
+            format!(
+                "If the driver was removed or upgraded, remove {}. Otherwise reinstall it.",
+                driver.source
+            ),
         ),
         Some(dependency) => DriverProblem::new(
             status,
@@ -169,14 +179,11 @@ fn explain_load_error(driver: &Driver, error: &str) -> DriverProblem {
 }
 
 /// The problem of a driver whose helper gave no listing.
-fn explain_fault(driver: &Driver, fault: &Fault, output: &Output) -> DriverProblem {
-    let cause = match last_line(output) {
-        Some(line) => format!("{fault}; it last said \"{line:.MAX_QUOTED_CHARS$}\""),
-        None => fault.to_string(),
-    };
+fn explain_fault(driver: &Driver, fault: &Fault) -> DriverProblem {
+    let cause = fault.to_string();
     match fault {
         Fault::Crashed(_) => {
-            DriverProblem::new(DriverStatus::Crashed, cause, driver.reinstall_fix())
+            DriverProblem::new(DriverStatus::Crashed, cause, driver.misbehaviour_fix())
         }
         // Listing itself never fails, so the helper could not be started.
         Fault::Failed(_) => DriverProblem::new(
@@ -188,18 +195,10 @@ fn explain_fault(driver: &Driver, fault: &Fault, output: &Output) -> DriverProbl
             DriverStatus::Hung,
             cause,
             format!(
-                "If it is only slow to start, raise --timeout. Otherwise look in dmesg, or \
-                 remove {}.",
+                "If it is only slow to start, raise --timeout. Otherwise one of its cards is \
+                 stuck: reset it or reboot. If nobody needs the driver, remove {}.",
                 driver.source
             ),
         ),
     }
-}
-
-/// The last line with any text on standard error, or else on standard output.
-fn last_line(output: &Output) -> Option<String> {
-    [&output.stderr, &output.stdout].into_iter().find_map(|stream| {
-        let text = String::from_utf8_lossy(stream);
-        text.lines().rfind(|line| !line.trim().is_empty()).map(Into::into)
-    })
 }

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 
 use super::card::{Card, CardId, DeviceNode, View};
 use super::node::Node;
-use super::selection;
+use super::unreached::{Standing, Unreached};
 use super::workers::Worker;
-use crate::api::{Api, DeviceKind, Driver, Exclusion, Unregistered};
+use super::{locate, selection};
+use crate::api::{Api, Driver, Exclusion, Unregistered};
 use crate::finding::Finding;
 use crate::settings::SettingError;
 use crate::topology::Topology;
-use crate::topology::pci::{Gpu, Vendor};
+use crate::topology::pci::{Gpu, PciAddress, Vendor};
 
 /// What a machine has, and how the settings share it out among workers.
 #[derive(Debug)]
@@ -21,10 +22,12 @@ pub struct Machine {
     pub unregistered: Vec<Unregistered>,
     /// The GPUs and accelerators on the PCI bus, whether or not a driver reaches them.
     pub pci_gpus: Vec<Gpu>,
+    pub(super) is_bus_visible: bool,
+    pub unreached: Vec<Unreached>,
     /// In the order of their numbers.
     pub cards: Vec<Card>,
     pub workers: Vec<Worker>,
-    /// What keeps devices or workers from being used.
+    /// What keeps devices or workers from being used, the worst first.
     pub findings: Vec<Finding>,
 }
 
@@ -89,28 +92,99 @@ impl Machine {
         Ok(views)
     }
 
-    /// The GPUs on the PCI bus that no API reaches.
-    pub fn gpus_without_device(&self) -> Vec<&Gpu> {
-        self.gpus_not_among(self.cards.iter().map(Card::main_view).collect())
+    /// Whether some driver could not list its devices, so that their number is unknown.
+    pub fn has_broken_driver(&self) -> bool {
+        self.drivers.iter().any(|driver| driver.status.is_broken())
     }
 
-    /// The GPUs on the PCI bus that none of `views` stands for.
-    pub(super) fn gpus_not_among(&self, views: Vec<&View>) -> Vec<&Gpu> {
-        let is_at = |view: &View, gpu: &Gpu| view.info.pci_address.as_ref() == Some(&gpu.address);
+    /// Whether the node has GPUs that this process was not granted.
+    pub fn is_partly_withheld(&self) -> bool {
+        self.unreached.iter().any(|gpu| gpu.standing == Standing::Withheld)
+    }
+
+    /// Whether the card at this address is one that this process was not granted.
+    pub fn withholds(&self, address: &PciAddress) -> bool {
+        let is_withheld =
+            |api| self.whereabouts(address, api) == Whereabouts::Unreached(Standing::Withheld);
+        Api::ALL.into_iter().any(is_withheld)
+    }
+
+    /// The GPU on the PCI bus that a view shows, or shows a partition of.
+    pub fn gpu_of(&self, view: &View) -> Option<&Gpu> {
+        locate::gpu_at(view.info.pci_address.as_ref()?, &self.pci_gpus)
+    }
+
+    /// The address under which the bus knows a view's card, or else the one that its driver gives.
+    pub fn bus_address<'a>(&'a self, view: &'a View) -> Option<&'a PciAddress> {
+        self.gpu_of(view).map(|gpu| &gpu.address).or(view.info.pci_address.as_ref())
+    }
+
+    /// The GPUs on the PCI bus that no view through `api` stands for.
+    pub(super) fn gpus_not_reached_by(&self, api: Api) -> Vec<&Gpu> {
+        let views = || self.views_through(api).filter(|view| view.info.kind.is_card());
+        let located: Vec<_> =
+            views().filter_map(|view| Some(&self.gpu_of(view)?.address)).collect();
         let mut missing: Vec<_> =
-            self.pci_gpus.iter().filter(|gpu| !views.iter().any(|view| is_at(view, gpu))).collect();
-        // A GPU device that gives no address on the bus stands for one GPU of its vendor.
-        for view in views {
-            let is_gpu = matches!(view.info.kind, DeviceKind::Gpu | DeviceKind::Accelerator);
-            let is_located = self.pci_gpus.iter().any(|gpu| is_at(view, gpu));
+            self.pci_gpus.iter().filter(|gpu| !located.contains(&&gpu.address)).collect();
+        // A device that is not found on the bus stands for one GPU of its vendor, and so do all the
+        // partitions of one card together.
+        let mut counted = Vec::new();
+        for view in views().filter(|view| self.gpu_of(view).is_none()) {
+            let card = view.info.pci_address.as_ref().map(|address| address.with_function(0));
             let vendor = Vendor::from_id(view.info.vendor_id);
-            if is_gpu
-                && !is_located
-                && let Some(index) = missing.iter().position(|gpu| gpu.vendor == vendor)
-            {
+            let of_vendor = (0..missing.len()).filter(|&index| missing[index].vendor == vendor);
+            let likeliest = of_vendor.min_by_key(|&index| {
+                (missing[index].kernel_driver.is_none(), missing[index].is_reserved())
+            });
+            if let Some(index) = likeliest.filter(|_| card.is_none() || !counted.contains(&card)) {
                 missing.remove(index);
+                counted.push(card);
             }
         }
         missing
     }
+
+    /// A GPU that is missing from an API, with those that may be the missing one in its place,
+    /// because the API's devices do not say where they are.
+    pub(super) fn indistinguishable_from<'a>(&'a self, gpu: &'a Gpu, api: Api) -> Vec<&'a Gpu> {
+        let missing = self.gpus_not_reached_by(api);
+        let is_guessed = |other: &Gpu| {
+            let mut located = self
+                .views_through(api)
+                .filter_map(|view| self.gpu_of(view))
+                .chain(missing.iter().copied());
+            other.id == gpu.id && located.all(|located| located.address != other.address)
+        };
+        self.pci_gpus
+            .iter()
+            .filter(|other| other.address == gpu.address || is_guessed(other))
+            .collect()
+    }
+
+    /// What has become, for one API, of a card that once had this address.
+    pub fn whereabouts(&self, address: &PciAddress, api: Api) -> Whereabouts {
+        let Some(gpu) = locate::gpu_at(address, &self.pci_gpus) else {
+            // A sandbox may show no bus, or another one than the drivers speak of.
+            let is_elsewhere =
+                |view: &View| view.info.pci_address.is_some() && self.gpu_of(view).is_none();
+            let is_bus_known = self.is_bus_visible && !self.views().any(is_elsewhere);
+            return if is_bus_known { Whereabouts::OffTheBus } else { Whereabouts::Unknown };
+        };
+        let is_it =
+            |unreached: &&Unreached| unreached.address == gpu.address && unreached.api == api;
+        match self.unreached.iter().find(is_it) {
+            Some(unreached) => Whereabouts::Unreached(unreached.standing),
+            None => Whereabouts::Reached,
+        }
+    }
+}
+
+/// What [`Machine::whereabouts`] found.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Whereabouts {
+    /// A driver shows a card there, which may be another one.
+    Reached,
+    Unreached(Standing),
+    OffTheBus,
+    Unknown,
 }

@@ -4,7 +4,6 @@ use super::card::{Card, CardId, Identity, View};
 use super::node::Node;
 use crate::api::{Backend, DeviceInfo, DeviceKind, Driver, Exclusion, Listing, PlatformInfo, Slot};
 use crate::settings::Settings;
-use crate::topology::{Sysroot, Topology};
 
 const BYTES_PER_MIB: u64 = 1 << 20;
 
@@ -24,7 +23,6 @@ pub(super) fn cards(
     backends: &[&Backend],
     drivers: &[Driver],
     listings: &[Listing],
-    topology: &Topology,
     settings: &Settings,
 ) -> Vec<Card> {
     let mut cards: Vec<Card> = Vec::new();
@@ -44,7 +42,7 @@ pub(super) fn cards(
                 None => cards.push(Card {
                     id,
                     name: view.info.name.clone(),
-                    numa_node: attached_numa_node(&identity, topology, settings),
+                    numa_node: None,
                     identity,
                     views: vec![view],
                 }),
@@ -141,12 +139,6 @@ fn budget_bytes(memory_bytes: u64, limit_mib: Option<usize>) -> u64 {
     }
 }
 
-/// The logical index of the NUMA node that the firmware places a card on.
-fn attached_numa_node(card: &Identity, topology: &Topology, settings: &Settings) -> Option<usize> {
-    let os_index = card.pci_address.as_ref()?.numa_node(&Sysroot::new(settings))?;
-    topology.numa_nodes.iter().position(|node| node.os_index == os_index)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -156,6 +148,7 @@ mod tests {
         let device = |(slot, &uuid): (usize, &&str)| ListedDevice {
             slot: Slot(slot),
             info: DeviceInfo { uuid: Some(uuid.into()), ..DeviceInfo::example() },
+            lacks_pci_domain: false,
         };
         let info = PlatformInfo { name: "P".into(), version: "1".into(), extensions: Vec::new() };
         let devices = uuids.iter().enumerate().map(device).collect();
@@ -170,9 +163,8 @@ mod tests {
             [first, second].map(|backend| Driver::new(backend.api, "x".into(), "x".into()));
         let listings = [listing_of(&["a", "b"]), listing_of(&["c", "b"])];
         let settings = Settings::default();
-        let topology = Topology::load(&settings).unwrap();
 
-        let cards = cards(&[first, second], &drivers, &listings, &topology, &settings);
+        let cards = cards(&[first, second], &drivers, &listings, &settings);
 
         let nodes = |card: &Card| card.views().iter().flat_map(|view| view.node).collect();
         let nodes: Vec<Vec<Node>> = cards.iter().map(nodes).collect();

@@ -78,7 +78,7 @@ fn searchable_name(card: &Card) -> String {
     if view.is_through_second_driver() {
         String::new()
     } else {
-        format!("{}, {}", card.name, view.platform.name)
+        format!("{}, {}", view.info.full_name(), view.platform.name)
     }
 }
 

@@ -3,6 +3,8 @@
 use std::error::Error;
 use std::ffi::OsStr;
 
+use libloading::Library;
+
 /// Why the dynamic linker could not load a library, in the linker's own words.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
@@ -15,16 +17,14 @@ impl From<libloading::Error> for LinkerError {
     }
 }
 
-/// Loads a driver's library for good, and tells whether it exports `symbol`. The library's
-/// initialisers run, so this belongs in a helper process that was started to load that driver.
-pub(crate) fn library_exports(library: &OsStr, symbol: &str) -> Result<bool, LinkerError> {
-    // SAFETY: the API's loader has been asked to run this library's initialisers already.
-    let loaded = unsafe { libloading::Library::new(library) }?;
-    // SAFETY: the symbol is looked up and never used, so its type does not matter.
-    let is_exported = unsafe { loaded.get::<*const ()>(symbol) }.is_ok();
+/// Loads a driver's library. Its initialisers run, so this belongs in a helper process that was
+/// started to load that driver.
+pub(crate) fn load_for_good(library: &OsStr) -> Result<&'static Library, LinkerError> {
+    // SAFETY: a driver's initialisers are meant to run in any program, and if they misbehave they
+    // end only the helper.
+    let loaded = unsafe { Library::new(library) }?;
     // Unloading would pull the code from under any thread that the driver has started.
-    std::mem::forget(loaded);
-    Ok(is_exported)
+    Ok(Box::leak(Box::new(loaded)))
 }
 
 /// Returns the path of the library in this process whose file name starts with `prefix`.

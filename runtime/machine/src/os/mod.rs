@@ -15,7 +15,7 @@ mod signals;
 pub(crate) use c_library::flush_c_streams;
 pub use c_library::return_freed_memory;
 pub use descriptors::duplicate_descriptor;
-pub(crate) use libraries::{library_exports, loaded_library};
+pub(crate) use libraries::{load_for_good, loaded_library};
 pub use placement::bind_thread;
 pub(crate) use placement::{node_of, prefer_node};
 pub(crate) use signals::SignalsHeldBack;

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use super::calibrate::{ExistingFiles, Mode, Request};
-use super::record::{Presence, Record, RecordError};
-use super::starpu_files::{SetError, StarpuSet};
+use super::record::{DeviceRecord, Presence, Record, RecordError};
+use super::starpu_files::{Drift, SetError, StarpuSet};
 use super::store::Location;
 use crate::api::BACKENDS;
 use crate::bus::{Effort, Link};
@@ -13,15 +13,24 @@ use crate::settings::Settings;
 
 /// The stored links that apply to a machine that has been discovered. There may be none.
 pub fn stored_links(machine: &Machine, settings: &Settings) -> Vec<Link> {
+    read_files(machine, settings).links(machine).links
+}
+
+/// How the figures that StarPU would load on `machine` differ from the record's, if they do.
+pub fn drift(machine: &Machine, settings: &Settings) -> Option<Drift> {
+    read_files(machine, settings).drift(machine)
+}
+
+fn read_files(machine: &Machine, settings: &Settings) -> ExistingFiles {
     let request = Request {
         mode: Mode::ReadOnly,
         effort: Effort::Quick,
         devices: Vec::new(),
         version: None,
         overwrite: false,
+        forget: Vec::new(),
     };
-    let files = ExistingFiles::read(&Location::find(settings), machine, settings, &request);
-    files.links(machine).links
+    ExistingFiles::read(&Location::find(settings), machine, settings, &request)
 }
 
 /// A host's calibration as its files alone give it, with no driver loaded.
@@ -32,6 +41,9 @@ pub struct StoredLinks {
     pub devices: Vec<String>,
     /// The names of the devices that were missing when the record was last written.
     pub gone: Vec<String>,
+    /// Whether these are the record's figures, while StarPU would load some that it measured
+    /// itself.
+    pub starpu_has_others: bool,
 }
 
 /// Why a host's files give no links.
@@ -48,18 +60,20 @@ impl StoredLinks {
     pub fn load(location: &Location) -> Result<Self, StoredLinksError> {
         let path = location.record_file();
         match Record::load(&path) {
-            Ok(Some(record)) => Ok(Self::from_record(&record)),
-            Ok(None) => Self::load_set(location),
+            Ok(Some(record)) if !record.is_unmeasured() => Ok(Self::from_record(&record, location)),
+            Ok(_) => Self::load_set(location),
             Err(cause) => Err(StoredLinksError::UnusableRecord { path, cause }),
         }
     }
 
-    fn from_record(record: &Record) -> Self {
+    fn from_record(record: &Record, location: &Location) -> Self {
         let gone = record.devices.iter().filter(|device| device.presence == Presence::Gone);
         Self {
             links: record.links(),
             devices: record.present().iter().map(|(_, device)| device.name.clone()).collect(),
-            gone: gone.map(|device| device.name.clone()).collect(),
+            gone: gone.map(DeviceRecord::label).collect(),
+            starpu_has_others: StarpuSet::load(location)
+                .is_ok_and(|set| !set.is_derived_from_record),
         }
     }
 
@@ -70,6 +84,11 @@ impl StoredLinks {
             cause,
         })?;
         let device_count = BACKENDS.iter().map(|backend| set.counts.devices(backend.api)).sum();
-        Ok(Self { links: set.links, devices: vec![String::new(); device_count], gone: Vec::new() })
+        Ok(Self {
+            links: set.links,
+            devices: vec![String::new(); device_count],
+            gone: Vec::new(),
+            starpu_has_others: false,
+        })
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 
 /// Variables with which vendors' drivers hide devices.
-const DEVICE_FILTERS: [&str; 8] = [
+const DEVICE_FILTERS: [&str; 7] = [
     "CUDA_VISIBLE_DEVICES",
     "NVIDIA_VISIBLE_DEVICES",
     "ROCR_VISIBLE_DEVICES",
@@ -12,7 +12,6 @@ const DEVICE_FILTERS: [&str; 8] = [
     "GPU_DEVICE_ORDINAL",
     "ZE_AFFINITY_MASK",
     "POCL_DEVICES",
-    "RUSTICL_ENABLE",
 ];
 
 /// Variables that Slurm, PBS and LSF set within a job.
@@ -52,6 +51,10 @@ impl Environment {
         self.0.iter().map(|(name, value)| (name.as_str(), value.as_os_str()))
     }
 
+    pub fn remove(&mut self, name: &str) {
+        self.0.remove(name);
+    }
+
     /// Returns the value of a variable that is set, even to nothing.
     pub fn raw(&self, name: &str) -> Option<&OsStr> {
         self.0.get(name).map(OsString::as_os_str)
@@ -78,13 +81,20 @@ impl Environment {
     /// Returns `NAME=value` for each variable with which a driver may be hiding devices.
     pub fn device_filters(&self) -> Vec<String> {
         let mut filters = self.assignments(&DEVICE_FILTERS);
-        filters.retain(|filter| filter != "NVIDIA_VISIBLE_DEVICES=all");
+        filters.retain(|filter| {
+            !matches!(filter.as_str(), "NVIDIA_VISIBLE_DEVICES=all" | "NVIDIA_VISIBLE_DEVICES=void")
+        });
         filters
     }
 
     /// Tells whether this process may have been granted only some of the node's devices.
     pub fn may_hide_devices(&self) -> bool {
         !self.device_filters().is_empty() || self.first(&BATCH_JOB_IDS).is_some()
+    }
+
+    /// Tells whether Slurm runs this process on a node just before or after a job.
+    pub fn is_slurm_prolog_or_epilog(&self) -> bool {
+        matches!(self.first(&["SLURM_SCRIPT_CONTEXT"]), Some("prolog_slurmd" | "epilog_slurmd"))
     }
 
     /// Returns this process's rank under an MPI launcher or `srun`.

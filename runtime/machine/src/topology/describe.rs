@@ -11,7 +11,8 @@ use hwlocality::object::attributes::ObjectAttributes;
 use hwlocality::object::types::ObjectType;
 
 use super::host::{Cache, CoreKind, Hardware, NumaNode, Origin, Pu, Topology};
-use super::pci::{Gpu, PciAddress};
+use super::pci::{Gpu, PciAddress, PciId};
+use super::sysroot::Sysroot;
 use crate::settings::Settings;
 
 const CACHE_LEVELS: [(ObjectType, &str); 4] = [
@@ -28,9 +29,13 @@ pub(super) fn topology(hwloc: &Hwloc, origin: Origin, settings: &Settings) -> To
         None
     };
     let pu_objects: Vec<_> = hwloc.objects_with_type(ObjectType::PU).collect();
+    let gpu_nodes = match origin {
+        Origin::OtherMachine => Vec::new(),
+        Origin::ThisMachine | Origin::Simulated => nvidias_numa_nodes(&Sysroot::new(settings)),
+    };
     let numa_nodes: Vec<_> = hwloc
         .objects_with_type(ObjectType::NUMANode)
-        .map(|object| numa_node(object, &pu_objects))
+        .map(|object| numa_node(object, &pu_objects, &gpu_nodes))
         .collect();
     let pus: Vec<_> =
         pu_objects.iter().map(|object| pu(object, &numa_nodes, cpu_mask.as_ref())).collect();
@@ -66,13 +71,25 @@ fn os_index(object: &TopologyObject) -> usize {
     object.os_index().unwrap_or(object.logical_index())
 }
 
-fn numa_node(object: &TopologyObject, pus: &[&TopologyObject]) -> NumaNode {
+/// The OS indexes of the NUMA nodes that NVIDIA's driver has made of its GPUs' memory. An older
+/// hwloc does not mark them on every machine.
+fn nvidias_numa_nodes(root: &Sysroot) -> Vec<usize> {
+    let node_of = |gpu: &std::path::PathBuf| {
+        let status = std::fs::read_to_string(gpu.join("numa_status")).ok()?;
+        status.lines().find_map(|line| line.strip_prefix("Node:")?.trim().parse().ok())
+    };
+    root.list("/proc/driver/nvidia/gpus").iter().filter_map(node_of).collect()
+}
+
+fn numa_node(object: &TopologyObject, pus: &[&TopologyObject], gpu_nodes: &[usize]) -> NumaNode {
     let is_local = |&pu: &usize| object.cpuset().is_some_and(|set| set.is_set(os_index(pus[pu])));
     NumaNode {
         os_index: os_index(object),
         memory_bytes: object.total_memory(),
         has_cpus: object.complete_cpuset().is_some_and(|set| !set.is_empty()),
         pus: (0..pus.len()).filter(is_local).collect(),
+        is_gpu_memory: object.subtype() == Some(c"GPUMemory")
+            || gpu_nodes.contains(&os_index(object)),
     }
 }
 
@@ -82,7 +99,7 @@ fn pu(object: &TopologyObject, numa_nodes: &[NumaNode], cpu_mask: Option<&CpuSet
     // A PU can be local to several nodes, of which the one with the fewest PUs is the nearest.
     let nearest_node = (0..numa_nodes.len())
         .filter(|&node| numa_nodes[node].pus.contains(&object.logical_index()))
-        .min_by_key(|&node| numa_nodes[node].pus.len());
+        .min_by_key(|&node| (numa_nodes[node].is_gpu_memory, numa_nodes[node].pus.len()));
     Pu {
         os_index: os_index(object),
         core: enclosing(ObjectType::Core).unwrap_or(object.logical_index()),
@@ -152,5 +169,6 @@ fn gpu(object: &TopologyObject) -> Option<Gpu> {
         pci.bus_device().into(),
         pci.function().into(),
     );
-    Gpu::recognise(address, pci.class_id(), pci.vendor_id(), pci.device_id())
+    let id = PciId { vendor: pci.vendor_id(), device: pci.device_id() };
+    Gpu::recognise(address, pci.class_id(), id)
 }

@@ -62,6 +62,8 @@ pub struct NumaNode {
     pub memory_bytes: u64,
     /// The PUs that it is local to. A node that is only memory has none.
     pub pus: Vec<usize>,
+    /// Whether it is a GPU's own memory, which the system shows as a node.
+    pub is_gpu_memory: bool,
     /// Whether any PU is local to it, counting those that a cgroup hides.
     #[serde(skip)]
     pub has_cpus: bool,
@@ -81,6 +83,13 @@ pub struct CoreKind {
     pub cores: usize,
     pub pus: usize,
     pub max_mhz: Option<u32>,
+}
+
+/// Whether an amount of memory is really less than `reference`. Kernels and drivers reserve a
+/// varying part, so like hardware differs by up to 3 %.
+pub fn has_less_memory(bytes: u64, reference: u64) -> bool {
+    const MIN_SHARE: f64 = 0.97;
+    (bytes as f64) < MIN_SHARE * reference as f64
 }
 
 impl Topology {

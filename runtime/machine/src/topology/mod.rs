@@ -1,14 +1,16 @@
 //! What the machine has, as far as can be told without any device's driver.
 //!
 //! `host` holds the processors and the memory, which `load` and `describe` take from hwloc. [`pci`]
-//! reads the PCI bus from sysfs, which it finds through `sysroot`.
+//! reads the PCI bus from sysfs, and [`device_files`] the GPUs' files in `/dev`. Both find
+//! their folders through `sysroot`.
 
 mod describe;
+pub mod device_files;
 mod host;
 mod load;
 pub mod pci;
 mod sysroot;
 
-pub use host::{Cache, CoreKind, Hardware, NumaNode, Origin, Pu, Topology};
+pub use host::{Cache, CoreKind, Hardware, NumaNode, Origin, Pu, Topology, has_less_memory};
 pub use load::reads_xml;
 pub use sysroot::Sysroot;

@@ -4,10 +4,15 @@
 
 pub mod parse;
 
+use std::time::SystemTime;
+
 use bytesize::ByteSize;
 
 /// From here on, a figure of three digits would round to 1000, so it takes the next unit.
 const NEXT_UNIT_FROM: f64 = 999.5;
+
+/// The units in which an age is given, from the longest, with their lengths in seconds.
+const UNITS_OF_AGE: [(&str, u64); 3] = [("day", 86_400), ("hour", 3600), ("minute", 60)];
 
 /// Writes a size like `1.5 GiB`, `64 KiB` or `1 B`.
 pub fn size(bytes: u64) -> String {
@@ -42,6 +47,20 @@ fn three_digits(value: f64, unit: &str) -> String {
         _ => 0,
     };
     format!("{value:.decimals$} {unit}")
+}
+
+/// Turns seconds since 1970 into a text such as "3 days ago".
+pub fn age(date: u64) -> String {
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+    let seconds = now.abs_diff(date);
+    let unit = UNITS_OF_AGE.into_iter().find(|&(_, length)| seconds >= length);
+    let Some((name, length)) = unit else { return "just now".into() };
+    let span = count((seconds / length) as usize, name);
+    if date > now {
+        format!("{span} in the future, so a clock is or was wrong")
+    } else {
+        format!("{span} ago")
+    }
 }
 
 /// Writes a count like `1 core` or `2 cores`.

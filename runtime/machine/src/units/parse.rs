@@ -23,6 +23,8 @@ pub enum QuantityError {
     NotARate,
     #[error("{0:?} is not a duration up to a day; write it like 30s or 2min")]
     NotADuration(String),
+    #[error("{0:?} is not an age with its unit; write it like 90min, 36h or 7d")]
+    NotAnAge(String),
     #[error("write a percentage below 100, like 15%")]
     NotAPercentage,
     #[error("write one to three sizes above 0, like 1024 or 64x64")]
@@ -75,6 +77,13 @@ pub fn duration(text: &str) -> Result<Duration, QuantityError> {
     duration
         .filter(|duration| !duration.is_zero() && duration.as_secs() <= MAX_SECONDS)
         .ok_or_else(|| QuantityError::NotADuration(text.into()))
+}
+
+/// Reads how old something may be, such as `36h` or `2weeks`. A bare number could be seconds or
+/// days.
+pub fn age(text: &str) -> Result<Duration, QuantityError> {
+    let age = (!could_overflow_humantime(text)).then(|| humantime::parse_duration(text).ok());
+    age.flatten().filter(|age| !age.is_zero()).ok_or_else(|| QuantityError::NotAnAge(text.into()))
 }
 
 /// humantime panics on a sum of just over 2^64 seconds. A short text of short numbers cannot add

@@ -9,11 +9,13 @@ use opencl3::types::{cl_device_id, cl_device_info, cl_device_type, cl_platform_i
 
 use super::error::Result;
 use super::query::{Reply, query};
-use crate::api::{DeviceInfo, DeviceKind, PlatformInfo};
+use crate::api::{DeviceInfo, DeviceKind, ListedDevice, PlatformInfo, Slot};
 use crate::topology::pci::PciAddress;
 
 /// A device's name or version is cut to this length, so that a broken driver cannot flood a report.
 const MAX_TEXT_CHARS: usize = 200;
+const AMD_EXTENSION: &str = "cl_amd_device_attribute_query";
+const NVIDIA_EXTENSION: &str = "cl_nv_device_attribute_query";
 /// The first byte of AMD's topology structure, when the structure holds a PCI address.
 const AMD_TOPOLOGY_IS_PCI: u8 = 1;
 const AMD_TOPOLOGY_BYTES: usize = 24;
@@ -29,15 +31,20 @@ pub(super) fn platform(id: cl_platform_id) -> Result<PlatformInfo> {
     })
 }
 
-pub(super) fn device(id: cl_device_id) -> Result<DeviceInfo> {
+pub(super) fn device(id: cl_device_id, slot: Slot) -> Result<ListedDevice> {
     let ask = |name| query!(clGetDeviceInfo(id, name));
     let text = |name| ask(name).map(|reply| reply.text().chars().take(MAX_TEXT_CHARS).collect());
     let number = |name| ask(name).map_or(0, Reply::number);
 
     let kind = kind_of(ask(CL_DEVICE_TYPE)?.number());
     let extensions = Extensions { id, names: words(ask(CL_DEVICE_EXTENSIONS).map(Reply::text)) };
-    Ok(DeviceInfo {
+    let full_address = extensions.full_pci_address();
+    let lacks_pci_domain = full_address.is_none();
+    let has_board_name = extensions.has(AMD_EXTENSION);
+    let product = has_board_name.then(|| text(CL_DEVICE_BOARD_NAME_AMD).ok()).flatten();
+    let info = DeviceInfo {
         name: text(CL_DEVICE_NAME)?,
+        product: product.filter(|product: &String| !product.is_empty()),
         kind,
         vendor: text(CL_DEVICE_VENDOR).unwrap_or_default(),
         vendor_id: number(CL_DEVICE_VENDOR_ID) as u32,
@@ -57,10 +64,11 @@ pub(super) fn device(id: cl_device_id) -> Result<DeviceInfo> {
         images: number(CL_DEVICE_IMAGE_SUPPORT) != 0,
         shares_host_memory: matches!(kind, DeviceKind::Cpu | DeviceKind::Simulator)
             || number(CL_DEVICE_HOST_UNIFIED_MEMORY) != 0,
-        pci_address: extensions.pci_address(),
+        pci_address: full_address.or_else(|| extensions.pci_address_without_domain()),
         uuid: extensions.uuid(),
         extensions: extensions.names,
-    })
+    };
+    Ok(ListedDevice { slot, info, lacks_pci_domain })
 }
 
 fn words(text: Result<String>) -> Vec<String> {
@@ -89,8 +97,12 @@ struct Extensions {
 }
 
 impl Extensions {
+    fn has(&self, extension: &str) -> bool {
+        self.names.iter().any(|name| name == extension)
+    }
+
     fn ask<T: bytemuck::Pod>(&self, extension: &str, property: cl_device_info) -> Option<T> {
-        if !self.names.iter().any(|name| name == extension) {
+        if !self.has(extension) {
             return None;
         }
         query!(clGetDeviceInfo(self.id, property)).ok()?.array()
@@ -103,10 +115,14 @@ impl Extensions {
     }
 
     /// Older drivers lack the standard extension, and have only their vendor's.
-    fn pci_address(&self) -> Option<PciAddress> {
-        self.standard_pci_address()
-            .or_else(|| self.nvidia_pci_address())
-            .or_else(|| self.amd_pci_address())
+    fn full_pci_address(&self) -> Option<PciAddress> {
+        self.standard_pci_address().or_else(|| {
+            self.nvidia_pci_address(self.ask(NVIDIA_EXTENSION, CL_DEVICE_PCI_DOMAIN_ID_NV)?)
+        })
+    }
+
+    fn pci_address_without_domain(&self) -> Option<PciAddress> {
+        self.nvidia_pci_address(0).or_else(|| self.amd_pci_address())
     }
 
     fn standard_pci_address(&self) -> Option<PciAddress> {
@@ -115,9 +131,8 @@ impl Extensions {
         Some(PciAddress::new(domain, bus, device, function))
     }
 
-    fn nvidia_pci_address(&self) -> Option<PciAddress> {
-        let ask = |property| self.ask::<u32>("cl_nv_device_attribute_query", property);
-        let domain = ask(CL_DEVICE_PCI_DOMAIN_ID_NV).unwrap_or(0);
+    fn nvidia_pci_address(&self, domain: u32) -> Option<PciAddress> {
+        let ask = |property| self.ask::<u32>(NVIDIA_EXTENSION, property);
         let bus = ask(CL_DEVICE_PCI_BUS_ID_NV)? & 0xff;
         // The slot has the function in its three lowest bits, and the device above them.
         let slot = ask(CL_DEVICE_PCI_SLOT_ID_NV)?;
@@ -125,8 +140,7 @@ impl Extensions {
     }
 
     fn amd_pci_address(&self) -> Option<PciAddress> {
-        let topology: [u8; AMD_TOPOLOGY_BYTES] =
-            self.ask("cl_amd_device_attribute_query", CL_DEVICE_TOPOLOGY_AMD)?;
+        let topology: [u8; AMD_TOPOLOGY_BYTES] = self.ask(AMD_EXTENSION, CL_DEVICE_TOPOLOGY_AMD)?;
         let [AMD_TOPOLOGY_IS_PCI, .., bus, device, function] = topology else { return None };
         Some(PciAddress::new(0, bus.into(), device.into(), function.into()))
     }

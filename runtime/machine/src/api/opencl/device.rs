@@ -1,17 +1,17 @@
 //! The platforms and devices that this process sees through the OpenCL loader.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, c_char};
 use std::sync::OnceLock;
 
 use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CUSTOM};
 use opencl3::error_codes::{
-    CL_DEVICE_NOT_FOUND, CL_PLATFORM_NOT_FOUND_KHR, DLOPEN_RUNTIME_LOAD_FAILED,
+    CL_DEVICE_NOT_FOUND, CL_PLATFORM_NOT_FOUND_KHR, CL_SUCCESS, DLOPEN_RUNTIME_LOAD_FAILED,
 };
 use opencl3::types::{cl_device_id, cl_platform_id};
 
 use super::describe;
 use super::error::{Result, during};
-use crate::api::{DeviceGone, DeviceInfo, ListedDevice, ListedPlatform, Listing, Slot};
+use crate::api::{DeviceGone, DeviceInfo, ListedPlatform, Listing, Slot};
 
 /// The one function that every driver exports, and through which a loader finds the others.
 const DRIVER_ENTRY_POINT: &str = "clGetExtensionFunctionAddress";
@@ -35,17 +35,37 @@ pub fn device(slot: Slot) -> std::result::Result<(DeviceId, &'static DeviceInfo)
 /// Lists the devices of the drivers that the loader gives this process.
 pub(super) fn list(library: Option<&OsStr>) -> Listing {
     let mut listing = LoadedDrivers::get().listing.clone();
-    // A loader silently drops a driver that does not load, so the dynamic linker is asked why.
-    if let Some(library) = library
+    if let Err(error) = cl3::load_library() {
+        listing.loader_error = Some(error.to_string());
+    } else if let Some(library) = library
         && listing.platforms.is_empty()
     {
-        listing.load_error = match crate::os::library_exports(library, DRIVER_ENTRY_POINT) {
-            Ok(true) => None,
-            Ok(false) => Some("it is not an OpenCL driver".into()),
-            Err(error) => Some(error.to_string()),
-        };
+        // A loader silently drops a driver that it cannot use, so the driver is asked directly.
+        match count_platforms_directly(library) {
+            Ok(count) => listing.is_hidden_by_loader = count > 0,
+            Err(error) => listing.load_error = Some(error),
+        }
     }
     listing
+}
+
+/// Asks a driver for the number of its platforms, as a loader does. The error says why it cannot be
+/// asked.
+fn count_platforms_directly(library: &OsStr) -> std::result::Result<u32, String> {
+    type FindFunction = unsafe extern "C" fn(*const c_char) -> Option<ListPlatforms>;
+    type ListPlatforms = unsafe extern "C" fn(u32, *mut cl_platform_id, *mut u32) -> i32;
+    const NOT_A_DRIVER: &str = "it is not an OpenCL driver";
+
+    let library = crate::os::load_for_good(library).map_err(|error| error.to_string())?;
+    let mut count = 0;
+    // SAFETY: the `cl_khr_icd` extension gives both functions these signatures. With room for no
+    // platform, the second writes only the count.
+    let status = unsafe {
+        let find = library.get::<FindFunction>(DRIVER_ENTRY_POINT).map_err(|_| NOT_A_DRIVER)?;
+        let list = find(c"clIcdGetPlatformIDsKHR".as_ptr()).ok_or(NOT_A_DRIVER)?;
+        list(0, std::ptr::null_mut(), &raw mut count)
+    };
+    Ok(if status == CL_SUCCESS { count } else { 0 })
 }
 
 #[derive(Default)]
@@ -82,8 +102,7 @@ impl LoadedDrivers {
         let info = describe::platform(platform)?;
         let listed = self.listing.platforms.push_mut(ListedPlatform { info, devices: Vec::new() });
         for id in device_ids(platform)? {
-            let slot = Slot(self.ids.len());
-            listed.devices.push(ListedDevice { slot, info: describe::device(id)? });
+            listed.devices.push(describe::device(id, Slot(self.ids.len()))?);
             self.ids.push(DeviceId(id));
         }
         Ok(())

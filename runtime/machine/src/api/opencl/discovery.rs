@@ -7,15 +7,15 @@ use std::path::PathBuf;
 use super::libraries::LibraryFolders;
 use super::loader::{self, Loader};
 use super::registry::{self, Registration};
-use super::{device, explain, starpu};
+use super::{bad_loader, device, explain, families, starpu};
 use crate::api::{
-    Api, DeviceGone, DeviceInfo, Discovery, Driver, DriverProblem, Exclusion, ListedPlatform,
-    Listing, PlatformInfo, Slot, Survey, Unregistered, WorkerLimits,
+    Api, Cause, DeviceGone, DeviceInfo, Discovery, Driver, DriverProblem, Exclusion,
+    ListedPlatform, Listing, PlatformInfo, Reach, Slot, Survey, Unregistered, WorkerLimits, nvidia,
 };
-use crate::finding::Finding;
+use crate::finding::{Check, Finding};
 use crate::helper::Variables;
 use crate::settings::Settings;
-use crate::topology::pci::Vendor;
+use crate::topology::pci::{Gpu, Vendor};
 
 /// The OpenCL drivers of this machine.
 pub(in crate::api) struct Drivers;
@@ -33,6 +33,7 @@ impl Discovery for Drivers {
         let mut drivers = Vec::new();
         for (index, Registration { source, library, flaw }) in registrations.iter().enumerate() {
             let mut driver = Driver::new(Api::OpenCl, library.clone(), source.clone());
+            driver.reach = families::reach(&driver);
             if let Some(flaw) = flaw {
                 driver.set_problem(explain::flawed_file(&driver, flaw));
             } else if let Some(first) = files[..index].iter().position(|file| *file == files[index])
@@ -91,16 +92,35 @@ impl Discovery for Drivers {
         starpu::memory_limit_mib(ordinal, settings)
     }
 
-    fn common_problem(&self) -> Option<DriverProblem> {
-        explain::missing_loader()
+    fn known_problem(
+        &self,
+        driver: &Driver,
+        listing: &Listing,
+        settings: &Settings,
+    ) -> Option<DriverProblem> {
+        bad_loader::problem(driver, listing, settings).or_else(|| {
+            let library = || LibraryFolders::new(settings).find(&driver.path);
+            families::known_trouble(driver, library, settings)
+        })
     }
 
     fn driver_package(&self, vendor: Vendor) -> Option<&'static str> {
         Some(explain::driver_package(vendor))
     }
 
-    fn explain_registration(&self, survey: &Survey, settings: &Settings) -> Vec<Finding> {
+    fn explain_registration(&self, survey: &Survey, settings: &Settings) -> Vec<Cause> {
         explain::registration(survey, settings)
+    }
+
+    fn explain_omission(&self, gpu: &Gpu, survey: &Survey, settings: &Settings) -> Option<Finding> {
+        let has_driver =
+            survey.drivers.iter().any(|driver| driver.reach == Reach::Vendor(gpu.vendor));
+        match nvidia::withheld_libraries(settings)
+            .filter(|_| gpu.vendor == Vendor::Nvidia && !has_driver)
+        {
+            Some((cause, fix)) => Some(Finding::error(Check::Registration, cause, fix)),
+            None => families::rusticl_omits(gpu, &survey.drivers, settings),
+        }
     }
 }
 

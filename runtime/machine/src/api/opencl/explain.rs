@@ -2,26 +2,17 @@
 
 use std::path::Path;
 
+use super::bad_loader;
 use super::loader::Loader;
 use super::registry::{
-    self, FILENAMES_VARIABLE, Flaw, ICD_FLAG, Registration, VENDOR_PATH_VARIABLE, VENDORS_VARIABLE,
+    self, FILENAMES_VARIABLE, Flaw, ICD_FLAG, Registration, UnusableValue, VENDOR_PATH_VARIABLE,
+    VENDORS_VARIABLE,
 };
-use crate::api::{Driver, DriverProblem, DriverStatus, Survey, Unregistered};
-use crate::finding::{Check, Finding, Fix};
+use crate::api::{Cause, Driver, DriverProblem, DriverStatus, Reach, Survey, Unregistered};
+use crate::finding::{Check, Finding, Fix, Severity};
 use crate::settings::Settings;
 use crate::shell;
 use crate::topology::pci::Vendor;
-
-pub(super) fn missing_loader() -> Option<DriverProblem> {
-    if Loader::find().is_some() {
-        return None;
-    }
-    Some(DriverProblem::new(
-        DriverStatus::NoLoader,
-        "cannot be used: there is no OpenCL loader (libOpenCL.so.1)",
-        "Install one: ocl-icd-libopencl1 on Debian and Ubuntu, ocl-icd elsewhere.",
-    ))
-}
 
 pub(super) fn driver_package(vendor: Vendor) -> &'static str {
     match vendor {
@@ -73,52 +64,118 @@ pub(super) fn duplicate(
 }
 
 /// What is wrong with the registrations as a whole.
-pub(super) fn registration(survey: &Survey, settings: &Settings) -> Vec<Finding> {
+pub(super) fn registration(survey: &Survey, settings: &Settings) -> Vec<Cause> {
     let vendors = registry::vendors_path(settings);
-    if !survey.has_drivers {
-        if let Some(finding) = redirected_to_nothing(&vendors, settings) {
-            return vec![finding];
-        }
-        if survey.unregistered.is_empty() {
-            return vec![Finding::warning(
-                Check::Registration,
-                format!("No OpenCL driver is registered in {}", vendors.display()),
-                "Install your GPU's OpenCL driver, or PoCL (pocl-opencl-icd) for the CPU.",
-            )];
-        }
+    let has_drivers = !survey.drivers.is_empty();
+    if let Some(finding) = unusable_variable(survey, settings) {
+        return vec![Cause::new(finding, Reach::EveryGpu)];
+    }
+    if !has_drivers && let Some(finding) = redirected_to_nothing(&vendors, settings) {
+        return vec![Cause::new(finding, Reach::EveryGpu)];
+    }
+    let mut causes = Vec::from_iter(ignored_vendor_path(settings));
+    causes.extend(ignored_filenames(settings));
+    if !has_drivers && survey.unregistered.is_empty() {
+        let finding = Finding::warning(
+            Check::Registration,
+            format!("No OpenCL driver is registered in {}", vendors.display()),
+            "Install your GPU's OpenCL driver, or PoCL (pocl-opencl-icd) for the CPU.",
+        );
+        causes.push(Cause::new(finding, Reach::NoGpu).unless_explained());
+    }
+    if !has_drivers && Loader::find().is_none() {
+        let finding = bad_loader::missing().into_finding(Check::Loader);
+        causes.push(Cause::new(Finding { severity: Severity::Warning, ..finding }, Reach::NoGpu));
     }
     let folder = if vendors.is_dir() {
-        vendors.display().to_string()
+        vendors.components().as_path().display().to_string()
     } else {
         Loader::default_vendors_folder().into()
     };
     let explain = |library: &&Unregistered| unregistered(library, &folder, survey, settings);
-    survey.unregistered.iter().filter_map(explain).collect()
+    causes.extend(survey.unregistered.iter().map(explain));
+    causes
+}
+
+/// The finding for a value of `OCL_ICD_VENDORS` that only another loader would understand. It is
+/// only a warning if the drivers that other means name have devices.
+fn unusable_variable(survey: &Survey, settings: &Settings) -> Option<Finding> {
+    let value = settings.environment.raw(VENDORS_VARIABLE)?;
+    let (rule, fix) = match UnusableValue::find(settings)? {
+        UnusableValue::Empty => (
+            "takes an empty value for a folder's name",
+            Fix::with_command("Unset it:", format!("unset {VENDORS_VARIABLE}")),
+        ),
+        UnusableValue::NotAFolder => (
+            "takes only a folder there",
+            Fix::from(format!(
+                "Name a folder of .icd files, with a final slash, or list libraries in \
+                 {FILENAMES_VARIABLE}."
+            )),
+        ),
+        UnusableValue::NoFinalSlash => (
+            "puts no slash between that folder and its files",
+            Fix::with_command(
+                "End the value with a slash:",
+                format!("export {VENDORS_VARIABLE}={}", shell::quote(Path::new(value).join(""))),
+            ),
+        ),
+    };
+    let summary = format!(
+        "Programs find no driver through {VENDORS_VARIABLE}={}: the loader {} {rule}",
+        value.display(),
+        Loader::find()?.path
+    );
+    let severity = if survey.has_devices { Severity::Warning } else { Severity::Error };
+    Some(Finding { severity, ..Finding::error(Check::Loader, summary, fix) })
+}
+
+fn ignored_filenames(settings: &Settings) -> Option<Cause> {
+    let loader = Loader::find().filter(|_| Loader::ignores_filenames(settings))?;
+    let finding = Finding::warning(
+        Check::Loader,
+        format!("The loader {} ignores {FILENAMES_VARIABLE}", loader.path),
+        "Name each of its libraries in an .icd file of the vendors folder, or give it to --icd.",
+    );
+    Some(Cause::new(finding, Reach::Unknown).only_for_a_gpu())
+}
+
+fn ignored_vendor_path(settings: &Settings) -> Option<Cause> {
+    let folder = Path::new(settings.environment.get(VENDOR_PATH_VARIABLE)?);
+    if !Loader::is_from_khronos() || settings.environment.raw(VENDORS_VARIABLE).is_some() {
+        return None;
+    }
+    let finding = Finding::warning(
+        Check::Loader,
+        format!("The loader {} ignores {VENDOR_PATH_VARIABLE}", Loader::find()?.path),
+        Fix::with_command(
+            "Name the folder in the variable that it reads:",
+            format!("export {VENDORS_VARIABLE}={}", shell::quote(folder.join(""))),
+        ),
+    );
+    Some(Cause::new(finding, Reach::Unknown))
 }
 
 /// The finding for a variable that sends the loader to a path that does not exist.
 fn redirected_to_nothing(vendors: &Path, settings: &Settings) -> Option<Finding> {
-    if vendors.exists() {
-        return None;
-    }
-    let assignments = settings.environment.assignments(&[VENDORS_VARIABLE, VENDOR_PATH_VARIABLE]);
-    let has_value = |assignment: &&String| !assignment.ends_with('=');
-    let assignment = assignments.iter().find(has_value)?;
-    Some(Finding::error(
-        Check::Loader,
-        format!("{assignment} names a path that does not exist, so no driver is loaded"),
-        "Correct or unset the variable.",
-    ))
+    let names_it = |name: &&str| settings.environment.get(name) == Some(vendors.as_os_str());
+    let variable = [VENDORS_VARIABLE, VENDOR_PATH_VARIABLE].into_iter().find(names_it)?;
+    let summary = format!(
+        "{variable}={} names a path that does not exist, so no driver is loaded",
+        vendors.display()
+    );
+    (!vendors.exists())
+        .then(|| Finding::error(Check::Loader, summary, "Correct or unset the variable."))
 }
 
-/// The finding for a library that no `.icd` file in `folder` names. It is an error only if a GPU
-/// has no device for want of it.
+/// The cause for a library that no `.icd` file in `folder` names. It becomes an error if a GPU has
+/// no device for want of it.
 fn unregistered(
     library: &Unregistered,
     folder: &str,
     survey: &Survey,
     settings: &Settings,
-) -> Option<Finding> {
+) -> Cause {
     let mut summary = format!(
         "{} is installed but unregistered: no .icd file in {folder} names it",
         library.path
@@ -126,18 +183,12 @@ fn unregistered(
     if Loader::ignores_filenames(settings) {
         summary += ", and this loader ignores OCL_ICD_FILENAMES";
     }
-    let fix = registering_fix(library, folder);
-    let is_needed = survey.missing_gpus.iter().any(|gpu| Some(gpu.vendor) == library.vendor);
+    let finding = Finding::warning(Check::Registration, summary, registering_fix(library, folder));
+    let cause = Cause::new(finding, library.vendor.map_or(Reach::NoGpu, Reach::Vendor));
     // People set this variable precisely in order to leave drivers out.
     let is_left_out_on_purpose =
         settings.environment.get(VENDORS_VARIABLE).is_some() && survey.has_devices;
-    if is_needed {
-        Some(Finding::error(Check::Registration, summary, fix))
-    } else if is_left_out_on_purpose {
-        None
-    } else {
-        Some(Finding::warning(Check::Registration, summary, fix))
-    }
+    if is_left_out_on_purpose { cause.only_for_a_gpu() } else { cause }
 }
 
 fn registering_fix(library: &Unregistered, folder: &str) -> Fix {

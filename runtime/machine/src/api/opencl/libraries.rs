@@ -2,31 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use super::families::{FAMILIES, Family};
 use crate::api::{Api, Driver, Unregistered};
 use crate::files;
 use crate::settings::Settings;
 use crate::topology::Sysroot;
-use crate::topology::pci::Vendor;
-
-/// A driver that is worth pointing out when it is installed but not registered.
-struct KnownDriver {
-    library: &'static str,
-    icd_name: &'static str,
-    /// The vendor whose GPUs need it. A driver for CPUs has none.
-    vendor: Option<Vendor>,
-}
-
-const KNOWN_DRIVERS: [KnownDriver; 5] = [
-    KnownDriver {
-        library: "libnvidia-opencl.so.1",
-        icd_name: "nvidia",
-        vendor: Some(Vendor::Nvidia),
-    },
-    KnownDriver { library: "libamdocl64.so", icd_name: "amdocl64", vendor: Some(Vendor::Amd) },
-    KnownDriver { library: "libigdrcl.so", icd_name: "intel", vendor: Some(Vendor::Intel) },
-    KnownDriver { library: "libintelocl.so", icd_name: "intel64", vendor: None },
-    KnownDriver { library: "libpocl.so.2", icd_name: "pocl", vendor: None },
-];
 
 /// The folders where the dynamic linker looks for libraries, or a vendor's installer puts them.
 pub struct LibraryFolders(Vec<PathBuf>);
@@ -59,12 +39,10 @@ impl LibraryFolders {
     /// The known drivers that are installed here, and are not among the `registered` ones.
     pub(super) fn unregistered(&self, registered: &[Driver]) -> Vec<Unregistered> {
         let mut unregistered = Vec::new();
-        for &KnownDriver { library, icd_name, vendor } in &KNOWN_DRIVERS {
-            let library = Path::new(library);
-            // A registration may name the library with another version after `.so`.
-            let is_registered =
-                registered.iter().any(|driver| driver.path.file_prefix() == library.file_prefix());
-            if !is_registered && let Some(path) = self.find(library) {
+        for family in FAMILIES.iter().filter(|family| family.is_looked_for) {
+            let is_registered = registered.iter().any(|driver| family.has_library(&driver.path));
+            if !is_registered && let Some(path) = self.find(family.library.as_ref()) {
+                let &Family { icd_name, vendor, .. } = family;
                 let path = path.display().to_string();
                 unregistered.push(Unregistered { api: Api::OpenCl, path, icd_name, vendor });
             }

@@ -2,13 +2,15 @@
 //!
 //! `discovery` and `transfers` implement the seam's two traits. Discovery draws on `loader`,
 //! `registry` and `libraries` for the drivers, on `device` and `describe` for the devices, on
-//! `starpu` for what StarPU makes of them, and on `explain` for what is missing.
+//! `starpu` for what StarPU makes of them, and on `explain`, `bad_loader` and `families` for what
+//! is missing.
 //!
 //! The objects (`context`, `buffer`, `image`, `sampler`, `queue`, `event`, `program`, `kernel`)
 //! wrap those of the opencl3 crate. Broken drivers are this project's business, so nothing here
 //! panics on what a driver answers: `handle` releases objects quietly, `query` bounds the size of
 //! a reply, and `error` names the call that failed.
 
+mod bad_loader;
 mod buffer;
 mod context;
 mod describe;
@@ -17,12 +19,13 @@ mod discovery;
 mod error;
 mod event;
 mod explain;
+mod families;
 mod handle;
 mod image;
 mod image_format;
 mod kernel;
 mod libraries;
-mod loader;
+pub mod loader;
 mod program;
 mod query;
 mod queue;

@@ -190,14 +190,16 @@ impl Queue {
         upload.and(download).and(download_finished).and(upload_finished)
     }
 
-    /// Starts an upload and never waits for it, so that the caller can see whether the driver
-    /// completes a copy that is only polled.
+    /// Starts an upload and flushes the queue, but never waits, so that the caller can see whether
+    /// the driver completes a copy that is only polled.
     pub fn start_write(&self, buffer: &Buffer, host: &'static [u8]) -> Result<Event> {
         let mut buffer = buffer.as_destination();
         // SAFETY: `host` is static, so it is still there, unchanged, whenever the driver reads it.
-        Event::new(WRITE_BUFFER, unsafe {
+        let event = Event::new(WRITE_BUFFER, unsafe {
             self.0.enqueue_write_buffer(&mut buffer, CL_NON_BLOCKING, 0, host, &[])
-        })
+        })?;
+        self.0.flush().map_err(during("clFlush"))?;
+        Ok(event)
     }
 
     /// Copies within the device, and waits.

@@ -60,9 +60,12 @@ impl Registration {
 
 /// The folder, `.icd` file or library that the loader starts from.
 pub(super) fn vendors_path(settings: &Settings) -> PathBuf {
+    let default = Sysroot::new(settings).join(Loader::default_vendors_folder());
+    if Loader::is_from_khronos() {
+        return settings.environment.raw(VENDORS_VARIABLE).map_or(default, PathBuf::from);
+    }
     let variable = |name| settings.environment.get(name).map(PathBuf::from);
-    let folder = variable(VENDOR_PATH_VARIABLE)
-        .unwrap_or_else(|| Sysroot::new(settings).join(Loader::default_vendors_folder()));
+    let folder = variable(VENDOR_PATH_VARIABLE).unwrap_or(default);
     match variable(VENDORS_VARIABLE) {
         Some(file) if files::has_extension(&file, "icd") && folder.join(&file).is_file() => {
             folder.join(file)
@@ -72,10 +75,38 @@ pub(super) fn vendors_path(settings: &Settings) -> PathBuf {
     }
 }
 
+/// A value of [`VENDORS_VARIABLE`] that ocl-icd would follow, and that this loader finds no driver
+/// through.
+pub(super) enum UnusableValue {
+    Empty,
+    NotAFolder,
+    NoFinalSlash,
+}
+
+impl UnusableValue {
+    pub fn find(settings: &Settings) -> Option<Self> {
+        let value = settings.environment.raw(VENDORS_VARIABLE)?;
+        let path = Path::new(value);
+        if !Loader::is_from_khronos() {
+            None
+        } else if value.is_empty() {
+            Some(Self::Empty)
+        } else if !path.is_dir() {
+            (is_icd_file(path) || is_library(path)).then_some(Self::NotAFolder)
+        } else if Loader::needs_final_slash() && !value.as_bytes().ends_with(b"/") {
+            Some(Self::NoFinalSlash)
+        } else {
+            None
+        }
+    }
+}
+
 /// Every registration, in the order in which the loaders read them, and then those of `--icd`.
 pub(super) fn registrations(settings: &Settings) -> Vec<Registration> {
     let mut all = from_filenames_variable(settings);
-    all.extend(from_vendors_path(vendors_path(settings)));
+    if UnusableValue::find(settings).is_none() {
+        all.extend(from_vendors_path(vendors_path(settings)));
+    }
     all.extend(settings.extra_drivers.iter().map(|path| from_flag(path)));
     all
 }
@@ -98,7 +129,7 @@ fn from_vendors_path(path: PathBuf) -> Vec<Registration> {
         files.map(|file| Registration::from_icd_file(&file)).collect()
     } else if is_icd_file(&path) {
         vec![Registration::from_icd_file(&path)]
-    } else if path.to_string_lossy().contains(".so") {
+    } else if is_library(&path) {
         vec![Registration::direct(VENDORS_VARIABLE, path)]
     } else {
         Vec::new()
@@ -111,6 +142,10 @@ fn from_flag(path: &Path) -> Registration {
     }
     // The dynamic linker does not look in the working directory, so it is given the whole path.
     Registration::direct(ICD_FLAG, path.canonicalize().unwrap_or_else(|_| path.into()))
+}
+
+fn is_library(path: &Path) -> bool {
+    path.to_string_lossy().contains(".so")
 }
 
 fn is_icd_file(path: &Path) -> bool {
@@ -136,17 +171,33 @@ pub fn parse_icd(bytes: &[u8], first_line_only: bool) -> (PathBuf, Option<Flaw>)
     }
 }
 
-/// The variables that make a helper load this library, or this folder's drivers, and no other.
+/// The variables that make a helper load this library and no other.
 pub fn variables_to_load_only(library: &Path) -> Variables {
     let library = library.as_os_str();
-    vec![
-        // Each of the two loaders takes a library from one of these, and ignores it in the other.
-        (VENDORS_VARIABLE, Some(library.into())),
-        (FILENAMES_VARIABLE, Some(library.into())),
-        // PoCL reads hwloc's variables, and aborts on some of the topologies that they describe.
-        ("HWLOC_XMLFILE", None),
-        ("HWLOC_SYNTHETIC", None),
-    ]
+    let mut variables = variables_of_any_program();
+    // Each kind of loader takes a library from one of these, and ignores it in the other.
+    variables
+        .extend([VENDORS_VARIABLE, FILENAMES_VARIABLE].map(|name| (name, Some(library.into()))));
+    variables
+}
+
+/// The variables of a helper that leaves the choice of drivers to the loader.
+pub fn variables_of_any_program() -> Variables {
+    // PoCL reads hwloc's variables, and aborts on some of the topologies that they describe.
+    vec![("HWLOC_XMLFILE", None), ("HWLOC_SYNTHETIC", None)]
+}
+
+/// The variables that make a helper load the drivers that this folder registers, and no other.
+pub fn variables_to_load_folder(folder: &Path) -> Variables {
+    // Joining nothing adds the final slash that some loaders need.
+    let mut variables = variables_to_load_only(&folder.join(""));
+    variables.push((FILENAMES_VARIABLE, None));
+    variables
+}
+
+/// The variables that make a helper's loader find no driver.
+pub(super) fn variables_to_load_nothing() -> Variables {
+    variables_to_load_folder(Path::new("/proc/self/no-drivers"))
 }
 
 #[cfg(test)]

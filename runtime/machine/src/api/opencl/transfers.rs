@@ -2,9 +2,15 @@
 
 use std::sync::OnceLock;
 
+use opencl3::error_codes::{
+    CL_DEVICE_NOT_AVAILABLE, CL_INVALID_DEVICE, CL_MEM_OBJECT_ALLOCATION_FAILURE,
+    CL_OUT_OF_HOST_MEMORY, CL_OUT_OF_RESOURCES,
+};
+
 use super::device::device;
 use super::{BuildError, ClError, Context, Kernel, Queue, WorkSize};
 use crate::api::{DeviceBuffer, DeviceError, Slot, Transfers};
+use crate::topology::pci::Vendor;
 
 struct OpenDevice {
     queue: Queue,
@@ -18,8 +24,19 @@ struct OpenDevice {
 
 /// Opens the device in `slot` for copies.
 pub(in crate::api) fn open(slot: Slot) -> Result<Box<dyn Transfers>, DeviceError> {
-    let (id, _) = device(slot)?;
-    let context = Context::open(id)?;
+    let (id, info) = device(slot)?;
+    let context = Context::open(id).map_err(|error| {
+        // NVIDIA's driver calls a GPU invalid while another process has it in exclusive mode.
+        let is_nvidias = Vendor::from_id(info.vendor_id) == Vendor::Nvidia;
+        if error.code == CL_DEVICE_NOT_AVAILABLE || (error.code == CL_INVALID_DEVICE && is_nvidias)
+        {
+            DeviceError::Taken(Box::new(error))
+        } else if matches!(error.code, CL_OUT_OF_RESOURCES | CL_OUT_OF_HOST_MEMORY) {
+            DeviceError::NoResources(Box::new(error))
+        } else {
+            error.into()
+        }
+    })?;
     Ok(Box::new(OpenDevice {
         queue: context.queue()?,
         second_queue: OnceLock::new(),
@@ -99,6 +116,9 @@ impl Transfers for OpenDevice {
 
 impl From<ClError> for DeviceError {
     fn from(error: ClError) -> Self {
-        Self::driver(error)
+        match error.code {
+            CL_MEM_OBJECT_ALLOCATION_FAILURE => Self::NoMemory(Box::new(error)),
+            _ => Self::driver(error),
+        }
     }
 }

@@ -54,6 +54,7 @@ impl Demand {
         if request.devices.is_empty()
             && let Some(record) = load_record()
             && !record.partial
+            && !record.is_unmeasured()
             && (Some(record.run) != run_before_waiting || is_from_another_rank(&record, settings))
         {
             notes.push(

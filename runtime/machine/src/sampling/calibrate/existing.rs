@@ -8,7 +8,7 @@ use crate::bus::{Effort, Link};
 use crate::inventory::Machine;
 use crate::sampling::record::{Record, RecordError};
 use crate::sampling::starpu_files::{
-    Counts, Layout, SetStatus, StarpuSet, check_set, derive_set, load_counts,
+    Counts, Drift, Layout, SetStatus, StarpuSet, check_set, derive_set, load_counts,
 };
 use crate::sampling::store::{Location, extension};
 use crate::settings::Settings;
@@ -86,7 +86,7 @@ impl ExistingFiles {
     ) -> Self {
         let counts = load_counts(location).ok();
         let layout = Layout::choose(&machine.topology, settings, request.version, counts.as_ref());
-        let set_protection = if machine.drivers.iter().any(|driver| driver.status.is_broken()) {
+        let set_protection = if machine.has_broken_driver() {
             Some(SetProtection::BrokenDriver)
         } else {
             SetProtection::for_counts(counts.as_ref(), request)
@@ -113,6 +113,8 @@ impl ExistingFiles {
     fn read_record(&mut self, location: &Location, machine: &Machine) {
         let path = location.record_file();
         match Record::load(&path) {
+            // It only tells of a failure, and will be written again by any attempt.
+            Ok(Some(record)) if record.is_unmeasured() => {}
             Ok(Some(record)) if !record.is_for(&machine.topology.hardware) => {
                 self.problems.push("The stored calibration is for other hardware.".into());
                 self.policy.backups.push(Backup { extension: extension::RECORD, suffix: "old" });
@@ -176,6 +178,11 @@ impl ExistingFiles {
             },
             None => DatedLinks::default(),
         }
+    }
+
+    /// How the valid set differs from a record that has all its figures.
+    pub fn drift(&self, machine: &Machine) -> Option<Drift> {
+        Drift::find(self.set.as_ref()?, &self.record.as_ref()?.links_on(machine), machine)
     }
 
     /// Makes a record that has just been brought up to date the only source of figures.

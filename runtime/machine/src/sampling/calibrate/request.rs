@@ -23,4 +23,6 @@ pub struct Request {
     pub version: Option<StarpuVersion>,
     /// Whether to replace a set that holds figures which cannot be measured here.
     pub overwrite: bool,
+    /// The values of `--forget`, which name cards that have been taken out on purpose.
+    pub forget: Vec<String>,
 }

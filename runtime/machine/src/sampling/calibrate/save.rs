@@ -19,6 +19,19 @@ pub(super) struct Save<'a> {
     pub policy: &'a SavePolicy,
 }
 
+/// Writes a record, and leaves StarPU's files as they are.
+pub(super) fn save_record_only(
+    record: &Record,
+    location: &Location,
+    lock: &HostLock,
+) -> io::Result<()> {
+    replace_files(
+        location,
+        &[NewFile { extension: extension::RECORD, text: record.to_toml() }],
+        lock,
+    )
+}
+
 impl Save<'_> {
     /// Writes the files and releases the lock. Whatever is not written is explained in `notes`.
     pub fn run(&self, lock: io::Result<HostLock>, notes: &mut Vec<String>) -> StoreOutcome {

@@ -6,12 +6,13 @@ use super::demand::{Demand, Scope};
 use super::existing::{ExistingFiles, SavePolicy};
 use super::report::{Calibration, StoreOutcome};
 use super::request::{Mode, Request};
-use super::save::Save;
+use super::save::{Save, save_record_only};
 use super::work;
+use crate::api::DriverStatus;
 use crate::bus::{self, Failure, Work};
-use crate::inventory::{CardId, Helpers, Machine};
+use crate::inventory::{CardId, Helpers, Machine, Node};
 use crate::progress::Progress;
-use crate::sampling::record::{Attempt, Record, Visibility};
+use crate::sampling::record::{Attempt, DeviceIdentity, Record, Visibility};
 use crate::sampling::starpu_files::Processors;
 use crate::sampling::store::{HostLock, Location, extension};
 use crate::settings::{SettingError, Settings};
@@ -35,6 +36,8 @@ pub fn calibrate(
 
     let mut run = Run { settings, request, machine: &machine, selected, progress, report };
     let mut files = run.read_files();
+    // A name that matches nothing is refused before any time is spent on measuring.
+    files.record.clone().unwrap_or_default().forget(&request.forget, &machine)?;
     if run.must_update(&files, demand.scope) {
         let lock = demand.lock.unwrap_or_else(|| run.lock_and_reread(&mut files));
         run.update(&mut files, demand.scope, lock, helpers);
@@ -88,6 +91,7 @@ impl Run<'_> {
     fn must_update(&self, files: &ExistingFiles, scope: Scope) -> bool {
         match scope {
             Scope::Afresh => true,
+            Scope::Missing { .. } if !self.request.forget.is_empty() => true,
             Scope::Missing { least_effort } => {
                 self.request.mode != Mode::ReadOnly
                     && !files.are_up_to_date(self.machine, least_effort)
@@ -121,19 +125,24 @@ impl Run<'_> {
         let mut record = files.record.take().unwrap_or_else(|| {
             Record::empty(&self.report.location.host, &self.machine.topology.hardware)
         });
-        self.measure_if_needed(&mut record, scope, helpers);
+        record.remove_moved(self.machine);
+        let tried = self.measure_if_needed(&mut record, scope, helpers);
 
         let driver_failures = broken_drivers(self.machine);
-        self.note_missing_devices(&mut record, &driver_failures);
-        if self.report.failures.is_empty() {
+        let has_figures_to_store = self.report.failures.is_empty();
+        self.report.failures.extend(driver_failures);
+        if has_figures_to_store {
+            self.forget_cards(&mut record);
+        }
+        self.note_missing_devices(&mut record);
+        if has_figures_to_store {
             if self.report.measured {
-                record.last_attempt = Some(Attempt::ended(record.measured_at, &driver_failures));
+                self.note_attempt(&mut record, &tried);
             }
             self.save(&record, &files.policy, lock);
         } else {
-            self.note("Because of the failure, the stored files were left as they were.".into());
+            self.save_failure(&tried, lock);
         }
-        self.report.failures.extend(driver_failures);
         files.supersede_with(record);
     }
 
@@ -144,13 +153,20 @@ impl Run<'_> {
         self.report.stored = StoreOutcome::Failed;
     }
 
-    /// The helpers end with this step, so that no driver is still loaded while files are written.
-    fn measure_if_needed(&mut self, record: &mut Record, scope: Scope, mut helpers: Helpers) {
+    /// Returns the devices that it tried. The helpers end with this step, so that no driver is
+    /// still loaded while files are written.
+    fn measure_if_needed(
+        &mut self,
+        record: &mut Record,
+        scope: Scope,
+        mut helpers: Helpers,
+    ) -> Vec<Node> {
         let work = work::plan(record, self.machine, scope, &self.selected, self.request.effort);
         if scope == Scope::Afresh || record.is_unmeasured() || !work::is_empty(&work) {
             self.measure(record, &work, &mut helpers);
             self.stamp(record, &work);
         }
+        work.devices
     }
 
     fn measure(&mut self, record: &mut Record, work: &Work, helpers: &mut Helpers) {
@@ -188,14 +204,53 @@ impl Run<'_> {
         record.hardware = self.machine.topology.hardware.clone();
     }
 
-    fn note_missing_devices(&mut self, record: &mut Record, driver_failures: &[Failure]) {
-        let may_be_hidden =
-            self.settings.environment.may_hide_devices() || !driver_failures.is_empty();
-        let visibility =
-            if may_be_hidden { Visibility::PerhapsNotAll } else { Visibility::AllDevices };
-        for name in record.reconcile(self.machine, visibility) {
+    /// Says in the record how this attempt ended. A card that failed before stays failed until it
+    /// is among those `tried`, or has left the record.
+    fn note_attempt(&self, record: &mut Record, tried: &[Node]) {
+        let machine = self.machine;
+        let tried = tried.iter().filter_map(|&node| machine.device_node(node));
+        let tried: Vec<_> = tried.map(|device| DeviceIdentity::of(device.view, machine)).collect();
+        let earlier = record.last_attempt.take();
+        let is_still_untried = |card: &DeviceIdentity| {
+            let is_withheld =
+                card.pci_address.as_ref().is_some_and(|address| machine.withholds(address));
+            let is_known = record.devices.iter().any(|device| device.identity().is_same_card(card));
+            (is_known || is_withheld) && !tried.iter().any(|other| other.is_same_card(card))
+        };
+        let attempt = Attempt::ended(bus::seconds_since_1970(), &self.report.failures, machine)
+            .carrying_over(earlier, is_still_untried);
+        record.last_attempt = Some(attempt);
+    }
+
+    /// Stores that the attempt failed, beside whatever figures the record had before it. A record
+    /// that cannot be read is left for an attempt that succeeds to deal with.
+    fn save_failure(&mut self, tried: &[Node], lock: io::Result<HostLock>) {
+        let location = &self.report.location;
+        let mut note =
+            "Because of the failure, the stored figures were left as they were.".to_owned();
+        if let Ok(stored) = Record::load(&location.record_file()) {
+            let empty = || Record::empty(&location.host, &self.machine.topology.hardware);
+            let mut record = stored.unwrap_or_else(empty);
+            self.note_attempt(&mut record, tried);
+            note += &match lock.and_then(|lock| save_record_only(&record, location, &lock)) {
+                Ok(()) => " The record notes the failure.".into(),
+                Err(error) => format!(" The failure could not be noted in the record: {error}."),
+            };
+        }
+        self.note(note);
+    }
+
+    /// Another process may have forgotten the same cards while this one waited for the lock.
+    fn forget_cards(&mut self, record: &mut Record) {
+        for label in record.forget(&self.request.forget, self.machine).unwrap_or_default() {
+            self.note(format!("{label} was removed from the record."));
+        }
+    }
+
+    fn note_missing_devices(&mut self, record: &mut Record) {
+        for label in record.reconcile(self.machine, Visibility::of(self.machine, self.settings)) {
             self.note(format!(
-                "{name} was calibrated here and is now missing. \
+                "{label} was calibrated here and is now missing. \
                  Its figures are kept; `starpu doctor` looks for the cause."
             ));
         }
@@ -219,6 +274,11 @@ impl Run<'_> {
         {
             self.note(protected.to_string());
         }
+        if let Some(drift) = files.drift(self.machine) {
+            self.note(format!(
+                "{drift}. The record's figures are shown; `starpu calibrate-bus` writes both anew."
+            ));
+        }
         let dated = files.links(self.machine);
         self.report.links = dated.links;
         self.report.measured_at = dated.measured_at;
@@ -233,11 +293,20 @@ impl Run<'_> {
 
 /// A failure for each driver that is too broken to list its devices.
 fn broken_drivers(machine: &Machine) -> Vec<Failure> {
-    let mut failures = Vec::new();
+    let mut failures: Vec<Failure> = Vec::new();
     for driver in machine.drivers.iter().filter(|driver| driver.status.is_broken()) {
         let problem = driver.problem.as_deref().unwrap_or_default();
+        let printed = driver.quoted_output();
         let fix = driver.fix.as_ref().map(ToString::to_string).unwrap_or_default();
-        failures.push(Failure { what: driver.subject(), problem: format!("{problem}. {fix}") });
+        let is_the_loaders = driver.status == DriverStatus::BadLoader;
+        let what = if is_the_loaders { "Every driver".into() } else { driver.subject() };
+        if failures.iter().all(|earlier| earlier.what != what) {
+            failures.push(Failure {
+                what,
+                problem: format!("{problem}{printed}. {fix}"),
+                node: None,
+            });
+        }
     }
     failures
 }

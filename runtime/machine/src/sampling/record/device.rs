@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::api::{Api, Backend, DeviceKind, PeerPath};
+use crate::api::{Api, Backend, DeviceKind, PeerPath, model_name, stable_name};
 use crate::bus::{Curve, Figures};
 use crate::inventory::{Machine, View};
 use crate::topology::pci::PciAddress;
@@ -16,6 +16,7 @@ pub struct DeviceRecord {
     pub uuid: Option<String>,
     pub pci_address: Option<PciAddress>,
     pub(super) twin: usize,
+    pub product: Option<String>,
     pub kind: DeviceKind,
     pub memory_bytes: u64,
     pub shares_host_memory: bool,
@@ -48,6 +49,7 @@ pub struct DevicePair {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct DeviceIdentity {
     pub api: ApiName,
+    /// The device's name, without any versions that its driver puts there.
     pub name: String,
     /// A new driver may copy at other speeds, so it makes a new identity.
     pub driver_version: String,
@@ -77,18 +79,27 @@ impl DeviceIdentity {
         let info = &view.info;
         let is_earlier_twin = |other: &&View| {
             other.card < view.card
-                && other.info.name == info.name
+                && stable_name(&other.info.name) == stable_name(&info.name)
                 && other.info.uuid == info.uuid
                 && other.info.pci_address == info.pci_address
         };
         Self {
             api: ApiName::Known(view.api),
-            name: info.name.clone(),
+            name: stable_name(&info.name),
             driver_version: info.driver_version.clone(),
             uuid: info.uuid.clone(),
             pci_address: info.pci_address.clone(),
             twin: machine.views_through(view.api).filter(is_earlier_twin).count(),
         }
+    }
+
+    /// Whether both are views of one card through one API, whatever its driver's version.
+    pub fn is_same_card(&self, other: &Self) -> bool {
+        let is_same = match (&self.uuid, &other.uuid) {
+            (Some(first), Some(second)) => first == second,
+            _ => self.name == other.name && self.pci_address == other.pci_address,
+        };
+        self.api == other.api && is_same && self.twin == other.twin
     }
 }
 
@@ -98,11 +109,12 @@ impl DeviceRecord {
         let identity = DeviceIdentity::of(view, machine);
         Self {
             api: view.api,
-            name: identity.name,
+            name: view.info.name.clone(),
             driver_version: identity.driver_version,
             uuid: identity.uuid,
             pci_address: identity.pci_address,
             twin: identity.twin,
+            product: view.info.product.clone(),
             kind: view.info.kind,
             memory_bytes: view.info.memory_bytes,
             shares_host_memory: view.info.shares_host_memory,
@@ -114,12 +126,17 @@ impl DeviceRecord {
     pub fn identity(&self) -> DeviceIdentity {
         DeviceIdentity {
             api: ApiName::Known(self.api),
-            name: self.name.clone(),
+            name: stable_name(&self.name),
             driver_version: self.driver_version.clone(),
             uuid: self.uuid.clone(),
             pci_address: self.pci_address.clone(),
             twin: self.twin,
         }
+    }
+
+    /// The name of its kind of card, which is the same on every host that has one.
+    pub fn model(&self) -> String {
+        model_name(&self.name, self.product.as_deref())
     }
 
     /// The view that this entry is for, if `machine` has it.

@@ -180,6 +180,7 @@ impl From<DeviceRecord> for device::DeviceRecord {
             uuid: old.uuid,
             pci_address: old.pci_address.map(topology::pci::PciAddress::from_stored),
             twin: old.twin,
+            product: None,
             kind: old.kind.into(),
             memory_bytes: old.memory_bytes,
             shares_host_memory: old.shares_host_memory,
@@ -198,6 +199,7 @@ impl From<Figures> for bus::Figures {
             launch_us: old.launch_us.map(Into::into),
             together_mb_s: old.together_mb_s.map(Into::into),
             notes: old.notes,
+            gpu_memory_nodes: Vec::new(),
             extras: old.extras.map(Into::into),
             transfers: old.transfers.into_iter().map(Into::into).collect(),
         }

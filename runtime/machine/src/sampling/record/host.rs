@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::attempt::Attempt;
+use super::attempt::{Attempt, AttemptOutcome};
 use super::device::{DeviceIdentity, DevicePair, DeviceRecord, Presence};
 use super::foreign::ForeignEntries;
 use crate::api::Api;
@@ -18,7 +18,7 @@ pub struct Record {
     pub host: String,
     /// A random number that changes with every measurement, so that a process that waited for the
     /// lock can tell that there was one. It is 0 until the first.
-    pub(crate) run: u32,
+    pub run: u32,
     /// The date of the latest measurement, in seconds since 1970.
     pub measured_at: u64,
     /// The MPI or Slurm launch that made the latest measurement.
@@ -49,8 +49,9 @@ impl Record {
         Self { host: host.into(), hardware: hardware.clone(), ..Self::default() }
     }
 
-    pub(crate) fn is_unmeasured(&self) -> bool {
-        self.run == 0
+    /// Whether it has no figure, as when it only tells of an attempt that failed.
+    pub fn is_unmeasured(&self) -> bool {
+        self.run == 0 && self.devices.is_empty()
     }
 
     /// Whether it was made on this hardware. The size of the memory does not count, because it
@@ -59,10 +60,21 @@ impl Record {
         Hardware { memory_bytes: hardware.memory_bytes, ..self.hardware.clone() } == *hardware
     }
 
+    /// The last attempt to calibrate, if it failed.
+    pub fn failed_attempt(&self) -> Option<&Attempt> {
+        self.last_attempt.as_ref().filter(|attempt| attempt.outcome == AttemptOutcome::Failed)
+    }
+
     /// The entry for one of `machine`'s views.
     pub fn device(&self, view: &View, machine: &Machine) -> Option<&DeviceRecord> {
         let identity = DeviceIdentity::of(view, machine);
         self.devices.iter().find(|device| device.identity() == identity)
+    }
+
+    /// The entry for the card of one of `machine`'s views, even if another driver version made it.
+    pub fn same_card(&self, view: &View, machine: &Machine) -> Option<&DeviceRecord> {
+        let identity = DeviceIdentity::of(view, machine);
+        self.devices.iter().find(|device| device.identity().is_same_card(&identity))
     }
 
     /// The copies between the NUMA nodes that have these OS indexes.

@@ -66,6 +66,7 @@ fn links_with_host(node: Node, device: &DeviceRecord, os_indexes: &[usize]) -> V
                     let mut link = Link::from_curves(from, to, memory, &[&transfer.curve]);
                     link.within_host = device.shares_host_memory;
                     link.unbound = transfer.unbound.clone();
+                    link.in_gpu_memory = device.figures.is_with_gpu_memory(transfer);
                     links.push(link);
                 }
             }

@@ -4,9 +4,10 @@
 //!   `attempt` how the last calibration ended. Together they define the current format.
 //! - `file` reads and writes the text. It hands a file of the first format to `format_1`, and has
 //!   `foreign` put aside the entries of APIs that have no back end here.
-//! - `update` merges new measurements into a record.
+//! - `update` merges new measurements into a record, and `absent` finds the cards that have gone.
 //! - `links` turns a record into the links between memory nodes.
 
+mod absent;
 mod attempt;
 mod device;
 mod file;
@@ -16,9 +17,9 @@ mod host;
 mod links;
 mod update;
 
+pub(super) use absent::Visibility;
 pub use attempt::{Attempt, AttemptFailure, AttemptOutcome};
 pub use device::{ApiName, DeviceIdentity, DevicePair, DeviceRecord, Presence};
 pub use file::{RecordDamage, RecordError};
 pub use host::Record;
 pub(super) use host::numa_os_indexes;
-pub(super) use update::Visibility;

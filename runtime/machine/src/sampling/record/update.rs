@@ -1,17 +1,10 @@
 //! Merges new measurements into a record, and keeps its entries in step with the machine.
 
+use super::absent::Visibility;
 use super::device::{DeviceIdentity, DeviceRecord, Presence};
 use super::host::{Record, numa_os_indexes};
 use crate::bus::{Figures, HostCopy};
-use crate::inventory::{CardId, Machine, Node, View};
-
-/// How much of the host this process can see, which decides what a missing device means.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Visibility {
-    AllDevices,
-    /// A scheduler, a variable or a broken driver may be hiding devices.
-    PerhapsNotAll,
-}
+use crate::inventory::{CardId, Machine, Node, View, Whereabouts};
 
 impl Record {
     /// Replaces a device's figures. Those for NUMA nodes that this process cannot see are kept.
@@ -38,14 +31,14 @@ impl Record {
     }
 
     /// Notes which of the devices `machine` has, and puts them and the NUMA nodes in its order.
-    /// Returns the names of the devices that have gone since the record was last written.
+    /// Returns the labels of the devices that have gone since the record was last written.
     pub(crate) fn reconcile(&mut self, machine: &Machine, visibility: Visibility) -> Vec<String> {
         self.remove_superseded(machine, visibility);
         let mut newly_gone = Vec::new();
         for device in &mut self.devices {
             let presence = presence_on(machine, device, visibility);
             if presence == Presence::Gone && device.presence != Presence::Gone {
-                newly_gone.push(device.name.clone());
+                newly_gone.push(device.label());
             }
             device.presence = presence;
         }
@@ -54,42 +47,47 @@ impl Record {
         newly_gone
     }
 
-    /// Removes the devices that others have taken over from, and the pairs that they were part of.
+    /// Removes the devices that others have taken over from.
     fn remove_superseded(&mut self, machine: &Machine, visibility: Visibility) {
-        let is_superseded = |device: &mut DeviceRecord| {
-            device.view_in(machine).is_none()
-                && machine
-                    .views_through(device.api)
-                    .any(|view| supersedes(view, device, visibility))
+        let is_superseded = |device: &&DeviceRecord| {
+            let supersedes = |view| supersedes(view, device, machine, visibility);
+            device.view_in(machine).is_none() && machine.views_through(device.api).any(supersedes)
         };
-        for device in self.devices.extract_if(.., is_superseded) {
-            let identity = device.identity();
-            self.device_pairs.retain(|pair| pair.from != identity && pair.to != identity);
+        let superseded: Vec<_> =
+            self.devices.iter().filter(is_superseded).map(DeviceRecord::identity).collect();
+        for identity in &superseded {
+            self.remove_entry(identity);
         }
+    }
+
+    /// Removes a device, with the pairs that it was part of.
+    pub(super) fn remove_entry(&mut self, identity: &DeviceIdentity) {
+        self.devices.retain(|device| device.identity() != *identity);
+        self.device_pairs.retain(|pair| pair.from != *identity && pair.to != *identity);
     }
 }
 
-/// Whether `view` is the recorded device under a new driver, or a new card in its slot.
-fn supersedes(view: &View, old: &DeviceRecord, visibility: Visibility) -> bool {
+/// Whether `view` is the recorded device under a new driver or in a new slot, or a new card in its
+/// slot.
+fn supersedes(view: &View, old: &DeviceRecord, machine: &Machine, visibility: Visibility) -> bool {
     let new = &view.info;
-    let has_same_address = new.pci_address == old.pci_address;
-    let is_same_card = has_same_address && new.name == old.name && new.uuid == old.uuid;
-    let has_new_driver = is_same_card && new.driver_version != old.driver_version;
-    // The partitions of a card share its address, and so do two drivers' views of it. An address
-    // therefore proves nothing while some of those may be hidden.
+    let has_same_address = new.pci_address == old.pci_address && old.pci_address.is_some();
+    // NVIDIA's partitions share their card's address, and so do two drivers' views of a card. While
+    // some of those may be hidden, only a whole card of the same name is surely a replacement.
+    let is_replacement = new.name == old.name && !new.name.contains("MIG");
     let took_its_slot =
-        visibility == Visibility::AllDevices && has_same_address && old.pci_address.is_some();
-    has_new_driver || took_its_slot
+        has_same_address && (visibility == Visibility::AllDevices || is_replacement);
+    took_its_slot || DeviceIdentity::of(view, machine).is_same_card(&old.identity())
 }
 
 fn presence_on(machine: &Machine, device: &DeviceRecord, visibility: Visibility) -> Presence {
-    let may_be_hidden =
-        visibility == Visibility::PerhapsNotAll && device.presence != Presence::Gone;
+    let is_back = device.whereabouts(machine) == Whereabouts::Reached;
     match device.view_in(machine) {
         Some(view) if view.node.is_some() => Presence::Used,
         Some(_) => Presence::Unused,
-        None if may_be_hidden => Presence::Unused,
-        None => Presence::Gone,
+        None if device.is_missing(machine, visibility) => Presence::Gone,
+        None if device.presence == Presence::Gone && !is_back => Presence::Gone,
+        None => Presence::Unused,
     }
 }
 

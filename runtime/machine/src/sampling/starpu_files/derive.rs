@@ -15,7 +15,7 @@ pub fn derive_set(machine: &Machine, links: &[Link], layout: Layout) -> Option<V
     let devices = rank_devices(machine, links)?;
     let numa_nodes = (0..layout.numa_nodes).map(Node::Numa);
     let nodes: Vec<_> = numa_nodes.chain(devices.iter().map(|ranked| ranked.device.node)).collect();
-    let link = |from, to| link_in_matrix(from, to, links, &devices, layout);
+    let link = |from, to| link_in_matrix(from, to, links, &devices, layout.numa_nodes);
     let latency = matrix::text(&nodes, |from, to| Some(link(from, to)?.latency_us))?;
     let bandwidth = matrix::text(&nodes, |from, to| Some(link(from, to)?.bandwidth_mb_s))?;
     let cores = machine.topology.cores;
@@ -32,7 +32,10 @@ pub fn derive_set(machine: &Machine, links: &[Link], layout: Layout) -> Option<V
 }
 
 /// Ranks the NUMA nodes for each device, or gives `None` if a device lacks the links to one.
-fn rank_devices<'a>(machine: &'a Machine, links: &'a [Link]) -> Option<Vec<RankedDevice<'a>>> {
+pub(super) fn rank_devices<'a>(
+    machine: &'a Machine,
+    links: &'a [Link],
+) -> Option<Vec<RankedDevice<'a>>> {
     let mut devices = Vec::new();
     for device in machine.device_nodes() {
         let numa_links = preferred_nodes(&device, links);
@@ -46,17 +49,17 @@ fn rank_devices<'a>(machine: &'a Machine, links: &'a [Link]) -> Option<Vec<Ranke
 
 /// The link whose figures go in one cell of the matrices. In a set with a single NUMA node, that
 /// node stands for whichever is best for the device at the other end.
-fn link_in_matrix<'a>(
+pub(super) fn link_in_matrix<'a>(
     from: Node,
     to: Node,
     links: &'a [Link],
     devices: &[RankedDevice<'a>],
-    layout: Layout,
+    numa_nodes: usize,
 ) -> Option<&'a Link> {
     let best_for = |node| Some(devices.iter().find(|ranked| ranked.device.node == node)?.best());
     match (from, to) {
-        (Node::Numa(_), Node::Device(..)) if layout.numa_nodes == 1 => Some(best_for(to)?.up),
-        (Node::Device(..), Node::Numa(_)) if layout.numa_nodes == 1 => Some(best_for(from)?.down),
+        (Node::Numa(_), Node::Device(..)) if numa_nodes == 1 => Some(best_for(to)?.up),
+        (Node::Device(..), Node::Numa(_)) if numa_nodes == 1 => Some(best_for(from)?.down),
         _ => Link::find(links, from, to, memory_between(from, to)),
     }
 }

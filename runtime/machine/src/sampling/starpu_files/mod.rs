@@ -7,10 +7,12 @@
 //!   count.
 //! - `validity` holds the one rule for whether a stored set is valid for a machine.
 //! - `derive` makes the six files from measured links, and `preference` ranks NUMA nodes for it.
+//! - `drift` tells whether a set still has the record's figures.
 
 mod affinity;
 mod config;
 mod derive;
+mod drift;
 mod error;
 mod layout;
 mod lines;
@@ -22,6 +24,7 @@ mod validity;
 
 pub use config::Counts;
 pub(super) use derive::derive_set;
+pub use drift::Drift;
 pub use error::{FileProblem, Flaw, SetDamage, SetError};
 pub(super) use layout::Layout;
 pub use layout::StarpuVersion;

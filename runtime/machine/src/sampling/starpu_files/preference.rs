@@ -33,7 +33,7 @@ impl<'a> RankedDevice<'a> {
 }
 
 /// The device's links to each NUMA node, best first. The node that it is attached to leads, and the
-/// others follow by their measured distance.
+/// others follow by their measured distance. Nodes that are a GPU's memory come last.
 pub fn preferred_nodes<'a>(device: &DeviceNode, links: &'a [Link]) -> Vec<NumaLinks<'a>> {
     let find = |from, to| Link::find(links, from, to, memory_between(from, to));
     let links_with = |numa_node| {
@@ -41,10 +41,11 @@ pub fn preferred_nodes<'a>(device: &DeviceNode, links: &'a [Link]) -> Vec<NumaLi
         Some(NumaLinks { numa_node, up: find(host, device.node)?, down: find(device.node, host)? })
     };
     let mut ranking: Vec<_> = (0..).map_while(links_with).collect();
-    let is_remote = |links: &NumaLinks| Some(links.numa_node) != device.card.numa_node;
+    let rank = |links: &NumaLinks| {
+        (links.up.in_gpu_memory, Some(links.numa_node) != device.card.numa_node)
+    };
     ranking.sort_by(|first, second| {
-        let attached_first = is_remote(first).cmp(&is_remote(second));
-        attached_first.then(first.distance().total_cmp(&second.distance()))
+        rank(first).cmp(&rank(second)).then(first.distance().total_cmp(&second.distance()))
     });
     ranking
 }

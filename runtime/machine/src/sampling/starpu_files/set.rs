@@ -14,8 +14,8 @@ use crate::inventory::Node;
 use crate::sampling::store::extension::{AFFINITY, BANDWIDTH, CONFIG, LATENCY, STARPU_SET};
 use crate::sampling::store::{Location, read_under_lock};
 
-const POSSIBLE_BANDWIDTH_MB_S: Range<f64> = 1e-6..1e12;
-const POSSIBLE_LATENCY_US: Range<f64> = 0.0..1e12;
+const POSSIBLE_BANDWIDTH_MB_S: Range<f64> = 1e-6..1e8;
+const POSSIBLE_LATENCY_US: Range<f64> = 1e-3..1e9;
 
 /// What one host's six files say.
 #[derive(Clone, Debug)]
@@ -23,7 +23,7 @@ pub struct StarpuSet {
     pub counts: Counts,
     pub links: Vec<Link>,
     /// If this is false, StarPU measured the figures itself.
-    pub(crate) is_derived_from_record: bool,
+    pub is_derived_from_record: bool,
     /// The date of its files, in seconds since 1970.
     pub written_at: u64,
     pub(super) flaw: Option<Flaw>,
@@ -86,7 +86,10 @@ fn links(nodes: &[Node], bandwidth: &Matrix, latency: &Matrix) -> Result<Vec<Lin
                 return Err(impossible(bandwidth_mb_s).in_file(BANDWIDTH));
             }
             let latency_us = latency.rows[row][column];
-            if !POSSIBLE_LATENCY_US.contains(&latency_us) {
+            // One byte within the host can take less than StarPU's clock shows.
+            let is_below_the_clock =
+                from.is_host() && to.is_host() && (0.0..1.0).contains(&latency_us);
+            if !POSSIBLE_LATENCY_US.contains(&latency_us) && !is_below_the_clock {
                 return Err(impossible(latency_us).in_file(LATENCY));
             }
             let memory = memory_between(from, to);

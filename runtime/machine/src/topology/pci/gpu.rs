@@ -1,40 +1,24 @@
 //! Finds the GPUs and accelerators on the PCI bus, whether or not a driver reaches them.
 
 use std::fmt;
+use std::io::Read;
 use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::address::{DEVICES_FOLDER, PciAddress, read_attribute};
+use super::address::{DEVICES_FOLDER, PciAddress, read_attribute, read_hex};
+use super::ids::{PciId, Vendor};
+use super::quirks;
 use crate::topology::sysroot::Sysroot;
 
 /// The high byte of the class of every display controller.
 const DISPLAY_BASE_CLASS: u8 = 0x03;
+/// The class of a card that can drive a screen. Cards that only compute have others.
+const VGA_CLASS: u16 = 0x0300;
 const ACCELERATOR_CLASS: u16 = 0x1200;
-/// ATI's ES1000 and Rage XL, which old servers have only to drive a console.
-const AMD_CONSOLE_CHIPS: [u16; 2] = [0x515e, 0x4752];
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Vendor {
-    Nvidia,
-    Amd,
-    Intel,
-    Other,
-}
-
-impl Vendor {
-    /// The vendor that has this PCI vendor ID.
-    pub fn from_id(id: u32) -> Self {
-        match id {
-            0x10de => Self::Nvidia,
-            0x1002 => Self::Amd,
-            0x8086 => Self::Intel,
-            _ => Self::Other,
-        }
-    }
-}
+/// The vendor ID of AMD's processors, whose other parts share a device with their GPU.
+const AMD_PROCESSOR_VENDOR: u16 = 0x1022;
 
 /// A GPU or accelerator on the bus.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -42,8 +26,22 @@ pub struct Gpu {
     pub address: PciAddress,
     pub vendor: Vendor,
     /// The vendor's and the device's IDs, as `lspci -n` shows them.
-    pub id: String,
+    #[schemars(with = "String")]
+    pub id: PciId,
     pub kernel_driver: Option<String>,
+    #[serde(skip)]
+    pub form: Form,
+}
+
+/// What kind of hardware a GPU is, which hints at whether it is there to compute.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Form {
+    ComputeCard,
+    GraphicsCard,
+    /// It is part of the processor.
+    Integrated,
+    /// It is a share of another GPU, made by SR-IOV for a virtual machine.
+    VirtualFunction,
 }
 
 impl Gpu {
@@ -51,39 +49,91 @@ impl Gpu {
     pub(in crate::topology) fn recognise(
         address: PciAddress,
         class: u16,
-        vendor_id: u16,
-        device_id: u16,
+        id: PciId,
     ) -> Option<Self> {
-        let vendor = Vendor::from_id(vendor_id.into());
+        let vendor = id.vendor();
         let computes = if is_display(class) {
             // Other vendors' display chips are servers' management chips, or virtual screens.
-            let is_console_chip = vendor == Vendor::Amd && AMD_CONSOLE_CHIPS.contains(&device_id);
-            vendor != Vendor::Other && !is_console_chip
+            vendor != Vendor::Other && !quirks::is_console_chip(id)
         } else {
             // Intel's devices of this class are neural units, which no device API here reaches.
             class == ACCELERATOR_CLASS && vendor != Vendor::Intel
         };
-        let id = format!("{vendor_id:04x}:{device_id:04x}");
-        computes.then_some(Self { address, vendor, id, kernel_driver: None })
+        let has_intels_fixed_address = vendor == Vendor::Intel && address.in_domain() == "00:02.0";
+        let form = if has_intels_fixed_address || quirks::is_integrated_gpu(id) {
+            Form::Integrated
+        } else if class == VGA_CLASS {
+            Form::GraphicsCard
+        } else {
+            Form::ComputeCard
+        };
+        computes.then_some(Self { address, vendor, id, kernel_driver: None, form })
     }
 
-    fn read(folder: &Path) -> Option<Self> {
-        let read_hex =
-            |name| u32::from_str_radix(read_attribute(folder, name)?.strip_prefix("0x")?, 16).ok();
+    fn read(folder: &Path, root: &Sysroot) -> Option<Self> {
         // The lowest byte in the file is the programming interface, which does not matter here.
-        let class = (read_hex("class")? >> 8) as u16;
+        let class = (read_hex(folder, "class")? >> 8) as u16;
         // A server has hundreds of other devices, whose remaining files are not worth reading.
         if !is_display(class) && class != ACCELERATOR_CLASS {
             return None;
         }
-        let address = PciAddress::of_folder(folder);
-        let vendor_id = read_hex("vendor")? as u16;
-        let device_id = read_hex("device")? as u16;
-        let gpu = Self::recognise(address, class, vendor_id, device_id)?;
+        let mut gpu = Self::recognise(PciAddress::of_folder(folder), class, PciId::read(folder)?)?;
         let driver = std::fs::read_link(folder.join("driver")).ok();
-        let kernel_driver =
+        gpu.kernel_driver =
             driver.and_then(|link| Some(link.file_name()?.to_string_lossy().into()));
-        Some(Self { kernel_driver, ..gpu })
+        if folder.join("physfn").symlink_metadata().is_ok() {
+            gpu.form = Form::VirtualFunction;
+        } else if gpu.form == Form::GraphicsCard && gpu.is_beside_an_amd_processor_part(root) {
+            gpu.form = Form::Integrated;
+        }
+        Some(gpu)
+    }
+
+    /// Recognises the integrated GPUs that are newer than the table of them. Their third function
+    /// is the processor's security chip.
+    fn is_beside_an_amd_processor_part(&self, root: &Sysroot) -> bool {
+        let sibling = PciId::read(&self.address.with_function(2).folder(root));
+        self.vendor == Vendor::Amd && sibling.is_some_and(|id| id.vendor == AMD_PROCESSOR_VENDOR)
+    }
+
+    /// Whether its kernel driver holds it for a virtual machine.
+    pub fn is_reserved(&self) -> bool {
+        self.kernel_driver.as_deref().is_some_and(quirks::reserves_for_a_guest)
+    }
+
+    /// The name of what carries its data, if its PCIe link is only a placeholder.
+    pub fn other_interconnect(&self) -> Option<&'static str> {
+        quirks::other_interconnect(self.id)
+    }
+
+    /// Whether it has stopped answering. The kernel goes on listing such a card, and every read
+    /// from it gives ones. Asking wakes a card that is asleep.
+    pub fn is_unresponsive(&self, root: &Sysroot) -> bool {
+        let mut vendor_id = [0; 2];
+        let read = std::fs::File::open(self.address.folder(root).join("config"))
+            .and_then(|mut config| config.read_exact(&mut vendor_id));
+        read.is_ok() && vendor_id == [0xff; 2] && self.form != Form::VirtualFunction
+    }
+
+    /// The share of the time that it has lately been working, which only AMD's driver tells.
+    pub fn busy_percent(&self, root: &Sysroot) -> Option<u32> {
+        read_attribute(&self.address.folder(root), "gpu_busy_percent")?.parse().ok()
+    }
+
+    /// The share of its memory that is allocated, which only AMD's driver tells.
+    pub fn memory_percent(&self, root: &Sysroot) -> Option<u64> {
+        let read = |name| read_attribute(&self.address.folder(root), name)?.parse::<u64>().ok();
+        read("mem_info_vram_used")?.saturating_mul(100).checked_div(read("mem_info_vram_total")?)
+    }
+
+    /// `NVIDIA GPU`, or `accelerator` for another maker's device.
+    pub fn noun(&self) -> &'static str {
+        match self.vendor {
+            Vendor::Nvidia => "NVIDIA GPU",
+            Vendor::Amd => "AMD GPU",
+            Vendor::Intel => "Intel GPU",
+            Vendor::Other => "accelerator",
+        }
     }
 }
 
@@ -94,17 +144,25 @@ fn is_display(class: u16) -> bool {
 
 impl fmt::Display for Gpu {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let kind = match self.vendor {
-            Vendor::Nvidia => "NVIDIA GPU",
-            Vendor::Amd => "AMD GPU",
-            Vendor::Intel => "Intel GPU",
-            Vendor::Other => "accelerator",
-        };
-        write!(formatter, "{kind} [{}] at {}", self.id, self.address)
+        write!(formatter, "{} [{}] at {}", self.noun(), self.id, self.address)
     }
 }
 
 /// The GPUs and accelerators on the bus, in the order of their addresses.
 pub fn gpus(root: &Sysroot) -> Vec<Gpu> {
-    root.list(DEVICES_FOLDER).iter().filter_map(|folder| Gpu::read(folder)).collect()
+    root.list(DEVICES_FOLDER).iter().filter_map(|folder| Gpu::read(folder, root)).collect()
+}
+
+/// Whether NVIDIA's GPUs are joined by NVSwitches, and so work only while a service manages those.
+pub fn has_nvswitch(root: &Sysroot) -> bool {
+    const OTHER_BRIDGE_CLASS: u32 = 0x06_8000;
+    root.list(DEVICES_FOLDER).iter().any(|folder| {
+        read_hex(folder, "class") == Some(OTHER_BRIDGE_CLASS)
+            && PciId::read(folder).is_some_and(|id| id.vendor() == Vendor::Nvidia)
+    })
+}
+
+/// Whether sysfs shows the PCI bus at all. Some sandboxes leave it out.
+pub fn is_visible(root: &Sysroot) -> bool {
+    root.join(DEVICES_FOLDER).is_dir()
 }

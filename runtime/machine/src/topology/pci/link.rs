@@ -7,6 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::address::{PciAddress, read_attribute};
+use super::ids::{PciId, Vendor};
+use super::quirks;
 
 const MAX_LANES: u8 = 32;
 /// A lane moves one bit in each transfer, so a billion transfers a second are this many MB/s.
@@ -59,6 +61,12 @@ impl Pcie {
         data_gigatransfers * MB_S_PER_GIGATRANSFER * f64::from(self.lanes)
     }
 
+    /// Whether copies at this rate can have crossed it, allowing for measuring error.
+    pub fn could_carry(self, mb_s: f64) -> bool {
+        const MAX_PLAUSIBLE_SHARE: f64 = 1.05;
+        mb_s <= MAX_PLAUSIBLE_SHARE * self.capacity_mb_s()
+    }
+
     /// The best link that two ends with these abilities can agree on.
     fn limited_by(self, other: Self) -> Self {
         Self {
@@ -100,12 +108,27 @@ impl Hop {
     }
 }
 
-/// The links from the device in `folder` up to the host.
+/// The links from the card in `folder` up to the host. A link within the card is left out, and a
+/// card whose link is only a placeholder has none.
 pub fn path(folder: &Path) -> Vec<Hop> {
     // A device's real folder lies within those of the bridges above it.
     let Ok(folder) = folder.canonicalize() else { return Vec::new() };
+    if PciId::read(&folder).and_then(quirks::other_interconnect).is_some() {
+        return Vec::new();
+    }
     // A switch shows as two bridges, of which only the upper one has a link above it.
-    folder.ancestors().step_by(2).map_while(Hop::read).collect()
+    let lower_ends = folder.ancestors().step_by(2);
+    lower_ends.skip_while(|end| has_inner_link(end)).map_while(Hop::read).collect()
+}
+
+/// Whether the link above the device in `folder` leads to a switch on the same card.
+fn has_inner_link(folder: &Path) -> bool {
+    let Some(bridge) = folder.parent().and_then(PciId::read) else { return false };
+    // This catches Intel's cards that are newer than the table: none is really that slow.
+    let is_intels_dummy = bridge.vendor() == Vendor::Intel
+        && PciId::read(folder).is_some_and(|id| id.vendor() == Vendor::Intel)
+        && Pcie::read(folder, "max") == Some(Pcie { generation: 1, lanes: 1 });
+    quirks::is_inner_bridge(bridge) || is_intels_dummy
 }
 
 /// The hop that limits a path.

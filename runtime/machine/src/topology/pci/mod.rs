@@ -1,10 +1,14 @@
-//! The PCI bus, as sysfs shows it: a device's `address`, the `gpu`s that are on the bus, and each
-//! `link` on the way from a device to the host.
+//! The PCI bus, as sysfs shows it: a device's `address` and `ids`, the `gpu`s that are on the bus,
+//! and each `link` on the way from a device to the host. `quirks` has the tables of particular
+//! chips.
 
 mod address;
 mod gpu;
+mod ids;
 mod link;
+mod quirks;
 
 pub use address::PciAddress;
-pub use gpu::{Gpu, Vendor, gpus};
+pub use gpu::{Form, Gpu, gpus, has_nvswitch, is_visible};
+pub use ids::{PciId, Vendor};
 pub use link::{Hop, Pcie, narrowest, path};

@@ -1,0 +1,215 @@
+//! Makes one finding of each cause, which names all the GPUs that are missing because of it.
+
+use super::gpu::{Evidence, Reason};
+use super::wsl;
+use crate::api::{Api, Backend, Cause, Driver, DriverStatus, Reach, Shown, Survey};
+use crate::finding::{CardName, Check, Finding, Severity};
+use crate::inventory::machine::Machine;
+use crate::inventory::unreached::{Standing, Unreached};
+use crate::settings::Settings;
+use crate::topology::Sysroot;
+use crate::topology::pci::Gpu;
+
+/// What keeps the APIs from reaching the devices that they should.
+#[derive(Default)]
+pub struct Explanation {
+    pub findings: Vec<Finding>,
+    pub unreached: Vec<Unreached>,
+}
+
+/// A reason, with the GPUs and the APIs that it has been found for.
+struct Shared<'a> {
+    finding: Finding,
+    gpus: Vec<&'a Gpu>,
+    apis: Vec<Api>,
+    /// How many of the GPUs it holds for, where it cannot be told which.
+    only: usize,
+}
+
+pub fn explain(machine: &Machine, backends: &[&Backend], settings: &Settings) -> Explanation {
+    let mut explanation = Explanation::default();
+    let mut own_reasons = Vec::new();
+    let mut general_advice = Vec::new();
+    for backend in backends {
+        let survey = survey(machine, backend.api);
+        let causes = causes(backend, &survey, settings);
+        let mut missing = machine.gpus_not_reached_by(backend.api);
+        missing.retain(|gpu| backend.discovery.driver_package(gpu.vendor).is_some());
+        let evidence = Evidence {
+            machine,
+            backend,
+            survey: &survey,
+            causes: &causes,
+            missing: &missing,
+            settings,
+        };
+
+        let mut gpus_of_cause = vec![Vec::new(); causes.len()];
+        for &gpu in &missing {
+            let standing = match evidence.reason_for(gpu) {
+                Reason::Cause(index) => {
+                    gpus_of_cause[index].push(gpu);
+                    Standing::Faulty
+                }
+                Reason::Own(standing, finding) => {
+                    add_reason(&mut own_reasons, finding, &[gpu], backend.api, usize::MAX);
+                    standing
+                }
+                Reason::LeftOut(count, finding) => {
+                    let suspects = machine.indistinguishable_from(gpu, backend.api);
+                    add_reason(&mut own_reasons, finding, &suspects, backend.api, count);
+                    Standing::Faulty
+                }
+            };
+            let address = gpu.address.clone();
+            explanation.unreached.push(Unreached { address, api: backend.api, standing });
+        }
+        for (Cause { finding, shown, .. }, gpus) in causes.into_iter().zip(gpus_of_cause) {
+            match shown {
+                _ if !gpus.is_empty() => {
+                    explanation.findings.push(with_effect(finding, &gpus, backend.api));
+                }
+                Shown::Always => explanation.findings.push(finding),
+                Shown::UnlessExplained => general_advice.push(finding),
+                Shown::OnlyForAGpu => {}
+            }
+        }
+    }
+    let mut about_gpus: Vec<_> = own_reasons.into_iter().map(Shared::into_finding).collect();
+    if !machine.views().any(|view| view.info.kind.is_card()) {
+        about_gpus.extend(wsl::explain(&Sysroot::new(settings)));
+    }
+    if !about_gpus.iter().any(Finding::is_problem) {
+        explanation.findings.extend(general_advice);
+    }
+    explanation.findings.extend(about_gpus);
+    explanation
+}
+
+fn survey(machine: &Machine, api: Api) -> Survey<'_> {
+    Survey {
+        drivers: machine.drivers.iter().filter(|driver| driver.api == api).collect(),
+        has_devices: machine.views_through(api).next().is_some(),
+        has_gpus: machine.views_through(api).any(|view| view.info.kind.is_card()),
+        unregistered: machine.unregistered.iter().filter(|library| library.api == api).collect(),
+    }
+}
+
+fn causes(backend: &Backend, survey: &Survey, settings: &Settings) -> Vec<Cause> {
+    let mut causes = backend.discovery.explain_registration(survey, settings);
+    for cause in
+        survey.drivers.iter().filter_map(|driver| unhealthy_driver(driver, survey, settings))
+    {
+        // All the drivers have the same complaint about a loader.
+        if causes.iter().all(|earlier| earlier.finding.summary != cause.finding.summary) {
+            causes.push(cause);
+        }
+    }
+    causes
+}
+
+fn unhealthy_driver(driver: &Driver, survey: &Survey, settings: &Settings) -> Option<Cause> {
+    if driver.problem_is_harmless {
+        return None;
+    }
+    let summary = driver.complaint()?;
+    let fix = driver.fix.clone()?;
+    let error = |check| Finding::error(check, summary.clone(), fix.clone());
+    let warning = |check| Finding::warning(check, summary.clone(), fix.clone());
+    Some(match driver.status {
+        // Such a driver harms no program, so it is an error only where its devices are needed.
+        DriverStatus::Ok | DriverStatus::NoDevices => {
+            let is_needed = driver.reach == Reach::NoGpu
+                && (!survey.has_gpus || settings.opencl_on_cpus || settings.opencl_only_on_cpus);
+            let finding = if is_needed { error(Check::Driver) } else { warning(Check::Driver) };
+            Cause::new(finding, driver.reach)
+        }
+        DriverStatus::Duplicate => Cause::new(warning(Check::Registration), Reach::NoGpu),
+        // An upgrade, or an image for several kinds of node, leaves such files behind.
+        DriverStatus::NotLoaded if survey.has_gpus && matches!(driver.reach, Reach::Vendor(_)) => {
+            Cause::new(warning(Check::Registration), driver.reach)
+        }
+        DriverStatus::BadIcdFile | DriverStatus::NotLoaded => {
+            Cause::new(error(Check::Registration), driver.reach)
+        }
+        DriverStatus::NoLoader | DriverStatus::BadLoader => {
+            Cause::new(error(Check::Loader), Reach::EveryGpu)
+        }
+        DriverStatus::Failed | DriverStatus::Crashed | DriverStatus::Hung => {
+            Cause::new(error(Check::Driver), driver.reach)
+        }
+    })
+}
+
+fn add_reason<'a>(
+    reasons: &mut Vec<Shared<'a>>,
+    finding: Finding,
+    gpus: &[&'a Gpu],
+    api: Api,
+    only: usize,
+) {
+    let is_same = |shared: &Shared| {
+        shared.finding.summary == finding.summary && shared.finding.fix == finding.fix
+    };
+    let shared = match reasons.iter().position(is_same) {
+        Some(index) => &mut reasons[index],
+        None => reasons.push_mut(Shared { finding, gpus: Vec::new(), apis: Vec::new(), only }),
+    };
+    for gpu in gpus {
+        if shared.gpus.iter().all(|known| known.address != gpu.address) {
+            shared.gpus.push(gpu);
+        }
+    }
+    if !shared.apis.contains(&api) {
+        shared.apis.push(api);
+    }
+}
+
+impl Shared<'_> {
+    fn into_finding(self) -> Finding {
+        let Self { finding, gpus, apis, only } = self;
+        let summary = if only < gpus.len() {
+            let symptom = symptom(&gpus, only, &apis);
+            format!("{only} of the {symptom}, and which cannot be told: {}", finding.summary)
+        } else {
+            let separator = if gpus.len() == 1 { ":" } else { ". In each case," };
+            format!("The {}{separator} {}", symptom(&gpus, gpus.len(), &apis), finding.summary)
+        };
+        Finding { summary, cards: card_names(&gpus), ..finding }
+    }
+}
+
+/// A cause that costs a GPU is an error, whatever it would be otherwise.
+fn with_effect(cause: Finding, gpus: &[&Gpu], api: Api) -> Finding {
+    let summary = format!(
+        "{}. So the {}",
+        cause.summary.trim_end_matches('.'),
+        symptom(gpus, gpus.len(), &[api])
+    );
+    Finding { summary, severity: Severity::Error, cards: card_names(gpus), ..cause }
+}
+
+/// Such as `NVIDIA GPUs [10de:2330] at 0000:03:00.0, 0000:04:00.0 have no OpenCL device`.
+fn symptom(gpus: &[&Gpu], affected: usize, apis: &[Api]) -> String {
+    let describe = |alike: &[&Gpu]| match alike {
+        [gpu] => gpu.to_string(),
+        _ => {
+            let addresses: Vec<_> = alike.iter().map(|gpu| gpu.address.to_string()).collect();
+            format!("{}s [{}] at {}", alike[0].noun(), alike[0].id, addresses.join(", "))
+        }
+    };
+    let models: Vec<_> =
+        gpus.chunk_by(|first, second| first.id == second.id).map(describe).collect();
+    let apis: Vec<_> = apis.iter().map(|api| api.name()).collect();
+    let verb = if affected == 1 { "has" } else { "have" };
+    format!("{} {verb} no {} device", models.join(" and the "), apis.join(" or "))
+}
+
+fn card_names(gpus: &[&Gpu]) -> Vec<CardName> {
+    let name = |gpu: &&Gpu| CardName {
+        index: None,
+        name: format!("{} [{}]", gpu.noun(), gpu.id),
+        pci_address: Some(gpu.address.clone()),
+    };
+    gpus.iter().map(name).collect()
+}

@@ -1,0 +1,81 @@
+//! Words the failure of a device, with the fix for what was seen.
+
+use starpu_machine::api::known_message;
+use starpu_machine::finding::{Check, Finding};
+use starpu_machine::helper::{Fault, excerpt};
+use starpu_machine::inventory::View;
+use starpu_machine::units::ranges;
+
+use super::probe::Ability;
+
+/// Work that may have to compile gets this many times the usual timeout.
+pub(super) const COMPILING_TIMEOUT_FACTOR: u32 = 3;
+
+/// What went wrong on a device. Devices whose failures are equal share one finding.
+#[derive(PartialEq)]
+pub(super) struct Failure {
+    check: Check,
+    /// The words after "The device fails".
+    what: String,
+    fix: &'static str,
+}
+
+/// A clause that quotes what a driver printed, or nothing if it was silent.
+pub(super) fn quoted(printed: &str) -> String {
+    let text = excerpt(printed);
+    if text.is_empty() { text } else { format!("; it said \"{text}\"") }
+}
+
+impl Failure {
+    /// The failure of a probe, or of the measurement of the link if there is no `ability`.
+    pub fn new(ability: Option<Ability>, fault: &Fault, printed: &str) -> Self {
+        let (check, when) = match ability {
+            Some(ability) => (Check::Device, format!("at {}", ability.name())),
+            None => (Check::Link, "under load".into()),
+        };
+        let mut what = format!("{when}: {}{}", excerpt(&fault.to_string()), quoted(printed));
+        let fix = match known_message(&format!("{fault}\n{printed}")) {
+            Some(known) => {
+                what += &format!(". That is because {}", known.meaning);
+                known.fix
+            }
+            None => general_fix(ability, fault),
+        };
+        Self { check, what, fix }
+    }
+
+    /// The error for `views`, which all have this failure.
+    pub fn finding(&self, views: &[&View]) -> Finding {
+        let subject = match views {
+            [view] => format!("{} fails", view.label()),
+            _ => {
+                format!("Devices {} each fail", ranges(views.iter().map(|view| view.card.index())))
+            }
+        };
+        let finding = Finding::error(self.check, format!("{subject} {}", self.what), self.fix);
+        Finding { cards: views.iter().map(|view| view.card_name()).collect(), ..finding }
+    }
+}
+
+/// The fix that follows from how far the device got, and from how it failed.
+fn general_fix(ability: Option<Ability>, fault: &Fault) -> &'static str {
+    let has_only_copied = matches!(ability, None | Some(Ability::RoundTrip));
+    match fault {
+        Fault::Hung(_) => {
+            "If it is only slow, raise --timeout. Otherwise the device is stuck: reset it, or \
+             reboot."
+        }
+        Fault::Crashed(_) => {
+            "The driver itself crashed. Try another release of it, and check that it fits its \
+             kernel module."
+        }
+        Fault::Failed(_) if has_only_copied => {
+            "Copies through this device cannot be trusted. Take it out of service and reset it. If \
+             that recurs, look in dmesg for its errors, and have it replaced."
+        }
+        Fault::Failed(_) => {
+            "Copies work, so suspect the driver's compiler. Check that all the driver's packages \
+             are installed and of one release, or try another release."
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! Compares the machine with what its record remembers.
+
+use starpu_machine::finding::{CardName, Check, Finding, Fix, Severity};
+use starpu_machine::inventory::{Machine, Standing, Whereabouts};
+use starpu_machine::sampling::{DeviceRecord, Record};
+use starpu_machine::settings::Settings;
+use starpu_machine::shell;
+use starpu_machine::topology::has_less_memory;
+use starpu_machine::units::{age, size};
+
+pub(super) fn check(record: &Record, machine: &Machine, settings: &Settings) -> Vec<Finding> {
+    let mut missing = record.missing_cards(machine, settings);
+    // A card has an entry for each API that reaches it.
+    missing.sort_by_key(|card| card.handle());
+    missing.dedup_by_key(|card| card.handle());
+    let mut findings: Vec<_> = missing.into_iter().filter_map(|card| gone(card, machine)).collect();
+    findings.extend(lost_host_memory(record, machine));
+    findings.extend(lost_device_memory(record, machine));
+    findings
+}
+
+/// The error for a card that the record has and no driver shows. One that is still on the bus has
+/// its error from the inventory already, unless it was taken there for spare hardware.
+fn gone(card: &DeviceRecord, machine: &Machine) -> Option<Finding> {
+    let mut cause = String::new();
+    let (what, advice) = match card.whereabouts(machine) {
+        Whereabouts::Unreached(Standing::Faulty) => return None,
+        Whereabouts::Unknown
+            if machine.findings.iter().any(|finding| finding.severity == Severity::Error) =>
+        {
+            return None;
+        }
+        Whereabouts::OffTheBus => (
+            "is gone from the PCI bus",
+            "Power the node off and on, and check the card's seating and power.",
+        ),
+        Whereabouts::Unreached(_) => {
+            let is_about_it = |note: &&Finding| {
+                note.cards.iter().any(|named| named.pci_address == card.pci_address)
+            };
+            let note = machine.findings.iter().find(is_about_it)?;
+            cause = format!(". {}", note.summary);
+            ("is now out of use", "Undo that.")
+        }
+        Whereabouts::Reached | Whereabouts::Unknown => (
+            "no driver shows it now",
+            "Check that its driver is still registered, or give the --icd that it was measured with.",
+        ),
+    };
+    let summary = format!(
+        "{} was calibrated here {}, and {what}{cause}",
+        card.label(),
+        age(card.figures.measured_at)
+    );
+    let fix = Fix::with_command(
+        format!("{advice} If it was moved or taken out of use on purpose, say so:"),
+        format!("starpu calibrate-bus --forget {}", shell::quote(card.handle())),
+    );
+    let name = CardName { index: None, name: card.model(), pci_address: card.pci_address.clone() };
+    Some(Finding::error(Check::Hardware, summary, fix).about(name))
+}
+
+fn lost_host_memory(record: &Record, machine: &Machine) -> Option<Finding> {
+    let hardware = &machine.topology.hardware;
+    let before = record.hardware.memory_bytes;
+    (record.is_for(hardware) && has_less_memory(hardware.memory_bytes, before)).then(|| {
+        let summary = format!(
+            "The host has {} of memory, and had {} when it was calibrated",
+            size(hardware.memory_bytes),
+            size(before)
+        );
+        let fix = "Look for a failed module in the firmware's log. If the change is meant, run \
+                   `starpu calibrate-bus`.";
+        Finding::warning(Check::Hardware, summary, fix)
+    })
+}
+
+fn lost_device_memory(record: &Record, machine: &Machine) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for card in &machine.cards {
+        let view = card.main_view();
+        let now = view.info.memory_bytes;
+        if !view.info.shares_host_memory
+            && let Some(before) = record.same_card(view, machine).map(|stored| stored.memory_bytes)
+            && has_less_memory(now, before)
+        {
+            let summary = format!(
+                "{} has {} of memory, and had {} when it was calibrated",
+                card.label(),
+                size(now),
+                size(before)
+            );
+            let fix = "Check whether it was partitioned, or its ECC mode changed. If the change is \
+                       meant, run `starpu calibrate-bus`.";
+            findings.push(Finding::warning(Check::Hardware, summary, fix).about(view.card_name()));
+        }
+    }
+    findings
+}
+
+/// Only a node that seems sound now needs this, since any error is likely the same fault.
+pub fn failed_attempt(record: &Record) -> Option<Finding> {
+    let attempt = record.failed_attempt()?;
+    let summary = format!(
+        "The last calibration failed {}: {}",
+        age(attempt.ended_at),
+        attempt.describe_failures()
+    );
+    let fix =
+        "Run `starpu calibrate-bus` again, so that `compare` no longer counts this host as failed.";
+    Some(Finding::warning(Check::Sampling, summary, fix))
+}
