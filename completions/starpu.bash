@@ -83,7 +83,7 @@ _starpu() {
 
     case "${cmd}" in
         starpu)
-            opts="-d -q -v -h --device --opencl-on-cpus --opencl-only-on-cpus --icd --timeout --config --color --quiet --verbose --version --help machine-display calibrate-bus predict run-kernel doctor compare completions man schema help"
+            opts="-d -q -v -h --device --api --starpu-build --opencl-on-cpus --opencl-only-on-cpus --icd --timeout --config --color --quiet --verbose --version --help machine-display calibrate-bus predict run-kernel doctor compare completions man schema help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -94,6 +94,14 @@ _starpu() {
                     return 0
                     ;;
                 -d)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --api)
+                    COMPREPLY=($(compgen -W "opencl cuda" -- "${cur}"))
+                    return 0
+                    ;;
+                --starpu-build)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -121,7 +129,7 @@ _starpu() {
             return 0
             ;;
         starpu__subcmd__calibrate__subcmd__bus)
-            opts="-d -q -v -h --format --quick --thorough --plot --starpu-version --overwrite --forget --device --opencl-on-cpus --opencl-only-on-cpus --icd --timeout --config --color --quiet --verbose --version --help"
+            opts="-d -q -v -h --format --quick --thorough --plot --starpu-version --overwrite --forget --device --api --starpu-build --opencl-on-cpus --opencl-only-on-cpus --icd --timeout --config --color --quiet --verbose --version --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -151,6 +159,14 @@ _starpu() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --api)
+                    COMPREPLY=($(compgen -W "opencl cuda" -- "${cur}"))
+                    return 0
+                    ;;
+                --starpu-build)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --icd)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -175,7 +191,7 @@ _starpu() {
             return 0
             ;;
         starpu__subcmd__compare)
-            opts="-d -q -v -h --format --baseline --threshold --expect-hosts --max-age --device --opencl-on-cpus --opencl-only-on-cpus --icd --timeout --config --color --quiet --verbose --version --help"
+            opts="-d -q -v -h --format --baseline --threshold --expect-hosts --max-age --device --api --starpu-build --opencl-on-cpus --opencl-only-on-cpus --icd --timeout --config --color --quiet --verbose --version --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -209,6 +225,14 @@ _starpu() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --api)
+                    COMPREPLY=($(compgen -W "opencl cuda" -- "${cur}"))
+                    return 0
+                    ;;
+                --starpu-build)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --icd)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -233,7 +257,7 @@ _starpu() {
             return 0
             ;;
         starpu__subcmd__completions)
-            opts="-d -q -v -h --device --opencl-on-cpus --opencl-only-on-cpus --icd --timeout --config --color --quiet --verbose --version --help bash elvish fish powershell zsh"
+            opts="-d -q -v -h --device --api --starpu-build --opencl-on-cpus --opencl-only-on-cpus --icd --timeout --config --color --quiet --verbose --version --help bash elvish fish powershell zsh"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -244,6 +268,14 @@ _starpu() {
                     return 0
                     ;;
                 -d)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --api)
+                    COMPREPLY=($(compgen -W "opencl cuda" -- "${cur}"))
+                    return 0
+                    ;;
+                --starpu-build)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -271,7 +303,7 @@ _starpu() {
             return 0
             ;;
         starpu__subcmd__doctor)
-            opts="-d -q -v -h --format --strict --expect-devices --min-bandwidth --whole-node --device --opencl-on-cpus --opencl-only-on-cpus --icd --timeout --config --color --quiet --verbose --version --help"
+            opts="-d -q -v -h --format --strict --expect-devices --min-bandwidth --whole-node --device --api --starpu-build --opencl-on-cpus --opencl-only-on-cpus --icd --timeout --config --color --quiet --verbose --version --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -294,6 +326,14 @@ _starpu() {
                     return 0
                     ;;
                 -d)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --api)
+                    COMPREPLY=($(compgen -W "opencl cuda" -- "${cur}"))
+                    return 0
+                    ;;
+                --starpu-build)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -475,7 +515,7 @@ _starpu() {
             return 0
             ;;
         starpu__subcmd__machine__subcmd__display)
-            opts="-f -i -w -c -n -d -q -v -h --format --force --no-calibrate --info --worker --count --notopology --device --opencl-on-cpus --opencl-only-on-cpus --icd --timeout --config --color --quiet --verbose --version --help"
+            opts="-f -i -w -c -n -d -q -v -h --format --force --no-calibrate --info --worker --count --notopology --device --api --starpu-build --opencl-on-cpus --opencl-only-on-cpus --icd --timeout --config --color --quiet --verbose --version --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -498,6 +538,14 @@ _starpu() {
                     return 0
                     ;;
                 -d)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --api)
+                    COMPREPLY=($(compgen -W "opencl cuda" -- "${cur}"))
+                    return 0
+                    ;;
+                --starpu-build)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -525,7 +573,7 @@ _starpu() {
             return 0
             ;;
         starpu__subcmd__man)
-            opts="-d -q -v -h --device --opencl-on-cpus --opencl-only-on-cpus --icd --timeout --config --color --quiet --verbose --version --help"
+            opts="-d -q -v -h --device --api --starpu-build --opencl-on-cpus --opencl-only-on-cpus --icd --timeout --config --color --quiet --verbose --version --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -536,6 +584,14 @@ _starpu() {
                     return 0
                     ;;
                 -d)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --api)
+                    COMPREPLY=($(compgen -W "opencl cuda" -- "${cur}"))
+                    return 0
+                    ;;
+                --starpu-build)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -563,7 +619,7 @@ _starpu() {
             return 0
             ;;
         starpu__subcmd__predict)
-            opts="-d -q -v -h --format --device --opencl-on-cpus --opencl-only-on-cpus --icd --timeout --config --color --quiet --verbose --version --help"
+            opts="-d -q -v -h --format --device --api --starpu-build --opencl-on-cpus --opencl-only-on-cpus --icd --timeout --config --color --quiet --verbose --version --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -578,6 +634,14 @@ _starpu() {
                     return 0
                     ;;
                 -d)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --api)
+                    COMPREPLY=($(compgen -W "opencl cuda" -- "${cur}"))
+                    return 0
+                    ;;
+                --starpu-build)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -605,7 +669,7 @@ _starpu() {
             return 0
             ;;
         starpu__subcmd__run__subcmd__kernel)
-            opts="-k -a -e -D -I -j -d -q -v -h --format --kernel --global --local --arg --expect --save --abs-tol --rel-tol --ulp --seed --build-options --build-timeout --strict --quick --no-oclgrind --repeat --jobs --trace --init --bless --check-memory --debug --device --opencl-on-cpus --opencl-only-on-cpus --icd --timeout --config --color --quiet --verbose --version --help"
+            opts="-k -a -e -D -I -j -d -q -v -h --format --kernel --global --local --arg --expect --save --abs-tol --rel-tol --ulp --seed --build-options --build-timeout --strict --quick --no-oclgrind --repeat --jobs --trace --init --bless --check-memory --debug --device --api --starpu-build --opencl-on-cpus --opencl-only-on-cpus --icd --timeout --config --color --quiet --verbose --version --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -707,6 +771,14 @@ _starpu() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --api)
+                    COMPREPLY=($(compgen -W "opencl cuda" -- "${cur}"))
+                    return 0
+                    ;;
+                --starpu-build)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --icd)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -731,7 +803,7 @@ _starpu() {
             return 0
             ;;
         starpu__subcmd__schema)
-            opts="-d -q -v -h --device --opencl-on-cpus --opencl-only-on-cpus --icd --timeout --config --color --quiet --verbose --version --help machine-display calibrate-bus predict run-kernel doctor compare"
+            opts="-d -q -v -h --device --api --starpu-build --opencl-on-cpus --opencl-only-on-cpus --icd --timeout --config --color --quiet --verbose --version --help machine-display calibrate-bus predict run-kernel doctor compare"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -742,6 +814,14 @@ _starpu() {
                     return 0
                     ;;
                 -d)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --api)
+                    COMPREPLY=($(compgen -W "opencl cuda" -- "${cur}"))
+                    return 0
+                    ;;
+                --starpu-build)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

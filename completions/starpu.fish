@@ -1,6 +1,6 @@
 # Print an optspec for argparse to handle cmd's options that are independent of any subcommand.
 function __fish_starpu_global_optspecs
-    string join \n d/device= opencl-on-cpus opencl-only-on-cpus icd= timeout= config= color= q/quiet verbose v/version h/help
+    string join \n d/device= api= starpu-build= opencl-on-cpus opencl-only-on-cpus icd= timeout= config= color= q/quiet verbose v/version h/help
 end
 
 function __fish_starpu_needs_command
@@ -25,6 +25,9 @@ function __fish_starpu_using_subcommand
 end
 
 complete -c starpu -n "__fish_starpu_needs_command" -s d -l device -d 'Use only this device: an index, or part of a name (repeatable)' -r
+complete -c starpu -n "__fish_starpu_needs_command" -l api -d 'Use only this device API (repeatable) [STARPU_API]' -r -f -a "opencl\t''
+cuda\t''"
+complete -c starpu -n "__fish_starpu_needs_command" -l starpu-build -d 'The StarPU to write files for: its installation\'s path, or a list like cpu, cuda or cuda,opencl,max-cuda=4,max-numa=2 [STARPU_BUILD]' -r -F
 complete -c starpu -n "__fish_starpu_needs_command" -l icd -d 'Load a driver that is installed but not registered (repeatable) [STARPU_ICD]' -r -F
 complete -c starpu -n "__fish_starpu_needs_command" -l timeout -d 'How long a driver or kernel may go without answering; 10s by default [STARPU_TIMEOUT]' -r
 complete -c starpu -n "__fish_starpu_needs_command" -l config -d 'Read settings from this file instead of ~/.config/starpu/config.toml [STARPU_CONFIG]' -r -F
@@ -59,6 +62,9 @@ MPI_MS\t''
 TCPIP_MS\t''
 HIP\t''"
 complete -c starpu -n "__fish_starpu_using_subcommand machine-display" -s d -l device -d 'Use only this device: an index, or part of a name (repeatable)' -r
+complete -c starpu -n "__fish_starpu_using_subcommand machine-display" -l api -d 'Use only this device API (repeatable) [STARPU_API]' -r -f -a "opencl\t''
+cuda\t''"
+complete -c starpu -n "__fish_starpu_using_subcommand machine-display" -l starpu-build -d 'The StarPU to write files for: its installation\'s path, or a list like cpu, cuda or cuda,opencl,max-cuda=4,max-numa=2 [STARPU_BUILD]' -r -F
 complete -c starpu -n "__fish_starpu_using_subcommand machine-display" -l icd -d 'Load a driver that is installed but not registered (repeatable) [STARPU_ICD]' -r -F
 complete -c starpu -n "__fish_starpu_using_subcommand machine-display" -l timeout -d 'How long a driver or kernel may go without answering; 10s by default [STARPU_TIMEOUT]' -r
 complete -c starpu -n "__fish_starpu_using_subcommand machine-display" -l config -d 'Read settings from this file instead of ~/.config/starpu/config.toml [STARPU_CONFIG]' -r -F
@@ -85,6 +91,9 @@ complete -c starpu -n "__fish_starpu_using_subcommand calibrate-bus" -l starpu-v
 1.4\t''"
 complete -c starpu -n "__fish_starpu_using_subcommand calibrate-bus" -l forget -d 'Drop a card that was taken out on purpose from the record, by PCI address (repeatable)' -r
 complete -c starpu -n "__fish_starpu_using_subcommand calibrate-bus" -s d -l device -d 'Use only this device: an index, or part of a name (repeatable)' -r
+complete -c starpu -n "__fish_starpu_using_subcommand calibrate-bus" -l api -d 'Use only this device API (repeatable) [STARPU_API]' -r -f -a "opencl\t''
+cuda\t''"
+complete -c starpu -n "__fish_starpu_using_subcommand calibrate-bus" -l starpu-build -d 'The StarPU to write files for: its installation\'s path, or a list like cpu, cuda or cuda,opencl,max-cuda=4,max-numa=2 [STARPU_BUILD]' -r -F
 complete -c starpu -n "__fish_starpu_using_subcommand calibrate-bus" -l icd -d 'Load a driver that is installed but not registered (repeatable) [STARPU_ICD]' -r -F
 complete -c starpu -n "__fish_starpu_using_subcommand calibrate-bus" -l timeout -d 'How long a driver or kernel may go without answering; 10s by default [STARPU_TIMEOUT]' -r
 complete -c starpu -n "__fish_starpu_using_subcommand calibrate-bus" -l config -d 'Read settings from this file instead of ~/.config/starpu/config.toml [STARPU_CONFIG]' -r -F
@@ -92,8 +101,8 @@ complete -c starpu -n "__fish_starpu_using_subcommand calibrate-bus" -l color -d
 always\t''
 never\t''"
 complete -c starpu -n "__fish_starpu_using_subcommand calibrate-bus" -l quick -d 'Measure only what StarPU\'s files need'
-complete -c starpu -n "__fish_starpu_using_subcommand calibrate-bus" -l thorough -d 'Go on to 256 MiB and tighter intervals, and run all devices at once'
-complete -c starpu -n "__fish_starpu_using_subcommand calibrate-bus" -l overwrite -d 'Replace StarPU\'s files even if they hold CUDA figures'
+complete -c starpu -n "__fish_starpu_using_subcommand calibrate-bus" -l thorough -d 'Measure every size on every link, up to 256 MiB, and run all devices at once'
+complete -c starpu -n "__fish_starpu_using_subcommand calibrate-bus" -l overwrite -d 'Replace StarPU\'s files even if they hold figures that would be lost'
 complete -c starpu -n "__fish_starpu_using_subcommand calibrate-bus" -l opencl-on-cpus -d 'Also use OpenCL devices that are CPUs [STARPU_OPENCL_ON_CPUS]'
 complete -c starpu -n "__fish_starpu_using_subcommand calibrate-bus" -l opencl-only-on-cpus -d 'Use only OpenCL devices that are CPUs [STARPU_OPENCL_ONLY_ON_CPUS]'
 complete -c starpu -n "__fish_starpu_using_subcommand calibrate-bus" -s q -l quiet -d 'Print no progress and no notes [STARPU_SILENT]'
@@ -104,6 +113,9 @@ complete -c starpu -n "__fish_starpu_using_subcommand predict" -l format -d 'How
 json\t''
 csv\t''"
 complete -c starpu -n "__fish_starpu_using_subcommand predict" -s d -l device -d 'Use only this device: an index, or part of a name (repeatable)' -r
+complete -c starpu -n "__fish_starpu_using_subcommand predict" -l api -d 'Use only this device API (repeatable) [STARPU_API]' -r -f -a "opencl\t''
+cuda\t''"
+complete -c starpu -n "__fish_starpu_using_subcommand predict" -l starpu-build -d 'The StarPU to write files for: its installation\'s path, or a list like cpu, cuda or cuda,opencl,max-cuda=4,max-numa=2 [STARPU_BUILD]' -r -F
 complete -c starpu -n "__fish_starpu_using_subcommand predict" -l icd -d 'Load a driver that is installed but not registered (repeatable) [STARPU_ICD]' -r -F
 complete -c starpu -n "__fish_starpu_using_subcommand predict" -l timeout -d 'How long a driver or kernel may go without answering; 10s by default [STARPU_TIMEOUT]' -r
 complete -c starpu -n "__fish_starpu_using_subcommand predict" -l config -d 'Read settings from this file instead of ~/.config/starpu/config.toml [STARPU_CONFIG]' -r -F
@@ -137,6 +149,9 @@ complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l repeat -d '
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -s j -l jobs -d 'Run this many files at a time' -r
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l trace -d 'Write a trace that Perfetto opens' -r -F
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -s d -l device -d 'Use only this device: an index, or part of a name (repeatable)' -r
+complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l api -d 'Use only this device API (repeatable) [STARPU_API]' -r -f -a "opencl\t''
+cuda\t''"
+complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l starpu-build -d 'The StarPU to write files for: its installation\'s path, or a list like cpu, cuda or cuda,opencl,max-cuda=4,max-numa=2 [STARPU_BUILD]' -r -F
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l icd -d 'Load a driver that is installed but not registered (repeatable) [STARPU_ICD]' -r -F
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l timeout -d 'How long a driver or kernel may go without answering; 10s by default [STARPU_TIMEOUT]' -r
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l config -d 'Read settings from this file instead of ~/.config/starpu/config.toml [STARPU_CONFIG]' -r -F
@@ -162,6 +177,9 @@ prometheus\t'For node_exporter\'s text file collector'"
 complete -c starpu -n "__fish_starpu_using_subcommand doctor" -l expect-devices -d 'Fail unless at least this many devices are in use and work' -r
 complete -c starpu -n "__fish_starpu_using_subcommand doctor" -l min-bandwidth -d 'Fail unless each device\'s pinned copies reach this rate both ways, like 20GB/s' -r
 complete -c starpu -n "__fish_starpu_using_subcommand doctor" -s d -l device -d 'Use only this device: an index, or part of a name (repeatable)' -r
+complete -c starpu -n "__fish_starpu_using_subcommand doctor" -l api -d 'Use only this device API (repeatable) [STARPU_API]' -r -f -a "opencl\t''
+cuda\t''"
+complete -c starpu -n "__fish_starpu_using_subcommand doctor" -l starpu-build -d 'The StarPU to write files for: its installation\'s path, or a list like cpu, cuda or cuda,opencl,max-cuda=4,max-numa=2 [STARPU_BUILD]' -r -F
 complete -c starpu -n "__fish_starpu_using_subcommand doctor" -l icd -d 'Load a driver that is installed but not registered (repeatable) [STARPU_ICD]' -r -F
 complete -c starpu -n "__fish_starpu_using_subcommand doctor" -l timeout -d 'How long a driver or kernel may go without answering; 10s by default [STARPU_TIMEOUT]' -r
 complete -c starpu -n "__fish_starpu_using_subcommand doctor" -l config -d 'Read settings from this file instead of ~/.config/starpu/config.toml [STARPU_CONFIG]' -r -F
@@ -185,6 +203,9 @@ complete -c starpu -n "__fish_starpu_using_subcommand compare" -l threshold -d '
 complete -c starpu -n "__fish_starpu_using_subcommand compare" -l expect-hosts -d 'Report each of these hosts that has no calibration, like \'gpu[01-50]\' (repeatable)' -r
 complete -c starpu -n "__fish_starpu_using_subcommand compare" -l max-age -d 'Report each host whose figures are older than this, like 36h or 7d' -r
 complete -c starpu -n "__fish_starpu_using_subcommand compare" -s d -l device -d 'Use only this device: an index, or part of a name (repeatable)' -r
+complete -c starpu -n "__fish_starpu_using_subcommand compare" -l api -d 'Use only this device API (repeatable) [STARPU_API]' -r -f -a "opencl\t''
+cuda\t''"
+complete -c starpu -n "__fish_starpu_using_subcommand compare" -l starpu-build -d 'The StarPU to write files for: its installation\'s path, or a list like cpu, cuda or cuda,opencl,max-cuda=4,max-numa=2 [STARPU_BUILD]' -r -F
 complete -c starpu -n "__fish_starpu_using_subcommand compare" -l icd -d 'Load a driver that is installed but not registered (repeatable) [STARPU_ICD]' -r -F
 complete -c starpu -n "__fish_starpu_using_subcommand compare" -l timeout -d 'How long a driver or kernel may go without answering; 10s by default [STARPU_TIMEOUT]' -r
 complete -c starpu -n "__fish_starpu_using_subcommand compare" -l config -d 'Read settings from this file instead of ~/.config/starpu/config.toml [STARPU_CONFIG]' -r -F
@@ -198,6 +219,9 @@ complete -c starpu -n "__fish_starpu_using_subcommand compare" -l verbose -d 'Sh
 complete -c starpu -n "__fish_starpu_using_subcommand compare" -s v -l version -d 'Print the version'
 complete -c starpu -n "__fish_starpu_using_subcommand compare" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c starpu -n "__fish_starpu_using_subcommand completions" -s d -l device -d 'Use only this device: an index, or part of a name (repeatable)' -r
+complete -c starpu -n "__fish_starpu_using_subcommand completions" -l api -d 'Use only this device API (repeatable) [STARPU_API]' -r -f -a "opencl\t''
+cuda\t''"
+complete -c starpu -n "__fish_starpu_using_subcommand completions" -l starpu-build -d 'The StarPU to write files for: its installation\'s path, or a list like cpu, cuda or cuda,opencl,max-cuda=4,max-numa=2 [STARPU_BUILD]' -r -F
 complete -c starpu -n "__fish_starpu_using_subcommand completions" -l icd -d 'Load a driver that is installed but not registered (repeatable) [STARPU_ICD]' -r -F
 complete -c starpu -n "__fish_starpu_using_subcommand completions" -l timeout -d 'How long a driver or kernel may go without answering; 10s by default [STARPU_TIMEOUT]' -r
 complete -c starpu -n "__fish_starpu_using_subcommand completions" -l config -d 'Read settings from this file instead of ~/.config/starpu/config.toml [STARPU_CONFIG]' -r -F
@@ -211,6 +235,9 @@ complete -c starpu -n "__fish_starpu_using_subcommand completions" -l verbose -d
 complete -c starpu -n "__fish_starpu_using_subcommand completions" -s v -l version -d 'Print the version'
 complete -c starpu -n "__fish_starpu_using_subcommand completions" -s h -l help -d 'Print help'
 complete -c starpu -n "__fish_starpu_using_subcommand man" -s d -l device -d 'Use only this device: an index, or part of a name (repeatable)' -r
+complete -c starpu -n "__fish_starpu_using_subcommand man" -l api -d 'Use only this device API (repeatable) [STARPU_API]' -r -f -a "opencl\t''
+cuda\t''"
+complete -c starpu -n "__fish_starpu_using_subcommand man" -l starpu-build -d 'The StarPU to write files for: its installation\'s path, or a list like cpu, cuda or cuda,opencl,max-cuda=4,max-numa=2 [STARPU_BUILD]' -r -F
 complete -c starpu -n "__fish_starpu_using_subcommand man" -l icd -d 'Load a driver that is installed but not registered (repeatable) [STARPU_ICD]' -r -F
 complete -c starpu -n "__fish_starpu_using_subcommand man" -l timeout -d 'How long a driver or kernel may go without answering; 10s by default [STARPU_TIMEOUT]' -r
 complete -c starpu -n "__fish_starpu_using_subcommand man" -l config -d 'Read settings from this file instead of ~/.config/starpu/config.toml [STARPU_CONFIG]' -r -F
@@ -224,6 +251,9 @@ complete -c starpu -n "__fish_starpu_using_subcommand man" -l verbose -d 'Show e
 complete -c starpu -n "__fish_starpu_using_subcommand man" -s v -l version -d 'Print the version'
 complete -c starpu -n "__fish_starpu_using_subcommand man" -s h -l help -d 'Print help'
 complete -c starpu -n "__fish_starpu_using_subcommand schema" -s d -l device -d 'Use only this device: an index, or part of a name (repeatable)' -r
+complete -c starpu -n "__fish_starpu_using_subcommand schema" -l api -d 'Use only this device API (repeatable) [STARPU_API]' -r -f -a "opencl\t''
+cuda\t''"
+complete -c starpu -n "__fish_starpu_using_subcommand schema" -l starpu-build -d 'The StarPU to write files for: its installation\'s path, or a list like cpu, cuda or cuda,opencl,max-cuda=4,max-numa=2 [STARPU_BUILD]' -r -F
 complete -c starpu -n "__fish_starpu_using_subcommand schema" -l icd -d 'Load a driver that is installed but not registered (repeatable) [STARPU_ICD]' -r -F
 complete -c starpu -n "__fish_starpu_using_subcommand schema" -l timeout -d 'How long a driver or kernel may go without answering; 10s by default [STARPU_TIMEOUT]' -r
 complete -c starpu -n "__fish_starpu_using_subcommand schema" -l config -d 'Read settings from this file instead of ~/.config/starpu/config.toml [STARPU_CONFIG]' -r -F

@@ -7,7 +7,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use clap::error::ErrorKind;
-use clap::{ArgAction, Args, ColorChoice, CommandFactory, Parser, Subcommand};
+use clap::{ArgAction, Args, ColorChoice, CommandFactory, Parser, Subcommand, ValueHint};
 use starpu_machine::settings::{self, SettingError, Settings};
 use starpu_machine::units::parse;
 
@@ -62,6 +62,13 @@ struct Common {
     /// Use only this device: an index, or part of a name (repeatable)
     #[arg(short, long, global = true, value_name = "DEVICE")]
     device: Vec<String>,
+    /// Use only this device API (repeatable) [STARPU_API]
+    #[arg(long, global = true, value_parser = ["opencl", "cuda"], value_delimiter = ',', ignore_case = true)]
+    api: Vec<String>,
+    /// The StarPU to write files for: its installation's path, or a list like cpu, cuda or
+    /// cuda,opencl,max-cuda=4,max-numa=2 [STARPU_BUILD]
+    #[arg(long, global = true, value_name = "BUILD", value_hint = ValueHint::AnyPath)]
+    starpu_build: Option<OsString>,
     /// Also use OpenCL devices that are CPUs [STARPU_OPENCL_ON_CPUS]
     #[arg(long, global = true)]
     opencl_on_cpus: bool,
@@ -100,6 +107,17 @@ impl Common {
     /// A flag overrides its variable, which overrides the config file.
     fn settings(&self) -> Result<Settings, SettingError> {
         let mut settings = settings::load(self.config.as_deref())?;
+        if !self.api.is_empty() {
+            settings = settings.with("STARPU_API", self.api.join(","))?;
+        }
+        if let Some(build) = &self.starpu_build {
+            settings = settings.with("STARPU_BUILD", build).map_err(|error| match error {
+                SettingError::BadValue { problem, .. } => {
+                    SettingError::BadValue { name: "--starpu-build".into(), problem }
+                }
+                other => other,
+            })?;
+        }
         if self.opencl_on_cpus {
             settings = settings.with("STARPU_OPENCL_ON_CPUS", "1")?;
         }

@@ -11,6 +11,7 @@ use crate::{doctor, kernel};
 pub fn serve() -> std::io::Result<()> {
     let mut handlers = vec![
         Handler::of::<api::List>(),
+        Handler::of::<api::nvml::ReadHealth>(),
         Handler::of::<kernel::Build>(),
         Handler::of::<kernel::Prepare>(),
         Handler::of::<kernel::Upload>(),

@@ -171,15 +171,16 @@ fn no_import_circle_crosses_the_commands_folders() {
     assert_no_circle_crosses_folders("src");
 }
 
-/// The paths that lead to OpenCL's back end or bindings, in those modules that `is_checked` picks.
-fn uses_of_opencl(folder: &str, is_checked: impl Fn(&str) -> bool) -> Vec<String> {
-    const OPENCL_MODULES: [&str; 4] = ["opencl", "opencl3", "cl3", "opencl_sys"];
+/// Each back end's module, followed by the crates that bind its API.
+const BACK_ENDS: [&[&str]; 2] = [&["opencl", "opencl3", "cl3", "opencl_sys"], &["cuda"]];
+
+/// The paths that lead to one of `names`, in those modules that `is_checked` picks.
+fn uses_of(names: &[&str], folder: &str, is_checked: impl Fn(&str) -> bool) -> Vec<String> {
     let mut found = Vec::new();
     for (name, module) in Crate::read(folder).0 {
         let name = name.join("/");
         for path in module.uses.iter().chain(&module.re_exports) {
-            if is_checked(&name) && path.iter().any(|segment| OPENCL_MODULES.contains(&&**segment))
-            {
+            if is_checked(&name) && path.iter().any(|segment| names.contains(&&**segment)) {
                 found.push(format!("{folder}/{name}: {}", path.join("::")));
             }
         }
@@ -188,16 +189,19 @@ fn uses_of_opencl(folder: &str, is_checked: impl Fn(&str) -> bool) -> Vec<String
 }
 
 #[test]
-fn the_machine_crate_reaches_opencl_only_through_the_table_of_back_ends() {
-    let is_outside = |name: &str| !name.starts_with("api/opencl") && name != "api/backends";
-    assert_eq!(uses_of_opencl(MACHINE, is_outside), [""; 0]);
-    assert!(!uses_of_opencl(MACHINE, |name| name == "api/backends").is_empty());
+fn the_machine_crate_reaches_an_api_only_through_the_table_of_back_ends() {
+    for names in BACK_ENDS {
+        let own = format!("api/{}", names[0]);
+        let is_outside = |name: &str| !name.starts_with(&own) && name != "api/backends";
+        assert_eq!(uses_of(names, MACHINE, is_outside), [""; 0]);
+        assert!(!uses_of(names, MACHINE, |name| name == "api/backends").is_empty());
+    }
 }
 
 #[test]
-fn comparing_and_rendering_use_nothing_of_opencls() {
+fn comparing_and_rendering_use_nothing_of_a_back_end() {
     let is_checked = |name: &str| name.starts_with("compare") || name.starts_with("render");
-    assert_eq!(uses_of_opencl("src", is_checked), [""; 0]);
+    assert_eq!(uses_of(&BACK_ENDS.concat(), "src", is_checked), [""; 0]);
 }
 
 #[test]

@@ -6,8 +6,8 @@ use clap::{Args, ValueEnum};
 use starpu_machine::bus::Effort;
 use starpu_machine::finding::Check;
 use starpu_machine::inventory::Machine;
-use starpu_machine::sampling::{Calibration, Location, Mode, Request, StarpuVersion, StoreOutcome};
-use starpu_machine::settings::Settings;
+use starpu_machine::sampling::{Calibration, Location, Mode, Request, StoreOutcome};
+use starpu_machine::settings::{Settings, StarpuVersion};
 
 use super::{Session, StartedAs};
 use crate::exit::{Outcome, Status, Stop};
@@ -17,7 +17,7 @@ use crate::render::{self, json};
 /// Measure what moving data costs, and write StarPU's sampling files
 ///
 /// Measures each link between a NUMA node and a device, up and down, from pageable and from pinned
-/// memory. Under srun or mpirun, one process of each host measures and the others take its result.
+/// memory, and each link between two CUDA devices. Under srun or mpirun, one process of each host measures and the others take its result.
 #[derive(Args)]
 #[command(after_help = "Examples:
   starpu calibrate-bus
@@ -30,7 +30,7 @@ pub struct Flags {
     /// Measure only what StarPU's files need
     #[arg(long, conflicts_with = "thorough")]
     quick: bool,
-    /// Go on to 256 MiB and tighter intervals, and run all devices at once
+    /// Measure every size on every link, up to 256 MiB, and run all devices at once
     #[arg(long)]
     thorough: bool,
     /// Draw the curves in an SVG file
@@ -39,7 +39,7 @@ pub struct Flags {
     /// Whose files to write on a machine with several NUMA nodes
     #[arg(long, value_name = "VERSION")]
     starpu_version: Option<Version>,
-    /// Replace StarPU's files even if they hold CUDA figures
+    /// Replace StarPU's files even if they hold figures that would be lost
     #[arg(long)]
     overwrite: bool,
     /// Drop a card that was taken out on purpose from the record, by PCI address (repeatable)

@@ -1,9 +1,8 @@
 //! `starpu predict` works out the time of a copy from the stored figures.
 
 use clap::{Args, ValueEnum};
-use starpu_machine::api::Api;
 use starpu_machine::bus::Link;
-use starpu_machine::inventory::{self, Node};
+use starpu_machine::inventory::{self, Node, Selectable};
 use starpu_machine::sampling::{Location, StoredLinks};
 use starpu_machine::settings::SettingError;
 use starpu_machine::units::parse;
@@ -53,16 +52,18 @@ impl Flags {
                  differ; `starpu calibrate-bus` writes both anew.",
             );
         }
-        let nodes = (0..).map(|ordinal| Node::Device(Api::OpenCl, ordinal));
-        let devices: Vec<_> = nodes.zip(stored.devices).collect();
+        let is_asked_for = |node: Node| node.api().is_none_or(|api| settings.uses(api));
         let mut links = stored.links;
+        links.retain(|link| is_asked_for(link.from) && is_asked_for(link.to));
         if !selection.is_empty() {
-            keep_selected(&mut links, &devices, &selection)?;
+            keep_selected(&mut links, &stored.cards, &selection)?;
         }
 
         let predictions: Vec<_> = links.iter().map(|link| link.predict(bytes)).collect();
         console.print(match self.format {
-            Format::Table => render::predict::page(bytes, &predictions, &devices).to_string(),
+            Format::Table => {
+                render::predict::page(bytes, &links, &stored.cards, console.verbose).to_string()
+            }
             Format::Json => json::text(json::Predict { bytes, transfers: &predictions }),
             Format::Csv => render::csv::predictions(&predictions),
         })?;
@@ -73,11 +74,11 @@ impl Flags {
 /// Keeps the links from or to a device that `--device` names.
 fn keep_selected(
     links: &mut Vec<Link>,
-    devices: &[(Node, String)],
+    cards: &[Selectable],
     selection: &[String],
 ) -> Result<(), SettingError> {
-    let (nodes, names): (Vec<_>, Vec<_>) = devices.iter().cloned().unzip();
-    let selected = inventory::select(selection, &names)?;
-    links.retain(|link| selected.iter().any(|&index| [link.from, link.to].contains(&nodes[index])));
+    let selected = inventory::select(selection, cards)?;
+    let nodes: Vec<_> = selected.iter().flat_map(|&index| &cards[index].nodes).collect();
+    links.retain(|link| nodes.contains(&&link.from) || nodes.contains(&&link.to));
     Ok(())
 }

@@ -41,6 +41,8 @@ impl<'a> Session<'a> {
     pub(super) fn reveal_every_gpu(&mut self) {
         self.settings.opencl_workers = None;
         self.settings.worker_devices = None;
+        self.settings.cuda.device_count = None;
+        self.settings.cuda.devices = None;
         for name in visibility_variables() {
             self.settings.environment.remove(name);
             // SAFETY: a command calls this before any work, so no other thread exists yet that could

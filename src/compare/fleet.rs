@@ -51,7 +51,8 @@ impl Fleet {
         let mut hosts_of_first_path = 0;
         for (file, host) in files.iter().zip(read_in_parallel(&files)) {
             match host {
-                Ok(host) => {
+                Ok(mut host) => {
+                    host.keep_apis(|api| settings.uses(api));
                     hosts_of_first_path += usize::from(file.source == 0);
                     fleet.hosts.push(host);
                 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::Serialize;
+use starpu_machine::api::Api;
 use starpu_machine::bus::Memory;
 use starpu_machine::inventory::Node;
 use starpu_machine::topology::pci::{PciAddress, Pcie};
@@ -59,6 +60,8 @@ pub struct HostDevice {
     pub measured_at: Option<u64>,
     #[serde(skip)]
     pub(super) values: Values,
+    #[serde(skip)]
+    pub(super) slowest_peer: Option<Node>,
 }
 
 /// The bandwidth and the latency of one link.
@@ -88,6 +91,13 @@ impl Host {
             *counts.entry(device.model.as_str()).or_default() += 1;
         }
         counts
+    }
+
+    /// Drops the devices of other APIs, with their links.
+    pub(super) fn keep_apis(&mut self, is_wanted: impl Fn(Api) -> bool) {
+        let is_kept = |node: Node| node.api().is_none_or(&is_wanted);
+        self.devices.retain(|device| is_kept(device.node));
+        self.links.retain(|link| is_kept(link.from) && is_kept(link.to));
     }
 
     pub(super) fn is_from_record(&self) -> bool {

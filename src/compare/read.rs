@@ -36,13 +36,14 @@ pub(super) fn host_name(file: &Path) -> String {
 
 /// `file` is a record, or any one file of a set of StarPU's.
 pub(super) fn read_host(file: &Path) -> Result<Host, ReadError> {
-    if is_record(file) {
-        let record = Record::load(file)?.ok_or(ReadError::Gone)?;
-        Ok(from_record(&record, file))
+    let mut host = if is_record(file) {
+        from_record(&Record::load(file)?.ok_or(ReadError::Gone)?, file)
     } else {
         let location = Location::at(file.parent().unwrap_or(file), &host_name(file));
-        Ok(from_starpu_files(&StarpuSet::load(&location)?, file))
-    }
+        from_starpu_files(&StarpuSet::load(&location)?, file)
+    };
+    values::add_peers(&mut host.devices, &host.links);
+    Ok(host)
 }
 
 fn from_starpu_files(set: &StarpuSet, file: &Path) -> Host {
@@ -60,6 +61,7 @@ fn from_starpu_files(set: &StarpuSet, file: &Path) -> Host {
             memory_bytes: None,
             measured_at: None,
             values: values::of_node(node, &set.links),
+            slowest_peer: None,
         })
     };
     let figure = |&Link { from, to, memory, bandwidth_mb_s, latency_us, .. }: &Link| Figure {
@@ -99,6 +101,7 @@ fn from_record(record: &Record, file: &Path) -> Host {
         memory_bytes: (!device.shares_host_memory).then_some(device.memory_bytes),
         measured_at: device.kind.is_card().then_some(device.figures.measured_at),
         values: values::of_card(&device.figures),
+        slowest_peer: None,
     };
     let is_lost =
         |device: &&DeviceRecord| device.presence == Presence::Gone && device.kind.is_card();
@@ -155,6 +158,13 @@ fn measured_figures(record: &Record, devices: &[(Node, &DeviceRecord)]) -> Vec<F
                 Direction::Up => figure(host, node, transfer.memory, &transfer.curve),
                 Direction::Down => figure(node, host, transfer.memory, &transfer.curve),
             });
+        }
+    }
+    let nodes: Vec<_> = devices.iter().map(|(node, device)| (*node, device.identity())).collect();
+    let node_of = |identity| Some(nodes.iter().find(|(_, own)| own == identity)?.0);
+    for pair in &record.device_pairs {
+        if let Some((from, to)) = node_of(&pair.from).zip(node_of(&pair.to)) {
+            figures.push(figure(from, to, Memory::Pinned, &pair.curve));
         }
     }
     for copy in &record.host_copies {

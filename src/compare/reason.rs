@@ -68,7 +68,10 @@ impl Slowdown<'_> {
         } else {
             format!("{:.0} %", (1.0 - share) * 100.0)
         };
-        let name = self.quantity.name(self.card.map(|card| card.node));
+        let name = match self.card.and_then(|card| Some((card.node, card.slowest_peer?))) {
+            Some((from, to)) if self.quantity == Quantity::SlowestPeer => format!("{from} > {to}"),
+            _ => self.quantity.name(self.card.map(|card| card.node)),
+        };
         let card = self.card.filter(|card| card.driver_version.is_some()).map(|card| {
             match &card.pci_address {
                 Some(_) => format!(" ({})", card.label()),

@@ -57,7 +57,7 @@ pub(super) fn try_abilities<'a>(
     let label = view.label();
     let mut passed = Vec::new();
     let mut findings = Vec::new();
-    for ability in Ability::expected_of(&view.info) {
+    for ability in Ability::expected_of(view) {
         // What an earlier job printed must not be quoted for this one.
         helper.take_output();
         let probe = Probe::new(view, ability);
@@ -96,6 +96,10 @@ fn workaround(ability: Ability, fault: &Fault) -> Option<&'static str> {
         (Ability::PolledCopy, Fault::Failed(_)) => Some(
             "StarPU hangs on such a driver; give it STARPU_DISABLE_ASYNCHRONOUS_OPENCL_COPY=1. \
              This runtime is not affected.",
+        ),
+        (Ability::Launch, Fault::Failed(cause)) if cause.contains("cuModule") => Some(
+            "Programs that were compiled for this GPU still run. For the others, install \
+             libnvidia-ptxjitcompiler in the driver's release.",
         ),
         (Ability::Image, _) => Some("Keep to buffers on this device, or update its driver."),
         (Ability::ZeroCopy, _) => {

@@ -1,19 +1,21 @@
 //! Runs the checks in order, and gathers what they find.
 
-use starpu_machine::api::{Api, DriverStatus};
+use starpu_machine::api::DriverStatus;
 use starpu_machine::finding::{self, Check, Finding, Severity};
 use starpu_machine::helper::Helper;
 use starpu_machine::inventory::{Helpers, Machine, View};
 use starpu_machine::progress::Progress;
 use starpu_machine::sampling::{Location, Record};
 use starpu_machine::settings::{SettingError, Settings};
-use starpu_machine::threads::side_by_side_with;
+use starpu_machine::threads::{side_by_side, side_by_side_with};
 
 use super::device::{self, Condition, Trial};
 use super::expectations::Expectations;
+use super::health::Monitor;
 use super::link::{self, LinkCheck};
 use super::occupancy::{InUse, Occupancy};
 use super::opencl_program::Program;
+use super::pairs::PairCheck;
 use super::report::{Diagnosis, TriedDevice};
 use super::{driver_exit, opencl_other_loaders, setup};
 
@@ -29,9 +31,15 @@ pub fn diagnose(
     }
     // Loading a driver wakes its cards and their links, so their idle state has to be read first.
     let idle_hops = link::idle_hops(settings);
-    let occupancy = Occupancy::read(settings);
-    let (machine, mut helpers) = Machine::discover(settings, &[], progress)?;
-    let views = machine.views_to_try(Api::OpenCl, &expectations.selection)?;
+    let mut occupancy = Occupancy::read(settings);
+    let (mut monitors, discovered) = side_by_side_with([settings], Monitor::start, || {
+        Machine::discover(settings, &[], progress)
+    });
+    let (monitor, (machine, mut helpers)) = (monitors.remove(0), discovered?);
+    occupancy.add(monitor.iter().flat_map(Monitor::occupied));
+    let wanted = machine.views_to_try(&expectations.selection)?;
+    let mut views = wanted.clone();
+    views.retain(|view| !monitor.as_ref().is_some_and(|monitor| monitor.prohibits(view)));
     // A record that cannot be read is reported by the check of the sampling files.
     let record = Record::load(&Location::find(settings).record_file()).ok().flatten();
 
@@ -51,7 +59,8 @@ pub fn diagnose(
     let min_mb_s = expectations.min_pinned_mb_s;
     let link_check =
         LinkCheck { machine: &machine, settings, idle_hops, occupancy, record, min_mb_s };
-    let mut devices = Vec::new();
+    let mut devices: Vec<TriedDevice> = Vec::new();
+    let mut undisturbed = Vec::new();
     for (position, trial) in trials.iter_mut().enumerate() {
         let mut figures = None;
         if trial.condition == Condition::Works && is_worth_measuring(trial.view, expectations) {
@@ -59,15 +68,29 @@ pub fn diagnose(
             progress(Progress::Step { done: position + 1, total, what });
             figures = link_check.run(trial, helpers.of(trial.view));
         }
-        devices.push(TriedDevice::new(trial, figures));
+        let device = TriedDevice::new(trial, figures);
+        if device.working
+            && !device.in_use
+            && !link_check.occupancy.has_other_user(trial.view, &machine)
+        {
+            undisturbed.push(trial.view);
+        }
+        match devices.last_mut().filter(|last| last.index == device.index) {
+            Some(same_card) => same_card.merge(device),
+            None => devices.push(device),
+        }
     }
+    let record = link_check.record.as_ref();
+    let pair_check = PairCheck { machine: &machine, record, timeout: settings.timeout() };
+    findings.extend(pair_check.run(&undisturbed, &mut helpers));
+    findings.extend(monitor.into_iter().flat_map(|monitor| monitor.finish(&wanted, &machine)));
 
     progress(Progress::Step { done: total - 1, total, what: "unloading the drivers".into() });
     findings.extend(end_drivers(&machine, &mut helpers, program, &trials, settings));
     add_trials(&mut findings, trials, &machine, expectations);
     expectations.apply(&mut findings, &devices, &machine);
     if findings.iter().all(|finding| finding.severity < Severity::Error) {
-        findings.extend(link_check.record.as_ref().and_then(setup::failed_attempt));
+        findings.extend(record.and_then(setup::failed_attempt));
     }
     finding::sort(&mut findings);
     Ok(Diagnosis { findings, devices })
@@ -87,8 +110,9 @@ fn drivers_without_devices(machine: &Machine) -> impl Iterator<Item = Finding> {
     drivers.filter_map(|driver| Some(Finding::ok(Check::Driver, driver.complaint()?)))
 }
 
-/// Tries the devices of all the drivers at once while this thread runs `meanwhile`, and returns the
-/// trials in the order of the cards.
+/// Tries the devices of one API's drivers at once, and returns the trials in the order of the
+/// cards. The APIs take turns, since a card may allow only one context. This thread runs
+/// `meanwhile`.
 fn try_devices<'a, T>(
     views: &[&'a View],
     machine: &Machine,
@@ -97,23 +121,26 @@ fn try_devices<'a, T>(
     settings: &Settings,
     meanwhile: impl FnOnce() -> T,
 ) -> (Vec<Trial<'a>>, T) {
-    let try_devices_of_driver = |(driver, helper): (usize, &mut Helper)| -> Vec<Trial<'a>> {
-        let views = views.iter().filter(|view| view.driver == driver);
-        views
-            .map(|view| {
-                device::try_abilities(
-                    view,
-                    occupancy.has_other_user(view, machine),
-                    helper,
-                    settings.timeout(),
-                )
-            })
-            .collect()
+    let try_devices_of_driver = |driver: usize, helper: &mut Helper| -> Vec<Trial<'a>> {
+        let try_one = |view: &&'a View| {
+            let has_other_user = occupancy.has_other_user(view, machine);
+            device::try_abilities(view, has_other_user, helper, settings.timeout())
+        };
+        views.iter().filter(|view| view.driver == driver).map(try_one).collect()
     };
-    let helper_of_each_driver = (0..machine.drivers.len()).zip(&mut helpers.by_driver);
-    let (trials, result) =
-        side_by_side_with(helper_of_each_driver, try_devices_of_driver, meanwhile);
-    let mut trials: Vec<_> = trials.into_iter().flatten().collect();
+    let try_each_api = |helpers: &mut Helpers| {
+        let mut trials = Vec::new();
+        for &api in &machine.apis {
+            let helpers = helpers.by_driver.iter_mut().enumerate();
+            let own = helpers.filter(|&(driver, _)| machine.drivers[driver].api == api);
+            trials.extend(side_by_side(own, |(driver, helper)| {
+                try_devices_of_driver(driver, helper)
+            }));
+        }
+        trials
+    };
+    let (trials, result) = side_by_side_with([helpers], try_each_api, meanwhile);
+    let mut trials: Vec<_> = trials.into_iter().flatten().flatten().collect();
     trials.sort_by_key(|trial| trial.view.card);
     (trials, result)
 }
@@ -155,10 +182,10 @@ fn add_trials(
 ) {
     let mut failures: Vec<(_, Vec<&View>)> = Vec::new();
     for Trial { view, condition, findings: own } in trials {
-        findings.extend(own);
+        own.into_iter().for_each(|finding| add_once(findings, finding));
         match condition {
             Condition::Works => {}
-            Condition::InUse(how) => findings.push(in_use(view, how, expectations)),
+            Condition::InUse(how) => add_once(findings, in_use(view, how, expectations)),
             Condition::Broken(failure) => {
                 let complaint = machine.drivers[view.driver].complaint();
                 let cause = findings
@@ -180,9 +207,16 @@ fn add_trials(
     findings.extend(failures.iter().map(|(failure, views)| failure.finding(views)));
 }
 
+/// What is about a card itself is found again through each API.
+fn add_once(findings: &mut Vec<Finding>, finding: Finding) {
+    if findings.iter().all(|earlier| earlier.summary != finding.summary) {
+        findings.push(finding);
+    }
+}
+
 /// A health check of a shared node expects other jobs, while a user wants the device.
 fn in_use(view: &View, how: InUse, expectations: &Expectations) -> Finding {
-    let summary = format!("{} is in use, so it is unchecked: {how}", view.label());
+    let summary = format!("{} is in use, so it is unchecked: {how}", view.card_label());
     let fix =
         "Wait for the other process, or ask for another GPU. `nvidia-smi` or `rocm-smi` names it.";
     let severity = if expectations.whole_node { Severity::Ok } else { Severity::Warning };

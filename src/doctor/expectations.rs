@@ -35,7 +35,8 @@ impl Expectations {
         let card = |device: &TriedDevice| &machine.cards[device.index];
         // A CPU device is tried when no other device is in use. It must not pass for a missing GPU,
         // so it counts only if `--device` names it.
-        let is_fallback = |device: &TriedDevice| card(device).main_view().node.is_none();
+        let is_fallback =
+            |device: &TriedDevice| card(device).views().iter().all(|view| view.node.is_none());
         let counts = |device: &&TriedDevice| {
             (device.working || device.in_use)
                 && (!is_fallback(device) || !self.selection.is_empty())
@@ -63,8 +64,9 @@ impl Expectations {
             // A device that another program has was reported as unchecked.
             for device in counted.iter().filter(|device| !device.in_use) {
                 let view = card(device).main_view();
-                findings
-                    .push(check_rate(device, &view.label(), least_mb_s).about(view.card_name()));
+                findings.push(
+                    check_rate(device, &view.card_label(), least_mb_s).about(view.card_name()),
+                );
             }
         }
         if self.whole_node && machine.is_partly_withheld() {

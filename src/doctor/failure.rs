@@ -46,8 +46,12 @@ impl Failure {
 
     /// The error for `views`, which all have this failure.
     pub fn finding(&self, views: &[&View]) -> Finding {
-        let subject = match views {
-            [view] => format!("{} fails", view.label()),
+        let is_one_view = views.len() == 1;
+        let mut views = views.to_vec();
+        views.dedup_by_key(|view| view.card);
+        let subject = match views[..] {
+            [view] if is_one_view => format!("{} fails", view.label()),
+            [view] => format!("{} fails", view.card_label()),
             _ => {
                 format!("Devices {} each fail", ranges(views.iter().map(|view| view.card.index())))
             }

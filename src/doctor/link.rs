@@ -193,7 +193,7 @@ impl LinkCheck<'_> {
     /// The errors for links that run below what they can do, or have done. Such a link is the cause
     /// of any slowness, which then needs no finding of its own.
     fn link_faults(&self, view: &View, reading: &Reading) -> Vec<Finding> {
-        let label = view.label();
+        let label = view.card_label();
         let degraded = reading.path.iter().filter_map(|hop| {
             let best = hop.shared_maximum?;
             narrow_link(&label, hop, best, format!("where both ends can do {best}"))

@@ -5,7 +5,8 @@
 //!
 //! - `setup` reads files and variables;
 //! - `device` has a helper try each ability of a device, and `probe` is the code that it runs;
-//! - `link` measures a device's PCIe link under load;
+//! - `link` measures a device's PCIe link under load, and `pairs` the copies between devices;
+//! - `health` reads the error counters of NVIDIA's cards;
 //! - `occupancy` tells a device in use from a broken one, and `failure` words what broke;
 //! - `driver_exit` has each driver unload;
 //! - `opencl_program` and `opencl_other_loaders` use the drivers as other programs do;
@@ -18,10 +19,12 @@ mod diagnose;
 mod driver_exit;
 mod expectations;
 mod failure;
+mod health;
 mod link;
 mod occupancy;
 mod opencl_other_loaders;
 mod opencl_program;
+mod pairs;
 mod probe;
 mod report;
 mod setup;

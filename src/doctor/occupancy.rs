@@ -83,6 +83,11 @@ impl Occupancy {
         Self { busy: pci::gpus(&root).into_iter().filter(is_busy).map(|gpu| gpu.address).collect() }
     }
 
+    /// Adds the cards that are known to have other processes.
+    pub fn add<'a>(&mut self, addresses: impl Iterator<Item = &'a PciAddress>) {
+        self.busy.extend(addresses.cloned());
+    }
+
     /// Whether the system said that another program was at work on this view's card.
     pub fn has_other_user(&self, view: &View, machine: &Machine) -> bool {
         machine.bus_address(view).is_some_and(|address| self.busy.contains(address))

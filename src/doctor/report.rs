@@ -29,6 +29,7 @@ pub struct TriedDevice {
     pub index: usize,
     pub name: String,
     pub pci_address: Option<PciAddress>,
+    /// Whether it works through every API that it was tried with.
     pub working: bool,
     /// Whether another program had it, so that it or its speed could not be checked.
     pub in_use: bool,
@@ -52,5 +53,15 @@ impl TriedDevice {
             pinned_down_mb_s: figures.map(|figures| figures.down_mb_s),
             pcie: figures.and_then(|figures| figures.pcie),
         }
+    }
+
+    /// Adds what a further API found of the same card. The first figures stay.
+    pub(super) fn merge(&mut self, other: Self) {
+        let is_broken = |device: &Self| !device.working && !device.in_use;
+        self.in_use = (self.in_use || other.in_use) && !is_broken(self) && !is_broken(&other);
+        self.working &= other.working;
+        self.pinned_up_mb_s = self.pinned_up_mb_s.or(other.pinned_up_mb_s);
+        self.pinned_down_mb_s = self.pinned_down_mb_s.or(other.pinned_down_mb_s);
+        self.pcie = self.pcie.or(other.pcie);
     }
 }

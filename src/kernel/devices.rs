@@ -2,13 +2,15 @@
 
 use std::path::PathBuf;
 
-use starpu_machine::api::opencl::{LibraryFolders, registry};
-use starpu_machine::api::{Api, DeviceKind};
+use starpu_machine::api::opencl::registry;
+use starpu_machine::api::{Api, DeviceKind, Reach};
 use starpu_machine::finding::Check;
 use starpu_machine::helper::Helper;
-use starpu_machine::inventory::{Helpers, Machine, View};
+use starpu_machine::inventory::{Card, Helpers, Machine, View};
 use starpu_machine::progress::Progress;
 use starpu_machine::settings::{SettingError, Settings};
+use starpu_machine::topology::LibraryFolders;
+use starpu_machine::topology::pci::Vendor;
 
 use super::options::{Mode, Options};
 use super::probe::StandIn;
@@ -47,10 +49,16 @@ pub fn discover(
             "kernels cannot run on another machine; unset it",
         ));
     }
+    if !settings.uses(Api::OpenCl) {
+        let problem =
+            "kernels run through OpenCL only; drop the flag and STARPU_API, or add opencl";
+        return Err(SettingError::new("--api", problem));
+    }
+    let settings = &Settings { apis: vec![Api::OpenCl], ..settings.clone() };
     match mode {
-        Mode::Normal => Machine::discover(settings, &[], progress),
+        Mode::Normal => Machine::discover_devices(settings, progress),
         Mode::Debug => Machine::in_process(settings),
-        Mode::CheckMemory => Machine::discover(&with_oclgrind(settings), &[], progress),
+        Mode::CheckMemory => Machine::discover_devices(&with_oclgrind(settings), progress),
     }
 }
 
@@ -94,10 +102,13 @@ pub fn new_helpers(machine: &Machine) -> Vec<Helper> {
 /// Returns at least one device, and says in `report` why others are left out.
 pub fn choose<'a>(
     machine: &'a Machine,
+    settings: &Settings,
     options: &Options,
     report: &mut Report,
 ) -> Result<Vec<&'a View>, DeviceError> {
-    let selected = machine.select(&options.devices)?;
+    let selected = machine.select(&options.devices).map_err(|error| {
+        only_through_cuda(machine, settings).iter().fold(error, |error, note| error.and(note))
+    })?;
     let candidates: Vec<_> = machine
         .cards
         .iter()
@@ -112,8 +123,16 @@ pub fn choose<'a>(
         Mode::CheckMemory => first_of(DeviceKind::Simulator).ok_or(DeviceError::NoSimulator),
         Mode::Debug => first_of(DeviceKind::Cpu).ok_or(DeviceError::NoCpu),
         Mode::Normal => {
-            let chosen = machine.views_to_try(Api::OpenCl, &options.devices)?;
-            let left_out = explain_left_out(&candidates, &chosen);
+            let chosen = machine.views_to_try(&options.devices)?;
+            let mut left_out = explain_left_out(&candidates, &chosen);
+            // Starting CUDA takes time, so it is spared where NVIDIA's OpenCL shows every card.
+            let is_nvidias =
+                |view: &View| machine.drivers[view.driver].reach == Reach::Vendor(Vendor::Nvidia);
+            if selected.is_empty()
+                && !(machine.views().any(is_nvidias) && machine.unreached.is_empty())
+            {
+                left_out.extend(only_through_cuda(machine, settings));
+            }
             if chosen.is_empty() {
                 let findings = machine.findings.iter().map(ToString::to_string);
                 return Err(DeviceError::NoDevice {
@@ -128,6 +147,24 @@ pub fn choose<'a>(
             Ok(chosen)
         }
     }
+}
+
+/// A sentence for each card that CUDA reaches, and that OpenCL, which found `machine`, does not.
+fn only_through_cuda(machine: &Machine, settings: &Settings) -> Vec<String> {
+    let is_wanted = settings.uses(Api::Cuda);
+    let settings = Settings { apis: vec![Api::Cuda], ..settings.clone() };
+    let found = is_wanted.then(|| Machine::discover_devices(&settings, &mut |_| ()));
+    let Some(Ok((through_cuda, _helpers))) = found else { return Vec::new() };
+    let is_unknown =
+        |card: &&Card| machine.cards.iter().all(|known| !known.identity.matches(&card.identity));
+    let explain = |(place, card): (usize, &Card)| {
+        let number = machine.cards.len() + place;
+        format!(
+            "Device {number} ({}) is left out: only CUDA reaches it, and kernels run through OpenCL.",
+            card.name
+        )
+    };
+    through_cuda.cards.iter().filter(is_unknown).enumerate().map(explain).collect()
 }
 
 fn explain_left_out(candidates: &[&View], chosen: &[&View]) -> Vec<String> {

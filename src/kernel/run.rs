@@ -34,7 +34,7 @@ pub fn run(
         return Ok(report);
     }
     let (machine, discovery_helpers) = devices::discover(settings, options.mode, progress)?;
-    let devices = devices::choose(&machine, options, &mut report)?;
+    let devices = devices::choose(&machine, settings, options, &mut report)?;
 
     // Each thread has its own helpers. The first reuses those that listed the devices, except
     // that Oclgrind must be told to look for races when it starts.

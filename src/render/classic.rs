@@ -5,7 +5,8 @@
 use std::fmt::Write;
 
 use clap::ValueEnum;
-use starpu_machine::bus::{Link, Memory, Source};
+use starpu_machine::api::Api;
+use starpu_machine::bus::Link;
 use starpu_machine::inventory::{Machine, Node, Worker, WorkerKind};
 use starpu_machine::sampling::{Calibration, Location, NumaLinks, preferred_nodes};
 use starpu_machine::settings::Environment;
@@ -15,23 +16,36 @@ use starpu_machine::units::count;
 use super::page::printable;
 
 const GIB: f64 = (1u64 << 30) as f64;
+const MAX_CUDA_NAME_BYTES: usize = 63;
 
 /// StarPU lists these variables if they are set.
-const SHOWN_VARIABLES: [&str; 14] = [
+const SHOWN_VARIABLES: [&str; 26] = [
     "STARPU_NCPU",
     "STARPU_NCPUS",
     "STARPU_NCUDA",
+    "STARPU_NHIP",
     "STARPU_NOPENCL",
+    "STARPU_NMAX_FPGA",
+    "STARPU_NMPI_MS",
+    "STARPU_NTCPIP_MS",
     "STARPU_WORKERS_CPUID",
     "STARPU_WORKERS_COREID",
     "STARPU_NTHREADS_PER_CORE",
     "STARPU_RESERVE_NCPU",
     "STARPU_MAIN_THREAD_BIND",
+    "STARPU_MAIN_THREAD_CPUID",
+    "STARPU_MAIN_THREAD_COREID",
+    "STARPU_WORKERS_CUDAID",
+    "STARPU_CUDA_THREAD_PER_WORKER",
+    "STARPU_CUDA_THREAD_PER_DEV",
     "STARPU_WORKERS_OPENCLID",
-    "STARPU_WORKERS_NOBIND",
-    "STARPU_WORKERS_GETBIND",
-    "STARPU_HOSTNAME",
+    "STARPU_WORKERS_MAX_FPGAID",
+    "STARPU_MPI_MS_MULTIPLE_THREAD",
+    "STARPU_NMPIMSTHREADS",
+    "STARPU_TCPIP_MS_MULTIPLE_THREAD",
+    "STARPU_NTCPIPMSTHREADS",
     "STARPU_MPI_HOSTNAMES",
+    "STARPU_HOSTNAME",
 ];
 
 /// StarPU's types of worker. It lists them all, even those of which it has none.
@@ -53,6 +67,7 @@ impl WorkerType {
         match worker.kind {
             WorkerKind::Cpu => Self::Cpu,
             WorkerKind::OpenCl => Self::OpenCl,
+            WorkerKind::Cuda => Self::Cuda,
         }
     }
 
@@ -110,6 +125,10 @@ pub fn workers(machine: &Machine, options: &Options) -> String {
     let mut text = String::from("StarPU has found :\n");
     for &worker_type in WorkerType::value_variants() {
         text += &workers_of_type(machine, worker_type, options);
+        // When it counts, StarPU also names a gap in its numbering of the types.
+        if options.count_only && worker_type == WorkerType::OpenCl {
+            text += "No unknown worker\n";
+        }
     }
     text
 }
@@ -134,7 +153,12 @@ fn workers_of_type(machine: &Machine, worker_type: WorkerType, options: &Options
 fn worker_name(worker: &Worker, machine: &Machine) -> String {
     let Some(device) = machine.driven_by(worker) else { return worker.name.clone() };
     let budget_gib = device.view.budget_bytes as f64 / GIB;
-    format!("{} ({} {budget_gib:.1} GiB)", worker.name, printable(&device.view.info.name))
+    let (node, info) = (device.node, &device.view.info);
+    let name = printable(&info.name);
+    let Some(rank) = worker.rank else { return format!("{node} ({name} {budget_gib:.1} GiB)") };
+    let address = info.pci_address.as_ref().map(ToString::to_string).unwrap_or_default();
+    let name = &name[..name.floor_char_boundary(MAX_CUDA_NAME_BYTES)];
+    format!("{node}.{rank} ({name} {budget_gib:.1} GiB {})", address.trim_start_matches("0000:"))
 }
 
 /// Writes a line for each PU. Its NUMA node, package and core are named only where they begin.
@@ -147,7 +171,8 @@ fn topology(machine: &Machine) -> String {
             _ => label(pu),
         };
         let numa_node = if_new(|pu| format!("numa {:2}", pu.numa_node));
-        let package = if_new(|pu| format!("pack {:2}", pu.package.unwrap_or(0)));
+        let package =
+            if_new(|pu| pu.package.map_or("no pack".into(), |package| format!("pack {package:2}")));
         let core = if_new(|pu| format!("core {}", pu.core));
         _ = write!(text, "{numa_node}\t{package}\t{core:10} PU {index:<5} ");
         for worker in machine.workers.iter().filter(|worker| worker.pu == index) {
@@ -161,11 +186,9 @@ fn topology(machine: &Machine) -> String {
 
 /// Writes the matrices of bandwidth and latency between the memory nodes that StarPU would use.
 fn bus(machine: &Machine, calibration: &Calibration) -> String {
-    let numa_count =
-        if calibration.shows_every_numa_node { machine.topology.numa_nodes.len() } else { 1 };
-    let devices = machine.workers.iter().filter_map(|worker| machine.driven_by(worker));
-    let nodes: Vec<_> =
-        (0..numa_count).map(Node::Numa).chain(devices.map(|device| device.node)).collect();
+    let mut nodes = numa_nodes_in_use(machine, calibration);
+    nodes.extend(machine.workers.iter().filter_map(|worker| Some(machine.driven_by(worker)?.node)));
+    nodes.dedup();
 
     let titles: String = nodes.iter().map(|node| format!("{node}\t")).collect();
     let bandwidth = matrix(&nodes, &calibration.links, |link| link.bandwidth_mb_s);
@@ -173,17 +196,35 @@ fn bus(machine: &Machine, calibration: &Calibration) -> String {
     format!("\nbandwidth (MB/s) and latency (us)...\nfrom/to\t{titles}\n{bandwidth}\n{latency}")
 }
 
+/// With `STARPU_USE_NUMA`, these are the nodes of the CPU workers, in their order.
+fn numa_nodes_in_use(machine: &Machine, calibration: &Calibration) -> Vec<Node> {
+    if !calibration.shows_every_numa_node {
+        return vec![Node::Numa(0)];
+    }
+    let mut nodes = Vec::new();
+    for worker in machine.workers.iter().filter(|worker| worker.device.is_none()) {
+        let node = Node::Numa(machine.topology.pus[worker.pu].numa_node);
+        if !nodes.contains(&node) {
+            nodes.push(node);
+        }
+    }
+    if nodes.is_empty() {
+        nodes.extend((0..counted_numa_nodes(machine, calibration)).map(Node::Numa));
+    }
+    nodes
+}
+
+fn counted_numa_nodes(machine: &Machine, calibration: &Calibration) -> usize {
+    let most = calibration.layout.as_ref().and_then(|layout| layout.target.build.max_numa_nodes);
+    machine.topology.numa_nodes.len().min(most.unwrap_or(usize::MAX))
+}
+
 fn matrix(nodes: &[Node], links: &[Link], figure: fn(&Link) -> f64) -> String {
-    let is_as_in_starpu =
-        |link: &Link| link.memory == Memory::Pageable || link.source == Source::Starpu;
     let mut text = String::new();
     for &from in nodes {
         _ = write!(text, "{from}\t");
         for &to in nodes {
-            let link = links
-                .iter()
-                .find(|link| link.from == from && link.to == to && is_as_in_starpu(link));
-            match link {
+            match Link::find(links, from, to, Link::starpu_memory(from, to)) {
                 Some(link) => _ = write!(text, "{:.0}\t", figure(link)),
                 None if from == to => text += "0\t",
                 None => text += "nan\t",
@@ -194,9 +235,11 @@ fn matrix(nodes: &[Node], links: &[Link], figure: fn(&Link) -> f64) -> String {
     text
 }
 
-/// Lists each device's NUMA nodes from the best. StarPU adds the rates only in a run that measured.
+/// Lists each device's NUMA nodes from the best. In a run that measured, StarPU lists them in their
+/// own order instead, with the rates.
 fn affinity(machine: &Machine, calibration: &Calibration) -> String {
-    let devices = machine.device_nodes();
+    let mut devices = machine.device_nodes();
+    devices.retain(|device| machine.starpu_knows(device));
     if devices.is_empty() {
         return String::new();
     }
@@ -204,10 +247,18 @@ fn affinity(machine: &Machine, calibration: &Calibration) -> String {
         "\nGPU\tNUMA in preference order (logical index), host-to-device, device-to-host\n",
     );
     for device in devices {
-        _ = write!(text, "{}{}\t", device.view.api, device.node.ordinal());
-        for NumaLinks { numa_node, up, down } in preferred_nodes(&device, &calibration.links) {
+        let separator = if device.view.api == Api::Cuda { "_" } else { "" };
+        _ = write!(text, "{}{separator}{}\t", device.view.api, device.node.ordinal());
+        let mut numa_nodes = calibration.preferences.get(&device.node).cloned().unwrap_or_default();
+        numa_nodes.retain(|&node| node < counted_numa_nodes(machine, calibration));
+        if calibration.measured {
+            numa_nodes.sort_unstable();
+        }
+        let measured = preferred_nodes(&device, &calibration.links);
+        for numa_node in numa_nodes {
             _ = write!(text, "{numa_node:2}");
-            if calibration.measured {
+            let links = measured.iter().find(|links| links.numa_node == numa_node);
+            if let Some(NumaLinks { up, down, .. }) = links.filter(|_| calibration.measured) {
                 _ = write!(text, " {:.0} {:.0}", up.bandwidth_mb_s, down.bandwidth_mb_s);
             }
             text.push('\t');

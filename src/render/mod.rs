@@ -1,6 +1,7 @@
 //! Turns reports into text. Nothing here measures, stores or picks an exit status.
 //!
-//! Text for a terminal is laid out by `page` and `table`. Each command's is in its own module:
+//! Text for a terminal is laid out by `page`, `table` and `matrix`. Each command's is in its own
+//! module:
 //! `machine`, `bus`, `predict`, `kernel`, `doctor` and `fleet`. Every other format has a module
 //! named after it: `json`, `csv`, `html`, `plot` (SVG), `junit`, `prometheus`, and `classic` for
 //! the text of StarPU's own tools.
@@ -15,6 +16,7 @@ pub mod json;
 pub mod junit;
 pub mod kernel;
 pub mod machine;
+mod matrix;
 pub mod page;
 pub mod plot;
 pub mod predict;

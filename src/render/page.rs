@@ -12,6 +12,7 @@ use terminal_size::{Width, terminal_size_of};
 use textwrap::core::Word;
 use textwrap::{Options, WordSeparator, WordSplitter};
 
+use super::matrix::Matrix;
 use super::table::{self, Column, Fact, Row};
 
 /// The width of results that do not go to a terminal.
@@ -136,6 +137,31 @@ impl Page {
             let tone = if is_header { Tone::Dim } else { Tone::Plain };
             self.push_line(tone.style(), line.trim_end());
         }
+    }
+
+    /// Adds a matrix under its title, or only its summary if it is wider than the page.
+    pub(super) fn matrix(&mut self, matrix: Option<Matrix>) {
+        let Some(matrix) = matrix else { return };
+        let lines = table::lay_out_tightly(&matrix.columns, &matrix.rows);
+        if lines[0].len() > self.width {
+            return self.matrix_in_brief(Some(matrix));
+        }
+        self.heading(&matrix.title);
+        for (index, line) in lines.iter().enumerate() {
+            let tone = if index == 0 { Tone::Dim } else { Tone::Plain };
+            self.push_line(tone.style(), line.trim_end());
+        }
+        if !matrix.legend.is_empty() {
+            self.toned(Tone::Dim, &matrix.legend);
+        }
+        matrix.remarks.iter().for_each(|remark| self.labelled("  slow:", Tone::Warn, remark));
+    }
+
+    pub(super) fn matrix_in_brief(&mut self, matrix: Option<Matrix>) {
+        let Some(matrix) = matrix else { return };
+        self.heading(matrix.title.rsplit_once(", in ").map_or(&matrix.title, |(title, _)| title));
+        matrix.summary.iter().for_each(|line| self.line(line));
+        matrix.remarks.iter().for_each(|remark| self.labelled("  slow:", Tone::Warn, remark));
     }
 
     /// Adds a table of names and values, which has no header.

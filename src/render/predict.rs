@@ -1,13 +1,17 @@
 //! The page of `predict`.
 
-use starpu_machine::bus::Prediction;
-use starpu_machine::inventory::Node;
+use starpu_machine::bus::{Direction, Link, Memory, Prediction};
+use starpu_machine::inventory::Selectable;
 use starpu_machine::units::{count, size, time};
 
-use super::bus::route;
+use super::bus::{grouped, is_between_apis, route};
 use super::json;
+use super::matrix::{Figure, Matrices};
 use super::page::{Page, Tone};
 use super::table::{Column, Row};
+
+/// More links than this are shown as matrices.
+const MAX_ROWS: usize = 12;
 
 const COLUMNS: [Column; 5] = [
     Column::text("Link"),
@@ -17,23 +21,42 @@ const COLUMNS: [Column; 5] = [
     Column::text("Basis"),
 ];
 
-/// `devices` gives the name of each device's memory node, or an empty one where it is not known.
-pub fn page(bytes: u64, predictions: &[Prediction], devices: &[(Node, String)]) -> Page {
+pub fn page(bytes: u64, links: &[Link], cards: &[Selectable], verbose: bool) -> Page {
     let mut page = Page::new();
     page.heading(&format!("Moving {} ({})", size(bytes), count(bytes as usize, "byte")));
-    if predictions.is_empty() {
+    if links.is_empty() {
         page.line(
             "The calibration has no link: it found one memory node. `starpu machine-display` says \
              why a device is not in use.",
         );
     }
-    page.table(&COLUMNS, predictions.iter().map(row));
-    for (node, name) in devices {
-        if !name.is_empty() {
-            page.toned(Tone::Dim, &format!("{node} is {name}"));
-        }
+    let shown: Vec<_> = links.iter().filter(|link| verbose || !is_between_apis(link)).collect();
+    if verbose || shown.len() <= MAX_ROWS {
+        page.table(&COLUMNS, shown.iter().map(|link| row(&link.predict(bytes))));
+    } else {
+        matrices(&mut page, &Matrices::new(links, None, Figure::Time(bytes)));
+    }
+    let named = cards.iter().filter(|card| !card.name.is_empty());
+    let names = named.flat_map(|card| card.nodes.iter().map(|&node| (node, card.name.clone())));
+    for (nodes, name) in
+        grouped(names.filter(|(node, _)| links.iter().any(|link| link.to == *node)))
+    {
+        let is_one = nodes.split(' ').skip(1).all(|word| word.parse::<usize>().is_ok());
+        page.toned(Tone::Dim, &format!("{nodes} {} {name}", if is_one { "is" } else { "are" }));
     }
     page
+}
+
+fn matrices(page: &mut Page, matrices: &Matrices) {
+    for memory in [Memory::Pinned, Memory::Pageable] {
+        for direction in [Direction::Up, Direction::Down] {
+            page.matrix(matrices.one_way(direction, memory));
+        }
+    }
+    page.matrix(matrices.device_pairs());
+    page.matrix(matrices.numa_pairs());
+    page.gap();
+    page.line("--verbose lists every link, with its range.");
 }
 
 fn row(prediction: &Prediction) -> Row {

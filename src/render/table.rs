@@ -73,3 +73,17 @@ pub(super) fn lay_out(columns: &[Column], rows: Vec<Row>, width: usize) -> Vec<S
     }
     table.lines().collect()
 }
+
+/// Returns the lines of a grid whose cells are short, with its rows' names in the first column. The
+/// title of that column stands to its right, beside the titles that it explains.
+pub(super) fn lay_out_tightly(titles: &[String], rows: &[Row]) -> Vec<String> {
+    let all = || rows.iter().map(Vec::as_slice).chain([titles]);
+    let name_width = all().map(|row| row[0].len()).max().unwrap_or(0);
+    let cell_width = all().flat_map(|row| &row[1..]).map(String::len).max().unwrap_or(0);
+    let cells = |row: &[String]| -> String {
+        row[1..].iter().map(|cell| format!(" {cell:>cell_width$}")).collect()
+    };
+    let heading = format!("  {:>name_width$}{}", titles[0], cells(titles));
+    let lines = rows.iter().map(|row| format!("  {:name_width$}{}", row[0], cells(row)));
+    [heading].into_iter().chain(lines).collect()
+}

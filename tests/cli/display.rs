@@ -58,8 +58,8 @@ fn workers_are_counted_and_placed_as_in_starpu() {
     for (variables, pus) in [
         ("", json!([0, 2, 4, 6, 8, 10, 12, 14])),
         ("STARPU_NOPENCL=0 STARPU_NCPU=3 STARPU_RESERVE_NCPU=1", json!([0, 2])),
-        ("STARPU_NTHREADS_PER_CORE=2 STARPU_NCPU=3", json!([0, 2, 4, 5, 6])),
-        ("STARPU_WORKERS_CPUID=17,14- STARPU_NCPU=2", json!([1, 14, 15, 1])),
+        ("STARPU_NTHREADS_PER_CORE=2 STARPU_NCPU=3", json!([0, 2, 1, 3, 4])),
+        ("STARPU_WORKERS_CPUID=17,14- STARPU_NCPU=2", json!([14, 1, 15, 1])),
         ("STARPU_WORKERS_COREID=3 STARPU_WORKERS_OPENCLID=1 STARPU_NCPU=", json!([6])),
     ] {
         assert_eq!(

@@ -3,14 +3,18 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod builds;
 mod calibrate;
 mod cluster;
+mod cuda;
 mod data_files;
 mod display;
 mod doctor;
 mod fleet;
 mod generated;
+mod health;
 mod kernels;
+mod large_nodes;
 mod loaders;
 mod manifests;
 mod nodes;

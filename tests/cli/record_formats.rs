@@ -41,6 +41,8 @@ fn a_record_of_format_1_is_rewritten_only_when_there_is_something_to_store() {
     let lab = Lab::new().gpus([small("A")]);
     lab.run("calibrate-bus").exits(0);
     let mut record = stored_record(&lab);
+    let extras = record["devices"][0]["figures"]["extras"].as_table_mut().unwrap();
+    extras.retain(|key, _| !matches!(key, "both_ways_up_mb_s" | "both_ways_down_mb_s"));
     let first_device = record["devices"][0].clone();
     record["format"] = 1.into();
     record.remove("last_attempt").unwrap();

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 pub use bus::{AMD, INTEL, NVIDIA, PciDevice};
-pub use fake_driver::{Fault, Gpu, Spec};
+pub use fake_driver::{Fault, Gpu, Health, Peer, Spec};
 pub use machines::{card, host, linked};
 pub use serde_json::{Value, json};
 pub use waiting::{Background, wait_until};
@@ -70,6 +70,11 @@ impl Lab {
         self
     }
 
+    /// A lab with enough cores for many devices, whatever machine the tests run on.
+    pub fn roomy() -> Self {
+        Self::new().with("HWLOC_SYNTHETIC", "pack:1 numa:1(memory=4GB) core:16 pu:1")
+    }
+
     /// Sets the load that the binary sees while it is on the known clock.
     pub fn set_running_threads(&self, count: usize) {
         self.write("loadavg", format!("0.00 0.00 0.00 {count}/100 1\n"));
@@ -105,6 +110,22 @@ impl Lab {
         let name = library.file_prefix().unwrap().display();
         self.write(&format!("vendors/{name}.icd"), format!("{}\n", library.display()));
         self
+    }
+
+    /// Installs the fake driver as CUDA's library.
+    pub fn cuda(self, spec: Spec) -> Self {
+        spec.install_as(self.write("root/usr/lib/libcuda.so.1", ""));
+        self
+    }
+
+    pub fn nvml(self, spec: Spec) -> Self {
+        spec.install_as(self.write("root/usr/lib/libnvidia-ml.so.1", ""));
+        self
+    }
+
+    /// Installs all of NVIDIA's libraries for the same GPUs.
+    pub fn nvidia(self, spec: Spec) -> Self {
+        self.driver("libnvidia-opencl.so.1", spec.clone()).cuda(spec.clone()).nvml(spec)
     }
 
     pub fn gpus(self, gpus: impl IntoIterator<Item = Gpu>) -> Self {
@@ -266,4 +287,19 @@ pub fn project(path: &str) -> PathBuf {
 /// A small, fast device, for tests that do not look at figures.
 pub fn small(name: &str) -> Gpu {
     Gpu { name: name.into(), memory_bytes: 2 << 20, ..Gpu::default() }
+}
+
+/// This many small cards of one model, each with a UUID and an address of its own.
+pub fn cards(count: u32) -> Spec {
+    let card =
+        |index| Gpu { uuid: Some(u128::from(index) + 1), pci_bus: Some(index + 3), ..small("G") };
+    Spec { filter: Some("CUDA_VISIBLE_DEVICES".into()), ..Spec::of((0..count).map(card)) }
+}
+
+/// The variables for a host with this many NUMA nodes of two cores, to which threads seem to bind.
+pub fn numa_host(nodes: usize) -> String {
+    format!(
+        "HWLOC_SYNTHETIC=pack:{nodes}␣numa:1(memory=4GB)␣core:2␣pu:1 HWLOC_THISSYSTEM=1 \
+         STARPU_WORKERS_NOBIND=1 STARPU_WORKERS_GETBIND=0"
+    )
 }

@@ -9,17 +9,20 @@
 //! 1. [`helper`] runs work in a child process, so that a driver's crash or hang does no harm.
 //! 2. [`topology`] reads the processors, the memory and the PCI bus.
 //! 3. [`api`] puts the device APIs behind two traits.
-//! 4. [`inventory`] finds the drivers and the cards, and places the workers.
-//! 5. [`bus`] measures copies, and models their cost.
-//! 6. [`sampling`] stores the measurements, and writes StarPU's files from them.
+//! 4. [`installation`] finds the StarPU library, and how it was built.
+//! 5. [`inventory`] finds the drivers and the cards, and places the workers.
+//! 6. [`bus`] measures copies, and models their cost.
+//! 7. [`sampling`] stores the measurements, and writes StarPU's files from them.
 //!
 //! The other modules are small tools that all of these share.
 
 pub mod api;
+mod api_name;
 pub mod bus;
 pub mod files;
 pub mod finding;
 pub mod helper;
+pub mod installation;
 pub mod inventory;
 pub mod os;
 pub mod progress;

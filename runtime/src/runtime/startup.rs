@@ -107,6 +107,9 @@ fn routes(used: &[DeviceNode], devices: &[Arc<OpenDevice>], links: &[Link]) -> V
 }
 
 fn why_no_device(machine: &Machine, settings: &Settings) -> String {
+    if let Some(gpu) = machine.gpu_left_to_cuda(settings) {
+        return format!("the {gpu} has only a CUDA driver here, and tasks run through OpenCL");
+    }
     for view in machine.views() {
         if let Some(exclusion) = &view.exclusion {
             return format!("{}: {exclusion}", view.info.name);

@@ -1,12 +1,15 @@
 //! The things that a device is asked to do.
 
 use serde::{Deserialize, Serialize};
-use starpu_machine::api::{DeviceInfo, DeviceKind};
+use starpu_machine::api::{Api, DeviceKind};
+use starpu_machine::inventory::View;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum Ability {
     /// Data that is uploaded can be downloaded unchanged.
     RoundTrip,
+    /// A kernel that does nothing loads and runs, which is all that is asked outside OpenCL.
+    Launch,
     /// A kernel builds and computes the right values.
     Kernel,
     /// A kernel works on parts of a buffer that start at unaligned offsets.
@@ -21,7 +24,11 @@ pub enum Ability {
 
 impl Ability {
     /// The abilities that this device should have, in the order in which to try them.
-    pub fn expected_of(device: &DeviceInfo) -> Vec<Self> {
+    pub fn expected_of(view: &View) -> Vec<Self> {
+        if view.api != Api::OpenCl {
+            return vec![Self::RoundTrip, Self::Launch];
+        }
+        let device = &view.info;
         let mut abilities = vec![Self::RoundTrip, Self::Kernel, Self::Pieces];
         if device.kind == DeviceKind::Cpu {
             abilities.push(Self::ZeroCopy);
@@ -36,6 +43,7 @@ impl Ability {
     pub fn name(self) -> &'static str {
         match self {
             Self::RoundTrip => "data there and back",
+            Self::Launch => "an empty kernel",
             Self::Kernel => "a built kernel",
             Self::Pieces => "pieces at odd offsets",
             Self::ZeroCopy => "zero-copy coherence",

@@ -49,6 +49,7 @@ impl Job for Probe {
         }
         match self.ability {
             Ability::RoundTrip => round_trip::run(self.device),
+            Ability::Launch => Ok(self.device.open()?.launch_empty()?),
             Ability::Kernel => self.task_runner(kept)?.try_kernel(),
             Ability::Pieces => self.task_runner(kept)?.try_pieces(),
             Ability::ZeroCopy => self.task_runner(kept)?.try_zero_copy(),

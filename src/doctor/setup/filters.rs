@@ -2,12 +2,12 @@
 
 use starpu_machine::api::Exclusion;
 use starpu_machine::finding::{Check, Finding};
-use starpu_machine::inventory::{Machine, View};
+use starpu_machine::inventory::{Card, Machine};
 use starpu_machine::settings::Settings;
 use starpu_machine::units::{count, ranges};
 
 pub(super) fn check(machine: &Machine, settings: &Settings) -> Vec<Finding> {
-    let mut findings: Vec<_> = machine.views().filter_map(unused_device).collect();
+    let mut findings: Vec<_> = machine.cards.iter().filter_map(unused_card).collect();
     let is_explained = |variable: &String| {
         machine.findings.iter().any(|finding| finding.summary.contains(variable))
     };
@@ -21,9 +21,13 @@ pub(super) fn check(machine: &Machine, settings: &Settings) -> Vec<Finding> {
 }
 
 /// An unused device is a warning only if that is unusual and the user can change it.
-fn unused_device(view: &View) -> Option<Finding> {
-    let reason = view.exclusion.as_ref()?;
-    let label = view.label();
+fn unused_card(card: &Card) -> Option<Finding> {
+    let (view, label) = (card.main_view(), card.label());
+    if let Some(reason) = card.exclusion_by_starpu() {
+        let summary = format!("{label} gets no worker in StarPU: {reason}");
+        return Some(Finding::ok(Check::Filter, summary).about(view.card_name()));
+    }
+    let reason = card.exclusion()?;
     let is_usual = matches!(reason, Exclusion::CpuIsOptIn | Exclusion::SecondDriver { .. });
     let finding = match reason.fix() {
         Some(fix) if !is_usual => Finding::warning(
@@ -48,7 +52,8 @@ fn narrow_cpu_set(machine: &Machine) -> Option<Finding> {
     let cpus = ranges(topology.granted_pus().map(|pu| topology.pus[pu].os_index));
     let cores = count(topology.hardware.cores, "core");
     let summary = format!("This process may use only CPU {cpus} of a host with {cores}");
-    Some(if granted <= machine.device_nodes().len().max(1) {
+    let is_counted = |card: &&Card| card.views().iter().any(|view| view.node.is_some());
+    Some(if granted <= machine.cards.iter().filter(is_counted).count().max(1) {
         let fix = "Ask the launcher for more: `srun --cpus-per-task`, or `mpirun --bind-to none`.";
         Finding::warning(Check::Filter, summary, fix)
     } else {

@@ -4,8 +4,10 @@ use std::path::Path;
 
 use starpu_machine::files;
 use starpu_machine::finding::{Check, Finding};
-use starpu_machine::inventory::Machine;
-use starpu_machine::sampling::{Location, Record, RecordError, SetStatus, check_set, drift};
+use starpu_machine::inventory::{Card, Machine};
+use starpu_machine::sampling::{
+    Basis, Layout, Location, Record, RecordError, SetStatus, check_set, drift,
+};
 use starpu_machine::settings::Settings;
 
 const RECALIBRATE_FIX: &str =
@@ -18,17 +20,18 @@ const OTHER_SETTINGS_FIX: &str = "If it was made with a flag such as --opencl-on
 /// finding explains.
 pub(super) fn check(machine: &Machine, lacks_cards: bool, settings: &Settings) -> Vec<Finding> {
     let location = Location::find(settings);
-    let set = check_set(&location, machine, settings, None);
+    let layout = Layout::choose(&location, machine, settings, None);
+    let set = check_set(&location, machine, &layout);
     let mut findings = Vec::new();
     findings.extend(unwritable_folder(&location.folder));
     findings.extend(shadowed_folders(&location, settings));
     let topology = &machine.topology;
     let sees_a_part = lacks_cards || topology.cores < topology.hardware.cores;
-    findings.extend(check_starpu_files(&set, sees_a_part, &location));
+    findings.extend(check_starpu_files(&set, sees_a_part, &location, &layout));
     findings.extend(check_record(
         &location,
         machine,
-        lacks_cards || matches!(set, SetStatus::Mismatched(_)),
+        lacks_cards || matches!(set, SetStatus::Mismatched(..)),
     ));
     findings.extend(drift(machine, settings).map(|drift| {
         if drift.is_only_noise() {
@@ -40,6 +43,9 @@ pub(super) fn check(machine: &Machine, lacks_cards: bool, settings: &Settings) -
     if findings.is_empty() {
         let folder = location.folder.display();
         let summary = match set {
+            SetStatus::Valid(_) if layout.target.basis != Basis::Default => {
+                format!("The calibration in {folder} fits this machine and {}", layout.target)
+            }
             SetStatus::Valid(_) => format!("The calibration in {folder} fits this machine"),
             _ => format!("Nothing is stored yet in {folder}"),
         };
@@ -74,7 +80,12 @@ fn shadowed_folders(used: &Location, settings: &Settings) -> Vec<Finding> {
     findings
 }
 
-fn check_starpu_files(set: &SetStatus, sees_a_part: bool, location: &Location) -> Option<Finding> {
+fn check_starpu_files(
+    set: &SetStatus,
+    sees_a_part: bool,
+    location: &Location,
+    layout: &Layout,
+) -> Option<Finding> {
     let folder = location.folder.display();
     let damaged = |cause: &dyn std::fmt::Display| {
         let summary = format!("StarPU's set in {folder} is damaged: {cause}");
@@ -84,17 +95,23 @@ fn check_starpu_files(set: &SetStatus, sees_a_part: bool, location: &Location) -
         SetStatus::Valid(_) | SetStatus::Missing => None,
         SetStatus::Damaged(damage) => Some(damaged(damage)),
         SetStatus::Flawed(flaw) => Some(damaged(flaw)),
-        SetStatus::Mismatched(mismatch) if sees_a_part => {
+        SetStatus::Mismatched(_, mismatch) if sees_a_part => {
             let summary = format!(
                 "StarPU's set in {folder} counts other cores or devices than this process sees, so StarPU \
                  would measure again here: {mismatch}"
             );
             Some(Finding::ok(Check::Sampling, summary))
         }
-        SetStatus::Mismatched(mismatch) => {
-            let summary = format!(
+        SetStatus::Mismatched(_, mismatch) => {
+            let mut summary = format!(
                 "StarPU's set in {folder} was made for other hardware or settings: {mismatch}"
             );
+            if layout.target.basis != Basis::Default {
+                summary += &format!(
+                    ". StarPU would reject it and measure again. That is judged for {}",
+                    layout.target
+                );
+            }
             Some(Finding::warning(Check::Sampling, summary, OTHER_SETTINGS_FIX))
         }
     }
@@ -107,8 +124,10 @@ fn check_record(location: &Location, machine: &Machine, is_explained: bool) -> O
         Ok(record) => record.filter(|record| !record.is_unmeasured())?,
         Err(error) => return Some(unusable_record(&path, &error)),
     };
-    let has_every_device =
-        machine.device_nodes().iter().all(|device| record.device(device.view, machine).is_some());
+    // A calibration may have been asked for one API only.
+    let has_card =
+        |card: &Card| card.views().iter().any(|view| record.device(view, machine).is_some());
+    let has_every_device = machine.device_nodes().iter().all(|device| has_card(device.card));
     if is_explained || (record.is_for(&machine.topology.hardware) && has_every_device) {
         return None;
     }

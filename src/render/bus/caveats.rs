@@ -6,7 +6,13 @@ use starpu_machine::bus::{Link, Source};
 use starpu_machine::units::ranges;
 
 use super::links::route;
+use super::overview::grouped;
 use crate::render::page::{Page, Tone};
+
+/// No more noisy links than this are named.
+const MAX_NAMED_LINKS: usize = 4;
+/// More NUMA nodes than this share one note.
+const MAX_NOTES_ON_BINDING: usize = 2;
 
 pub(super) fn caveats(page: &mut Page, links: &[&Link]) {
     noisy_links(page, links);
@@ -27,11 +33,15 @@ fn nodes_in_gpu_memory(page: &mut Page, links: &[&Link]) {
 }
 
 fn noisy_links(page: &mut Page, links: &[&Link]) {
-    let names: Vec<_> = links
+    let mut names: Vec<_> = links
         .iter()
         .filter(|link| link.noisy && link.source == Source::Measured)
         .map(|link| format!("{} {}", route(link.from, link.to), link.memory))
         .collect();
+    if names.len() > MAX_NAMED_LINKS {
+        let more = names.split_off(MAX_NAMED_LINKS).len();
+        names.push(format!("and {more} more"));
+    }
     if !names.is_empty() {
         let advice = "The host or the device may be busy; try --thorough.";
         page.labelled("  noisy:", Tone::Warn, &format!("{}. {advice}", names.join(", ")));
@@ -46,7 +56,14 @@ fn failed_bindings(page: &mut Page, links: &[&Link]) {
             failures.insert((numa_node, cause));
         }
     }
-    for (numa_node, cause) in failures {
+    let mut notes: Vec<_> =
+        failures.iter().map(|(node, cause)| (node.to_string(), cause.to_string())).collect();
+    if let Some((_, last)) = failures.last().filter(|_| notes.len() > MAX_NOTES_ON_BINDING) {
+        let is_the_only = failures.iter().all(|(_, cause)| cause == last);
+        let cause = format!("{last}{}", if is_the_only { "" } else { ", among other causes" });
+        notes = grouped(failures.iter().map(|&(node, _)| (node, cause.clone())));
+    }
+    for (numa_node, cause) in notes {
         let note = format!("the binding to {numa_node} did not take effect: {cause}");
         page.labelled("  note:", Tone::Warn, &note);
     }

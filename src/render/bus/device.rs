@@ -1,12 +1,13 @@
 //! The section of `calibrate-bus` about one device.
 
+use starpu_machine::api::Api;
 use starpu_machine::bus::{Direction, Extras, Figures, Link, Memory, Point, Source};
 use starpu_machine::inventory::{Machine, View};
 use starpu_machine::sampling::{Calibration, DeviceRecord};
 use starpu_machine::units::{rate, size, time};
 
 use super::caveats::caveats;
-use super::links::{self, point_mb_s, route};
+use super::links::{self, nearest_node, point_mb_s, route};
 use crate::render::page::{Page, Tone};
 use crate::render::table::{Column, Fact};
 
@@ -33,11 +34,16 @@ pub(super) fn section(
     let links: Vec<_> = calibration
         .links
         .iter()
+        .filter(|link| link.from.is_host() != link.to.is_host())
         .filter(|link| link.source == Source::Measured && [link.from, link.to].contains(&node))
         .collect();
+    // The matrix has the other NUMA nodes.
+    let nearest =
+        machine.device_node(node).and_then(|device| nearest_node(&device, &calibration.links));
+    let is_shown = |link: &&Link| verbose || Some(link.from.min(link.to)) == nearest;
 
     page.heading(&format!("{node}: {}", view.info.full_name()));
-    links::table_with_curves(page, &links);
+    links::table_with_curves(page, &links.iter().copied().filter(is_shown).collect::<Vec<_>>());
     if verbose {
         for link in &links {
             curve(page, link);
@@ -65,7 +71,7 @@ fn curve(page: &mut Page, link: &Link) {
             time(point.median_us),
             format!("{} to {}", time(point.low_us), time(point.high_us)),
             rate(point_mb_s(point)),
-            point.samples.to_string(),
+            if point.samples == 0 { "inferred".into() } else { point.samples.to_string() },
         ]
     };
     page.gap();
@@ -101,7 +107,7 @@ fn facts(device: &DeviceRecord) -> Vec<Fact> {
         facts.extend(all_at_once(figures, &pinned));
     }
     if let Some(extras) = &figures.extras {
-        facts.extend(extra_rates(extras));
+        facts.extend(extra_rates(extras, device.api));
     }
     if let Some(launch_us) = figures.launch_us {
         facts.push(Fact::new("Launch", format!("{} for an empty kernel", time(launch_us.median))));
@@ -137,13 +143,19 @@ fn all_at_once(figures: &Figures, alone: &BestRates) -> Option<Fact> {
     Some(Fact::new("All at once", text))
 }
 
-fn extra_rates(extras: &Extras) -> [Fact; 3] {
-    let both_ways = rate(extras.both_ways_mb_s.median);
+fn extra_rates(extras: &Extras, api: Api) -> Vec<Fact> {
+    let mut both_ways = format!("{} in sum", rate(extras.both_ways_mb_s.median));
+    if let Some((up, down)) = extras.both_ways_up_mb_s.zip(extras.both_ways_down_mb_s) {
+        both_ways = format!("{} up and {} down, {both_ways}", rate(up.median), rate(down.median));
+    }
     let within_device = rate(extras.within_device_mb_s.median);
-    let mapping = extras.map_mb_s.map_or("zero-copy".into(), |map| rate(map.median));
-    [
-        Fact::new("Both ways", format!("{both_ways} in sum")),
+    let mut facts = vec![
+        Fact::new("Both ways", both_ways),
         Fact::new("On device", format!("{within_device} from buffer to buffer")),
-        Fact::new("Mapping", mapping),
-    ]
+    ];
+    if api.has_mapping() {
+        let mapping = extras.map_mb_s.map_or("zero-copy".into(), |map| rate(map.median));
+        facts.push(Fact::new("Mapping", mapping));
+    }
+    facts
 }

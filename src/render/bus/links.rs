@@ -1,14 +1,14 @@
 //! The table of links, with the margin of each figure and a sketch of each curve.
 
+use starpu_machine::api::PeerPath;
 use starpu_machine::bus::{Link, Point};
-use starpu_machine::inventory::Node;
+use starpu_machine::inventory::{DeviceNode, Node};
+use starpu_machine::sampling::preferred_nodes;
 use starpu_machine::units::{rate, size, time};
 
 use crate::render::page::Page;
 use crate::render::table::{Column, Row};
 
-/// Only `--verbose` lists more links than this in one table.
-pub(super) const MAX_ROWS: usize = 16;
 /// A wider margin than this says nothing, and would not fit its column.
 const MAX_MARGIN_PERCENT: f64 = 99.0;
 
@@ -22,6 +22,18 @@ const COLUMNS: [Column; 4] = [
 /// Gives a text such as "NUMA 0 > OpenCL 1".
 pub fn route(from: Node, to: Node) -> String {
     format!("{from} > {to}")
+}
+
+/// Whether a link joins devices of two APIs. Only StarPU's files have a use for those.
+pub fn is_between_apis(link: &Link) -> bool {
+    link.from.is_device() && link.to.is_device() && link.from.api() != link.to.api()
+}
+
+/// The NUMA node from which a device's whole curves were measured, or the best of several such.
+pub fn nearest_node(device: &DeviceNode, links: &[Link]) -> Option<Node> {
+    let ranking = preferred_nodes(device, links);
+    let nearest = ranking.iter().find(|links| !links.up.inferred).or(ranking.first())?;
+    Some(Node::Numa(nearest.numa_node))
 }
 
 /// The median rate at a point of a curve. A byte per microsecond is one MB/s.
@@ -44,10 +56,23 @@ pub(super) fn table_with_curves(page: &mut Page, links: &[&Link]) {
 fn row(link: &Link) -> Row {
     vec![
         route(link.from, link.to),
-        link.memory.to_string(),
-        rate(link.bandwidth_mb_s) + &margin(link.bandwidth_mb_s, link.bandwidth_interval_mb_s),
+        kind(link),
+        rate_with_margin(link),
         time(link.latency_us) + &margin(link.latency_us, link.latency_interval_us),
     ]
+}
+
+fn kind(link: &Link) -> String {
+    match link.path {
+        Some(PeerPath::Direct) => "direct".into(),
+        Some(PeerPath::ThroughHost) => "through the host".into(),
+        None if link.inferred => format!("{}, inferred", link.memory),
+        None => link.memory.to_string(),
+    }
+}
+
+pub(super) fn rate_with_margin(link: &Link) -> String {
+    rate(link.bandwidth_mb_s) + &margin(link.bandwidth_mb_s, link.bandwidth_interval_mb_s)
 }
 
 /// Gives half the interval as a share of `value`, such as "  ±3%".

@@ -1,13 +1,19 @@
-//! The part of `machine-display` about the bus, which has one row for each route.
+//! The part of `machine-display` about the bus, which has a row for each route, or else matrices.
 
+use starpu_machine::api::PeerPath;
 use starpu_machine::bus::{Link, Memory, Source};
-use starpu_machine::inventory::{Machine, Node};
+use starpu_machine::inventory::Machine;
 use starpu_machine::units::{rate, time};
 
 use super::caveats::caveats;
-use super::links::{MAX_ROWS, route};
+use super::links::{is_between_apis, route};
+use super::overview;
+use crate::render::matrix::{Figure, Matrices};
 use crate::render::page::{Page, Tone};
 use crate::render::table::{Column, Row};
+
+/// Two devices on one NUMA node have this many routes. More are shown as matrices.
+const MAX_ROUTES: usize = 6;
 
 const COLUMNS: [Column; 5] = [
     Column::text("Link"),
@@ -18,35 +24,26 @@ const COLUMNS: [Column; 5] = [
 ];
 
 pub fn summary(page: &mut Page, machine: &Machine, links: &[Link], verbose: bool) {
-    // Each route has exactly one link that is either pageable or from StarPU's files.
-    let mut shown: Vec<_> = links
-        .iter()
-        .filter(|link| link.memory == Memory::Pageable || link.source == Source::Starpu)
-        .collect();
-    let route_count = shown.len();
-    if route_count > MAX_ROWS && !verbose {
-        shown.retain(|link| joins_device_and_best_node(link, links));
+    let is_shown = |link: &&Link| link.is_as_starpu_copies() && (verbose || !is_between_apis(link));
+    let shown: Vec<_> = links.iter().filter(is_shown).collect();
+    if verbose || shown.len() <= MAX_ROUTES {
+        page.table(&COLUMNS, shown.iter().map(|link| row(link, links)));
+    } else {
+        let matrices = Matrices::new(links, Some(machine), Figure::Rate);
+        if machine.topology.numa_nodes.len() == 1 {
+            overview::nearest_links(page, machine, links, false);
+        } else {
+            page.matrix(matrices.devices_by_nodes());
+        }
+        page.matrix(matrices.device_pairs());
+        if machine.device_nodes().is_empty() {
+            page.matrix(matrices.numa_pairs());
+        } else {
+            page.matrix_in_brief(matrices.numa_pairs());
+        }
     }
-    page.table(&COLUMNS, shown.iter().map(|link| row(link, links)));
     caveats(page, &shown);
-
-    let hidden = route_count - shown.len();
-    if hidden > 0 {
-        page.line(&format!("--verbose shows {hidden} more links, between NUMA nodes and devices."));
-    }
     explain_missing_figures(page, machine, links);
-}
-
-/// Whether `link` is between a device and the NUMA node that uploads to it fastest.
-fn joins_device_and_best_node(link: &Link, links: &[Link]) -> bool {
-    let is_best_for = |numa_node: Node, device: Node| {
-        let uploads = links
-            .iter()
-            .filter(|link| link.from.is_host() && link.to == device && !link.in_gpu_memory);
-        let fastest = uploads.max_by(|a, b| a.bandwidth_mb_s.total_cmp(&b.bandwidth_mb_s));
-        device.is_device() && fastest.is_some_and(|upload| upload.from == numa_node)
-    };
-    is_best_for(link.from, link.to) || is_best_for(link.to, link.from)
 }
 
 fn row(link: &Link, links: &[Link]) -> Row {
@@ -54,7 +51,13 @@ fn row(link: &Link, links: &[Link]) -> Row {
         Some(link) => rate(link.bandwidth_mb_s),
         None => "-".into(),
     };
-    let remark = if link.source == Source::Derived { "derived" } else { "" };
+    let remark = match link.path {
+        Some(PeerPath::Direct) => "direct",
+        Some(PeerPath::ThroughHost) => "through the host",
+        None if link.source == Source::Derived => "derived",
+        None if link.inferred => "inferred",
+        None => "",
+    };
     vec![
         route(link.from, link.to),
         bandwidth(Memory::Pageable),

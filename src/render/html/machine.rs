@@ -8,17 +8,22 @@ use starpu_machine::inventory::{Card, Machine};
 use starpu_machine::sampling::Calibration;
 use starpu_machine::units::{count, rate, size, time};
 
-use super::parts::{document, table, text};
+use super::parts::{document, matrix, table, text};
 use crate::render::machine::{device_kind, host_facts, title};
+use crate::render::matrix::{Figure, Matrices};
 use crate::render::page::printable;
 use crate::render::table::{Fact, Row};
 use crate::render::{json, plot};
+
+/// With more links than this, the page shows matrices, and folds the list away.
+const MAX_LISTED_LINKS: usize = 12;
 
 pub fn machine(machine: &Machine, calibration: &Calibration) -> String {
     let facts = host_facts(&machine.topology).into_iter().map(Fact::into_row);
     let pci_gpus = machine.pci_gpus.iter().map(|gpu| vec![gpu.to_string()]);
     let links = &calibration.links;
     let direct_links = links.iter().filter(|link| link.source != Source::Derived).map(link_row);
+    let all_links = table("Links", &["From", "To", "Memory", "Bandwidth", "Latency"], direct_links);
     let (problems, notes): (Vec<_>, _) =
         machine.findings.iter().partition(|finding| finding.is_problem());
     let body = html! {
@@ -32,7 +37,15 @@ pub fn machine(machine: &Machine, calibration: &Calibration) -> String {
             h2 { "Curves" } "\n"
             (plot::svg(links, machine))
         }
-        (table("Links", &["From", "To", "Memory", "Bandwidth", "Latency"], direct_links))
+        @if links.len() > MAX_LISTED_LINKS {
+            @let matrices = Matrices::new(links, Some(machine), Figure::Rate);
+            (matrix(matrices.devices_by_nodes()))
+            (matrix(matrices.device_pairs()))
+            (matrix(matrices.numa_pairs()))
+            details { summary { "Every link" } (all_links) } "\n"
+        } @else {
+            (all_links)
+        }
     };
     document(&title(machine, calibration), body)
 }
@@ -91,11 +104,13 @@ fn card_details(card: &Card) -> String {
     let view = card.main_view();
     let kind = device_kind(&view.info);
     let memory = size(view.info.memory_bytes);
-    let state = match &view.exclusion {
+    let state = match card.exclusion() {
         Some(reason) => format!("unused: {reason}"),
         None => "in use".into(),
     };
-    format!("{kind}, {memory}, driver {}; {state}", view.info.driver_version)
+    let apis: Vec<_> = card.views().iter().map(|view| view.api.name()).collect();
+    let apis = apis.join(" and ");
+    format!("{kind}, {memory}, {apis}, driver {}; {state}", view.info.driver_version)
 }
 
 fn finding_row(finding: &Finding) -> Row {
@@ -111,7 +126,7 @@ fn link_row(link: &Link) -> Row {
     vec![
         link.from.to_string(),
         link.to.to_string(),
-        link.memory.to_string(),
+        format!("{}{}", link.memory, if link.inferred { ", inferred" } else { "" }),
         rate(link.bandwidth_mb_s),
         time(link.latency_us),
     ]

@@ -2,6 +2,7 @@
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
+use crate::render::matrix::Matrix;
 use crate::render::page::printable;
 use crate::render::table::Row;
 
@@ -52,6 +53,29 @@ pub(super) fn table(heading: &str, titles: &[&str], rows: impl Iterator<Item = R
                 }
             }
             "\n"
+        }
+    }
+}
+
+/// Shows a matrix, with its best and its odd cells in colour.
+pub(super) fn matrix(matrix: Option<Matrix>) -> Markup {
+    let class = |cell: &str| match cell.chars().last() {
+        Some('*') => Some("best"),
+        Some('!') => Some("odd"),
+        _ => None,
+    };
+    html! {
+        @if let Some(matrix) = matrix {
+            h2 { (matrix.title) } "\n"
+            div.wide { table.matrix {
+                "\n"
+                tr { @for title in &matrix.columns { th { (title) } } } "\n"
+                @for row in &matrix.rows {
+                    tr { @for cell in row { td class=[class(cell)] { (cell) } } } "\n"
+                }
+            } }
+            "\n"
+            @for line in [&matrix.legend].into_iter().chain(&matrix.remarks) { p { (line) } "\n" }
         }
     }
 }

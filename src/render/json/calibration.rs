@@ -2,11 +2,11 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use starpu_machine::api::DeviceInfo;
-use starpu_machine::bus::{self, Effort, Estimate, Extras, Failure, Link};
+use starpu_machine::api::{Api, DeviceInfo};
+use starpu_machine::bus::{Effort, Estimate, Extras, Failure, Link};
 use starpu_machine::finding::Finding;
-use starpu_machine::inventory::{Card, Machine, Node};
-use starpu_machine::sampling::{Calibration, Record, StoreOutcome};
+use starpu_machine::inventory::{self, Card, Machine, Node};
+use starpu_machine::sampling::{Calibration, DeviceRecord, Layout, Record, StoreOutcome};
 use starpu_machine::topology::pci::Pcie;
 
 #[derive(Serialize, JsonSchema)]
@@ -18,6 +18,8 @@ pub struct CalibrateBus<'a> {
     /// When the oldest figure was measured, in seconds since 1970.
     measured_at: Option<u64>,
     stored: &'a StoreOutcome,
+    /// The StarPU that the files are for.
+    starpu_build: Option<StarpuBuild>,
     devices: Vec<Device<'a>>,
     links: &'a [Link],
     /// One thread's copy rate within each NUMA node.
@@ -35,6 +37,21 @@ struct HostCopy {
 }
 
 #[derive(Serialize, JsonSchema)]
+struct StarpuBuild {
+    /// The list that `--starpu-build` would take for it.
+    list: String,
+    /// Why it is this one.
+    reason: String,
+}
+
+impl StarpuBuild {
+    fn new(layout: &Layout) -> Self {
+        Self { list: layout.target.list(), reason: layout.target.reason() }
+    }
+}
+
+/// A card. What depends on the API is as OpenCL sees it, or as CUDA does if only that reaches it.
+#[derive(Serialize, JsonSchema)]
 struct Device<'a> {
     index: usize,
     node: Option<Node>,
@@ -45,6 +62,21 @@ struct Device<'a> {
     /// Why it is unused, and the switch that changes that.
     reason: Option<String>,
     numa_node: Option<usize>,
+    budget_bytes: u64,
+    figures: Option<Figures<'a>>,
+    apis: Vec<Api>,
+    views: Vec<View<'a>>,
+}
+
+/// A card as one API sees it.
+#[derive(Serialize, JsonSchema)]
+struct View<'a> {
+    api: Api,
+    node: Option<Node>,
+    version: &'a str,
+    driver_version: &'a str,
+    /// Why StarPU would give it no worker.
+    reason: Option<String>,
     budget_bytes: u64,
     figures: Option<Figures<'a>>,
 }
@@ -75,6 +107,7 @@ impl<'a> CalibrateBus<'a> {
             measured: calibration.measured,
             measured_at: calibration.measured_at,
             stored: &calibration.stored,
+            starpu_build: calibration.layout.as_ref().map(StarpuBuild::new),
             devices: machine.cards.iter().map(|card| Device::new(card, machine, record)).collect(),
             links: &calibration.links,
             host_copies: record.map(|record| host_copies(machine, record)).unwrap_or_default(),
@@ -99,23 +132,35 @@ fn host_copies(machine: &Machine, record: &Record) -> Vec<HostCopy> {
 impl<'a> Device<'a> {
     fn new(card: &'a Card, machine: &Machine, record: Option<&'a Record>) -> Self {
         let view = card.main_view();
-        let stored = record.and_then(|record| record.device(view, machine));
+        let figures_of = |view| Some(Figures::new(record?.device(view, machine)?));
+        let describe = |view: &'a inventory::View| View {
+            api: view.api,
+            node: view.node,
+            version: &view.info.version,
+            driver_version: &view.info.driver_version,
+            reason: view.exclusion.as_ref().map(ToString::to_string),
+            budget_bytes: view.budget_bytes,
+            figures: figures_of(view),
+        };
         Self {
             index: card.id.index(),
             node: view.node,
             info: &view.info,
             platform: &view.platform.name,
-            used: view.exclusion.is_none(),
-            reason: view.exclusion.as_ref().map(ToString::to_string),
+            used: card.exclusion().is_none(),
+            reason: card.exclusion().map(ToString::to_string),
             numa_node: card.numa_node,
             budget_bytes: view.budget_bytes,
-            figures: stored.map(|device| Figures::new(&device.figures)),
+            figures: figures_of(view),
+            apis: card.views().iter().map(|view| view.api).collect(),
+            views: card.views().iter().map(describe).collect(),
         }
     }
 }
 
 impl<'a> Figures<'a> {
-    fn new(figures: &'a bus::Figures) -> Self {
+    fn new(DeviceRecord { figures, api, .. }: &'a DeviceRecord) -> Self {
+        let with_mapping = figures.extras.filter(|_| api.has_mapping());
         Self {
             effort: figures.effort,
             measured_at: figures.measured_at,
@@ -125,7 +170,7 @@ impl<'a> Figures<'a> {
             shares_a_link: figures.shares_a_link(),
             launch_us: figures.launch_us,
             together_mb_s: figures.together_mb_s,
-            zero_copy_map: figures.extras.map(|extras| extras.map_mb_s.is_none()),
+            zero_copy_map: with_mapping.map(|extras| extras.map_mb_s.is_none()),
             extras: figures.extras,
             notes: &figures.notes,
         }

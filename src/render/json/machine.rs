@@ -40,7 +40,7 @@ struct Topology<'a> {
 #[derive(Serialize, JsonSchema)]
 struct Worker<'a> {
     id: usize,
-    /// `cpu` or `opencl`.
+    /// `cpu`, `opencl` or `cuda`.
     kind: String,
     name: &'a str,
     /// The index of the device that it drives.

@@ -18,7 +18,9 @@ const DRIVER_COLUMNS: [Column; 3] =
     [Column::text("Driver"), Column::text("Status"), Column::text("Platform")];
 
 pub(super) fn section(page: &mut Page, machine: &Machine, verbose: bool) {
-    page.heading("OpenCL");
+    let has_drivers = |api| machine.drivers.iter().any(|driver| driver.api == api);
+    let apis = machine.apis.iter().filter(|&&api| api == machine.apis[0] || has_drivers(api));
+    page.heading(&apis.map(|api| api.name()).collect::<Vec<_>>().join(" and "));
     if machine.topology.origin == Origin::OtherMachine {
         page.line("Its drivers cannot be asked from here, and nothing is measured or stored.");
         for gpu in &machine.pci_gpus {
@@ -64,21 +66,27 @@ fn describe_card(page: &mut Page, card: &Card, machine: &Machine, verbose: bool)
     let name = format!("{} ({})", view.info.full_name(), device_kind(&view.info));
     page.labelled(&label, Tone::Plain, &printable(&name));
     page.labelled(&" ".repeat(width), Tone::Plain, &printable(&details.join(", ")));
-    if let Some(reason) = &view.exclusion {
+    if let Some(reason) = card.exclusion() {
         page.labelled(&format!("{:>width$}", "unused:"), Tone::Warn, &reason.to_string());
+    } else if let Some(reason) = card.exclusion_by_starpu() {
+        page.labelled(&format!("{:>width$}", "no worker:"), Tone::Warn, &reason.to_string());
     }
 }
 
 fn main_details(card: &Card, machine: &Machine) -> Vec<String> {
     let info = &card.main_view().info;
+    let version = |view: &View| first_words(&view.info.version, DEVICE_VERSION_WORDS);
     let mut details = vec![
         size(info.memory_bytes),
-        first_words(&info.version, DEVICE_VERSION_WORDS),
+        card.views().iter().map(version).collect::<Vec<_>>().join(" and "),
         format!("driver {}", info.driver_version),
         format!("aligned to {}", size(info.alignment_bytes)),
     ];
     if let Some(address) = &info.pci_address {
         details.push(format!("PCI {address}"));
+    }
+    if let Some(node) = card.view(Api::Cuda).and_then(|view| view.node) {
+        details.push(format!("known to CUDA as {}", node.ordinal()));
     }
     if let Some(numa_node) = card.numa_node
         && machine.topology.numa_nodes.len() > 1

@@ -19,3 +19,11 @@ pub fn spend(start: Instant, takes_us: f64) {
         while start.elapsed().as_secs_f64() * 1e6 < takes_us {}
     }
 }
+
+/// The NUMA node that the calling thread has last asked for, if the known clock is there to tell.
+pub fn preferred_numa_node() -> Option<usize> {
+    let found = unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"known_numa_node".as_ptr()) };
+    let ask =
+        unsafe { std::mem::transmute::<*mut c_void, Option<extern "C" fn() -> usize>>(found) };
+    ask.map(|ask| ask())
+}

@@ -1,18 +1,20 @@
 //! What the driver's queues do, and how long that takes.
 
 use std::ffi::c_void;
+use std::fs::File;
+use std::os::fd::AsRawFd;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
 use opencl_sys::*;
 
-use crate::Fault;
-use crate::clock::spend;
-use crate::objects::{Handle, gpu, make, misbehave, object, put};
+use crate::clock::{preferred_numa_node, spend};
+use crate::objects::{Handle, SPEC, gpu, make, misbehave, object, put};
+use crate::{Fault, Gpu};
 
-/// The host memory that is mapped, and so counts as pinned.
-static PINNED: Mutex<Vec<std::ops::Range<usize>>> = Mutex::new(Vec::new());
+/// The host memory that is mapped or registered, and so counts as pinned.
+pub static PINNED: Mutex<Vec<std::ops::Range<usize>>> = Mutex::new(Vec::new());
 static COPIES: AtomicU64 = AtomicU64::new(1);
 
 unsafe fn done(event: *mut Handle, pending: bool) -> cl_int {
@@ -23,6 +25,45 @@ unsafe fn done(event: *mut Handle, pending: bool) -> cl_int {
         }
     }
     CL_SUCCESS
+}
+
+/// Copies between the host and a device, at this `share` of the set rate.
+pub unsafe fn move_bytes(
+    gpu: &Gpu,
+    up: bool,
+    device: *mut u8,
+    host: *mut u8,
+    size: usize,
+    share: f64,
+) {
+    let start = Instant::now();
+    let _alone = SPEC.forbids_overlap.then(lock_out_other_processes);
+    let count = COPIES.fetch_add(1, Ordering::Relaxed);
+    if let Some((path, text)) = gpu.on_load.as_ref().filter(|_| count == 1) {
+        std::fs::write(path, text).unwrap();
+    }
+    match (gpu.fault, up) {
+        (Some(Fault::Idle), _) => return,
+        (_, true) => unsafe { device.copy_from(host, size) },
+        (_, false) => unsafe { host.copy_from(device, size) },
+    }
+    if gpu.fault == Some(Fault::Corrupt) && !up && size > 1000 {
+        unsafe { *host.add(size / 3) ^= 0x10 };
+    }
+    let pinned = PINNED.lock().unwrap().iter().any(|range| range.contains(&host.addr()));
+    let far = gpu.far_nodes.iter().find(|(node, _)| Some(*node) == preferred_numa_node());
+    let moving_us = gpu.copy_us(size as u64, up, pinned) - gpu.latency_us;
+    let set_us = gpu.latency_us + moving_us / share / far.map_or(1.0, |(_, share)| *share);
+    let jitter = gpu.jitter * [0.0, 1.0, -0.5, 0.5, -1.0][count as usize % 5];
+    let stall_us = if count.is_multiple_of(gpu.stall.0) { gpu.stall.1 } else { 0.0 };
+    spend(start, set_us * (1.0 + jitter) + stall_us);
+}
+
+/// A lock of this kind belongs to the process, so its own threads may still copy side by side.
+fn lock_out_other_processes() -> File {
+    let file = File::create("copy.lock").unwrap();
+    assert_eq!(unsafe { libc::lockf(file.as_raw_fd(), libc::F_TLOCK, 0) }, 0, "copies overlap");
+    file
 }
 
 unsafe fn transfer(
@@ -37,26 +78,8 @@ unsafe fn transfer(
     if let Some(error) = misbehave(gpu.fault) {
         return error;
     }
-    let copy = move || {
-        let start = Instant::now();
-        let count = COPIES.fetch_add(1, Ordering::Relaxed);
-        gpu.on_load
-            .iter()
-            .filter(|_| count == 1)
-            .for_each(|(path, text)| std::fs::write(path, text).unwrap());
-        match (gpu.fault, up) {
-            (Some(Fault::Idle), _) => return,
-            (_, true) => unsafe { device.copy_from(host, size) },
-            (_, false) => unsafe { host.copy_from(device, size) },
-        }
-        if gpu.fault == Some(Fault::Corrupt) && !up && size > 1000 {
-            unsafe { *host.add(size / 3) ^= 0x10 };
-        }
-        let pinned = PINNED.lock().unwrap().iter().any(|range| range.contains(&host.addr()));
-        let jitter = gpu.jitter * [0.0, 1.0, -0.5, 0.5, -1.0][count as usize % 5];
-        let stall_us = if count.is_multiple_of(gpu.stall.0) { gpu.stall.1 } else { 0.0 };
-        spend(start, gpu.copy_us(size as u64, up, pinned) * (1.0 + jitter) + stall_us);
-    };
+    let share = if up && blocking == CL_FALSE { gpu.concurrent_upload_share } else { 1.0 };
+    let copy = move || unsafe { move_bytes(gpu, up, device, host, size, share) };
     let lazy = blocking == CL_FALSE
         && matches!(gpu.fault, Some(Fault::LazyCopies | Fault::CopiesNeedFlush));
     unsafe {
@@ -123,7 +146,7 @@ pub unsafe extern "C" fn copy(
         // This is a `memmove`. The known clock could take a `memcpy` for a copy on the host.
         let source = range(from, from_offset, size).as_ptr();
         range(to, to_offset, size).as_mut_ptr().copy_from(source, size);
-        spend(start, size as f64 / gpu(queue).within_device_mb_s);
+        spend(start, gpu(queue).copy_within_us(size));
         done(event, false)
     }
 }

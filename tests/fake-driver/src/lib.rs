@@ -1,21 +1,26 @@
-//! An OpenCL driver that passes for discrete GPUs with set speeds and faults.
+//! A driver that passes for discrete GPUs with set speeds and faults, through OpenCL, CUDA and
+//! NVML.
 //!
 //! A test describes it with a [`Spec`] and installs a copy, which reads `LIBRARY.json` when it is
 //! loaded. It has no compiler, and knows two kernels by name: `nothing`, and
 //! `affine(global uint *data, ulong offset, uint factor, uint term)`.
 
-#![allow(clippy::missing_safety_doc, reason = "each entry point has OpenCL's contract")]
+#![allow(clippy::missing_safety_doc, reason = "each entry point has its API's contract")]
 
 mod clock;
 mod commands;
+mod cuda;
+mod nvml;
 mod objects;
 mod properties;
 
 use std::path::{Path, PathBuf};
 
+pub use nvml::Health;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Spec {
     pub devices: Vec<Gpu>,
     /// What happens when its devices are listed.
@@ -27,6 +32,25 @@ pub struct Spec {
     pub build_log: Option<String>,
     /// The variable that lists the numbers of the devices to show.
     pub filter: Option<String>,
+    /// What `cuInit` or `nvmlInit` returns, if not success.
+    pub init_result: Option<i32>,
+    /// Whether CUDA can pin only the memory that it allocates itself.
+    pub cannot_register: bool,
+    /// The direct paths between GPUs, of which the last that fits counts.
+    pub peers: Vec<Peer>,
+    /// Whether it aborts on a copy while a copy of another process is under way.
+    pub forbids_overlap: bool,
+}
+
+/// The direct path from one GPU to another, by their indexes in the spec.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Peer {
+    pub from: usize,
+    pub to: usize,
+    /// A rate of 0 means that there is no direct path after all.
+    pub mb_s: f64,
+    pub corrupts: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -61,6 +85,7 @@ pub enum Fault {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Gpu {
     pub name: String,
     pub memory_bytes: u64,
@@ -75,7 +100,12 @@ pub struct Gpu {
     pub stall: (u64, f64),
     /// Copies take up to this share more or less than their set time, in a fixed cycle.
     pub jitter: f64,
+    /// The share of its rate that OpenCL's non-blocking upload gets, as if a download starved it.
+    pub concurrent_upload_share: f64,
+    /// The share of their rate that copies get from the NUMA node with each of these OS indexes.
+    pub far_nodes: Vec<(usize, f64)>,
     pub within_device_mb_s: f64,
+    pub within_device_latency_us: f64,
     pub launch_us: f64,
     pub vendor_id: u32,
     pub uuid: Option<u128>,
@@ -90,6 +120,7 @@ pub struct Gpu {
     pub on_load: Option<(PathBuf, String)>,
     /// What happens when it is used.
     pub fault: Option<Fault>,
+    pub health: Health,
 }
 
 impl Default for Gpu {
@@ -104,7 +135,10 @@ impl Default for Gpu {
             bend: (0.0, 1.0),
             stall: (u64::MAX, 0.0),
             jitter: 0.0,
+            concurrent_upload_share: 1.0,
+            far_nodes: Vec::new(),
             within_device_mb_s: 40_000.0,
+            within_device_latency_us: 0.0,
             launch_us: 12.0,
             vendor_id: 0x10de,
             uuid: None,
@@ -115,11 +149,16 @@ impl Default for Gpu {
             device_file: None,
             on_load: None,
             fault: None,
+            health: Health::default(),
         }
     }
 }
 
 impl Gpu {
+    fn copy_within_us(&self, bytes: usize) -> f64 {
+        self.within_device_latency_us + bytes as f64 / self.within_device_mb_s
+    }
+
     pub fn copy_us(&self, bytes: u64, up: bool, pinned: bool) -> f64 {
         let rate = if up { self.up_mb_s } else { self.down_mb_s }
             * if pinned { self.pinned_gain } else { 1.0 };
@@ -135,6 +174,21 @@ impl Spec {
             driver_version: "1.0".into(),
             ..Self::default()
         }
+    }
+
+    /// Joins every GPU directly to every other.
+    pub fn all_joined(mut self, mb_s: f64) -> Self {
+        for from in 0..self.devices.len() {
+            let to_each =
+                (0..self.devices.len()).map(|to| Peer { from, to, mb_s, corrupts: false });
+            self.peers.extend(to_each);
+        }
+        self
+    }
+
+    fn peer(&self, from: usize, to: usize) -> Option<Peer> {
+        let last = self.peers.iter().rfind(|peer| (peer.from, peer.to) == (from, to));
+        last.copied().filter(|peer| peer.mb_s > 0.0)
     }
 
     /// The indexes of the devices that this process may see. The variable counts among those whose

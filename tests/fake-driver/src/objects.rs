@@ -1,7 +1,7 @@
 //! The driver's objects, and the calls that make, describe and release them.
 
 use std::ffi::{CStr, c_char, c_void};
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::path::PathBuf;
 use std::ptr::null_mut;
 use std::sync::LazyLock;
@@ -95,7 +95,7 @@ static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| unsafe {
     std::fs::canonicalize(CStr::from_ptr(found.dli_fname).to_str().unwrap()).unwrap()
 });
 
-static SPEC: LazyLock<Spec> = LazyLock::new(|| {
+pub static SPEC: LazyLock<Spec> = LazyLock::new(|| {
     let spec: Spec =
         serde_json::from_slice(&std::fs::read(LIBRARY.with_extension("json")).unwrap()).unwrap();
     if let Some(line) = &spec.says {
@@ -225,6 +225,21 @@ unsafe fn child(parent: Handle, bytes: Vec<u8>, status: *mut cl_int) -> Handle {
     }
 }
 
+/// Takes the lock of a GPU that allows one context. The copies of the driver for all the APIs share
+/// that of a GPU with a UUID.
+pub fn claim(index: usize) -> Result<Option<File>, TryLockError> {
+    match SPEC.devices[index].fault {
+        Some(Fault::Taken) => Err(TryLockError::WouldBlock),
+        Some(Fault::Exclusive) => {
+            let own = LIBRARY.with_extension(format!("{index}.lock"));
+            let path = SPEC.devices[index].uuid.map_or(own, |uuid| format!("{uuid}.lock").into());
+            let lock = File::create(path).unwrap();
+            lock.try_lock().map(|()| Some(lock))
+        }
+        _ => Ok(None),
+    }
+}
+
 type Notify = Option<unsafe extern "C" fn(*const c_char, *const c_void, usize, *mut c_void)>;
 
 unsafe extern "C" fn create_context(
@@ -236,15 +251,10 @@ unsafe extern "C" fn create_context(
     status: *mut cl_int,
 ) -> Handle {
     unsafe {
-        let fault = gpu(*devices).fault;
-        let lock = (fault == Some(Fault::Exclusive)).then(|| {
-            File::create(LIBRARY.with_extension(format!("{}.lock", object(*devices).gpu))).unwrap()
-        });
-        if fault == Some(Fault::Taken) || lock.as_ref().is_some_and(|lock| lock.try_lock().is_err())
-        {
+        let Ok(lock) = claim(object(*devices).gpu) else {
             put(status, CL_INVALID_DEVICE);
             return null_mut();
-        }
+        };
         let context = child(*devices, Vec::new(), status);
         object(context).lock = lock;
         context

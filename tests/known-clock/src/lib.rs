@@ -5,13 +5,17 @@
 //! keeps the real monotonic clock, so its deadlines still expire.
 //!
 //! In both processes the date is fixed, and the host's load comes from the file that
-//! `KNOWN_CLOCK_LOADAVG` names.
+//! `KNOWN_CLOCK_LOADAVG` names. With `KNOWN_CLOCK_IS_REAL` set, helpers keep the real clock too.
+//!
+//! It also notes the NUMA node that each thread asks for, which need not exist, so that the fake
+//! driver can be slower from some nodes.
 
 #![allow(clippy::missing_safety_doc, reason = "each function has the C library's contract")]
 
 use std::cell::Cell;
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::{CStr, c_char, c_int, c_long, c_void};
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicPtr, Ordering};
 
 const HELPER_ARGUMENT: &CStr = c"--opencl-helper";
 /// This is 15 January 2027, in seconds since 1970.
@@ -26,6 +30,7 @@ static HELPER_START: OnceLock<libc::time_t> = OnceLock::new();
 
 thread_local! {
     static ELAPSED_NS: Cell<u64> = const { Cell::new(0) };
+    static NUMA_NODE: Cell<usize> = const { Cell::new(0) };
 }
 
 /// glibc calls this with the program's arguments, before `main`.
@@ -34,7 +39,8 @@ thread_local! {
 static ON_LOAD: unsafe extern "C" fn(c_int, *const *const c_char) = on_load;
 
 unsafe extern "C" fn on_load(count: c_int, arguments: *const *const c_char) {
-    if count > 1 && unsafe { CStr::from_ptr(*arguments.add(1)) } == HELPER_ARGUMENT {
+    let is_real = !unsafe { libc::getenv(c"KNOWN_CLOCK_IS_REAL".as_ptr()) }.is_null();
+    if !is_real && count > 1 && unsafe { CStr::from_ptr(*arguments.add(1)) } == HELPER_ARGUMENT {
         let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
         unsafe { real_time(libc::CLOCK_MONOTONIC, &mut now) };
         HELPER_START.get_or_init(|| now.tv_sec);
@@ -87,5 +93,37 @@ pub unsafe extern "C" fn open64(path: *const c_char, flags: c_int, mode: libc::m
         let is_load = CStr::from_ptr(path) == c"/proc/loadavg";
         let path = if is_load { libc::getenv(c"KNOWN_CLOCK_LOADAVG".as_ptr()) } else { path };
         libc::openat64(libc::AT_FDCWD, path, flags, mode)
+    }
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn known_numa_node() -> usize {
+    NUMA_NODE.get()
+}
+
+/// The C library's function is variadic, and takes up to six arguments in the same registers.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn syscall(
+    number: c_long,
+    a: usize,
+    b: usize,
+    c: usize,
+    d: usize,
+    e: usize,
+    f: usize,
+) -> c_long {
+    type Syscall = unsafe extern "C" fn(c_long, ...) -> c_long;
+    static REAL: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
+    unsafe {
+        if number == libc::SYS_set_mempolicy {
+            NUMA_NODE.set((b as *const u64).read().trailing_zeros() as usize);
+        }
+        // A `OnceLock` could wait, and would call this function to do so.
+        if REAL.load(Ordering::Relaxed).is_null() {
+            REAL.store(libc::dlsym(libc::RTLD_NEXT, c"syscall".as_ptr()), Ordering::Relaxed);
+        }
+        std::mem::transmute::<*mut c_void, Syscall>(REAL.load(Ordering::Relaxed))(
+            number, a, b, c, d, e, f,
+        )
     }
 }

@@ -6,19 +6,30 @@ use std::ffi::OsString;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Api, DeviceError, DeviceInfo, Discovery, Listing, Slot, Transfers, WorkerKind, opencl,
+    Api, DeviceError, DeviceInfo, Discovery, Listing, Slot, Transfers, WorkerKind, cuda, opencl,
 };
 use crate::helper::{Job, State};
 
 /// Every back end. Cards are numbered in this order, so a new back end goes last: the cards that
 /// only it reaches then come after those that users already know by number.
-pub(crate) static BACKENDS: &[Backend] = &[Backend {
-    api: Api::OpenCl,
-    worker_kind: WorkerKind::OpenCl,
-    runs_kernels: true,
-    discovery: &opencl::Drivers,
-    open: opencl::open,
-}];
+pub(crate) static BACKENDS: &[Backend] = &[
+    Backend {
+        api: Api::OpenCl,
+        worker_kind: WorkerKind::OpenCl,
+        runs_kernels: true,
+        copies_between_devices: false,
+        discovery: &opencl::Drivers,
+        open: opencl::open,
+    },
+    Backend {
+        api: Api::Cuda,
+        worker_kind: WorkerKind::Cuda,
+        runs_kernels: false,
+        copies_between_devices: true,
+        discovery: &cuda::Library,
+        open: cuda::open,
+    },
+];
 
 /// The code that serves one device API.
 pub(crate) struct Backend {
@@ -26,6 +37,8 @@ pub(crate) struct Backend {
     pub worker_kind: WorkerKind,
     /// Whether the task runtime and `run-kernel` can use its devices.
     pub runs_kernels: bool,
+    /// Whether its devices implement [`Transfers::copy_to_peer`].
+    pub copies_between_devices: bool,
     pub discovery: &'static dyn Discovery,
     pub open: OpenDevice,
 }
@@ -33,15 +46,10 @@ pub(crate) struct Backend {
 type OpenDevice = fn(Slot) -> Result<Box<dyn Transfers>, DeviceError>;
 
 impl Backend {
-    /// Whether this API has a back end, and is not known by name only.
-    pub fn exists(api: Api) -> bool {
-        BACKENDS.iter().any(|backend| backend.api == api)
-    }
-
-    /// The back end of an API that a driver or a view names.
+    /// The back end that serves an API.
     pub fn of(api: Api) -> &'static Self {
         let found = BACKENDS.iter().find(|backend| backend.api == api);
-        found.expect("only an API with a back end has drivers and views")
+        found.expect("every API has a back end")
     }
 }
 

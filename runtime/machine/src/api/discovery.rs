@@ -20,7 +20,9 @@ pub trait Discovery: Sync {
     // Finding the drivers.
 
     /// The file of the library through which programs reach the drivers, if it is installed.
-    fn loader(&self) -> Option<String>;
+    fn loader(&self) -> Option<String> {
+        None
+    }
 
     /// The drivers that a program would load. One that is not worth asking has its problem set.
     fn drivers(&self, settings: &Settings) -> Vec<Driver>;
@@ -29,7 +31,9 @@ pub trait Discovery: Sync {
     fn combined_driver(&self) -> Driver;
 
     /// The drivers that are installed, but are not among the `registered` ones.
-    fn unregistered(&self, registered: &[Driver], settings: &Settings) -> Vec<Unregistered>;
+    fn unregistered(&self, _registered: &[Driver], _: &Settings) -> Vec<Unregistered> {
+        Vec::new()
+    }
 
     /// The environment in which a helper loads `driver` and no other.
     fn helper_variables(&self, driver: &Driver) -> Variables;
@@ -47,20 +51,14 @@ pub trait Discovery: Sync {
 
     /// The order in which a program that loads every driver sees two platforms. Platforms that
     /// compare equal stay in the order of their drivers.
-    fn compare_platforms(
-        &self,
-        first: &ListedPlatform,
-        second: &ListedPlatform,
-        settings: &Settings,
-    ) -> Ordering;
+    fn compare_platforms(&self, _: &ListedPlatform, _: &ListedPlatform, _: &Settings) -> Ordering {
+        Ordering::Equal
+    }
 
     /// Why StarPU would not count this device as a memory node, if it would not.
-    fn exclusion(
-        &self,
-        device: &DeviceInfo,
-        platform: &PlatformInfo,
-        settings: &Settings,
-    ) -> Option<Exclusion>;
+    fn exclusion(&self, _: &DeviceInfo, _: &PlatformInfo, _: &Settings) -> Option<Exclusion> {
+        None
+    }
 
     /// The settings that decide which of the counted devices get a worker.
     fn worker_limits<'a>(&self, settings: &'a Settings) -> WorkerLimits<'a>;
@@ -75,6 +73,11 @@ pub trait Discovery: Sync {
     fn memory_limit_mib(&self, ordinal: usize, settings: &Settings) -> Option<usize>;
 
     // Explaining what is missing.
+
+    /// Whether this API is meant to work here. If it is not, nothing about it is a finding.
+    fn is_expected(&self, _: &Survey, _: &Settings) -> bool {
+        true
+    }
 
     /// A cause that this back end knows of, for a driver that has just been asked for `listing`. It
     /// replaces the problem that the answer alone suggests.
@@ -106,6 +109,18 @@ pub struct WorkerLimits<'a> {
     /// Only the devices with these ordinals get one, in this order.
     pub list: Option<&'a IndexList>,
     pub list_variable: &'static str,
+    /// It is `None` for an API whose devices never have several, and whose workers are not
+    /// numbered.
+    pub workers_per_device: Option<usize>,
+    pub core_sharing: CoreSharing,
+}
+
+/// Which of one API's workers are driven from the same core.
+#[derive(Clone, Copy, PartialEq)]
+pub enum CoreSharing {
+    None,
+    WithinDevice,
+    AllDevices,
 }
 
 /// What was found for one API, from which its back end explains what is missing.

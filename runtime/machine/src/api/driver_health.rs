@@ -34,13 +34,12 @@ impl DriverStatus {
 /// A vendor's library that implements a device API.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Driver {
-    #[serde(skip)]
     pub api: Api,
     /// The library as it is given to the dynamic linker, which need not be valid text.
     #[serde(skip)]
     pub path: PathBuf,
     pub library: String,
-    /// The `.icd` file, variable or flag that names it.
+    /// The `.icd` file, variable or flag that names it. For CUDA, it is the library's file.
     pub source: String,
     pub status: DriverStatus,
     /// What is wrong, as the rest of a sentence about the driver, or about its file if that names
@@ -89,6 +88,12 @@ impl DriverProblem {
         fix: impl Into<Fix>,
     ) -> Self {
         Self { is_the_loaders: true, ..Self::new(status, cause, fix) }
+    }
+
+    /// Distributions install drivers for hardware that is not there, so this is harmless.
+    pub(crate) fn no_devices() -> Self {
+        let fix = "If its hardware is here, check the kernel driver and the device files.";
+        Self::new(DriverStatus::NoDevices, "loads but finds no device", fix).harmless()
     }
 
     /// The error for a problem that no driver is there to have.

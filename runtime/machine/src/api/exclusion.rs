@@ -1,5 +1,7 @@
 //! Why a device gets no worker, and how to change that.
 
+use crate::api_name::Api;
+
 /// The reason that a view of a card has no worker. It is displayed as `cause; fix`.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Exclusion {
@@ -23,9 +25,21 @@ pub enum Exclusion {
     },
     /// The `--device` flag leaves this one out.
     NotSelected,
+    /// StarPU leaves it out for this device of another API, which has the same number.
+    NumberTaken(Api, usize),
+    /// The StarPU in question was built without this API.
+    NotInBuild(Api),
+    /// That StarPU was built for no more than this many devices of the API.
+    OverBuildLimit(Api, usize),
 }
 
 impl Exclusion {
+    /// Whether only the StarPU library leaves the device out. Kernels, tasks and checks still use
+    /// it.
+    pub fn binds_only_starpu(&self) -> bool {
+        matches!(self, Self::NumberTaken(..) | Self::NotInBuild(_) | Self::OverBuildLimit(..))
+    }
+
     /// Why the device is unused, as a clause.
     pub fn cause(&self) -> String {
         match self {
@@ -41,6 +55,13 @@ impl Exclusion {
             Self::OverCount { variable, allowed } => format!("{variable} allows {allowed}"),
             Self::NotListed { variable } => format!("{variable} does not list it"),
             Self::NotSelected => "--device does not match it".into(),
+            Self::NumberTaken(api, ordinal) => {
+                format!("StarPU takes it for {api} {ordinal}, which has a worker")
+            }
+            Self::NotInBuild(api) => format!("this StarPU is built without {api}"),
+            Self::OverBuildLimit(api, most) => {
+                format!("this StarPU is built for at most {most} {api} devices")
+            }
         }
     }
 
@@ -55,6 +76,8 @@ impl Exclusion {
             Self::OverCount { .. } => "raise or unset it",
             Self::NotListed { .. } => "add its index or unset the variable",
             Self::NotSelected => "add its index or drop the flag",
+            Self::NumberTaken(..) => "STARPU_NCUDA or STARPU_WORKERS_CUDAID can leave that out",
+            Self::NotInBuild(_) | Self::OverBuildLimit(..) => "--starpu-build names another",
         })
     }
 }

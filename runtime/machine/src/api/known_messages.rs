@@ -114,6 +114,16 @@ const KNOWN_MESSAGES: &[KnownMessage] = &[
               need its legacy build.",
     },
     KnownMessage {
+        signs: &["compute mode is \"prohibited\""],
+        meaning: "someone has barred all programs from it",
+        fix: "Let them use it again with `sudo nvidia-smi --compute-mode=DEFAULT`.",
+    },
+    KnownMessage {
+        signs: &["ECC_UNCORRECTABLE", "NVLINK_UNCORRECTABLE"],
+        meaning: "the card has had an error that it could not correct",
+        fix: "Drain the node and reset the card. If that recurs, have it replaced.",
+    },
+    KnownMessage {
         signs: &["no context could be opened"],
         meaning: "the device has no memory left for one, or is in a bad state",
         fix: "Look for a process that has filled it (`nvidia-smi`, `rocm-smi`), and check `ulimit \

@@ -24,6 +24,8 @@ pub struct Listing {
     pub platforms: Vec<ListedPlatform>,
     /// The first call that failed. What could still be listed is in `platforms`.
     pub error: Option<String>,
+    /// The API's number for that failure, where the back end has a use for it.
+    pub error_code: Option<i32>,
     /// Why a driver that shows no platform did not load, in the dynamic linker's words.
     pub load_error: Option<String>,
     /// Why the API's loader did not load.

@@ -3,6 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::api_name::Api;
+
 /// The kind of memory at the host's end of a copy. Pageable memory is the ordinary kind. Pinned
 /// memory is locked in place, so that a device can reach it without a staging copy.
 #[derive(
@@ -12,6 +14,17 @@ use serde::{Deserialize, Serialize};
 pub enum Memory {
     Pageable,
     Pinned,
+}
+
+impl Api {
+    /// The kind of host memory that StarPU copies from through this API, and so the kind whose
+    /// figures belong in its files.
+    pub fn starpu_memory(self) -> Memory {
+        match self {
+            Self::Cuda => Memory::Pinned,
+            Self::OpenCl => Memory::Pageable,
+        }
+    }
 }
 
 impl std::fmt::Display for Memory {

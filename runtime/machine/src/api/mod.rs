@@ -1,17 +1,18 @@
 //! The device APIs, behind a seam that hides which of them is in use.
 //!
-//! A back end is a folder, such as [`opencl`], that implements two traits: [`Discovery`] finds
+//! A back end is a folder, [`opencl`] or `cuda`, that implements two traits: [`Discovery`] finds
 //! drivers and devices and explains why one is missing, and [`Transfers`] moves bytes. A back end
 //! does only what cannot be done portably. Numbering the cards, timing the copies and checking the
 //! data are done once, in `inventory` and `bus`, which reach a back end only through the table in
 //! `backends`.
 //!
-//! `known_messages`, `device_name` and `nvidia` hold what is known about drivers of any API. The
-//! other files here hold the types that cross the seam. `docs/device-apis.md` says how to add a
-//! back end.
+//! `known_messages`, `device_name` and `nvidia` hold what is known about drivers of any API, and
+//! [`nvml`] reads the health of NVIDIA's cards. The other files here hold the types that cross the
+//! seam. `docs/device-apis.md` says how to add a back end.
 
 mod backends;
 mod cause;
+mod cuda;
 mod device;
 mod device_name;
 mod discovery;
@@ -20,9 +21,10 @@ mod exclusion;
 mod known_messages;
 mod listing;
 mod memory;
-mod name;
 mod nvidia;
+pub mod nvml;
 pub mod opencl;
+mod pinned;
 mod transfers;
 mod worker_kind;
 
@@ -31,12 +33,14 @@ pub use backends::{DeviceAddress, List};
 pub use cause::{Cause, Reach, Shown};
 pub use device::{DeviceInfo, DeviceKind, PlatformInfo};
 pub use device_name::{model_name, stable_name};
-pub use discovery::{Discovery, Survey, WorkerLimits};
+pub use discovery::{CoreSharing, Discovery, Survey, WorkerLimits};
 pub use driver_health::{Driver, DriverProblem, DriverStatus, Unregistered};
 pub use exclusion::Exclusion;
 pub use known_messages::{KnownMessage, known_message};
 pub use listing::{DeviceGone, ListedDevice, ListedPlatform, Listing, Slot};
 pub use memory::Memory;
-pub use name::Api;
+pub use pinned::{HugePages, PinnedMemory};
 pub use transfers::{DeviceBuffer, DeviceError, PeerPath, Transfers};
 pub use worker_kind::WorkerKind;
+
+pub use crate::api_name::Api;

@@ -1,10 +1,29 @@
-//! What is wrong with an installation of NVIDIA's driver, whichever API it is used through.
+//! What is known of NVIDIA's driver, whichever API it is used through.
 
 use std::path::Path;
 
 use super::{DriverProblem, DriverStatus};
+use crate::helper::Variables;
 use crate::settings::Settings;
 use crate::topology::Sysroot;
+
+pub(super) const MISMATCH_FIX: &str = "Reboot, or reload the nvidia modules, to finish the upgrade. \
+                                       In a container, use the host's libraries instead of the \
+                                       image's.";
+
+/// A context gets eight channels to its GPU by default, and setting those up is half the time that
+/// it takes to open. A helper never has more than two queues at work.
+pub(super) fn variables_to_start_fast() -> Variables {
+    const CHANNELS: &str = "CUDA_DEVICE_MAX_CONNECTIONS";
+    vec![(CHANNELS, Some("2".into()))]
+}
+
+/// The release that the real name of a library's file ends in.
+pub(super) fn release_of(library: &Path) -> Option<String> {
+    let file = library.canonicalize().ok()?;
+    let (_, release) = file.file_name()?.to_str()?.split_once(".so.")?;
+    is_release(release).then(|| release.into())
+}
 
 /// The problem of a `library` that is of another release than the loaded kernel module, as it is
 /// between an upgrade and the next boot. Ask only if the library shows no device, because some
@@ -15,15 +34,12 @@ pub(super) fn version_mismatch(
     root: &Sysroot,
 ) -> Option<DriverProblem> {
     let module = module_version(root)?;
-    let file = library.canonicalize().ok()?;
-    let (_, library) = file.file_name()?.to_str()?.split_once(".so.")?;
-    if !is_release(library) || library == module {
+    let library = release_of(library)?;
+    if library == module {
         return None;
     }
     let cause = format!("is of release {library}, while the loaded kernel module is of {module}");
-    let fix = "Reboot, or reload the nvidia modules, to finish the upgrade. In a container, use \
-               the host's libraries instead of the image's.";
-    Some(DriverProblem::new(status, cause, fix))
+    Some(DriverProblem::new(status, cause, MISMATCH_FIX))
 }
 
 /// The cause and the fix, if NVIDIA's container runtime was told to leave out the libraries that

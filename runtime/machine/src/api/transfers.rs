@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::error::Error;
 
-use super::DeviceGone;
+use super::{DeviceGone, HugePages, PinnedMemory};
 
 /// An open device, as far as measuring needs one.
 ///
@@ -14,23 +14,32 @@ pub trait Transfers: Any + Send + Sync {
     /// Allocates memory on the device.
     fn allocate(&self, bytes: usize) -> Result<DeviceBuffer, DeviceError>;
 
-    /// Calls `work` once, with zeroed host memory that is pinned for this device.
-    fn with_pinned(&self, bytes: usize, work: &mut dyn FnMut(&mut [u8]))
-    -> Result<(), DeviceError>;
+    /// Pins host memory for this device. A back end that can pin memory in place uses `spare`, if
+    /// that is large enough, which saves touching new pages.
+    fn pin(
+        &self,
+        bytes: usize,
+        spare: Option<HugePages>,
+    ) -> Result<Box<dyn PinnedMemory>, DeviceError>;
 
     fn upload(&self, host: &[u8], to: &DeviceBuffer) -> Result<(), DeviceError>;
 
     fn download(&self, from: &DeviceBuffer, host: &mut [u8]) -> Result<(), DeviceError>;
 
-    /// Uploads `up` into `to` while it downloads `from` into `down`. The first call is never timed,
-    /// so it may set up a second queue.
-    fn copy_both_ways(
+    /// Uploads while another thread is in [`Self::download_concurrently`]. The defaults suit a back
+    /// end whose uploads and downloads never wait for each other.
+    fn upload_concurrently(&self, host: &[u8], to: &DeviceBuffer) -> Result<(), DeviceError> {
+        self.upload(host, to)
+    }
+
+    /// The first call is never timed, so it may set up a second queue.
+    fn download_concurrently(
         &self,
-        up: &[u8],
-        to: &DeviceBuffer,
         from: &DeviceBuffer,
-        down: &mut [u8],
-    ) -> Result<(), DeviceError>;
+        host: &mut [u8],
+    ) -> Result<(), DeviceError> {
+        self.download(from, host)
+    }
 
     /// Copies between two buffers of this device.
     fn copy_within(
@@ -40,21 +49,27 @@ pub trait Transfers: Any + Send + Sync {
         bytes: usize,
     ) -> Result<(), DeviceError>;
 
-    /// Copies to a buffer of another device of the same driver. An API that has no such copy keeps
-    /// this default.
+    /// Prepares for copies to another device of the same driver, and says which way they will take.
+    /// An API that has no such copy keeps this default and the next.
+    fn connect_to_peer(&self, _peer: &dyn Transfers) -> Result<PeerPath, DeviceError> {
+        Err(DeviceError::NoPeerCopy)
+    }
+
     fn copy_to_peer(
         &self,
         _from: &DeviceBuffer,
         _peer: &dyn Transfers,
         _to: &DeviceBuffer,
         _bytes: usize,
-    ) -> Result<PeerPath, DeviceError> {
+    ) -> Result<(), DeviceError> {
         Err(DeviceError::NoPeerCopy)
     }
 
     /// Makes the start of a buffer readable by the host, in the API's cheapest way, and then gives
     /// it back to the device.
-    fn map(&self, buffer: &DeviceBuffer, bytes: usize) -> Result<(), DeviceError>;
+    fn map(&self, _buffer: &DeviceBuffer, _bytes: usize) -> Result<(), DeviceError> {
+        Err(DeviceError::NoMapping)
+    }
 
     /// Compiles or loads the kernel of [`Self::launch_empty`] ahead of its first launch.
     fn prepare_launch(&self) -> Result<(), DeviceError>;
@@ -78,7 +93,9 @@ impl DeviceBuffer {
 }
 
 /// The way that a copy between two devices took.
-#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize, schemars::JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum PeerPath {
     Direct,
@@ -104,6 +121,10 @@ pub enum DeviceError {
     NoResources(Box<dyn Error + Send + Sync>),
     #[error("its API has no copy between devices")]
     NoPeerCopy,
+    #[error("its API cannot map a device's memory")]
+    NoMapping,
+    #[error("its compute mode is \"prohibited\"")]
+    Prohibited,
 }
 
 impl DeviceError {

@@ -7,14 +7,17 @@ pub enum WorkerKind {
     Cpu,
     /// An OpenCL device, driven from a core of the host.
     OpenCl,
+    /// A CUDA device, driven likewise.
+    Cuda,
 }
 
-/// `cpu` or `opencl`.
+/// `cpu`, `opencl` or `cuda`.
 impl std::fmt::Display for WorkerKind {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         formatter.pad(match self {
             Self::Cpu => "cpu",
             Self::OpenCl => "opencl",
+            Self::Cuda => "cuda",
         })
     }
 }

@@ -44,7 +44,7 @@ pub(super) fn time_repeatedly<C: Clock, E>(
     Ok(Estimate::of(&samples_us).rounded())
 }
 
-/// Wraps a job's `emit` so that it sends a sign of life only now and then. One after every batch of
+/// Wraps a job's `emit` so that it sends a sign of life only now and then. One after every few
 /// copies would keep the parent busy, on a core that the copy may need.
 pub(super) fn heartbeat(emit: &mut dyn FnMut(())) -> impl FnMut() {
     const INTERVAL: Duration = Duration::from_millis(50);

@@ -10,8 +10,6 @@ const IMPOSSIBLE_MB_S: f64 = 2e6;
 /// Every real copy takes longer than the first of these, and less than the second.
 const IMPOSSIBLY_SHORT_US: f64 = 1e-6;
 const IMPOSSIBLY_LONG_US: f64 = 1e12;
-/// A curve is called noisy if the spread at its largest size is above this.
-const NOISY_SPREAD: f64 = 0.15;
 
 /// The time that copies of one size took.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
@@ -20,19 +18,14 @@ pub struct Point {
     pub median_us: f64,
     pub low_us: f64,
     pub high_us: f64,
+    /// It is 0 for a point that was inferred.
     pub samples: usize,
 }
 
 impl Point {
-    pub fn of(bytes: u64, samples_us: &[f64]) -> Self {
-        let time = Estimate::of(samples_us).rounded();
-        Self {
-            bytes,
-            median_us: time.median,
-            low_us: time.low,
-            high_us: time.high,
-            samples: samples_us.len(),
-        }
+    pub fn new(bytes: u64, time_us: Estimate, samples: usize) -> Self {
+        let Estimate { median, low, high } = time_us.rounded();
+        Self { bytes, median_us: median, low_us: low, high_us: high, samples }
     }
 
     pub fn time_us(&self) -> Estimate {
@@ -107,8 +100,16 @@ impl Curve {
         Estimate { high: rate.high.min(IMPOSSIBLE_MB_S), ..rate }
     }
 
-    pub fn is_noisy(&self) -> bool {
-        self.largest().time_us().spread() > NOISY_SPREAD
+    /// Whether some of its points come from the shape of another curve.
+    pub fn is_inferred(&self) -> bool {
+        self.points.iter().any(|point| point.samples == 0)
+    }
+
+    /// The largest power of two that takes no longer than this, but at least the second size.
+    pub(super) fn largest_within(&self, time_us: f64) -> u64 {
+        let (least, most) = (self.points[1].bytes, self.largest().bytes);
+        let mut sizes = (least.ilog2()..=most.ilog2()).map(|power| 1 << power);
+        sizes.rfind(|&bytes| self.time_us(bytes).median <= time_us).unwrap_or(least)
     }
 
     /// The time that a copy of any size should take.
@@ -200,10 +201,11 @@ mod tests {
 
     #[test]
     fn a_copy_that_takes_no_time_is_refused() {
-        let curve = |us| Curve::new(vec![Point::of(1, &[10.0]), Point::of(32 << 20, &[us])]);
+        let point = |bytes, us| Point::new(bytes, Estimate::of(&[us]), 1);
+        let curve = |us| Curve::new(vec![point(1, 10.0), point(32 << 20, us)]);
         assert_eq!(curve(10.5), Err(CurveError::ImpossibleRate { bytes: 32 << 20 }));
         assert!(curve(9.0).is_err());
-        assert!(Curve::new(vec![Point::of(0, &[1.0]), Point::of(9, &[2.0])]).is_err());
+        assert!(Curve::new(vec![point(0, 1.0), point(9, 2.0)]).is_err());
         assert_eq!(curve(10.0 + 1024.0).unwrap().bandwidth_mb_s().median, 32_768.0);
     }
 }

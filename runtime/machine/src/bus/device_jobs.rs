@@ -1,86 +1,24 @@
-//! The jobs that open devices in a helper and measure one of them at a time.
+//! The jobs that measure one device in its helper.
 
-use std::collections::HashMap;
-use std::collections::hash_map::Entry;
-use std::convert::Infallible;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::clock::heartbeat;
-use super::device_link::{DeviceLink, RoundTrip};
+use super::device_link::{DeviceLink, HostEnd, RoundTrip};
 use super::error::MeasureError;
 use super::estimate::Estimate;
 use super::figures::{Direction, Extras, Transfer};
-use super::host_buffer::SpareBuffers;
-use super::placement::{Placement, Unbound};
-use super::plan::{Effort, MIB, Plan};
-use crate::api::{DeviceAddress, DeviceError, Memory};
+use super::open_links::Workbench;
+use super::placement::Placement;
+use super::plan::{Effort, MIB};
+use crate::api::{Api, DeviceAddress, DeviceError, Memory};
 use crate::helper::{Job, State};
 use crate::inventory::{Machine, View};
+use crate::os;
 use crate::settings::Settings;
-use crate::threads::side_by_side_with;
 use crate::topology::Sysroot;
 use crate::topology::pci::{self, Hop};
-
-/// The devices that a helper has opened, which stay open for its later jobs.
-#[derive(Default)]
-pub(super) struct OpenLinks(HashMap<DeviceAddress, DeviceLink>);
-
-impl OpenLinks {
-    pub fn get(&self, device: DeviceAddress) -> Option<&DeviceLink> {
-        self.0.get(&device)
-    }
-
-    fn get_or_open(
-        &mut self,
-        device: DeviceAddress,
-        effort: Effort,
-    ) -> Result<&DeviceLink, DeviceError> {
-        match self.0.entry(device) {
-            Entry::Occupied(entry) => Ok(entry.into_mut()),
-            Entry::Vacant(entry) => Ok(entry.insert(DeviceLink::open(device, effort)?)),
-        }
-    }
-}
-
-/// The size of the buffers with which a device is measured.
-fn buffer_bytes(device: DeviceAddress, effort: Effort) -> Result<usize, DeviceError> {
-    Ok(Plan::for_device(effort, device.info()?).largest_bytes)
-}
-
-/// Opens devices side by side, and allocates a host buffer meanwhile. This only saves time: what
-/// fails here fails again, and is reported, when its device is measured.
-#[derive(Serialize, Deserialize)]
-pub(super) struct OpenDevices {
-    pub devices: Vec<DeviceAddress>,
-    pub effort: Effort,
-    /// Where the first measurement will want its host buffer.
-    pub placement: Placement,
-}
-
-impl Job for OpenDevices {
-    type Error = Infallible;
-    type Event = ();
-    type Output = ();
-
-    fn run(self, state: &mut State, _: &mut dyn FnMut(())) -> Result<(), Infallible> {
-        let sizes =
-            self.devices.iter().filter_map(|&device| buffer_bytes(device, self.effort).ok());
-        let Some(bytes) = sizes.max() else { return Ok(()) };
-        let open = |&device: &DeviceAddress| {
-            let link = DeviceLink::open(device, self.effort).ok()?;
-            if self.effort > Effort::Quick {
-                _ = link.prepare_launch();
-            }
-            Some((device, link))
-        };
-        let allocate = || state.get::<SpareBuffers>().prepare(&self.placement, bytes);
-        let (links, ()) = side_by_side_with(&self.devices, open, allocate);
-        state.get::<OpenLinks>().0.extend(links.into_iter().flatten());
-        Ok(())
-    }
-}
 
 /// The job that measures the link between one NUMA node and one device.
 #[derive(Serialize, Deserialize)]
@@ -88,10 +26,18 @@ pub struct Measure {
     device: DeviceAddress,
     placement: Placement,
     effort: Effort,
-    memories: Vec<Memory>,
+    scope: Scope,
     wants_extras: bool,
     /// The device's folder in sysfs, if its PCIe path is to be read.
     pci_folder: Option<PathBuf>,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Scope {
+    /// All that the effort asks for, with these kinds of memory.
+    Sweep(Vec<Memory>),
+    /// The latency and one size, for each of these kinds of memory.
+    SpotCheck(Vec<(Memory, usize)>),
 }
 
 /// What a [`Measure`] job found.
@@ -104,6 +50,21 @@ pub struct Measured {
     pub path: Vec<Hop>,
     /// What could not be measured, although nothing is broken.
     pub notes: Vec<String>,
+}
+
+/// The kinds of host memory that a calibration measures through an API.
+pub(super) fn memories(api: Api, effort: Effort) -> Vec<Memory> {
+    match effort {
+        Effort::Quick => vec![api.starpu_memory()],
+        Effort::Normal | Effort::Thorough => vec![Memory::Pageable, Memory::Pinned],
+    }
+}
+
+/// The logical index of the NUMA node that a card is attached to, or else of the host's first.
+pub(super) fn nearest_numa_node(view: &View, machine: &Machine) -> usize {
+    let first_of_the_host =
+        || machine.topology.numa_nodes.iter().position(|node| !node.is_gpu_memory);
+    machine.card(view.card).numa_node.or_else(first_of_the_host).unwrap_or(0)
 }
 
 impl Measure {
@@ -122,27 +83,31 @@ impl Measure {
             device: view.address(),
             placement: Placement::on(&machine.topology, numa_node),
             effort,
-            memories: match effort {
-                Effort::Quick => vec![view.api.starpu_memory()],
-                Effort::Normal | Effort::Thorough => vec![Memory::Pageable, Memory::Pinned],
-            },
+            scope: Scope::Sweep(memories(view.api, effort)),
             wants_extras: is_nearest && effort > Effort::Quick,
             pci_folder: pci_address.map(|address| address.folder(&Sysroot::new(settings))),
         }
+    }
+
+    /// Limits the job to the latency and one size for each kind of memory.
+    pub(super) fn only_at(self, sizes: Vec<(Memory, usize)>) -> Self {
+        Self { scope: Scope::SpotCheck(sizes), ..self }
     }
 
     /// A quick measurement of pinned copies from the card's nearest NUMA node.
     pub fn pinned_only(view: &View, machine: &Machine, settings: &Settings) -> Self {
         let numa_node = nearest_numa_node(view, machine);
         let quick = Self::from_node(numa_node, view, Effort::Quick, machine, settings);
-        Self { memories: vec![Memory::Pinned], ..quick }
+        Self { scope: Scope::Sweep(vec![Memory::Pinned]), ..quick }
     }
-}
 
-fn nearest_numa_node(view: &View, machine: &Machine) -> usize {
-    let first_of_the_host =
-        || machine.topology.numa_nodes.iter().position(|node| !node.is_gpu_memory);
-    machine.card(view.card).numa_node.or_else(first_of_the_host).unwrap_or(0)
+    /// The size of the largest copy from this kind of memory, if that is to be measured.
+    fn largest_bytes(&self, memory: Memory, link: &DeviceLink) -> Option<usize> {
+        match &self.scope {
+            Scope::Sweep(memories) => memories.contains(&memory).then_some(link.plan.largest_bytes),
+            Scope::SpotCheck(sizes) => Some(sizes.iter().find(|(kind, _)| *kind == memory)?.1),
+        }
+    }
 }
 
 impl Job for Measure {
@@ -152,72 +117,59 @@ impl Job for Measure {
 
     fn run(self, state: &mut State, emit: &mut dyn FnMut(())) -> Result<Measured, MeasureError> {
         let thread_unbound = self.placement.enter();
-        let bytes = buffer_bytes(self.device, self.effort)?;
-        let mut pageable = state.get::<SpareBuffers>().take(&self.placement, bytes)?;
-        let mut run = MeasureRun {
-            job: &self,
-            link: state.get::<OpenLinks>().get_or_open(self.device, self.effort)?,
-            thread_unbound,
-            on_batch: &mut heartbeat(emit),
-            measured: Measured::default(),
+        let Workbench { host, links } = state.get::<Workbench>();
+        let link = links.get_or_open(self.device, self.effort)?;
+        let mut measured = Measured::default();
+
+        let mut ends = Vec::new();
+        if let Some(bytes) = self.largest_bytes(Memory::Pageable, link) {
+            ends.push(HostEnd::new(
+                Memory::Pageable,
+                host.pageable.get(&self.placement, 2 * bytes)?,
+            ));
+        }
+        if let Some(bytes) = self.largest_bytes(Memory::Pinned, link) {
+            match host.pinned.get(&self.placement, 2 * bytes, self.device, &*link.device) {
+                Ok(buffer) => ends.push(HostEnd::new(Memory::Pinned, buffer)),
+                // A limit on locked memory is no fault of the device, so it is only noted.
+                Err(error) => measured
+                    .notes
+                    .push(format!("pinned memory was not measured: {error}; check `ulimit -l`")),
+            }
+        }
+        let plan = match self.scope {
+            Scope::Sweep(_) => link.plan,
+            Scope::SpotCheck(_) => link.plan.spot_check(),
         };
-        for memory in &self.memories {
-            match memory {
-                Memory::Pageable => run.measure(Memory::Pageable, &mut pageable[..bytes])?,
-                Memory::Pinned => run.pin_and_measure(bytes)?,
+        let trips = link.round_trips(&mut ends, plan, &mut heartbeat(emit))?;
+
+        if let (Some(end), Some(trip)) = (ends.last_mut(), trips.last()) {
+            if let Some(folder) = &self.pci_folder {
+                let copied = &end.up[..trip.up.largest().bytes as usize];
+                measured.path = path_under_load(link, copied, folder)?;
+            }
+            if self.wants_extras && end.memory == Memory::Pinned {
+                measured.extras = Some(link.extras(end, trip)?);
+                if os::allowed_cpu_count() == 1 {
+                    let note = "with only one CPU, the two directions may have taken turns, which \
+                                makes the rates both ways too high";
+                    measured.notes.push(note.into());
+                }
             }
         }
-        let measured = run.measured;
-        state.get::<SpareBuffers>().keep(&self.placement, pageable);
+        for (end, RoundTrip { up, down }) in ends.iter().zip(trips) {
+            let unbound = thread_unbound.or_else(|| self.placement.check_buffer(end.up));
+            for (direction, curve) in [(Direction::Up, up), (Direction::Down, down)] {
+                measured.transfers.push(Transfer {
+                    numa_node: self.placement.node,
+                    direction,
+                    memory: end.memory,
+                    unbound: unbound.map(|reason| reason.to_string()),
+                    curve,
+                });
+            }
+        }
         Ok(measured)
-    }
-}
-
-/// A [`Measure`] job in progress.
-struct MeasureRun<'a> {
-    job: &'a Measure,
-    link: &'a DeviceLink,
-    thread_unbound: Option<Unbound>,
-    on_batch: &'a mut dyn FnMut(),
-    measured: Measured,
-}
-
-impl MeasureRun<'_> {
-    /// A limit on locked memory is no fault of the device, so a failure to pin is only noted.
-    fn pin_and_measure(&mut self, bytes: usize) -> Result<(), MeasureError> {
-        let link = self.link;
-        match link.with_pinned(bytes, |host| self.measure(Memory::Pinned, host)) {
-            Ok(result) => result,
-            Err(error) => {
-                let note = format!("pinned memory was not measured: {error}; check `ulimit -l`");
-                self.measured.notes.push(note);
-                Ok(())
-            }
-        }
-    }
-
-    /// Measures everything that the job wants for `host`, which is of the kind `memory`.
-    fn measure(&mut self, memory: Memory, host: &mut [u8]) -> Result<(), MeasureError> {
-        let RoundTrip { up, down } = self.link.round_trip(host, self.on_batch)?;
-        if let Some(folder) = &self.job.pci_folder {
-            let copied = &host[..down.largest().bytes as usize];
-            self.measured.path = path_under_load(self.link, copied, folder)?;
-        }
-        if memory == Memory::Pinned && self.job.wants_extras {
-            self.measured.extras = Some(self.link.extras(host, down.largest())?);
-        }
-        let placement = &self.job.placement;
-        let unbound = self.thread_unbound.or_else(|| placement.check_buffer(host));
-        for (direction, curve) in [(Direction::Up, up), (Direction::Down, down)] {
-            self.measured.transfers.push(Transfer {
-                numa_node: placement.node,
-                direction,
-                memory,
-                unbound: unbound.map(|reason| reason.to_string()),
-                curve,
-            });
-        }
-        Ok(())
     }
 }
 
@@ -247,21 +199,6 @@ impl Job for TimeLaunch {
     type Output = Estimate;
 
     fn run(self, state: &mut State, _: &mut dyn FnMut(())) -> Result<Estimate, DeviceError> {
-        state.get::<OpenLinks>().get_or_open(self.device, self.effort)?.time_launch()
-    }
-}
-
-/// Closes the devices that earlier jobs have opened, so that other programs can have them.
-#[derive(Serialize, Deserialize)]
-pub struct CloseDevices;
-
-impl Job for CloseDevices {
-    type Error = Infallible;
-    type Event = ();
-    type Output = ();
-
-    fn run(self, state: &mut State, _: &mut dyn FnMut(())) -> Result<(), Infallible> {
-        state.get::<OpenLinks>().0.clear();
-        Ok(())
+        state.get::<Workbench>().links.get_or_open(self.device, self.effort)?.time_launch()
     }
 }

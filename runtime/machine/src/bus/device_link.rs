@@ -1,31 +1,48 @@
-//! Times and checks the copies of one open device, whichever API it belongs to.
+//! Times and checks the copies between the host and one open device, whichever API it belongs to.
 
+use std::cell::Cell;
 use std::marker::PhantomData;
 use std::time::Instant;
 
-use super::clock::{Clock, time_once, time_repeatedly};
-use super::curve::{Curve, Point};
+use super::clock::{Clock, time_repeatedly};
+use super::curve::Curve;
 use super::error::MeasureError;
-use super::estimate::Estimate;
-use super::figures::Extras;
+use super::estimate::{Estimate, least_spread};
 use super::pattern::Pattern;
 use super::plan::{Effort, Plan};
 use super::sweep::{Channel, sweep};
-use crate::api::{DeviceAddress, DeviceBuffer, DeviceError, DeviceInfo, DeviceKind, Transfers};
+use crate::api::{DeviceAddress, DeviceBuffer, DeviceError, DeviceInfo, Memory, Transfers};
 
 const LAUNCH_SAMPLES: usize = 25;
-const MAP_SAMPLES: usize = 3;
-/// A mapping that takes less than this share of a download's time cannot have copied the data.
-const ZERO_COPY_SHARE: f64 = 0.25;
 
-/// An open device with a buffer on it, whose copies are timed on the clock `C`.
+/// An open device with buffers on it, whose copies are timed on the clock `C`.
 pub(super) struct DeviceLink<C = Instant> {
-    buffer: DeviceBuffer,
-    device: Box<dyn Transfers>,
-    kind: DeviceKind,
-    effort: Effort,
-    plan: Plan,
+    /// Each kind of host memory has its own, so that one kind's copies cannot hide the other's
+    /// loss.
+    pub buffers: [DeviceBuffer; 2],
+    pub device: Box<dyn Transfers>,
+    pub info: DeviceInfo,
+    pub effort: Effort,
+    pub plan: Plan,
     clock: PhantomData<C>,
+}
+
+/// Host memory of one kind. Uploads come from its first half, and downloads go to its second.
+pub(super) struct HostEnd<'a> {
+    pub memory: Memory,
+    pub up: &'a mut [u8],
+    pub down: &'a mut [u8],
+    /// What `up` holds, and so what the device's buffer should.
+    pub pattern: Pattern,
+}
+
+impl<'a> HostEnd<'a> {
+    pub fn new(memory: Memory, buffer: &'a mut [u8]) -> Self {
+        let (up, down) = buffer.split_at_mut(buffer.len() / 2);
+        let pattern = Pattern::random();
+        pattern.fill(up);
+        Self { memory, up, down, pattern }
+    }
 }
 
 /// The curves of both directions, for one kind of host memory.
@@ -47,95 +64,45 @@ impl<C: Clock> DeviceLink<C> {
         effort: Effort,
     ) -> Result<Self, DeviceError> {
         let plan = Plan::for_device(effort, info);
-        let buffer = device.allocate(plan.largest_bytes)?;
-        Ok(Self { buffer, device, kind: info.kind, effort, plan, clock: PhantomData })
+        let buffers = [device.allocate(plan.largest_bytes)?, device.allocate(plan.largest_bytes)?];
+        Ok(Self { buffers, device, info: info.clone(), effort, plan, clock: PhantomData })
     }
 
-    /// Lends `work` pinned host memory. The error is about the pinning, not about the work.
-    pub fn with_pinned<T>(
-        &self,
-        bytes: usize,
-        mut work: impl FnMut(&mut [u8]) -> T,
-    ) -> Result<T, DeviceError> {
-        let mut result = None;
-        self.device.with_pinned(bytes, &mut |host| result = Some(work(host)))?;
-        Ok(result.expect("a back end that has pinned the memory calls the work"))
+    pub fn buffer_for(&self, memory: Memory) -> &DeviceBuffer {
+        &self.buffers[usize::from(memory == Memory::Pinned)]
     }
 
     pub fn upload(&self, host: &[u8]) -> Result<(), DeviceError> {
-        self.device.upload(host, &self.buffer)
+        self.device.upload(host, self.buffer_for(Memory::Pinned))
     }
 
-    /// Measures uploads from `host` and then downloads into it. The same data makes the whole trip,
-    /// so checking what comes back checks both directions.
-    pub fn round_trip(
+    /// Measures the uploads and downloads of all the `ends` in one sweep. The same data makes the
+    /// whole trip, so checking what comes back checks both directions.
+    pub fn round_trips(
         &self,
-        host: &mut [u8],
-        on_batch: &mut dyn FnMut(),
-    ) -> Result<RoundTrip, MeasureError> {
-        let clock = C::start();
-        let pattern = Pattern::random();
-        pattern.fill(host);
-        let up = sweep(&mut Upload { link: self, host }, &clock, self.plan, on_batch)?;
-
-        // A slow link may not have uploaded the whole buffer, and only what went up can come down.
-        let plan = Plan { largest_bytes: up.largest().bytes as usize, ..self.plan };
-        pattern.spoil_pages(&mut host[..plan.largest_bytes]);
-        let down = sweep(&mut Download { link: self, host, pattern }, &clock, plan, on_batch)?;
-        pattern.check(&host[..down.largest().bytes as usize])?;
-        Ok(RoundTrip { up, down })
-    }
-
-    /// Measures the figures that have no curve. `download` is the largest download into `pinned`,
-    /// whose size is thus known to take a bearable time.
-    pub fn extras(&self, pinned: &mut [u8], download: &Point) -> Result<Extras, MeasureError> {
-        let is_thorough = self.effort == Effort::Thorough;
-        let samples = if is_thorough { 15 } else { 3 };
-        // A CPU device would only repeat the host's own copy rate, so it gets a smaller size.
-        let divisor = if self.kind == DeviceKind::Cpu && !is_thorough { 4 } else { 1 };
-        let bytes = download.bytes as usize / divisor;
-        let download_us = download.median_us / divisor as f64;
-        let host = &mut pinned[..bytes];
-
-        let second = self.device.allocate(bytes)?;
-        let pattern = Pattern::random();
-        pattern.fill(host);
-        self.upload(host)?;
-        let within_us = time_repeatedly::<C, _>(samples, || {
-            self.device.copy_within(&self.buffer, &second, bytes)
-        })?;
-
-        // The download comes from the second buffer, so it checks the copy within the device too.
-        let (down, up) = host.split_at_mut(bytes / 2);
-        pattern.spoil_pages(down);
-        let both_ways_us = time_repeatedly::<C, _>(samples, || {
-            self.device.copy_both_ways(up, &self.buffer, &second, down)
-        })?;
-        pattern.check(down)?;
-
-        let map_us = self.time_map(&second, bytes)?;
-        let map_copies = map_us.median > ZERO_COPY_SHARE * download_us;
-        let rate = |time_us: Estimate| time_us.rate(bytes as u64).rounded();
-        Ok(Extras {
-            both_ways_mb_s: rate(both_ways_us),
-            within_device_mb_s: rate(within_us),
-            map_mb_s: map_copies.then(|| rate(map_us)),
-        })
-    }
-
-    fn time_map(&self, source: &DeviceBuffer, bytes: usize) -> Result<Estimate, DeviceError> {
-        let mut samples_us = Vec::with_capacity(MAP_SAMPLES);
-        for _ in 0..MAP_SAMPLES {
-            // The device must hold the newest data, or the driver may skip the transfer.
-            self.device.copy_within(source, &self.buffer, bytes)?;
-            samples_us.push(time_once::<C, _>(|| self.device.map(&self.buffer, bytes))?);
+        ends: &mut [HostEnd],
+        plan: Plan,
+        on_visit: &mut dyn FnMut(),
+    ) -> Result<Vec<RoundTrip>, MeasureError> {
+        let uploaded = vec![Cell::new(0); ends.len()];
+        let mut directions = Vec::new();
+        for (end, uploaded) in ends.iter_mut().zip(&uploaded) {
+            end.pattern.spoil_pages(end.down);
+            let buffer = self.buffer_for(end.memory);
+            let route = Route { device: &*self.device, buffer, memory: end.memory, uploaded };
+            let download = Download { route, host: end.down, pattern: end.pattern };
+            directions.push((Upload { route, host: end.up }, download));
         }
-        Ok(Estimate::of(&samples_us))
-    }
+        let channels = directions.iter_mut().flat_map(|(up, down)| [up as &mut dyn Channel, down]);
+        let mut curves = sweep(channels.collect(), &C::start(), plan, on_visit)?.into_iter();
 
-    /// Builds the kernel of [`Self::time_launch`] ahead of time.
-    pub fn prepare_launch(&self) -> Result<(), DeviceError> {
-        self.device.prepare_launch()
+        let mut trips = Vec::new();
+        while let (Some(up), Some(down)) = (curves.next(), curves.next()) {
+            let end = &ends[trips.len()];
+            end.pattern.check(&end.down[..down.largest().bytes as usize])?;
+            trips.push(RoundTrip { up, down });
+        }
+        Ok(trips)
     }
 
     /// Times a kernel that does nothing, from its launch until the host sees it end.
@@ -144,27 +111,57 @@ impl<C: Clock> DeviceLink<C> {
     }
 }
 
-struct Upload<'a, C> {
-    link: &'a DeviceLink<C>,
+/// What the two directions of one kind of memory have in common.
+#[derive(Clone, Copy)]
+struct Route<'a> {
+    device: &'a dyn Transfers,
+    buffer: &'a DeviceBuffer,
+    memory: Memory,
+    /// The size of the largest upload so far.
+    uploaded: &'a Cell<usize>,
+}
+
+struct Upload<'a> {
+    route: Route<'a>,
     host: &'a [u8],
 }
 
-impl<C: Clock> Channel for Upload<'_, C> {
+impl Channel for Upload<'_> {
     fn copy(&mut self, bytes: usize) -> Result<(), MeasureError> {
-        Ok(self.link.upload(&self.host[..bytes])?)
+        Ok(self.route.device.upload(&self.host[..bytes], self.route.buffer)?)
+    }
+
+    fn capacity(&self) -> usize {
+        self.host.len()
+    }
+
+    fn least_spread(&self) -> f64 {
+        least_spread(self.route.memory)
+    }
+
+    fn prepare(&mut self, bytes: usize) {
+        self.route.uploaded.update(|uploaded| uploaded.max(bytes));
     }
 }
 
-struct Download<'a, C> {
-    link: &'a DeviceLink<C>,
+struct Download<'a> {
+    route: Route<'a>,
     host: &'a mut [u8],
-    /// What the device's buffer should hold.
     pattern: Pattern,
 }
 
-impl<C> Channel for Download<'_, C> {
+impl Channel for Download<'_> {
     fn copy(&mut self, bytes: usize) -> Result<(), MeasureError> {
-        Ok(self.link.device.download(&self.link.buffer, &mut self.host[..bytes])?)
+        Ok(self.route.device.download(self.route.buffer, &mut self.host[..bytes])?)
+    }
+
+    /// A slow link may not have uploaded the whole buffer, and only what went up can come down.
+    fn capacity(&self) -> usize {
+        self.route.uploaded.get()
+    }
+
+    fn least_spread(&self) -> f64 {
+        least_spread(self.route.memory)
     }
 
     fn prepare(&mut self, bytes: usize) {
@@ -180,6 +177,7 @@ impl<C> Channel for Download<'_, C> {
 mod tests {
     use super::*;
     use crate::bus::clock::TestClock;
+    use crate::bus::figures::Extras;
     use crate::bus::in_memory_device::{self as known, Defect, InMemoryDevice};
 
     fn link(defect: Option<Defect>) -> DeviceLink<TestClock> {
@@ -188,11 +186,11 @@ mod tests {
     }
 
     fn measure(link: &DeviceLink<TestClock>) -> Result<(RoundTrip, Extras), MeasureError> {
-        link.with_pinned(link.plan.largest_bytes, |host| {
-            let trip = link.round_trip(host, &mut || ())?;
-            let extras = link.extras(host, trip.down.largest())?;
-            Ok((trip, extras))
-        })?
+        let mut pinned = link.device.pin(2 * link.plan.largest_bytes, None)?;
+        let mut ends = [HostEnd::new(Memory::Pinned, pinned.bytes())];
+        let trip = link.round_trips(&mut ends, link.plan, &mut || ())?.remove(0);
+        let extras = link.extras(&mut ends[0], &trip)?;
+        Ok((trip, extras))
     }
 
     #[track_caller]
@@ -208,7 +206,8 @@ mod tests {
         assert_near(trip.up.bandwidth_mb_s(), known::UP_MB_S);
         assert_near(trip.down.bandwidth_mb_s(), known::DOWN_MB_S);
         assert_near(extras.within_device_mb_s, known::WITHIN_MB_S);
-        assert_near(extras.both_ways_mb_s, 2.0 * known::UP_MB_S);
+        assert_near(extras.both_ways_up_mb_s.unwrap(), known::UP_MB_S);
+        assert_near(extras.both_ways_mb_s, known::UP_MB_S + known::DOWN_MB_S);
         assert_eq!(extras.map_mb_s, None);
         assert_near(link.time_launch().unwrap(), known::LAUNCH_US);
     }

@@ -14,8 +14,7 @@ pub enum MeasureError {
     WrongBytes { offset: usize, length: usize },
     #[error(transparent)]
     Curve(#[from] CurveError),
-    /// The helper was started again after another of its devices failed.
-    #[error("the device was closed by another's fault")]
+    #[error("the device could not be opened again")]
     Closed,
     /// The moment at which all devices were to start uploading had already passed.
     #[error("it was paused, or took so long to pin its buffer that the other devices had started")]

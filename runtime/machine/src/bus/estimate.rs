@@ -3,11 +3,28 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::api::Memory;
+
 /// The 95 % interval of a median reaches this many times the square root of the sample count to
 /// each side of the middle rank. It is the normal distribution's 1.96, halved.
 const RANKS_PER_ROOT: f64 = 0.98;
 
-/// A median, and the interval that holds the true median 19 times in 20.
+/// Another run is expected within this many times the mean deviation of the rounds of this one.
+/// This and the least spreads were fitted to series of runs on an H100 and an H200.
+const DEVIATIONS: f64 = 1.9;
+/// No round counts as further than this from the median, on a log scale, since it may be a stall.
+const MAX_DEVIATION: f64 = 0.25;
+
+/// The share by which runs differ even on a quiet host, for reasons that no single run can see.
+/// Pageable copies depend on which pages, caches and core a process happens to get.
+pub(super) fn least_spread(memory: Memory) -> f64 {
+    match memory {
+        Memory::Pageable => 0.06,
+        Memory::Pinned => 0.003,
+    }
+}
+
+/// A median, with the range in which to expect it again.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Estimate {
     pub median: f64,
@@ -16,8 +33,8 @@ pub struct Estimate {
 }
 
 impl Estimate {
-    /// Estimates from at least one sample. It goes by their ranks, which assumes nothing about the
-    /// noise and ignores a stall. With fewer than nine samples the interval is their whole range.
+    /// The median of at least one sample, with its 95 % interval within this process. It goes by
+    /// their ranks, which ignores a stall. With fewer than nine, the interval is their whole range.
     pub fn of(samples: &[f64]) -> Self {
         let mut sorted = samples.to_vec();
         sorted.sort_by(f64::total_cmp);
@@ -30,6 +47,18 @@ impl Estimate {
             low: sorted[left_out_at_each_end],
             high: sorted[count - 1 - left_out_at_each_end],
         }
+    }
+
+    /// The median of all the samples, with the range in which another run's median should lie.
+    /// Noise that lasts longer than a round shows as a difference between `rounds`, and more
+    /// samples do not average it out, so the range follows from that difference and not from their
+    /// number.
+    pub(super) fn for_another_run(rounds: &[Vec<f64>], least_spread: f64) -> Self {
+        let median = Self::of(&rounds.concat()).median;
+        let deviation = |round: &Vec<f64>| (Self::of(round).median / median).ln().abs();
+        let sum: f64 = rounds.iter().map(|round| deviation(round).min(MAX_DEVIATION)).sum();
+        let widening = (DEVIATIONS * sum / rounds.len() as f64).hypot(least_spread).exp();
+        Self { median, low: median / widening, high: median * widening }
     }
 
     /// Half the interval, as a share of the median.

@@ -56,8 +56,12 @@ pub struct HostCopy {
 pub struct Extras {
     /// The sum of the rates up and down, when both run at once from pinned memory.
     pub both_ways_mb_s: Estimate,
+    /// The two parts of that sum. Older records have only the sum.
+    pub both_ways_up_mb_s: Option<Estimate>,
+    pub both_ways_down_mb_s: Option<Estimate>,
     pub within_device_mb_s: Estimate,
-    /// The rate of mapping a buffer for reading. A mapping that copies nothing has none.
+    /// The rate of mapping a buffer for reading. A mapping that copies nothing has none, and CUDA
+    /// has no mapping.
     pub map_mb_s: Option<Estimate>,
 }
 

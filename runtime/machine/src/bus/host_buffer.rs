@@ -1,53 +1,72 @@
-//! Pageable host buffers, which a helper keeps between jobs because touching their pages for the
-//! first time takes longer than measuring.
+//! The host's ends of the copies to devices, which a helper keeps between jobs, because touching
+//! and pinning their pages takes longer than many a measurement.
 
 use memmap2::{MmapMut, MmapOptions};
 
 use super::error::MeasureError;
 use super::placement::Placement;
+use crate::api::{DeviceAddress, DeviceError, PinnedMemory, Transfers};
 
-/// A copy on the host needs two buffers, and no job needs more.
-const MAX_SPARE_BUFFERS: usize = 2;
-
-/// The buffers that earlier jobs have left, the latest first.
+/// The buffers of the NUMA node that was used last. The thread must have entered a placement before
+/// it asks for memory there.
 #[derive(Default)]
-pub(super) struct SpareBuffers(Vec<SpareBuffer>);
-
-struct SpareBuffer {
-    /// The OS index of the NUMA node that it was allocated on.
-    node: usize,
-    memory: MmapMut,
+pub(super) struct HostBuffers {
+    pub pageable: PageableBuffer,
+    pub pinned: PinnedBuffer,
 }
 
-impl SpareBuffers {
-    /// Returns a buffer of at least this size on the placement's node. The thread must have entered
-    /// the placement, in case a new buffer is needed.
-    pub fn take(&mut self, placement: &Placement, bytes: usize) -> Result<MmapMut, MeasureError> {
+#[derive(Default)]
+pub(super) struct PageableBuffer(Option<(usize, MmapMut)>);
+
+impl PageableBuffer {
+    pub fn get(&mut self, placement: &Placement, bytes: usize) -> Result<&mut [u8], MeasureError> {
         let fits =
-            |spare: &SpareBuffer| spare.node == placement.node && spare.memory.len() >= bytes;
-        match self.0.iter().position(fits) {
-            Some(index) => Ok(self.0.remove(index).memory),
-            None => allocate(bytes),
-        }
+            |(node, memory): &(usize, MmapMut)| *node == placement.node && memory.len() >= bytes;
+        let kept = match self.0.take().filter(fits) {
+            Some(kept) => kept,
+            None => (placement.node, allocate(bytes)?),
+        };
+        Ok(&mut self.0.insert(kept).1[..bytes])
     }
+}
 
-    pub fn keep(&mut self, placement: &Placement, memory: MmapMut) {
-        self.0.insert(0, SpareBuffer { node: placement.node, memory });
-        self.0.truncate(MAX_SPARE_BUFFERS);
-    }
+#[derive(Default)]
+pub(super) struct PinnedBuffer(Option<Pinned>);
 
-    /// Enters the placement and allocates a buffer there for a later job. A failure is left for
-    /// that job to meet and report.
-    pub fn prepare(&mut self, placement: &Placement, bytes: usize) {
-        placement.enter();
-        if let Ok(memory) = allocate(bytes) {
-            self.keep(placement, memory);
-        }
+struct Pinned {
+    /// The OS index of the NUMA node that it was allocated on.
+    node: usize,
+    pinned_for: DeviceAddress,
+    memory: Box<dyn PinnedMemory>,
+}
+
+impl PinnedBuffer {
+    /// Where a driver pins for one device only, the same pages are pinned again if it allows that.
+    pub fn get(
+        &mut self,
+        placement: &Placement,
+        bytes: usize,
+        address: DeviceAddress,
+        device: &dyn Transfers,
+    ) -> Result<&mut [u8], DeviceError> {
+        let mut kept = self.0.take().filter(|kept| kept.node == placement.node);
+        let fits = kept.as_mut().is_some_and(|kept| {
+            (kept.pinned_for == address || kept.memory.serves_every_device())
+                && kept.memory.bytes().len() >= bytes
+        });
+        let pinned = match kept {
+            Some(kept) if fits => kept,
+            unfit => {
+                let memory = device.pin(bytes, unfit.and_then(|kept| kept.memory.release()))?;
+                Pinned { node: placement.node, pinned_for: address, memory }
+            }
+        };
+        Ok(&mut self.0.insert(pinned).memory.bytes()[..bytes])
     }
 }
 
 /// Allocates page-aligned memory with every page present, so that no page fault is ever timed.
-fn allocate(bytes: usize) -> Result<MmapMut, MeasureError> {
+pub(super) fn allocate(bytes: usize) -> Result<MmapMut, MeasureError> {
     let memory = MmapOptions::new().len(bytes).populate().map_anon();
     memory.map_err(|source| MeasureError::HostMemory { bytes, source })
 }

@@ -4,7 +4,7 @@
 use parking_lot::{Mutex, MutexGuard};
 
 use super::clock::TestClock;
-use crate::api::{DeviceBuffer, DeviceError, Transfers};
+use crate::api::{DeviceBuffer, DeviceError, HugePages, PinnedMemory, Transfers};
 
 pub(super) const LATENCY_US: f64 = 10.0;
 pub(super) const UP_MB_S: f64 = 8_000.0;
@@ -47,18 +47,23 @@ impl InMemoryDevice {
     }
 }
 
+impl PinnedMemory for Vec<u8> {
+    fn bytes(&mut self) -> &mut [u8] {
+        self
+    }
+}
+
 impl Transfers for InMemoryDevice {
     fn allocate(&self, bytes: usize) -> Result<DeviceBuffer, DeviceError> {
         Ok(DeviceBuffer::new(Mutex::new(vec![0u8; bytes])))
     }
 
-    fn with_pinned(
+    fn pin(
         &self,
         bytes: usize,
-        work: &mut dyn FnMut(&mut [u8]),
-    ) -> Result<(), DeviceError> {
-        work(&mut vec![0; bytes]);
-        Ok(())
+        _: Option<HugePages>,
+    ) -> Result<Box<dyn PinnedMemory>, DeviceError> {
+        Ok(Box::new(vec![0; bytes]))
     }
 
     fn upload(&self, host: &[u8], to: &DeviceBuffer) -> Result<(), DeviceError> {
@@ -70,20 +75,6 @@ impl Transfers for InMemoryDevice {
     fn download(&self, from: &DeviceBuffer, host: &mut [u8]) -> Result<(), DeviceError> {
         self.read(from, host);
         TestClock::advance(LATENCY_US + host.len() as f64 / DOWN_MB_S);
-        Ok(())
-    }
-
-    /// The two copies overlap, so they take the time of the slower one.
-    fn copy_both_ways(
-        &self,
-        up: &[u8],
-        to: &DeviceBuffer,
-        from: &DeviceBuffer,
-        down: &mut [u8],
-    ) -> Result<(), DeviceError> {
-        self.write(up, to);
-        self.read(from, down);
-        TestClock::advance((up.len() as f64 / UP_MB_S).max(down.len() as f64 / DOWN_MB_S));
         Ok(())
     }
 

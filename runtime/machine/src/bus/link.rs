@@ -6,11 +6,11 @@ use serde::Serialize;
 
 use super::curve::{Curve, Point};
 use super::estimate::Estimate;
-use crate::api::Memory;
+use crate::api::{Memory, PeerPath};
 use crate::inventory::Node;
 
-// A measured interval covers only the process that measured. A prediction is for another process,
-// so its range is widened by the following shares, which were found by experiment.
+// A measured interval is for another run of this program, and soon. A prediction is for any program
+// at any time, so its range is at least as wide as the following shares, found by experiment.
 
 /// Pageable copies depend on which pages and caches a process happens to get.
 const PAGEABLE_ALLOWANCE: f64 = 0.30;
@@ -20,6 +20,14 @@ const LATENCY_ALLOWANCE: f64 = 0.15;
 /// A curve with fewer points than [`DENSE_CURVE_POINTS`] misses the bends between them.
 const SPARSE_CURVE_ALLOWANCE: f64 = 0.25;
 const DENSE_CURVE_POINTS: usize = 8;
+
+/// A link is called noisy if the spread at its largest size is above this.
+fn noisy_spread(memory: Memory) -> f64 {
+    match memory {
+        Memory::Pageable => 0.30,
+        Memory::Pinned => 0.15,
+    }
+}
 
 /// How a link's figures came about.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
@@ -39,9 +47,14 @@ pub struct Link {
     pub to: Node,
     pub memory: Memory,
     pub source: Source,
+    /// The way that a measured copy between two devices took.
+    pub path: Option<PeerPath>,
+    /// Whether only its latency and one size were measured, and the rest of its curve was inferred
+    /// from that of the nearest NUMA node. The inferred points have no samples.
+    pub inferred: bool,
     pub bandwidth_mb_s: f64,
     pub latency_us: f64,
-    /// The low and the high bound. StarPU's files have none.
+    /// The range in which to expect the figure of another run. StarPU's files have none.
     pub bandwidth_interval_mb_s: Option<[f64; 2]>,
     pub latency_interval_us: Option<[f64; 2]>,
     pub noisy: bool,
@@ -78,6 +91,8 @@ pub enum Basis {
     Curve,
     /// The size is above the largest that was measured.
     Extrapolated,
+    /// The curve was inferred from a spot check and the curve of another NUMA node.
+    Inferred,
     /// The times down to the host and up to the other device were added.
     Derived,
     /// Only StarPU's latency and bandwidth are known.
@@ -95,7 +110,8 @@ impl Link {
             source: if legs.len() == 1 { Source::Measured } else { Source::Derived },
             bandwidth_interval_mb_s: Some([bandwidth.low, bandwidth.high]),
             latency_interval_us: Some([latency.low, latency.high]),
-            noisy: legs.iter().any(|leg| leg.is_noisy()),
+            noisy: legs.iter().any(|leg| leg.largest().time_us().spread() > noisy_spread(memory)),
+            inferred: legs.iter().any(|leg| leg.is_inferred()),
             legs: legs.iter().copied().cloned().collect(),
             ..Self::from_starpu(from, to, memory, bandwidth.median, latency.median)
         };
@@ -120,6 +136,8 @@ impl Link {
             to,
             memory,
             source: Source::Starpu,
+            path: None,
+            inferred: false,
             bandwidth_mb_s,
             latency_us,
             bandwidth_interval_mb_s: None,
@@ -133,11 +151,28 @@ impl Link {
         }
     }
 
+    /// Whether it joins two devices, and was not merely derived.
+    pub fn is_measured_pair(&self) -> bool {
+        self.path.is_some()
+    }
+
+    /// The kind of host memory that StarPU's figures between two nodes are for. It is pinned only
+    /// if StarPU pins its buffers for every device at either end.
+    pub fn starpu_memory(from: Node, to: Node) -> Memory {
+        let kinds = [from, to].into_iter().filter_map(|node| Some(node.api()?.starpu_memory()));
+        kinds.min().unwrap_or(Memory::Pageable)
+    }
+
+    /// Whether it is the one link of its route whose figures belong in StarPU's files.
+    pub fn is_as_starpu_copies(&self) -> bool {
+        self.memory == Self::starpu_memory(self.from, self.to)
+    }
+
     pub fn find(links: &[Self], from: Node, to: Node, memory: Memory) -> Option<&Self> {
         links.iter().find(|link| link.from == from && link.to == to && link.memory == memory)
     }
 
-    /// The time of a copy of this size, with the interval of the process that measured.
+    /// The time of a copy of this size, with its measured interval.
     pub fn measured_us(&self, bytes: u64) -> Estimate {
         if self.legs.is_empty() {
             return Estimate::of(&[self.latency_us + bytes as f64 / self.bandwidth_mb_s]);
@@ -148,8 +183,11 @@ impl Link {
     pub fn predict(&self, bytes: u64) -> Prediction {
         let measured = self.measured_us(bytes);
         let widening = self.widening(measured.median);
-        let widened =
-            Estimate { low: measured.low / widening, high: measured.high * widening, ..measured };
+        let widened = Estimate {
+            low: measured.low.min(measured.median / widening),
+            high: measured.high.max(measured.median * widening),
+            ..measured
+        };
         let time = widened.rounded();
         Prediction {
             from: self.from,
@@ -162,15 +200,14 @@ impl Link {
         }
     }
 
-    /// The factor by which another process may lie outside the measured interval, for a copy that
-    /// takes `time_us`.
+    /// The factor by which another program may differ, for a copy that takes `time_us`.
     fn widening(&self, time_us: f64) -> f64 {
         let memory = match self.memory {
             Memory::Pageable => PAGEABLE_ALLOWANCE,
             Memory::Pinned => PINNED_ALLOWANCE,
         };
-        let sparse =
-            if self.curve.len() < DENSE_CURVE_POINTS { SPARSE_CURVE_ALLOWANCE } else { 0.0 };
+        let is_sparse = self.inferred || self.curve.len() < DENSE_CURVE_POINTS;
+        let sparse = if is_sparse { SPARSE_CURVE_ALLOWANCE } else { 0.0 };
         let latency_share = (self.latency_us / time_us).min(1.0);
         1.0 + memory + sparse + LATENCY_ALLOWANCE * latency_share
     }
@@ -182,6 +219,7 @@ impl Link {
         match self.curve.last() {
             None => Basis::TwoFigures,
             Some(largest) if bytes > largest.bytes => Basis::Extrapolated,
+            Some(_) if self.inferred => Basis::Inferred,
             Some(_) => Basis::Curve,
         }
     }

@@ -36,13 +36,17 @@ impl Pattern {
 
     /// Checks every word of the buffer.
     pub fn check(self, buffer: &[u8]) -> Result<(), MeasureError> {
-        let (words, _) = buffer.as_chunks();
-        match words.iter().enumerate().position(|(index, word)| *word != self.word(index)) {
-            Some(index) => {
-                Err(MeasureError::WrongBytes { offset: index * WORD_BYTES, length: buffer.len() })
-            }
-            None => Ok(()),
+        let (words, _) = buffer.as_chunks::<WORD_BYTES>();
+        let difference = |(index, word): (usize, &[u8; WORD_BYTES])| {
+            u64::from_ne_bytes(*word) ^ u64::from_ne_bytes(self.word(index))
+        };
+        let differences = || words.iter().enumerate().map(difference);
+        // A loop that never stops early is several times faster, and nearly always enough.
+        if differences().fold(0, |all, bits| all | bits) == 0 {
+            return Ok(());
         }
+        let index = differences().take_while(|&bits| bits == 0).count();
+        Err(MeasureError::WrongBytes { offset: index * WORD_BYTES, length: buffer.len() })
     }
 
     /// Makes a byte of every page wrong, so that [`Self::check`] fails if a copy into the buffer
@@ -54,7 +58,7 @@ impl Pattern {
         self.spoil_ends(buffer);
     }
 
-    /// Makes the first and the last byte wrong. This is cheap enough to do before every batch.
+    /// Makes the first and the last byte wrong. This is cheap enough to do before every visit.
     pub fn spoil_ends(self, buffer: &mut [u8]) {
         for offset in [0, buffer.len() - 1] {
             buffer[offset] = !self.byte(offset);

@@ -22,21 +22,29 @@ pub enum Effort {
     Thorough,
 }
 
+/// Which sizes a sweep copies, beside one byte.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Sizes {
+    /// Only the size of the buffers, which is known to take a bearable time.
+    Given,
+    /// The largest that takes a bearable time, and the few that lead to it.
+    Largest,
+    /// A whole curve. Its sizes grow fourfold, except that they double from 64 KiB up to this.
+    Curve { doubling_until_bytes: usize },
+}
+
 /// The limits of one sweep over the sizes of a copy.
 #[derive(Clone, Copy)]
 pub(super) struct Plan {
     /// The size of the buffers, which no copy exceeds.
     pub largest_bytes: usize,
-    /// Whether the sizes between the smallest and the largest are wanted too.
-    pub wants_curve: bool,
-    /// Above this size, sizes grow fourfold again instead of doubling.
-    pub doubling_until_bytes: usize,
+    pub sizes: Sizes,
     /// Sizes stop growing once a copy takes this long.
     pub longest_copy_us: f64,
-    /// The time for the second pass, which adds sizes at bends and samples to noisy points.
-    pub second_pass_us: f64,
-    /// A point needs no more samples once its spread is below this.
-    pub target_spread: f64,
+    /// Every sweep has this many rounds.
+    pub least_rounds: usize,
+    /// Further rounds are made for as long as they end within this time.
+    pub time_us: f64,
 }
 
 impl Plan {
@@ -44,22 +52,19 @@ impl Plan {
     pub fn new(effort: Effort) -> Self {
         let normal = Self {
             largest_bytes: 32 * MIB,
-            wants_curve: true,
-            doubling_until_bytes: usize::MAX,
+            sizes: Sizes::Curve { doubling_until_bytes: usize::MAX },
             longest_copy_us: 8e3,
-            second_pass_us: 24e3,
-            target_spread: 0.01,
+            least_rounds: 5,
+            time_us: 130e3,
         };
         match effort {
-            Effort::Quick => {
-                Self { wants_curve: false, second_pass_us: 0.0, target_spread: 0.05, ..normal }
-            }
+            Effort::Quick => Self { sizes: Sizes::Largest, ..normal }.brief(),
             Effort::Normal => normal,
             Effort::Thorough => Self {
                 largest_bytes: 256 * MIB,
                 longest_copy_us: 100e3,
-                second_pass_us: 1000e3,
-                target_spread: 0.005,
+                least_rounds: 9,
+                time_us: 4e6,
                 ..normal
             },
         }
@@ -67,25 +72,40 @@ impl Plan {
 
     /// The plan for the link to a device, whose memory may be in use by other programs.
     pub fn for_device(effort: Effort, device: &DeviceInfo) -> Self {
-        let plan = if device.kind == DeviceKind::Cpu {
-            Self::without_bus(effort)
-        } else {
-            Self::new(effort)
-        };
+        let mut plan = Self::new(effort);
+        // Such a device crosses no bus, so it is worth less time. StarPU halves its size too.
+        if device.kind == DeviceKind::Cpu {
+            plan.largest_bytes /= 2;
+            if effort == Effort::Normal {
+                plan = Self { sizes: Sizes::Curve { doubling_until_bytes: MIB }, ..plan.brief() };
+            }
+        }
         let spare_bytes = (device.max_allocation_bytes / 2).min(device.memory_bytes / 8);
         let bytes = spare_bytes.clamp(SMALLEST_BUFFER_BYTES, plan.largest_bytes as u64);
         Self { largest_bytes: 1 << bytes.ilog2(), ..plan }
     }
 
-    /// The plan for copies that cross no bus, and so are worth less time. It has half the size, as
-    /// in StarPU, and unless the effort is thorough, fewer large sizes and no second pass.
-    pub fn without_bus(effort: Effort) -> Self {
-        let mut plan = Self::new(effort);
-        plan.largest_bytes /= 2;
-        if effort < Effort::Thorough {
-            plan.doubling_until_bytes = MIB;
-            plan.second_pass_us = 0.0;
+    /// The plan for the copies from one device to another. Eight devices make 56 such pairs.
+    pub fn between_devices(effort: Effort, largest_bytes: usize) -> Self {
+        let plan = Self { largest_bytes, ..Self::new(effort) };
+        match effort {
+            Effort::Quick => Self { longest_copy_us: 2e3, ..plan },
+            Effort::Normal => Self {
+                sizes: Sizes::Curve { doubling_until_bytes: 0 },
+                longest_copy_us: 2e3,
+                ..plan.brief()
+            },
+            Effort::Thorough => Self { time_us: 0.0, ..plan },
         }
-        plan
+    }
+
+    /// The plan for a link whose curve is inferred from another's.
+    pub fn spot_check(self) -> Self {
+        Self { sizes: Sizes::Given, time_us: 0.0, ..self }
+    }
+
+    /// The same plan with the fewest rounds of which one can be ignored.
+    pub fn brief(self) -> Self {
+        Self { least_rounds: 3, time_us: 0.0, ..self }
     }
 }

@@ -2,17 +2,19 @@
 //! then timed one at a time, so that no two timed copies disturb each other.
 
 use std::collections::BTreeMap;
-use std::time::SystemTime;
 
-use schemars::JsonSchema;
-use serde::Serialize;
-
-use super::device_jobs::{Measure, OpenDevices, TimeLaunch};
-use super::figures::{Figures, HostCopy};
-use super::host_copy::{CopyOnHost, PrepareHostBuffers};
+use super::curve::Curve;
+use super::device_jobs::{Measure, Measured, TimeLaunch, memories, nearest_numa_node};
+use super::figures::{Direction, Figures};
+use super::host_copy::{CopyOnHost, PrepareHostBuffer, bytes_per_node};
+use super::inference::{infer, spot_check_bytes};
+use super::open_links::{CloseDevices, OpenDevices};
+use super::pair_job::MeasurePair;
 use super::placement::Placement;
 use super::plan::Effort;
+use super::work::{Failure, NumaPair, Results, Work, seconds_since_1970};
 use super::{host_load, together};
+use crate::api::Memory;
 use crate::helper::{Fault, Helper};
 use crate::inventory::{DeviceNode, Helpers, Machine, Node};
 use crate::progress::Progress;
@@ -27,46 +29,6 @@ const LAUNCH_TIMEOUTS: u32 = 3;
 const BUSY_LAUNCH_US: f64 = 500.0;
 const BUSY_LAUNCH_LATENCIES: f64 = 20.0;
 
-/// What to measure.
-pub struct Work {
-    pub effort: Effort,
-    /// The memory nodes of the devices.
-    pub devices: Vec<Node>,
-    pub host_copies: Vec<NumaPair>,
-}
-
-/// The ends of a copy on the host, by the logical indexes of their NUMA nodes.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct NumaPair {
-    pub from: usize,
-    pub to: usize,
-}
-
-/// Something that could not be measured.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct Failure {
-    pub what: String,
-    pub problem: String,
-    /// The device at fault, if it is one.
-    #[serde(skip)]
-    pub node: Option<Node>,
-}
-
-/// What came of some [`Work`]. Each part of it has either figures or a failure.
-#[derive(Default)]
-pub struct Results {
-    pub devices: BTreeMap<Node, Figures>,
-    pub host_copies: Vec<HostCopy>,
-    pub failures: Vec<Failure>,
-    /// A note, if the host was busy when the measuring began.
-    pub busy: Option<String>,
-}
-
-/// The date, in the form in which it is stored.
-pub fn seconds_since_1970() -> u64 {
-    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs())
-}
-
 /// Does the `work`. A device or a link that fails does not keep the others from being measured.
 pub fn measure(
     machine: &Machine,
@@ -75,29 +37,33 @@ pub fn measure(
     settings: &Settings,
     progress: &mut dyn FnMut(Progress),
 ) -> Results {
-    let devices: Vec<_> =
-        work.devices.iter().filter_map(|&node| machine.device_node(node)).collect();
-    let device_steps = devices.len() * machine.topology.numa_nodes.len();
+    let device_steps = work.devices.len() * machine.topology.numa_nodes.len();
     let mut session = Session {
         machine,
         settings,
-        effort: work.effort,
+        work,
         helpers,
         host_helper: Helper::child(Vec::new()),
         progress,
         steps_begun: 0,
-        total_steps: 1 + device_steps + work.host_copies.len(),
+        total_steps: 1 + device_steps + work.pairs.len() + work.host_copies.len(),
         results: Results::default(),
     };
-    session.open(&devices, &work.host_copies);
+    session.begin_step("opening the devices".into());
+    let must_take_turns = session.open();
     session.results.busy = host_load::note_if_busy(&machine.topology);
-    for &device in &devices {
-        session.measure_device(device);
+    for driver in 0..machine.drivers.len() {
+        if must_take_turns {
+            session.close_all_but(Some(driver));
+        }
+        session.measure_devices_of(driver);
+        session.measure_pairs_of(driver);
     }
-    for &pair in &work.host_copies {
-        session.measure_host_copy(pair);
-    }
-    if work.effort == Effort::Thorough && session.results.devices.len() > 1 {
+    session.measure_host_copies();
+    if work.effort == Effort::Thorough {
+        if must_take_turns {
+            session.close_all_but(None);
+        }
         session.measure_together();
     }
     session.results
@@ -106,7 +72,7 @@ pub fn measure(
 struct Session<'a> {
     machine: &'a Machine,
     settings: &'a Settings,
-    effort: Effort,
+    work: &'a Work,
     helpers: &'a mut Helpers,
     /// Copies on the host run in a helper with no driver, since a driver's threads could slow them.
     host_helper: Helper,
@@ -116,89 +82,173 @@ struct Session<'a> {
     results: Results,
 }
 
-impl Session<'_> {
+impl<'a> Session<'a> {
     fn begin_step(&mut self, what: String) {
         let total = self.total_steps;
         (self.progress)(Progress::Step { done: self.steps_begun.min(total), total, what });
         self.steps_begun += 1;
     }
 
-    /// Has every helper get ready at the same time, and ends those that have nothing to measure.
-    /// A failure is ignored here, because it will happen again where it can be reported.
-    fn open(&mut self, devices: &[DeviceNode], host_copies: &[NumaPair]) {
-        self.begin_step("opening the devices".into());
-        let timeout = self.settings.timeout();
-        let placement = Placement::on(&self.machine.topology, 0);
-        let host_bytes =
-            host_copies.iter().map(|&pair| self.host_copy_job(pair).plan().largest_bytes).max();
+    /// Those of the `nodes` that are devices of one driver, in the order of their nearest NUMA
+    /// nodes. Going by that order, a helper touches and pins a buffer only once for each node.
+    fn devices_of(&self, driver: usize, nodes: &[Node]) -> Vec<DeviceNode<'a>> {
+        let mut devices = self.machine.device_nodes();
+        devices.retain(|device| device.view.driver == driver && nodes.contains(&device.node));
+        devices.sort_by_key(|device| nearest_numa_node(device.view, self.machine));
+        devices
+    }
 
-        let mut openings = Vec::new();
-        for (driver, helper) in self.helpers.by_driver.iter_mut().enumerate() {
-            let views = devices.iter().map(|device| device.view);
-            let devices: Vec<_> =
-                views.filter(|view| view.driver == driver).map(|view| view.address()).collect();
-            if devices.is_empty() {
+    /// Has every helper get ready at the same time, and ends those that have nothing to measure.
+    /// Returns whether a card allows only one context, so that the APIs must take turns. Any other
+    /// failure is ignored here, because it will happen again where it can be reported.
+    fn open(&mut self) -> bool {
+        let Work { effort, devices, pairs, host_copies } = self.work;
+        let mut needed = devices.clone();
+        needed.extend(pairs.iter().flat_map(|&(from, to)| [from, to]));
+        let job_for = |driver| {
+            let devices = self.devices_of(driver, &needed);
+            let first = devices.first()?.view;
+            Some(OpenDevices {
+                devices: devices.iter().map(|device| device.view.address()).collect(),
+                effort: *effort,
+                memories: memories(first.api, *effort),
+                placement: self.placement(nearest_numa_node(first, self.machine)),
+            })
+        };
+        let jobs: Vec<_> = (0..self.machine.drivers.len()).map(job_for).collect();
+        let host_job = host_copies.first().map(|&pair| self.host_copy_job(pair, false));
+
+        let timeout = self.settings.timeout();
+        let open = |(helper, job): (&mut Helper, Option<OpenDevices>)| match job {
+            // A driver opens its devices one after another, however it is asked.
+            Some(job) => helper.call(&job, timeout * job.devices.len() as u32) == Ok(true),
+            None => {
                 helper.discard();
-            } else {
-                let job =
-                    OpenDevices { devices, effort: self.effort, placement: placement.clone() };
-                openings.push((helper, job));
-            }
-        }
-        let prepare_host = || {
-            if let Some(bytes) = host_bytes {
-                _ = self.host_helper.call(&PrepareHostBuffers { placement, bytes }, timeout);
+                false
             }
         };
-        side_by_side_with(openings, |(helper, job)| helper.call(&job, timeout), prepare_host);
+        let prepare_host =
+            || host_job.map(|job| self.host_helper.call(&PrepareHostBuffer(job), timeout));
+        let (refusals, _) =
+            side_by_side_with(self.helpers.by_driver.iter_mut().zip(jobs), open, prepare_host);
+        refusals.contains(&true)
     }
 
-    fn measure_device(&mut self, device: DeviceNode) {
-        match self.device_figures(device) {
-            Ok(mut figures) => {
-                figures.notes.extend(self.results.busy.clone());
-                self.results.devices.insert(device.node, figures);
-            }
-            Err(fault) => {
-                // The driver may be in any state now, so its next device gets a fresh helper.
-                self.helpers.of(device.view).discard();
-                let what = format!("{} ({})", device.node, device.view.info.name);
-                let problem = fault.to_string();
-                self.results.failures.push(Failure { what, problem, node: Some(device.node) });
+    fn close_all_but(&mut self, kept: Option<usize>) {
+        for (driver, helper) in self.helpers.by_driver.iter_mut().enumerate() {
+            if Some(driver) != kept && helper.is_running() {
+                _ = helper.call(&CloseDevices, self.settings.timeout());
             }
         }
     }
 
-    fn device_figures(&mut self, device: DeviceNode) -> Result<Figures, Fault> {
-        let mut figures = Figures::empty(self.effort, seconds_since_1970());
-        let in_gpus = self.machine.topology.numa_nodes.iter().filter(|node| node.is_gpu_memory);
-        figures.gpu_memory_nodes = in_gpus.map(|node| node.os_index).collect();
+    fn placement(&self, numa_node: usize) -> Placement {
+        Placement::on(&self.machine.topology, numa_node)
+    }
+
+    fn measure_devices_of(&mut self, driver: usize) {
+        let devices = self.devices_of(driver, &self.work.devices);
+        let mut figures = BTreeMap::new();
+        for &device in &devices {
+            match self.measure_from_nearest_node(device) {
+                Ok(measured) => _ = figures.insert(device.node, measured),
+                Err(fault) => self.fail(device, &fault),
+            }
+        }
         for numa_node in 0..self.machine.topology.numa_nodes.len() {
-            self.begin_step(format!("{} and {}", Node::Numa(numa_node), device.node));
-            let job = Measure::from_node(
-                numa_node,
-                device.view,
-                self.effort,
-                self.machine,
-                self.settings,
-            );
-            let measured =
-                self.helpers.of(device.view).call_timing(&job, self.settings.timeout())?;
-            figures.transfers.extend(measured.transfers);
-            figures.notes.extend(measured.notes);
-            figures.extras = figures.extras.or(measured.extras);
-            figures.pcie = figures.pcie.or(pci::narrowest(&measured.path).map(|hop| hop.current));
+            for &device in &devices {
+                if numa_node != nearest_numa_node(device.view, self.machine)
+                    && let Some(own) = figures.get_mut(&device.node)
+                    && let Err(fault) = self.measure_from_far_node(numa_node, device, own)
+                {
+                    figures.remove(&device.node);
+                    self.fail(device, &fault);
+                }
+            }
         }
-        if self.effort > Effort::Quick {
+        for own in figures.values_mut() {
+            own.transfers.sort_by_key(|transfer| transfer.numa_node);
+            own.notes.extend(self.results.busy.clone());
+        }
+        self.results.devices.append(&mut figures);
+    }
+
+    fn fail(&mut self, device: DeviceNode, fault: &Fault) {
+        // The driver may be in any state now, so its next device gets a fresh helper.
+        self.helpers.of(device.view).discard();
+        let what = format!("{} ({})", device.node, device.view.info.name);
+        let problem = fault.to_string();
+        self.results.failures.push(Failure { what, problem, node: Some(device.node) });
+    }
+
+    fn job(&mut self, numa_node: usize, device: DeviceNode) -> Measure {
+        self.begin_step(format!("{} and {}", Node::Numa(numa_node), device.node));
+        Measure::from_node(numa_node, device.view, self.work.effort, self.machine, self.settings)
+    }
+
+    fn run(&mut self, job: &Measure, device: DeviceNode) -> Result<Measured, Fault> {
+        self.helpers.of(device.view).call_timing(job, self.settings.timeout())
+    }
+
+    fn measure_from_nearest_node(&mut self, device: DeviceNode) -> Result<Figures, Fault> {
+        let job = self.job(nearest_numa_node(device.view, self.machine), device);
+        let Measured { transfers, extras, path, notes } = self.run(&job, device)?;
+        let in_gpus = self.machine.topology.numa_nodes.iter().filter(|node| node.is_gpu_memory);
+        let mut figures = Figures {
+            gpu_memory_nodes: in_gpus.map(|node| node.os_index).collect(),
+            pcie: pci::narrowest(&path).map(|hop| hop.current),
+            transfers,
+            extras,
+            notes,
+            ..Figures::empty(self.work.effort, seconds_since_1970())
+        };
+        // StarPU's files have no other figures for such a device.
+        if figures.best(Direction::Up, device.view.api.starpu_memory()).is_none() {
+            return Err(Fault::Failed(figures.notes.join("; ")));
+        }
+        if self.work.effort > Effort::Quick {
             self.time_launch(device, &mut figures)?;
         }
-        figures.notes.dedup();
         Ok(figures)
+    }
+
+    /// Unless the effort is thorough, it makes a spot check and infers the rest from the curves of
+    /// the nearest node, with which `figures` begin.
+    fn measure_from_far_node(
+        &mut self,
+        numa_node: usize,
+        device: DeviceNode,
+        figures: &mut Figures,
+    ) -> Result<(), Fault> {
+        let nearest = figures.transfers[0].numa_node;
+        let reference =
+            |direction, memory| Some(&figures.transfer(nearest, direction, memory)?.curve);
+        let size_for = |memory| {
+            let [up, down] = [Direction::Up, Direction::Down].map(|way| reference(way, memory));
+            Some((memory, spot_check_bytes(up?).min(spot_check_bytes(down?))))
+        };
+        let is_spot_check = self.work.effort < Effort::Thorough;
+        let mut job = self.job(numa_node, device);
+        if is_spot_check {
+            job = job.only_at(
+                [Memory::Pageable, Memory::Pinned].into_iter().filter_map(size_for).collect(),
+            );
+        }
+        let mut measured = self.run(&job, device)?;
+        for transfer in measured.transfers.iter_mut().filter(|_| is_spot_check) {
+            if let Some(reference) = reference(transfer.direction, transfer.memory) {
+                transfer.curve = infer_or_fail(&transfer.curve, reference)?;
+            }
+        }
+        figures.transfers.append(&mut measured.transfers);
+        measured.notes.retain(|note| !figures.notes.contains(note));
+        figures.notes.append(&mut measured.notes);
+        Ok(())
     }
 
     /// A device need not have a compiler, so a launch that is refused is only noted.
     fn time_launch(&mut self, device: DeviceNode, figures: &mut Figures) -> Result<(), Fault> {
-        let job = TimeLaunch { device: device.view.address(), effort: self.effort };
+        let job = TimeLaunch { device: device.view.address(), effort: self.work.effort };
         let patience = self.settings.timeout() * LAUNCH_TIMEOUTS;
         match self.helpers.of(device.view).call_timing(&job, patience) {
             Ok(launch_us) => figures.launch_us = Some(launch_us),
@@ -215,22 +265,67 @@ impl Session<'_> {
         Ok(())
     }
 
-    fn host_copy_job(&self, pair: NumaPair) -> CopyOnHost {
-        CopyOnHost {
-            from: Placement::on(&self.machine.topology, pair.from),
-            to: Placement::on(&self.machine.topology, pair.to),
-            effort: self.effort,
+    /// A device that has failed by itself would only fail again in each of its pairs.
+    fn measure_pairs_of(&mut self, driver: usize) {
+        let failed: Vec<_> = self.results.failures.iter().filter_map(|one| one.node).collect();
+        for &(from, to) in &self.work.pairs {
+            let sound = |node| self.machine.device_node(node).filter(|_| !failed.contains(&node));
+            let Some((source, target)) = sound(from).zip(sound(to)) else { continue };
+            if source.view.driver != driver {
+                continue;
+            }
+            let what = format!("{from} to {to}");
+            self.begin_step(what.clone());
+            let job = MeasurePair::new(source.view, target.view, self.work.effort, self.machine);
+            let helper = self.helpers.of(source.view);
+            match helper.call_timing(&job, self.settings.timeout()) {
+                Ok(figures) => _ = self.results.pairs.insert((from, to), figures),
+                Err(fault) => {
+                    helper.discard();
+                    let problem = fault.to_string();
+                    self.results.failures.push(Failure { what, problem, node: Some(from) });
+                }
+            }
         }
     }
 
-    fn measure_host_copy(&mut self, pair: NumaPair) {
-        let what = format!("{} to {}", Node::Numa(pair.from), Node::Numa(pair.to));
-        self.begin_step(what.clone());
-        let job = self.host_copy_job(pair);
-        match self.host_helper.call_timing(&job, self.settings.timeout()) {
-            Ok(copy) => self.results.host_copies.push(copy),
-            Err(fault) => {
-                self.results.failures.push(Failure { what, problem: fault.to_string(), node: None })
+    fn host_copy_job(&self, pair: NumaPair, is_spot_check: bool) -> CopyOnHost {
+        CopyOnHost {
+            from: self.placement(pair.from),
+            to: self.placement(pair.to),
+            effort: self.work.effort,
+            is_spot_check,
+            bytes_per_node: bytes_per_node(self.machine.topology.numa_nodes.len()),
+        }
+    }
+
+    /// The first copy between two nodes gives the shape of the curve for all the others.
+    fn measure_host_copies(&mut self) {
+        let mut reference = None;
+        for &pair in &self.work.host_copies {
+            let what = format!("{} to {}", Node::Numa(pair.from), Node::Numa(pair.to));
+            self.begin_step(what.clone());
+            let shares_its_shape = pair.from != pair.to && self.work.effort < Effort::Thorough;
+            let known = reference.as_ref().filter(|_| shares_its_shape);
+            let job = self.host_copy_job(pair, known.is_some());
+            let copy =
+                self.host_helper.call_timing(&job, self.settings.timeout()).and_then(|mut copy| {
+                    if let Some(known) = known {
+                        copy.curve = infer_or_fail(&copy.curve, known)?;
+                    }
+                    Ok(copy)
+                });
+            match copy {
+                Ok(copy) => {
+                    if shares_its_shape {
+                        reference.get_or_insert_with(|| copy.curve.clone());
+                    }
+                    self.results.host_copies.push(copy);
+                }
+                Err(fault) => {
+                    let problem = fault.to_string();
+                    self.results.failures.push(Failure { what, problem, node: None });
+                }
             }
         }
     }
@@ -240,6 +335,10 @@ impl Session<'_> {
         let timeout = self.settings.timeout();
         together::measure(self.machine, self.helpers, &mut self.results.devices, timeout);
     }
+}
+
+fn infer_or_fail(spot_check: &Curve, reference: &Curve) -> Result<Curve, Fault> {
+    infer(spot_check, reference).map_err(|error| Fault::Failed(error.to_string()))
 }
 
 fn seems_busy(figures: &Figures) -> bool {

@@ -1,7 +1,8 @@
 //! The measuring loop, which chooses the sizes to copy and how often to copy each.
 //!
-//! It sees a link only as a [`Channel`], and time only as a [`Clock`]. A first pass climbs from one
-//! byte to the largest size. A second pass spends a fixed time where the curve is least certain.
+//! It sees a link only as a [`Channel`], and time only as a [`Clock`]. The work is done in rounds,
+//! each of which visits every size of every channel. Noise that comes and goes with time thus falls
+//! on all the sizes alike, and shows as a difference between rounds and not as a bend in the curve.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +10,7 @@ use super::clock::{Clock, SHORTEST_SAMPLE_US};
 use super::curve::{Curve, Point};
 use super::error::MeasureError;
 use super::estimate::Estimate;
-use super::plan::{KIB, MIB, Plan};
+use super::plan::{KIB, Plan, Sizes};
 
 /// A curve has no size between one byte and this one, since the latency is all that shows there.
 const FIRST_CURVE_BYTES: usize = 256;
@@ -19,177 +20,205 @@ const FIRST_LARGE_BYTES: usize = 64 * KIB;
 const LATENCIES_PER_LARGEST_COPY: f64 = 8.0;
 /// The most by which one size can exceed the one before it, where no curve is wanted.
 const MAX_GROWTH: usize = 1 << 20;
+const MAX_ROUNDS: usize = 40;
 
-/// A batch takes more than its least number of samples until it has lasted this long.
-const BATCH_US: f64 = 300.0;
-const MAX_SAMPLES_PER_BATCH: usize = 25;
-/// From this size on, a size that has been copied before is not warmed up again.
-const STAYS_WARM_BYTES: usize = 8 * MIB;
+/// A visit takes further samples for as long as they end within this time.
+const VISIT_US: f64 = 120.0;
+/// The largest size of a curve gives the bandwidth, so a visit to it may last this long.
+const BANDWIDTH_VISIT_US: f64 = 2800.0;
+const MAX_SAMPLES_PER_VISIT: usize = 9;
+/// The latency is a headline figure, and its copies are cheap.
+const LATENCY_SAMPLES_PER_VISIT: usize = 5;
+/// A size that takes longer than this gets every second round only, unless it is the largest. It is
+/// warmed up only once, since the rounds go downwards and a larger copy has just passed over it.
+const DEAR_COPY_US: f64 = 400.0;
 
-/// With fewer samples than this, an interval is only their range, and says little.
-const SAMPLES_FOR_AN_INTERVAL: usize = 9;
-const MAX_SAMPLES_PER_SIZE: usize = 200;
-/// The largest size gives the bandwidth, so it is held to a spread this many times tighter.
-const BANDWIDTH_STRICTNESS: f64 = 8.0;
+/// Sizes are added at bends in this round: late enough to tell a bend from a stall, and early
+/// enough for them to get three rounds.
+const ROUND_WITH_NEW_SIZES: usize = 2;
+const MAX_NEW_SIZES: usize = 4;
 /// A point that lies this share of its time off the line between its neighbours is a bend.
 const BEND_SHARE: f64 = 0.04;
-const MAX_POINTS: usize = 32;
 
 /// One direction of one link.
 pub(super) trait Channel {
     /// Copies this many bytes, and returns when they have arrived.
     fn copy(&mut self, bytes: usize) -> Result<(), MeasureError>;
 
-    /// Called, untimed, before a batch of copies of this size.
+    /// The most that it can copy. It is asked once, after the earlier channels' first round.
+    fn capacity(&self) -> usize;
+
+    /// The least share by which another run is expected to differ, however steady this one is.
+    fn least_spread(&self) -> f64;
+
+    /// Called, untimed, before a visit to this size.
     fn prepare(&mut self, _bytes: usize) {}
 
-    /// Called, untimed, after the batch.
+    /// Called, untimed, after the visit.
     fn check(&mut self, _bytes: usize) -> Result<(), MeasureError> {
         Ok(())
     }
 }
 
-/// Measures one curve. `on_batch` is called between batches of copies, as a sign of life.
+/// Measures a curve for each channel. `on_visit` is called between copies, as a sign of life.
 pub(super) fn sweep(
-    channel: &mut impl Channel,
+    channels: Vec<&mut dyn Channel>,
     clock: &impl Clock,
     plan: Plan,
-    on_batch: &mut dyn FnMut(),
-) -> Result<Curve, MeasureError> {
-    let mut sweep = Sweep { channel, clock, plan, on_batch, samples_us: BTreeMap::new() };
-    let largest = sweep.first_pass()?;
-    sweep.second_pass(largest)?;
-    let points = sweep.samples_us.iter().map(|(&bytes, samples)| Point::of(bytes as u64, samples));
-    Ok(Curve::new(points.collect())?)
+    on_visit: &mut dyn FnMut(),
+) -> Result<Vec<Curve>, MeasureError> {
+    let mut lanes: Vec<_> =
+        channels.into_iter().map(|channel| Lane { channel, visits: BTreeMap::new() }).collect();
+    let mut timer = Timer { clock, plan, on_visit };
+    let start_us = clock.elapsed_us();
+    for lane in &mut lanes {
+        timer.climb(lane)?;
+    }
+    for round in 1..MAX_ROUNDS {
+        let spent_us = clock.elapsed_us() - start_us;
+        if round >= plan.least_rounds && spent_us + spent_us / round as f64 > plan.time_us {
+            break;
+        }
+        for lane in &mut lanes {
+            timer.round(lane, round)?;
+        }
+    }
+    lanes.iter().map(Lane::curve).collect()
 }
 
-struct Sweep<'a, L, C> {
-    channel: &'a mut L,
+/// A channel with the times taken so far.
+struct Lane<'a> {
+    channel: &'a mut dyn Channel,
+    /// For each size, the samples of each visit.
+    visits: BTreeMap<usize, Vec<Vec<f64>>>,
+}
+
+impl Lane<'_> {
+    /// It goes by the fastest sample, since the others may be stalls.
+    fn is_dear(&self, bytes: usize) -> bool {
+        let visits = self.visits.get(&bytes);
+        visits.is_some_and(|visits| visits.iter().flatten().all(|&time_us| time_us >= DEAR_COPY_US))
+    }
+
+    fn curve(&self) -> Result<Curve, MeasureError> {
+        let point = |(&bytes, visits): (&usize, &Vec<Vec<f64>>)| {
+            let time_us = Estimate::for_another_run(visits, self.channel.least_spread());
+            Point::new(bytes as u64, time_us, visits.iter().map(Vec::len).sum())
+        };
+        Ok(Curve::new(self.visits.iter().map(point).collect())?)
+    }
+
+    /// A new size beside the sharpest bend that noise does not explain.
+    fn size_at_bend(&self) -> Option<usize> {
+        // With so few samples, the slowest would often decide the interval, and may be a stall.
+        let time_of = |(&bytes, visits): (&usize, &Vec<Vec<f64>>)| {
+            let time_us = Estimate::of(&visits.concat());
+            (bytes, Estimate { high: 2.0 * time_us.median - time_us.low, ..time_us })
+        };
+        let points: Vec<_> = self.visits.iter().map(time_of).collect();
+        let bends = points.array_windows().filter_map(bend);
+        bends.max_by(|(_, first), (_, second)| first.total_cmp(second)).map(|(bytes, _)| bytes)
+    }
+}
+
+struct Timer<'a, C> {
     clock: &'a C,
     plan: Plan,
-    on_batch: &'a mut dyn FnMut(),
-    /// The times taken so far, by the size of the copy.
-    samples_us: BTreeMap<usize, Vec<f64>>,
+    on_visit: &'a mut dyn FnMut(),
 }
 
-impl<L: Channel, C: Clock> Sweep<'_, L, C> {
-    /// Climbs until the buffer ends or a copy takes too long, and returns the last size.
-    fn first_pass(&mut self) -> Result<usize, MeasureError> {
-        let plan = self.plan;
-        let latency_us = self.batch(1)?;
-        let longest_us = plan.longest_copy_us.max(LATENCIES_PER_LARGEST_COPY * latency_us);
-        let first = if plan.wants_curve { FIRST_CURVE_BYTES } else { FIRST_LARGE_BYTES };
-        let mut bytes = first.min(plan.largest_bytes);
+impl<C: Clock> Timer<'_, C> {
+    /// The first round, which climbs until the buffer ends or a copy takes too long.
+    fn climb(&mut self, lane: &mut Lane) -> Result<(), MeasureError> {
+        let largest = lane.channel.capacity().min(self.plan.largest_bytes);
+        let latency_us = self.visit(lane, 1, VISIT_US)?;
+        let longest_us = self.plan.longest_copy_us.max(LATENCIES_PER_LARGEST_COPY * latency_us);
+        let mut bytes = largest.min(match self.plan.sizes {
+            Sizes::Given => largest,
+            Sizes::Largest => FIRST_LARGE_BYTES,
+            Sizes::Curve { .. } => FIRST_CURVE_BYTES,
+        });
         loop {
-            let time_us = self.batch(bytes)?;
-            if bytes == plan.largest_bytes {
-                return Ok(bytes);
+            let mut time_us = self.visit(lane, bytes, VISIT_US)?;
+            if bytes == largest {
+                return Ok(());
             }
-            let growth = self.growth(bytes, longest_us / time_us);
             // One stall must not end the climb, so a size that seems too slow is measured again.
-            if growth == 1 && self.batch(bytes)? * 2.0 > longest_us {
-                return Ok(bytes);
+            if 2.0 * time_us > longest_us {
+                time_us = time_us.min(self.visit(lane, bytes, VISIT_US)?);
             }
-            bytes = (bytes * growth.max(2)).min(plan.largest_bytes);
+            if 2.0 * time_us > longest_us {
+                return Ok(());
+            }
+            bytes = (bytes * self.growth(bytes, longest_us / time_us)).min(largest);
         }
     }
 
     /// The power of two to multiply `bytes` by, given that a copy may take `headroom` times longer.
     fn growth(&self, bytes: usize, headroom: f64) -> usize {
-        let affordable = 1 << (headroom as usize).clamp(1, MAX_GROWTH).ilog2();
-        if !self.plan.wants_curve {
-            affordable
-        } else if (FIRST_LARGE_BYTES..self.plan.doubling_until_bytes).contains(&bytes) {
-            affordable.min(2)
-        } else {
-            affordable.min(4)
+        let affordable = 1 << (headroom as usize).clamp(2, MAX_GROWTH).ilog2();
+        match self.plan.sizes {
+            Sizes::Curve { doubling_until_bytes }
+                if (FIRST_LARGE_BYTES..doubling_until_bytes).contains(&bytes) =>
+            {
+                2
+            }
+            Sizes::Curve { .. } => affordable.min(4),
+            Sizes::Given | Sizes::Largest => affordable,
         }
     }
 
-    /// Gives up to half of the plan's time to the `largest` size, and the rest to the others.
-    fn second_pass(&mut self, largest: usize) -> Result<(), MeasureError> {
-        let half_us = self.plan.second_pass_us / 2.0;
-        let deadline_us = self.clock.elapsed_us() + self.plan.second_pass_us;
-        let bandwidth_spread = self.plan.target_spread / BANDWIDTH_STRICTNESS;
-        while self.need_for_samples(largest, bandwidth_spread).is_some()
-            && self.clock.elapsed_us() < deadline_us - half_us
-        {
-            self.batch(largest)?;
+    fn round(&mut self, lane: &mut Lane, round: usize) -> Result<(), MeasureError> {
+        let has_curve = matches!(self.plan.sizes, Sizes::Curve { .. });
+        let mut sizes: Vec<_> = lane.visits.keys().copied().collect();
+        let largest = sizes.pop().expect("the first round has visited two sizes");
+        sizes.retain(|&bytes| bytes == 1 || round.is_multiple_of(2) || !lane.is_dear(bytes));
+        let is_headline = self.plan.sizes != Sizes::Given && self.plan.time_us > 0.0;
+        self.visit(lane, largest, if is_headline { BANDWIDTH_VISIT_US } else { VISIT_US })?;
+        for bytes in sizes.into_iter().rev() {
+            self.visit(lane, bytes, VISIT_US)?;
         }
-        // On a slow link one batch can outlast both halves, and the other sizes still need theirs.
-        let deadline_us = deadline_us.max(self.clock.elapsed_us() + half_us);
-        while self.clock.elapsed_us() < deadline_us {
-            let Some(bytes) = self.size_at_bend().or_else(|| self.noisiest_size()) else { break };
-            self.batch(bytes)?;
+        if has_curve && round == ROUND_WITH_NEW_SIZES && round + 3 <= self.plan.least_rounds {
+            for _ in 0..MAX_NEW_SIZES {
+                let Some(bytes) = lane.size_at_bend() else { break };
+                // It lies beside a size that is not dear, so such a time may be a stall.
+                if self.visit(lane, bytes, VISIT_US)? >= DEAR_COPY_US {
+                    self.visit(lane, bytes, VISIT_US)?;
+                    self.visit(lane, bytes, VISIT_US)?;
+                }
+            }
         }
         Ok(())
     }
 
-    /// Adds samples of one size, more of them the cheaper they are. Returns the median of all that
-    /// the size now has.
-    fn batch(&mut self, bytes: usize) -> Result<f64, MeasureError> {
-        let samples = self.samples_us.entry(bytes).or_default();
+    /// Takes samples of one size for about `length_us`, and returns their median.
+    fn visit(
+        &mut self,
+        lane: &mut Lane,
+        bytes: usize,
+        length_us: f64,
+    ) -> Result<f64, MeasureError> {
+        let is_dear = lane.is_dear(bytes);
+        lane.channel.prepare(bytes);
         // The first copy of a size pays for caches, page tables and the driver's staging.
-        let mut is_warm = !samples.is_empty() && bytes >= STAYS_WARM_BYTES;
-        let least = samples.len() + least_samples_per_batch(bytes);
-        let most = samples.len() + MAX_SAMPLES_PER_BATCH;
-        self.channel.prepare(bytes);
-        let start_us = self.clock.elapsed_us();
-        while samples.len() < least
-            || (samples.len() < most && self.clock.elapsed_us() - start_us < BATCH_US)
-        {
+        if !is_dear || self.plan.sizes == Sizes::Given {
+            lane.channel.copy(bytes)?;
+        }
+        let least = if bytes == 1 { LATENCY_SAMPLES_PER_VISIT } else { 1 };
+        let mut samples_us: Vec<f64> = Vec::new();
+        let has_time = |samples_us: &[f64]| {
+            let shortest_us = samples_us.iter().copied().fold(f64::MAX, f64::min);
+            let count = samples_us.len();
+            count < MAX_SAMPLES_PER_VISIT && (count + 1) as f64 * shortest_us <= length_us
+        };
+        while samples_us.len() < least || has_time(&samples_us) {
             let before_us = self.clock.elapsed_us();
-            self.channel.copy(bytes)?;
-            let took_us = self.clock.elapsed_us() - before_us;
-            if is_warm {
-                samples.push(took_us.max(SHORTEST_SAMPLE_US));
-            }
-            is_warm = true;
+            lane.channel.copy(bytes)?;
+            samples_us.push((self.clock.elapsed_us() - before_us).max(SHORTEST_SAMPLE_US));
         }
-        self.channel.check(bytes)?;
-        (self.on_batch)();
-        Ok(Estimate::of(samples).median)
-    }
-
-    /// How much a size would gain from more samples, for the time already spent on it. It is `None`
-    /// for a size that has reached `target_spread`, or has had all the samples that it may.
-    fn need_for_samples(&self, bytes: usize, target_spread: f64) -> Option<f64> {
-        let samples = &self.samples_us[&bytes];
-        let time = Estimate::of(samples);
-        let excess = time.spread() / target_spread;
-        let is_uncertain = excess > 1.0 || samples.len() < SAMPLES_FOR_AN_INTERVAL;
-        let spent_us = time.median * samples.len() as f64;
-        (is_uncertain && samples.len() < MAX_SAMPLES_PER_SIZE).then(|| excess / spent_us.sqrt())
-    }
-
-    fn noisiest_size(&self) -> Option<usize> {
-        let with_need =
-            |&bytes: &usize| Some((bytes, self.need_for_samples(bytes, self.plan.target_spread)?));
-        highest_scoring(self.samples_us.keys().filter_map(with_need))
-    }
-
-    /// A new size beside the sharpest bend that noise does not explain.
-    fn size_at_bend(&self) -> Option<usize> {
-        if !self.plan.wants_curve || self.samples_us.len() >= MAX_POINTS {
-            return None;
-        }
-        let points: Vec<_> = self
-            .samples_us
-            .iter()
-            .map(|(&bytes, samples)| (bytes, Estimate::of(samples)))
-            .collect();
-        highest_scoring(points.array_windows().filter_map(bend))
-    }
-}
-
-/// The latency is a headline figure and its copies are cheap, while large copies are dear.
-fn least_samples_per_batch(bytes: usize) -> usize {
-    if bytes == 1 {
-        15
-    } else if bytes < 4 * MIB {
-        5
-    } else {
-        3
+        lane.channel.check(bytes)?;
+        (self.on_visit)();
+        Ok(Estimate::of(lane.visits.entry(bytes).or_default().push_mut(samples_us)).median)
     }
 }
 
@@ -204,13 +233,10 @@ fn bend(points: &[(usize, Estimate); 3]) -> Option<(usize, f64)> {
     // The new size halves the wider gap, unless its ends are already within a third of each other.
     let left_is_wider = middle as f64 / left as f64 > right as f64 / middle as f64;
     let gap = if left_is_wider { left..middle } else { middle..right };
-    let is_worth_halving = gap.start >= FIRST_CURVE_BYTES && gap.end * 3 > gap.start * 4;
+    let is_worth_halving = gap.start >= FIRST_CURVE_BYTES
+        && gap.end * 3 > gap.start * 4
+        && middle_time.median < DEAR_COPY_US;
     (sharpness > BEND_SHARE && is_worth_halving).then_some(((gap.start + gap.end) / 2, sharpness))
-}
-
-/// Of sizes that each come with a score, the one whose score is highest.
-fn highest_scoring(sizes: impl Iterator<Item = (usize, f64)>) -> Option<usize> {
-    sizes.max_by(|(_, first), (_, second)| first.total_cmp(second)).map(|(bytes, _)| bytes)
 }
 
 #[cfg(test)]
@@ -227,13 +253,21 @@ mod tests {
             TestClock::advance(self.0(bytes as f64));
             Ok(())
         }
+
+        fn capacity(&self) -> usize {
+            usize::MAX
+        }
+
+        fn least_spread(&self) -> f64 {
+            0.0
+        }
     }
 
     /// Returns the curve, and the microseconds that measuring it took.
     fn measure(effort: Effort, cost_us: impl FnMut(f64) -> f64) -> (Curve, f64) {
         let clock = TestClock::start();
-        let curve = sweep(&mut KnownLink(cost_us), &clock, Plan::new(effort), &mut || ());
-        (curve.unwrap(), clock.elapsed_us())
+        let curve = sweep(vec![&mut KnownLink(cost_us)], &clock, Plan::new(effort), &mut || ());
+        (curve.unwrap().remove(0), clock.elapsed_us())
     }
 
     #[test]
@@ -263,10 +297,26 @@ mod tests {
     }
 
     #[test]
-    fn a_bend_is_found_although_the_largest_size_used_up_the_second_pass() {
+    fn a_bend_is_found_on_a_slow_link() {
         let cost = |bytes: f64| 50.0 + bytes.min(1e5) / 333.0 + (bytes - 1e5).max(0.0) / 600.0;
         let (curve, _) = measure(Effort::Normal, cost);
         assert!(curve.points().iter().any(|point| (65_537..131_072).contains(&point.bytes)));
+    }
+
+    #[test]
+    fn a_spell_of_noise_widens_the_intervals_and_bends_nothing() {
+        let cost = |bytes: f64| 10.0 + bytes / 8_000.0;
+        let (calm, took_us) = measure(Effort::Normal, cost);
+        let clock = TestClock::start();
+        let (noisy, _) = measure(Effort::Normal, |bytes| {
+            let is_disturbed = (0.05..0.35).contains(&(clock.elapsed_us() / took_us));
+            cost(bytes) * if is_disturbed { 1.3 } else { 1.0 }
+        });
+        for point in noisy.points() {
+            assert!((point.median_us / cost(point.bytes as f64) - 1.0).abs() < 1e-4, "{point:?}");
+        }
+        assert!(calm.largest().time_us().spread() < 1e-4);
+        assert!(noisy.largest().time_us().spread() > 0.05, "{:?}", noisy.largest());
     }
 
     #[test]

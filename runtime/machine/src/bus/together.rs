@@ -6,17 +6,17 @@ use std::time::{Duration, Instant, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use super::clock::time_once;
-use super::device_jobs::OpenLinks;
 use super::device_link::DeviceLink;
 use super::error::MeasureError;
 use super::estimate::Estimate;
 use super::figures::{Direction, Figures};
+use super::open_links::{OpenDevices, OpenLinks, Workbench};
 use super::pattern::Pattern;
 use super::placement::Placement;
-use super::plan::MIB;
+use super::plan::{Effort, MIB};
 use crate::api::{DeviceAddress, Memory};
 use crate::helper::{Helper, Job, State};
-use crate::inventory::{Helpers, Machine, Node, View};
+use crate::inventory::{Card, Helpers, Machine, Node, View};
 use crate::threads::side_by_side;
 use crate::topology::Topology;
 
@@ -43,11 +43,17 @@ pub(super) fn measure(
     measured: &mut BTreeMap<Node, Figures>,
     timeout: Duration,
 ) {
-    let lead = LEAD + LEAD_PER_DEVICE * measured.len() as u32;
-    let start = SystemTime::now() + lead;
+    // Two APIs would compete for the one link of a card, so only one of them takes part.
+    let first_measured = |card: &Card| {
+        card.views().iter().filter_map(|view| view.node).find(|node| measured.contains_key(node))
+    };
+    let nodes: Vec<_> = machine.cards.iter().filter_map(first_measured).collect();
+    if nodes.len() < 2 {
+        return;
+    }
     let empty_share = |helper| HelperShare { helper, uploads: Vec::new(), figures: Vec::new() };
     let mut shares: Vec<_> = helpers.by_driver.iter_mut().map(empty_share).collect();
-    for (&node, figures) in measured {
+    for (&node, figures) in measured.iter_mut().filter(|(node, _)| nodes.contains(node)) {
         if let Some(device) = machine.device_node(node)
             && let Some(upload) = Upload::best_for(device.view, figures, &machine.topology)
         {
@@ -57,10 +63,24 @@ pub(super) fn measure(
         }
     }
     shares.retain(|share| !share.uploads.is_empty());
+    side_by_side(&mut shares, |share| share.open(timeout));
+    let lead = LEAD + LEAD_PER_DEVICE * nodes.len() as u32;
+    let start = SystemTime::now() + lead;
     side_by_side(shares, |share| share.run(start, timeout + lead + WINDOW));
 }
 
 impl HelperShare<'_> {
+    /// The devices are still open, unless another's fault or an exclusive card has closed them.
+    fn open(&mut self, timeout: Duration) {
+        let job = OpenDevices {
+            devices: self.uploads.iter().map(|upload| upload.device).collect(),
+            effort: Effort::Thorough,
+            memories: Vec::new(),
+            placement: self.uploads[0].placement.clone(),
+        };
+        _ = self.helper.call(&job, timeout * self.uploads.len() as u32);
+    }
+
     fn run(self, start: SystemTime, patience: Duration) {
         let job = UploadTogether { uploads: self.uploads, start };
         let rates = self.helper.call_timing(&job, patience);
@@ -90,7 +110,7 @@ impl Job for UploadTogether {
     type Output = Vec<Estimate>;
 
     fn run(self, state: &mut State, _: &mut dyn FnMut(())) -> Result<Vec<Estimate>, MeasureError> {
-        let links = &*state.get::<OpenLinks>();
+        let links = &state.get::<Workbench>().links;
         side_by_side(&self.uploads, |upload| upload.run(links, self.start)).into_iter().collect()
     }
 }
@@ -118,7 +138,7 @@ impl Upload {
     fn run(&self, links: &OpenLinks, start: SystemTime) -> Result<Estimate, MeasureError> {
         self.placement.enter();
         let link = links.get(self.device).ok_or(MeasureError::Closed)?;
-        link.with_pinned(self.bytes, |host| upload_during_window(link, host, start))?
+        upload_during_window(link, link.device.pin(self.bytes, None)?.bytes(), start)
     }
 }
 

@@ -102,6 +102,11 @@ impl Helper {
         }
     }
 
+    /// Whether it has a process now, and so may have devices open.
+    pub fn is_running(&self) -> bool {
+        !matches!(self.place, Place::Child { process: None, .. })
+    }
+
     /// How long the last job took, less any pause.
     pub fn last_job_took(&self) -> Duration {
         self.last_job_took

@@ -10,6 +10,11 @@ use crate::topology::pci::PciAddress;
 pub struct CardId(pub(super) usize);
 
 impl CardId {
+    #[cfg(test)]
+    pub(crate) fn numbered(number: usize) -> Self {
+        Self(number)
+    }
+
     /// The card's place in [`super::Machine::cards`].
     pub fn index(self) -> usize {
         self.0
@@ -76,7 +81,20 @@ impl Card {
 
     /// `Device 0 (NAME)`.
     pub fn label(&self) -> String {
-        self.main_view().label()
+        self.main_view().card_label()
+    }
+
+    /// Why it is unused, if it is so through every API.
+    pub fn exclusion(&self) -> Option<&Exclusion> {
+        let is_in_use = self.views.iter().any(View::is_in_use);
+        self.main_view().exclusion.as_ref().filter(|_| !is_in_use)
+    }
+
+    /// Why StarPU would give it no worker through any API, although it is in use here.
+    pub fn exclusion_by_starpu(&self) -> Option<&Exclusion> {
+        let reasons: Option<Vec<_>> =
+            self.views.iter().map(|view| view.exclusion.as_ref()).collect();
+        reasons?.into_iter().rfind(|reason| reason.binds_only_starpu())
     }
 }
 
@@ -100,8 +118,21 @@ pub struct View {
 
 impl View {
     /// `Device 0 (NAME)`.
-    pub fn label(&self) -> String {
+    pub fn card_label(&self) -> String {
         format!("Device {} ({})", self.card, self.info.full_name())
+    }
+
+    /// The card's label, with the API unless that is the one which every vendor has.
+    pub fn label(&self) -> String {
+        match self.api {
+            Api::OpenCl => self.card_label(),
+            api => format!("{} through {api}", self.card_label()),
+        }
+    }
+
+    /// Whether kernels, tasks and checks use it. StarPU may still give it no worker.
+    pub fn is_in_use(&self) -> bool {
+        self.exclusion.as_ref().is_none_or(Exclusion::binds_only_starpu)
     }
 
     /// How a finding names its card.

@@ -1,10 +1,16 @@
 //! Takes the inventory of a machine, by calling each step in turn.
 
+use std::collections::BTreeMap;
+
+use super::card::Card;
 use super::drivers::{self, Answers, Helpers};
 use super::machine::Machine;
+use super::node::Node;
+use super::selection::Driven;
 use super::{locate, missing, numbering, selection, worker_warnings, workers};
 use crate::api::{BACKENDS, Backend, Driver, Listing};
 use crate::finding;
+use crate::installation::{self, KnownBuild};
 use crate::progress::Progress;
 use crate::settings::{SettingError, Settings};
 use crate::topology::{Sysroot, Topology, pci};
@@ -14,13 +20,23 @@ struct Hardware {
     topology: Topology,
     pci_gpus: Vec<pci::Gpu>,
     is_bus_visible: bool,
+    starpu: Option<KnownBuild>,
 }
 
 impl Hardware {
     fn read(settings: &Settings) -> Result<Self, SettingError> {
         let root = Sysroot::new(settings);
         let topology = Topology::load(settings)?;
-        Ok(Self { topology, pci_gpus: pci::gpus(&root), is_bus_visible: pci::is_visible(&root) })
+        let is_bus_visible = pci::is_visible(&root);
+        Ok(Self { topology, pci_gpus: pci::gpus(&root), is_bus_visible, starpu: None })
+    }
+
+    /// A machine of CPU workers alone. If its topology is another machine's, it still has the GPUs
+    /// that the description lists.
+    fn without_devices(settings: &Settings) -> Result<Self, SettingError> {
+        let topology = Topology::load(settings)?;
+        let pci_gpus = topology.described_gpus.clone();
+        Ok(Self { topology, pci_gpus, is_bus_visible: false, starpu: None })
     }
 }
 
@@ -32,7 +48,27 @@ impl Machine {
         selection: &[String],
         progress: &mut dyn FnMut(Progress),
     ) -> Result<(Self, Helpers), SettingError> {
-        let backends: Vec<_> = BACKENDS.iter().collect();
+        Self::discover_for(|| installation::find(settings), settings, selection, progress)
+    }
+
+    /// Does what [`Self::discover`] does for a caller that has no use for StarPU's workers, and so
+    /// need not know how StarPU was built.
+    pub fn discover_devices(
+        settings: &Settings,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<(Self, Helpers), SettingError> {
+        Self::discover_for(|| Ok(None), settings, &[], progress)
+    }
+
+    /// `find_starpu` runs while the drivers start.
+    pub(crate) fn discover_for(
+        find_starpu: impl FnOnce() -> Result<Option<KnownBuild>, SettingError>,
+        settings: &Settings,
+        selection: &[String],
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<(Self, Helpers), SettingError> {
+        let backends: Vec<_> =
+            BACKENDS.iter().filter(|backend| settings.uses(backend.api)).collect();
         if settings.hwloc_input.is_some() {
             return Self::without_drivers(&backends, settings);
         }
@@ -45,14 +81,15 @@ impl Machine {
             for (backend, drivers) in backends.iter().zip(&registered) {
                 unregistered.extend(backend.discovery.unregistered(drivers, settings));
             }
-            (Hardware::read(settings), unregistered)
+            (Hardware::read(settings), find_starpu(), unregistered)
         };
-        let (answers, (hardware, unregistered)) =
+        let (answers, (hardware, starpu, unregistered)) =
             drivers::ask_in_helpers(registered.concat(), settings, progress, read_the_rest);
 
         let Answers { drivers, listings, helpers } = answers;
+        let hardware = Hardware { starpu: starpu?, ..hardware? };
         let mut machine =
-            Self::assemble(&backends, hardware?, drivers, listings, selection, settings)?;
+            Self::assemble(&backends, hardware, drivers, listings, selection, settings)?;
         machine.unregistered = unregistered;
         let explanation = missing::explain(&machine, &backends, settings);
         machine.unreached = explanation.unreached;
@@ -65,7 +102,10 @@ impl Machine {
     /// Loads the drivers that can run kernels into this process, as any program that uses them
     /// does. None is loaded if the settings allow no device a worker.
     pub fn in_process(settings: &Settings) -> Result<(Self, Helpers), SettingError> {
-        let backends: Vec<_> = BACKENDS.iter().filter(|backend| backend.runs_kernels).collect();
+        let backends: Vec<_> = BACKENDS
+            .iter()
+            .filter(|backend| backend.runs_kernels && settings.uses(backend.api))
+            .collect();
         let wants_none =
             |backend: &&Backend| backend.discovery.worker_limits(settings).count == Some(0);
         if settings.hwloc_input.is_some() || backends.iter().all(wants_none) {
@@ -78,15 +118,25 @@ impl Machine {
         Ok((machine, helpers))
     }
 
-    /// A machine of CPU workers alone. If its topology is another machine's, it still shows the
-    /// GPUs that the description lists.
+    /// Places the workers again, now that it is known which NUMA nodes serve each device best.
+    pub(crate) fn place_workers_near(
+        &mut self,
+        preferences: &BTreeMap<Node, Vec<usize>>,
+        settings: &Settings,
+    ) -> Result<(), SettingError> {
+        let preferred_nodes = |device: &Driven| match preferences.get(&device.node) {
+            Some(nodes) if !nodes.is_empty() => nodes.clone(),
+            _ => nodes_by_firmware(self.card(device.card), &self.topology),
+        };
+        self.workers = workers::place(&self.topology, &self.driven, preferred_nodes, settings)?;
+        Ok(())
+    }
+
     fn without_drivers(
         backends: &[&Backend],
         settings: &Settings,
     ) -> Result<(Self, Helpers), SettingError> {
-        let topology = Topology::load(settings)?;
-        let pci_gpus = topology.described_gpus.clone();
-        let hardware = Hardware { topology, pci_gpus, is_bus_visible: false };
+        let hardware = Hardware::without_devices(settings)?;
         let mut machine =
             Self::assemble(backends, hardware, Vec::new(), Vec::new(), &[], settings)?;
         machine.findings = worker_warnings::find(&machine, backends, settings);
@@ -96,7 +146,7 @@ impl Machine {
     /// Makes cards of the `listings`, of which each driver has one, and gives them workers.
     fn assemble(
         backends: &[&Backend],
-        Hardware { topology, pci_gpus, is_bus_visible }: Hardware,
+        Hardware { topology, pci_gpus, is_bus_visible, starpu }: Hardware,
         drivers: Vec<Driver>,
         mut listings: Vec<Listing>,
         selection: &[String],
@@ -110,11 +160,16 @@ impl Machine {
             card.numa_node = locate::numa_node(card, &pci_gpus, &topology, settings);
         }
         let selected = selection::select_cards(selection, &cards, &drivers)?;
-        let driven = selection::give_workers(backends, &mut cards, &selected, settings)?;
-        let workers = workers::place(&topology, &cards, &driven, settings)?;
+        let driven =
+            selection::give_workers(backends, &mut cards, &selected, starpu.as_ref(), settings)?;
+        let attached_to =
+            |device: &Driven| nodes_by_firmware(&cards[device.card.index()], &topology);
+        let workers = workers::place(&topology, &driven, attached_to, settings)?;
         let loader = |backend: &&Backend| Some((backend.api, backend.discovery.loader()?));
         Ok(Self {
             topology,
+            apis: backends.iter().map(|backend| backend.api).collect(),
+            starpu,
             loaders: backends.iter().filter_map(loader).collect(),
             drivers,
             unregistered: Vec::new(),
@@ -122,8 +177,14 @@ impl Machine {
             is_bus_visible,
             unreached: Vec::new(),
             cards,
+            driven,
             workers,
             findings: Vec::new(),
         })
     }
+}
+
+/// The NUMA node that a card is attached to, if that is known, and then all of them in their order.
+fn nodes_by_firmware(card: &Card, topology: &Topology) -> Vec<usize> {
+    card.numa_node.into_iter().chain(0..topology.numa_nodes.len()).collect()
 }

@@ -133,13 +133,7 @@ fn explain_listing(driver: &Driver, listing: &Listing) -> Option<DriverProblem> 
         let cause = format!("returned an error: {error}");
         Some(DriverProblem::new(DriverStatus::Failed, cause, driver.misbehaviour_fix()))
     } else if listing.devices().next().is_none() {
-        let problem = DriverProblem::new(
-            DriverStatus::NoDevices,
-            "loads but finds no device",
-            "If its hardware is here, check the kernel driver and the device files.",
-        );
-        // Distributions register drivers for hardware that is not there.
-        Some(problem.harmless())
+        Some(DriverProblem::no_devices())
     } else {
         None
     }

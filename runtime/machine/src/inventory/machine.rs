@@ -7,9 +7,10 @@ use super::node::Node;
 use super::unreached::{Standing, Unreached};
 use super::workers::Worker;
 use super::{locate, selection};
-use crate::api::{Api, Driver, Exclusion, Unregistered};
+use crate::api::{Api, Backend, Driver, Exclusion, Unregistered};
 use crate::finding::Finding;
-use crate::settings::SettingError;
+use crate::installation::KnownBuild;
+use crate::settings::{SettingError, Settings};
 use crate::topology::Topology;
 use crate::topology::pci::{Gpu, PciAddress, Vendor};
 
@@ -17,6 +18,10 @@ use crate::topology::pci::{Gpu, PciAddress, Vendor};
 #[derive(Debug)]
 pub struct Machine {
     pub topology: Topology,
+    /// The APIs through which devices were looked for.
+    pub apis: Vec<Api>,
+    /// The StarPU that the settings name, or that is installed.
+    pub starpu: Option<KnownBuild>,
     pub(super) loaders: BTreeMap<Api, String>,
     pub drivers: Vec<Driver>,
     pub unregistered: Vec<Unregistered>,
@@ -26,6 +31,7 @@ pub struct Machine {
     pub unreached: Vec<Unreached>,
     /// In the order of their numbers.
     pub cards: Vec<Card>,
+    pub(super) driven: Vec<selection::Driven>,
     pub workers: Vec<Worker>,
     /// What keeps devices or workers from being used, the worst first.
     pub findings: Vec<Finding>,
@@ -72,24 +78,45 @@ impl Machine {
         Some(DeviceNode { node: view.node?, card: self.card(view.card), view })
     }
 
+    /// Whether the StarPU that is meant here has a memory node for this device.
+    pub fn starpu_knows(&self, device: &DeviceNode) -> bool {
+        let (api, ordinal) = (device.view.api, device.node.ordinal());
+        let reason = |starpu| selection::left_out_of_build(starpu, device.card, api, ordinal);
+        self.starpu.as_ref().and_then(reason).is_none()
+    }
+
     /// The cards that match any of the values of `--device`.
     pub fn select(&self, patterns: &[String]) -> Result<Vec<CardId>, SettingError> {
         selection::select_cards(patterns, &self.cards, &self.drivers)
     }
 
-    /// The views through `api` of the cards that `--device` names, or else of those in use, or else
-    /// of the CPU devices.
-    pub fn views_to_try(&self, api: Api, patterns: &[String]) -> Result<Vec<&View>, SettingError> {
+    /// The views of the cards that `--device` names, or else those in use, or else those of the CPU
+    /// devices.
+    pub fn views_to_try(&self, patterns: &[String]) -> Result<Vec<&View>, SettingError> {
         let named = self.select(patterns)?;
-        let mut views: Vec<_> = named.iter().filter_map(|&id| self.card(id).view(api)).collect();
+        let mut views: Vec<_> = named.iter().flat_map(|&id| self.card(id).views()).collect();
         if views.is_empty() {
-            views.extend(self.views_through(api).filter(|view| view.exclusion.is_none()));
+            views.extend(self.views().filter(|view| view.is_in_use()));
         }
         if views.is_empty() {
             let is_cpu = |view: &&View| view.exclusion == Some(Exclusion::CpuIsOptIn);
-            views.extend(self.views_through(api).filter(is_cpu));
+            views.extend(self.views().filter(is_cpu));
         }
         Ok(views)
+    }
+
+    /// A GPU on the bus that OpenCL does not reach, while CUDA is installed and so probably does.
+    /// This loads no driver.
+    pub fn gpu_left_to_cuda(&self, settings: &Settings) -> Option<&Gpu> {
+        let cuda = Backend::of(Api::Cuda).discovery;
+        let mut missing = self.gpus_not_reached_by(Api::OpenCl).into_iter();
+        let gpu = missing.find(|gpu| cuda.driver_package(gpu.vendor).is_some());
+        gpu.filter(|_| !cuda.drivers(settings).is_empty())
+    }
+
+    /// Whether a driver of this API could not list its devices.
+    pub fn has_broken_driver_of(&self, api: Api) -> bool {
+        self.drivers.iter().any(|driver| driver.api == api && driver.status.is_broken())
     }
 
     /// Whether some driver could not list its devices, so that their number is unknown.

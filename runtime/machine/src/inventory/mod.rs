@@ -26,7 +26,7 @@ pub use card::{Card, CardId, DeviceNode, Identity, View};
 pub use drivers::Helpers;
 pub use machine::{Machine, Whereabouts};
 pub use node::Node;
-pub use selection::select;
+pub use selection::{Selectable, select};
 pub use unreached::{Standing, Unreached};
 pub use visibility::visibility_variables;
 pub use workers::{Worker, WorkerId};

@@ -142,7 +142,7 @@ fn budget_bytes(memory_bytes: u64, limit_mib: Option<usize>) -> u64 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::api::{Api, BACKENDS, ListedDevice, ListedPlatform};
+    use crate::api::{BACKENDS, ListedDevice, ListedPlatform};
 
     fn listing_of(uuids: &[&str]) -> Listing {
         let device = |(slot, &uuid): (usize, &&str)| ListedDevice {
@@ -158,7 +158,7 @@ mod tests {
     #[test]
     fn a_second_api_adds_views_to_known_cards_and_its_own_cards_last() {
         let first = &BACKENDS[0];
-        let second = &Backend { api: Api::Cuda, ..*first };
+        let second = &BACKENDS[1];
         let drivers =
             [first, second].map(|backend| Driver::new(backend.api, "x".into(), "x".into()));
         let listings = [listing_of(&["a", "b"]), listing_of(&["c", "b"])];

@@ -107,6 +107,11 @@ impl Filter {
             };
             if !listed.contains(&key) {
                 listed.push(key);
+            } else if name == "CUDA_VISIBLE_DEVICES" && key != "MIG" {
+                // NVIDIA's driver refuses the whole list then.
+                self.mistake.get_or_insert(format!("it names {entry} twice"));
+                listed.clear();
+                break;
             }
         }
         self.shown = self.shown.min(listed.len());
@@ -125,7 +130,7 @@ mod tests {
             ("NoDevFiles", 0, false),
             ("1,-1,2", 1, false),
             ("0;1", 0, true),
-            ("1,1", 1, false),
+            ("1,1", 0, true),
             ("0,7,1", 1, true),
             ("GPU-8f,GPU-a1", 2, false),
             ("MIG-8f,MIG-a1", 1, false),

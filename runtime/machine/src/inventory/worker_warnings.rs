@@ -14,8 +14,10 @@ pub(super) fn find(machine: &Machine, backends: &[&Backend], settings: &Settings
     let mut count_variables = vec!["STARPU_NCPU"];
     for backend in backends {
         let limits = backend.discovery.worker_limits(settings);
-        count_variables.push(limits.count_variable);
         let usable = machine.views_through(backend.api).filter(|view| view.node.is_some()).count();
+        if usable > 0 {
+            count_variables.push(limits.count_variable);
+        }
         if let Some(asked) = limits.count
             && asked > usable
         {
@@ -47,7 +49,7 @@ pub(super) fn find(machine: &Machine, backends: &[&Backend], settings: &Settings
 fn shared_pus(machine: &Machine) -> BTreeSet<usize> {
     let mut taken = BTreeSet::new();
     let mut shared = BTreeSet::new();
-    for worker in &machine.workers {
+    for worker in machine.workers.iter().filter(|worker| !worker.shares_a_thread) {
         if !taken.insert(worker.pu) {
             shared.insert(worker.pu);
         }

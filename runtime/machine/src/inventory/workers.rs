@@ -2,10 +2,11 @@
 //!
 //! A PU (processing unit) is hwloc's name for a hardware thread.
 
-use super::card::Card;
+use std::collections::BTreeSet;
+
 use super::node::Node;
 use super::selection::Driven;
-use crate::api::{Backend, WorkerKind};
+use crate::api::{Backend, CoreSharing, WorkerKind};
 use crate::settings::{SettingError, Settings};
 use crate::topology::Topology;
 
@@ -27,7 +28,7 @@ pub struct Worker {
     pub id: WorkerId,
     /// What it computes on.
     pub kind: WorkerKind,
-    /// `CPU 3` or `OpenCL 0`.
+    /// `CPU 3` or `OpenCL 0`, and `CUDA 0.1` where a device has several.
     pub name: String,
     /// The index of the device it drives, as `starpu machine-display` shows it.
     pub device: Option<usize>,
@@ -35,46 +36,105 @@ pub struct Worker {
     pub core: usize,
     /// hwloc's logical index of the hardware thread it is bound to.
     pub pu: usize,
+    /// Its number among its device's workers, for an API that allows several.
+    pub rank: Option<usize>,
     /// The memory node of the device it drives.
     pub(super) node: Option<Node>,
+    /// Whether it is run by the thread of the worker before it.
+    pub(super) shares_a_thread: bool,
 }
 
-/// The granted PUs of one core, of which there is at least one.
-type Core<'a> = &'a [usize];
-
-/// Makes a worker for each of the `driven` devices, and then the CPU workers.
+/// Makes the workers of the `driven` devices, and then the CPU workers. `preferred_nodes` gives a
+/// device's NUMA nodes, best first.
 pub(super) fn place(
     topology: &Topology,
-    cards: &[Card],
     driven: &[Driven],
+    preferred_nodes: impl Fn(&Driven) -> Vec<usize>,
     settings: &Settings,
 ) -> Result<Vec<Worker>, SettingError> {
-    let granted: Vec<usize> = topology.granted_pus().collect();
-    if granted.is_empty() {
-        return Err(SettingError::new(
-            "STARPU_WORKERS_GETBIND",
-            "the CPU mask holds none of hwloc's CPUs; set it to 0",
-        ));
-    }
     let threads_per_core = threads_per_core(topology, settings)?;
-    let cores: Vec<Core> =
-        granted.chunk_by(|&a, &b| topology.pus[a].core == topology.pus[b].core).collect();
+    let usable = usable_pus(topology, threads_per_core)?;
+    let mut slots = Slots::new(&usable, topology, settings);
+    if settings.main_thread_bind {
+        let core_of = |pu: usize| topology.pus[pu % topology.pus.len()].core;
+        slots.take(settings.main_thread_core.or(settings.main_thread_pu.map(core_of)))?;
+    }
 
-    let mut free_cores = cores.clone();
-    let mut pus = Vec::new();
-    for (index, device) in driven.iter().enumerate() {
-        let numa_node = cards[device.card.index()].numa_node;
-        // Each device takes a whole core. Once none is free, the devices share them in turn.
-        let core = take_core_near(&mut free_cores, numa_node, topology)
-            .unwrap_or(cores[index % cores.len()]);
-        pus.push(core[0]);
+    let mut workers = Vec::new();
+    for device in driven {
+        add_device_workers(&mut workers, device, &preferred_nodes(device), &mut slots, settings)?;
     }
-    pus.extend(cpu_worker_pus(&free_cores, &cores, threads_per_core, settings));
-    if let Some(listed) = listed_pus(pus.len(), granted[0], topology, settings)? {
-        pus = listed;
+    // Each thread that drives devices costs the CPU workers a whole core.
+    let threads = workers.iter().filter(|worker| !worker.shares_a_thread).count();
+    let left = usable.len().saturating_sub(threads * threads_per_core);
+    let reserved = settings.reserved_cpus + usize::from(settings.main_thread_bind);
+    for index in 0..settings.cpu_workers.unwrap_or(left).saturating_sub(reserved) {
+        let worker = cpu_worker(WorkerId(workers.len()), slots.take(None)?, topology);
+        workers.push(Worker { name: format!("CPU {index}"), ..worker });
     }
-    let workers = pus.into_iter().enumerate();
-    Ok(workers.map(|(index, pu)| worker(WorkerId(index), pu, driven, topology)).collect())
+    Ok(workers)
+}
+
+fn add_device_workers(
+    workers: &mut Vec<Worker>,
+    device: &Driven,
+    preferred_nodes: &[usize],
+    slots: &mut Slots,
+    settings: &Settings,
+) -> Result<(), SettingError> {
+    let topology = slots.topology;
+    let backend = Backend::of(device.api);
+    let limits = backend.discovery.worker_limits(settings);
+    let count = limits.workers_per_device.unwrap_or(1);
+    if count == 0 {
+        return Err(SettingError::new("STARPU_NWORKER_PER_CUDA", "it must be 1 or more"));
+    }
+    // A user who lists the devices is taken to place them too.
+    let nodes = preferred_nodes.iter().filter(|_| limits.list.is_none());
+    let pus = nodes.filter_map(|&node| topology.numa_nodes.get(node)).flat_map(|node| &node.pus);
+    let near_cores = pus.map(|&pu| topology.pus[pu].core);
+
+    for rank in 0..count {
+        let previous = workers.last().filter(|worker| worker.kind == backend.worker_kind);
+        let shared_pu = previous.map(|worker| worker.pu).filter(|_| match limits.core_sharing {
+            CoreSharing::None => false,
+            CoreSharing::WithinDevice => rank > 0,
+            CoreSharing::AllDevices => true,
+        });
+        let pu = match shared_pu {
+            Some(pu) => pu,
+            // StarPU takes no slot for this thread, so it runs beside the first CPU worker.
+            None if limits.core_sharing == CoreSharing::AllDevices => {
+                topology.granted_pus().next().unwrap_or(0)
+            }
+            None => slots.take(near_cores.clone())?,
+        };
+        let node = device.node;
+        workers.push(Worker {
+            kind: backend.worker_kind,
+            name: if count == 1 { node.to_string() } else { format!("{node}.{rank}") },
+            device: Some(device.card.index()),
+            rank: limits.workers_per_device.map(|_| rank),
+            node: Some(node),
+            shares_a_thread: shared_pu.is_some(),
+            ..cpu_worker(WorkerId(workers.len()), pu, topology)
+        });
+    }
+    Ok(())
+}
+
+fn cpu_worker(id: WorkerId, pu: usize, topology: &Topology) -> Worker {
+    Worker {
+        id,
+        kind: WorkerKind::Cpu,
+        name: String::new(),
+        device: None,
+        core: topology.pus[pu].core,
+        pu,
+        rank: None,
+        node: None,
+        shares_a_thread: false,
+    }
 }
 
 fn threads_per_core(topology: &Topology, settings: &Settings) -> Result<usize, SettingError> {
@@ -87,78 +147,60 @@ fn threads_per_core(topology: &Topology, settings: &Settings) -> Result<usize, S
     Ok(threads)
 }
 
-/// Takes a free core on `numa_node`, or else the first free one.
-fn take_core_near<'a>(
-    free_cores: &mut Vec<Core<'a>>,
-    numa_node: Option<usize>,
-    topology: &Topology,
-) -> Option<Core<'a>> {
-    if free_cores.is_empty() {
-        return None;
+/// The first few granted PUs of each core. There is always at least one.
+fn usable_pus(topology: &Topology, threads_per_core: usize) -> Result<Vec<usize>, SettingError> {
+    let granted: Vec<usize> = topology.granted_pus().collect();
+    if granted.is_empty() {
+        let problem = "the CPU mask holds none of hwloc's CPUs; set it to 0";
+        return Err(SettingError::new("STARPU_WORKERS_GETBIND", problem));
     }
-    let near =
-        free_cores.iter().position(|core| Some(topology.pus[core[0]].numa_node) == numa_node);
-    Some(free_cores.remove(near.unwrap_or(0)))
+    let cores = granted.chunk_by(|&a, &b| topology.pus[a].core == topology.pus[b].core);
+    Ok(cores.flat_map(|core| core.iter().take(threads_per_core)).copied().collect())
 }
 
-/// CPU workers fill the free cores. If more are asked for, they go round all the cores again.
-fn cpu_worker_pus(
-    free_cores: &[Core],
-    all_cores: &[Core],
-    threads_per_core: usize,
-    settings: &Settings,
-) -> Vec<usize> {
-    let usable_pus = |cores: &[Core]| -> Vec<usize> {
-        cores.iter().flat_map(|core| core.iter().take(threads_per_core)).copied().collect()
-    };
-    let free = usable_pus(free_cores);
-    let reserved = settings.reserved_cpus + usize::from(settings.main_thread_bind);
-    let count = settings.cpu_workers.unwrap_or(free.len()).saturating_sub(reserved);
-    free.into_iter().chain(usable_pus(all_cores).into_iter().cycle()).take(count).collect()
+/// The places for threads: a list of PUs that repeats for ever, of which each entry is taken once.
+struct Slots<'a> {
+    pus: Vec<usize>,
+    /// The variable that gave the list, if one did.
+    variable: &'static str,
+    taken: BTreeSet<usize>,
+    topology: &'a Topology,
 }
 
-/// The PUs of `worker_count` workers, if a variable lists them. As in StarPU, a short list is
-/// repeated, and a number that is too large wraps around.
-fn listed_pus(
-    worker_count: usize,
-    fallback_pu: usize,
-    topology: &Topology,
-    settings: &Settings,
-) -> Result<Option<Vec<usize>>, SettingError> {
-    let first_pu_of = |core: usize| {
-        topology.pus.iter().position(|pu| pu.core == core % topology.cores).unwrap_or(fallback_pu)
-    };
-    let (variable, pus): (_, Vec<usize>) = if let Some(list) = &settings.worker_pus {
-        let listed = list.expand(topology.pus.len()).cycle().take(worker_count);
-        ("STARPU_WORKERS_CPUID", listed.map(|pu| pu % topology.pus.len()).collect())
-    } else if let Some(list) = &settings.worker_cores {
-        let listed = list.expand(topology.cores).cycle().take(worker_count);
-        ("STARPU_WORKERS_COREID", listed.map(first_pu_of).collect())
-    } else {
-        return Ok(None);
-    };
-    if let Some(pu) = pus.iter().find(|&&pu| !topology.pus[pu].granted) {
-        let problem = format!(
-            "PU {pu} was not granted to this process; list others, or set STARPU_WORKERS_GETBIND=0"
-        );
-        return Err(SettingError::new(variable, problem));
+impl<'a> Slots<'a> {
+    /// As in StarPU, a listed number that is too large wraps around.
+    fn new(usable: &[usize], topology: &'a Topology, settings: &Settings) -> Self {
+        let first_pu_of = |core: usize| {
+            topology.pus.iter().position(|pu| pu.core == core % topology.cores).unwrap_or(usable[0])
+        };
+        let (variable, pus) = if let Some(list) = &settings.worker_pus {
+            let listed = list.expand(topology.pus.len());
+            ("STARPU_WORKERS_CPUID", listed.map(|pu| pu % topology.pus.len()).collect())
+        } else if let Some(list) = &settings.worker_cores {
+            ("STARPU_WORKERS_COREID", list.expand(topology.cores).map(first_pu_of).collect())
+        } else {
+            ("", usable.to_vec())
+        };
+        Self { pus, variable, taken: BTreeSet::new(), topology }
     }
-    Ok(Some(pus))
-}
 
-fn worker(id: WorkerId, pu: usize, driven: &[Driven], topology: &Topology) -> Worker {
-    let device = driven.get(id.index());
-    let (kind, name) = match device {
-        Some(device) => (Backend::of(device.api).worker_kind, device.node.to_string()),
-        None => (WorkerKind::Cpu, format!("CPU {}", id.index() - driven.len())),
-    };
-    Worker {
-        id,
-        kind,
-        name,
-        device: device.map(|device| device.card.index()),
-        core: topology.pus[pu].core,
-        pu,
-        node: device.map(|device| device.node),
+    /// Takes the first slot of the first of `cores` that has it free, or else the first free one.
+    fn take(&mut self, cores: impl IntoIterator<Item = usize>) -> Result<usize, SettingError> {
+        let first_slot_of = |core| {
+            let first_pu =
+                self.topology.granted_pus().find(|&pu| self.topology.pus[pu].core == core)?;
+            self.pus.iter().position(|&pu| pu == first_pu)
+        };
+        let mut candidates = cores.into_iter().filter_map(first_slot_of).chain(0..);
+        let slot = candidates.find(|slot| !self.taken.contains(slot)).expect("slots never run out");
+        self.taken.insert(slot);
+        let pu = self.pus[slot % self.pus.len()];
+        if !self.topology.pus[pu].granted {
+            let problem = format!(
+                "PU {pu} was not granted to this process; list others, or set STARPU_WORKERS_GETBIND=0"
+            );
+            return Err(SettingError::new(self.variable, problem));
+        }
+        Ok(pu)
     }
 }

@@ -17,5 +17,5 @@ pub use c_library::return_freed_memory;
 pub use descriptors::duplicate_descriptor;
 pub(crate) use libraries::{load_for_good, loaded_library};
 pub use placement::bind_thread;
-pub(crate) use placement::{node_of, prefer_node};
+pub(crate) use placement::{allowed_cpu_count, avoid_cpu, current_cpu, node_of, prefer_node};
 pub(crate) use signals::SignalsHeldBack;

@@ -3,7 +3,7 @@
 use std::ffi::{c_int, c_long, c_ulong};
 use std::ptr;
 
-use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
 
 // These three are from the kernel's `linux/mempolicy.h`.
 const MPOL_PREFERRED: c_long = 1;
@@ -19,6 +19,23 @@ pub fn bind_thread(cpus: &[usize]) -> bool {
     }
     sched_setaffinity(None, &wanted).is_ok()
         && sched_getaffinity(None).is_ok_and(|granted| granted == wanted)
+}
+
+pub(crate) fn current_cpu() -> usize {
+    sched_getcpu()
+}
+
+/// How many CPUs the calling thread may run on.
+pub(crate) fn allowed_cpu_count() -> usize {
+    sched_getaffinity(None).map_or(1, |allowed| allowed.count() as usize)
+}
+
+/// Keeps the calling thread off one CPU. The kernel refuses that if the thread has no other.
+pub(crate) fn avoid_cpu(cpu: usize) {
+    if let Some(mut allowed) = sched_getaffinity(None).ok().filter(|_| cpu < CpuSet::MAX_CPU) {
+        allowed.unset(cpu);
+        _ = sched_setaffinity(None, &allowed);
+    }
 }
 
 /// Has the calling thread take new pages from this NUMA node while it has any. A strict policy

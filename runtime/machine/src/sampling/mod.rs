@@ -23,8 +23,8 @@ pub use record::{
     Presence, Record, RecordDamage, RecordError,
 };
 pub use starpu_files::{
-    Counts, Drift, FileProblem, Flaw, Mismatch, NumaLinks, Processors, SetDamage, SetError,
-    SetStatus, StarpuSet, StarpuVersion, check_set, preferred_nodes,
+    Basis, Counts, Drift, FileProblem, Flaw, Layout, Mismatch, NumaLinks, Preferences, Processors,
+    SetDamage, SetError, SetStatus, StarpuSet, Target, check_set, preferred_nodes,
 };
 pub use store::Location;
 pub use stored_links::{StoredLinks, StoredLinksError, drift, stored_links};

@@ -1,14 +1,15 @@
 //! Gives the stored figures to callers that must not measure, wait for a calibration or write.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::calibrate::{ExistingFiles, Mode, Request};
 use super::record::{DeviceRecord, Presence, Record, RecordError};
 use super::starpu_files::{Drift, SetError, StarpuSet};
 use super::store::Location;
-use crate::api::BACKENDS;
+use crate::api::Api;
 use crate::bus::{Effort, Link};
-use crate::inventory::Machine;
+use crate::inventory::{Identity, Machine, Node, Selectable};
 use crate::settings::Settings;
 
 /// The stored links that apply to a machine that has been discovered. There may be none.
@@ -36,9 +37,9 @@ fn read_files(machine: &Machine, settings: &Settings) -> ExistingFiles {
 /// A host's calibration as its files alone give it, with no driver loaded.
 pub struct StoredLinks {
     pub links: Vec<Link>,
-    /// The name of each device that a back end serves, in the order of their memory nodes. The
-    /// names are empty if there is no record, because StarPU's files have none.
-    pub devices: Vec<String>,
+    /// In the order of their numbers. Their names are empty if there is no record, because StarPU's
+    /// files have none.
+    pub cards: Vec<Selectable>,
     /// The names of the devices that were missing when the record was last written.
     pub gone: Vec<String>,
     /// Whether these are the record's figures, while StarPU would load some that it measured
@@ -70,8 +71,8 @@ impl StoredLinks {
         let gone = record.devices.iter().filter(|device| device.presence == Presence::Gone);
         Self {
             links: record.links(),
-            devices: record.present().iter().map(|(_, device)| device.name.clone()).collect(),
-            gone: gone.map(DeviceRecord::label).collect(),
+            cards: cards_in(record),
+            gone: Vec::from_iter(gone.map(DeviceRecord::label).collect::<BTreeSet<_>>()),
             starpu_has_others: StarpuSet::load(location)
                 .is_ok_and(|set| !set.is_derived_from_record),
         }
@@ -83,12 +84,40 @@ impl StoredLinks {
             folder: location.folder.clone(),
             cause,
         })?;
-        let device_count = BACKENDS.iter().map(|backend| set.counts.devices(backend.api)).sum();
+        let mut nodes = set.counts.nodes();
+        nodes.retain(|node| node.is_device());
+        nodes.sort_by_key(|&node| place_among_cards(node));
+        let card = |node| Selectable { name: String::new(), nodes: vec![node] };
         Ok(Self {
             links: set.links,
-            devices: vec![String::new(); device_count],
+            cards: nodes.into_iter().map(card).collect(),
             gone: Vec::new(),
             starpu_has_others: false,
         })
     }
+}
+
+/// The cards that OpenCL reaches are numbered first.
+fn place_among_cards(node: Node) -> (bool, usize) {
+    (node.api() != Some(Api::OpenCl), node.ordinal())
+}
+
+fn cards_in(record: &Record) -> Vec<Selectable> {
+    let mut devices = record.present();
+    devices.sort_by_key(|&(node, _)| place_among_cards(node));
+    let mut cards: Vec<(Identity, Selectable)> = Vec::new();
+    for (node, device) in devices {
+        let identity =
+            Identity { uuid: device.uuid.clone(), pci_address: device.pci_address.clone() };
+        let is_it = |(known, card): &&mut (Identity, Selectable)| {
+            known.matches(&identity) && card.nodes.iter().all(|own| own.api() != node.api())
+        };
+        match cards.iter_mut().find(is_it) {
+            Some((_, card)) => card.nodes.push(node),
+            None => {
+                cards.push((identity, Selectable { name: device.name.clone(), nodes: vec![node] }))
+            }
+        }
+    }
+    cards.into_iter().map(|(_, card)| card).collect()
 }

@@ -30,7 +30,7 @@ impl SettingError {
 
     /// Adds a sentence on why the machine does not suit the setting. The other kinds of error do
     /// not depend on the machine, and stay as they are.
-    pub(crate) fn and(self, sentence: &str) -> Self {
+    pub fn and(self, sentence: &str) -> Self {
         match self {
             Self::Unsuitable { name, problem } => Self::new(name, format!("{problem}. {sentence}")),
             other => other,
@@ -65,6 +65,13 @@ pub enum ValueError {
     NotAnIndex(String),
     #[error("{0:?} cannot be part of a file name; remove the /")]
     SlashInHostname(String),
+    #[error("{0:?} is not a device API; write opencl or cuda")]
+    NotAnApi(String),
+    #[error(
+        "{0:?} does not describe a build of StarPU; give the path of its installation, or a list \
+         like cpu, cuda or cuda,opencl,max-cuda=4,max-numa=2"
+    )]
+    NotABuild(String),
     #[error(transparent)]
     Quantity(#[from] QuantityError),
 }

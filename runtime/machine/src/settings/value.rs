@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use super::error::ValueError;
 use super::index_list::IndexList;
+use super::starpu_build::BuildChoice;
+use crate::api_name::Api;
 use crate::units::parse;
 
 /// A larger count of workers, threads or tasks in flight is taken for a mistake.
@@ -47,6 +49,17 @@ impl<'a> Value<'a> {
 
     pub(super) fn index_list(&self) -> Result<Option<IndexList>, ValueError> {
         IndexList::parse(&self.trimmed)
+    }
+
+    pub(super) fn apis(&self) -> Result<Vec<Api>, ValueError> {
+        let words = self.trimmed.split([',', ' ']).filter(|word| !word.is_empty());
+        words
+            .map(|word| Api::named(word).ok_or_else(|| ValueError::NotAnApi(word.into())))
+            .collect()
+    }
+
+    pub(super) fn starpu_build(&self) -> Result<Option<BuildChoice>, ValueError> {
+        (!self.trimmed.is_empty()).then(|| BuildChoice::parse(self.raw)).transpose()
     }
 
     pub(super) fn text(&self) -> Option<String> {

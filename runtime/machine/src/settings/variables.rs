@@ -8,7 +8,9 @@ use std::time::Duration;
 use super::environment::Environment;
 use super::error::{SettingError, ValueError};
 use super::index_list::IndexList;
+use super::starpu_build::BuildChoice;
 use super::value::Value;
+use crate::api_name::Api;
 
 /// What the name of every setting starts with.
 pub(super) const PREFIX: &str = "STARPU_";
@@ -29,6 +31,8 @@ pub struct Settings {
     pub cpu_workers: Option<usize>,
     pub reserved_cpus: usize,
     pub main_thread_bind: bool,
+    pub main_thread_pu: Option<usize>,
+    pub main_thread_core: Option<usize>,
     pub threads_per_core: Option<usize>,
     pub worker_pus: Option<IndexList>,
     pub worker_cores: Option<IndexList>,
@@ -36,6 +40,9 @@ pub struct Settings {
     pub unbound_workers: bool,
 
     // Which devices are used.
+    /// Read this through [`Self::uses`], since an empty list means every API.
+    pub apis: Vec<Api>,
+    pub cuda: CudaSettings,
     pub opencl_workers: Option<usize>,
     pub worker_devices: Option<IndexList>,
     pub opencl_on_cpus: bool,
@@ -60,6 +67,7 @@ pub struct Settings {
     // Where the sampling files are, and what goes into them.
     pub force_calibration: bool,
     pub use_numa: bool,
+    pub starpu_build: Option<BuildChoice>,
     pub home: Option<PathBuf>,
     pub model_dir: Option<PathBuf>,
     pub model_path: Vec<PathBuf>,
@@ -72,6 +80,18 @@ pub struct Settings {
 
     /// Whether the commands leave out progress and notes.
     pub silent: bool,
+}
+
+/// The settings for StarPU's CUDA workers.
+#[derive(Clone, Debug, Default)]
+pub struct CudaSettings {
+    pub device_count: Option<usize>,
+    pub devices: Option<IndexList>,
+    pub workers_per_device: Option<usize>,
+    pub thread_per_worker: bool,
+    pub one_thread_for_all: bool,
+    pub memory_mib: Option<usize>,
+    pub memory_mib_by_index: BTreeMap<usize, usize>,
 }
 
 /// Whether a name was that of a setting.
@@ -101,6 +121,11 @@ impl Settings {
         self.timeout.unwrap_or(DEFAULT_TIMEOUT)
     }
 
+    /// Tells whether devices are to be looked for through this API.
+    pub fn uses(&self, api: Api) -> bool {
+        self.apis.is_empty() || self.apis.contains(&api)
+    }
+
     pub(super) fn with_environment(
         mut self,
         environment: Environment,
@@ -124,11 +149,20 @@ impl Settings {
             "NCPU" | "NCPUS" => self.cpu_workers = Some(value.count()?),
             "RESERVE_NCPU" => self.reserved_cpus = value.count()?,
             "MAIN_THREAD_BIND" => self.main_thread_bind = value.switch()?,
+            "MAIN_THREAD_CPUID" => self.main_thread_pu = Some(value.count()?),
+            "MAIN_THREAD_COREID" => self.main_thread_core = Some(value.count()?),
             "NTHREADS_PER_CORE" => self.threads_per_core = Some(value.count()?),
             "WORKERS_CPUID" => self.worker_pus = value.index_list()?,
             "WORKERS_COREID" => self.worker_cores = value.index_list()?,
             "WORKERS_GETBIND" => self.ignore_cpu_mask = !value.switch()?,
             "WORKERS_NOBIND" => self.unbound_workers = value.switch()?,
+            "API" => self.apis = value.apis()?,
+            "NCUDA" => self.cuda.device_count = Some(value.count()?),
+            "WORKERS_CUDAID" => self.cuda.devices = value.index_list()?,
+            "NWORKER_PER_CUDA" => self.cuda.workers_per_device = Some(value.count()?),
+            "CUDA_THREAD_PER_WORKER" => self.cuda.thread_per_worker = value.switch()?,
+            "CUDA_THREAD_PER_DEV" => self.cuda.one_thread_for_all = !value.switch()?,
+            "LIMIT_CUDA_MEM" => self.cuda.memory_mib = Some(value.mebibytes()?),
             "NOPENCL" => self.opencl_workers = Some(value.count()?),
             "WORKERS_OPENCLID" => self.worker_devices = value.index_list()?,
             "OPENCL_ON_CPUS" => self.opencl_on_cpus = value.switch()?,
@@ -145,6 +179,7 @@ impl Settings {
             "OPENCL_PROGRAM_DIR" => self.program_dir = value.path(),
             "BUS_CALIBRATE" => self.force_calibration = value.switch()?,
             "USE_NUMA" => self.use_numa = value.switch()?,
+            "BUILD" => self.starpu_build = value.starpu_build()?,
             "HOME" => self.home = value.path(),
             "PERF_MODEL_DIR" => self.model_dir = value.path(),
             "PERF_MODEL_PATH" => self.model_path = value.search_path(),
@@ -153,18 +188,21 @@ impl Settings {
             "HWLOC_INPUT" => self.hwloc_input = value.path(),
             "SYSROOT" => self.sysroot = value.path(),
             "SILENT" => self.silent = value.switch()?,
-            _ => {
-                let Some(device) = device_of_memory_limit(key) else { return Ok(Name::Unknown) };
+            _ if let Some(device) = device_of_memory_limit(key, "LIMIT_OPENCL_") => {
                 self.device_memory_mib_by_index.insert(device, value.mebibytes()?);
             }
+            _ if let Some(device) = device_of_memory_limit(key, "LIMIT_CUDA_") => {
+                self.cuda.memory_mib_by_index.insert(device, value.mebibytes()?);
+            }
+            _ => return Ok(Name::Unknown),
         }
         Ok(Name::Known)
     }
 }
 
-/// Returns the `n` of `LIMIT_OPENCL_n_MEM`.
-fn device_of_memory_limit(key: &str) -> Option<usize> {
-    key.strip_prefix("LIMIT_OPENCL_")?.strip_suffix("_MEM")?.parse().ok()
+/// Returns the `n` of a key such as `LIMIT_OPENCL_n_MEM`.
+fn device_of_memory_limit(key: &str, prefix: &str) -> Option<usize> {
+    key.strip_prefix(prefix)?.strip_suffix("_MEM")?.parse().ok()
 }
 
 #[cfg(test)]

@@ -97,6 +97,11 @@ impl Topology {
         self.numa_nodes.iter().fold(0, |sum, node| sum.saturating_add(node.memory_bytes))
     }
 
+    /// The package that a NUMA node's first PU is in. A node that is only memory has none.
+    pub fn package_of_node(&self, numa_node: usize) -> Option<usize> {
+        self.pus[*self.numa_nodes.get(numa_node)?.pus.first()?].package
+    }
+
     /// The logical indexes of the PUs that this process may run on.
     pub fn granted_pus(&self) -> impl Iterator<Item = usize> {
         (0..self.pus.len()).filter(|&pu| self.pus[pu].granted)

@@ -1,16 +1,18 @@
 //! What the machine has, as far as can be told without any device's driver.
 //!
 //! `host` holds the processors and the memory, which `load` and `describe` take from hwloc. [`pci`]
-//! reads the PCI bus from sysfs, and [`device_files`] the GPUs' files in `/dev`. Both find
-//! their folders through `sysroot`.
+//! reads the PCI bus from sysfs, [`device_files`] the GPUs' files in `/dev`, and `libraries` the
+//! folders that drivers are in. These three find their folders through `sysroot`.
 
 mod describe;
 pub mod device_files;
 mod host;
+mod libraries;
 mod load;
 pub mod pci;
 mod sysroot;
 
 pub use host::{Cache, CoreKind, Hardware, NumaNode, Origin, Pu, Topology, has_less_memory};
+pub use libraries::LibraryFolders;
 pub use load::reads_xml;
 pub use sysroot::Sysroot;

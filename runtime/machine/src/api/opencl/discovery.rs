@@ -4,10 +4,9 @@ use std::cmp::Ordering;
 use std::ffi::OsStr;
 use std::path::PathBuf;
 
-use super::libraries::LibraryFolders;
 use super::loader::{self, Loader};
 use super::registry::{self, Registration};
-use super::{bad_loader, device, explain, families, starpu};
+use super::{bad_loader, device, explain, families, starpu, unregistered};
 use crate::api::{
     Api, Cause, DeviceGone, DeviceInfo, Discovery, Driver, DriverProblem, Exclusion,
     ListedPlatform, Listing, PlatformInfo, Reach, Slot, Survey, Unregistered, WorkerLimits, nvidia,
@@ -15,6 +14,7 @@ use crate::api::{
 use crate::finding::{Check, Finding};
 use crate::helper::Variables;
 use crate::settings::Settings;
+use crate::topology::LibraryFolders;
 use crate::topology::pci::{Gpu, Vendor};
 
 /// The OpenCL drivers of this machine.
@@ -51,11 +51,13 @@ impl Discovery for Drivers {
     }
 
     fn unregistered(&self, registered: &[Driver], settings: &Settings) -> Vec<Unregistered> {
-        LibraryFolders::new(settings).unregistered(registered)
+        unregistered::find(&LibraryFolders::new(settings), registered)
     }
 
     fn helper_variables(&self, driver: &Driver) -> Variables {
-        registry::variables_to_load_only(&driver.path)
+        let mut variables = registry::variables_to_load_only(&driver.path);
+        variables.extend(nvidia::variables_to_start_fast());
+        variables
     }
 
     fn list(&self, library: Option<&OsStr>) -> Listing {
@@ -86,6 +88,10 @@ impl Discovery for Drivers {
 
     fn worker_limits<'a>(&self, settings: &'a Settings) -> WorkerLimits<'a> {
         starpu::worker_limits(settings)
+    }
+
+    fn yields_to(&self, ordinal: usize, driven: &[(Api, usize)]) -> Option<Exclusion> {
+        starpu::yields_to(ordinal, driven)
     }
 
     fn memory_limit_mib(&self, ordinal: usize, settings: &Settings) -> Option<usize> {

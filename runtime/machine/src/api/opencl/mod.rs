@@ -1,9 +1,9 @@
 //! OpenCL: finding its drivers and devices, and the objects that compute on them.
 //!
 //! `discovery` and `transfers` implement the seam's two traits. Discovery draws on `loader`,
-//! `registry` and `libraries` for the drivers, on `device` and `describe` for the devices, on
+//! `registry` and `unregistered` for the drivers, on `device` and `describe` for the devices, on
 //! `starpu` for what StarPU makes of them, and on `explain`, `bad_loader` and `families` for what
-//! is missing.
+//! is missing. Transfers draws on `pinned`.
 //!
 //! The objects (`context`, `buffer`, `image`, `sampler`, `queue`, `event`, `program`, `kernel`)
 //! wrap those of the opencl3 crate. Broken drivers are this project's business, so nothing here
@@ -24,8 +24,8 @@ mod handle;
 mod image;
 mod image_format;
 mod kernel;
-mod libraries;
 pub mod loader;
+mod pinned;
 mod program;
 mod query;
 mod queue;
@@ -34,13 +34,13 @@ pub mod registry;
 mod sampler;
 mod starpu;
 mod transfers;
+mod unregistered;
 
 pub use buffer::Buffer;
 pub use context::Context;
 pub use device::{DeviceId, device};
 pub(super) use discovery::Drivers;
 pub use error::ClError;
-pub use libraries::LibraryFolders;
 pub(super) use transfers::open;
 
 pub use event::Event;

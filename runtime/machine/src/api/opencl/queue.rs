@@ -8,7 +8,7 @@ use std::slice;
 
 use opencl3::command_queue::{CL_QUEUE_PROFILING_ENABLE, CommandQueue, create_command_queue};
 use opencl3::error_codes::CL_MAP_FAILURE;
-use opencl3::memory::{CL_MAP_READ, CL_MAP_WRITE_INVALIDATE_REGION};
+use opencl3::memory::CL_MAP_READ;
 use opencl3::types::{CL_BLOCKING, CL_NON_BLOCKING, cl_command_queue_properties, cl_map_flags};
 
 use super::buffer::Buffer;
@@ -49,24 +49,6 @@ impl Context {
         let raw = unsafe { create_command_queue(self.handle.get(), self.device.0, properties) };
         let raw = raw.map_err(during("clCreateCommandQueue"))?;
         Ok(Queue(Handle::new(CommandQueue::new(raw, WORK_DIMENSIONS))))
-    }
-
-    /// Lends `work` zeroed host memory that the driver has pinned.
-    pub fn with_pinned<T>(
-        &self,
-        queue: &Queue,
-        bytes: usize,
-        work: impl FnOnce(&mut [u8]) -> T,
-    ) -> Result<T> {
-        let buffer = self.pinned_buffer(bytes)?;
-        queue.with_mapped(&buffer, 0, bytes, CL_MAP_WRITE_INVALIDATE_REGION, |host| {
-            // SAFETY: the driver mapped `bytes` bytes at `host`, and nobody else has the buffer.
-            let memory = unsafe {
-                host.write_bytes(0, bytes);
-                slice::from_raw_parts_mut(host, bytes)
-            };
-            work(memory)
-        })
     }
 }
 
@@ -165,29 +147,22 @@ impl Queue {
         self.read_at(buffer, last.offset, row)
     }
 
-    /// Uploads `up` into `to` while the `other` queue downloads `from` into `down`, and waits for
-    /// both copies.
-    pub fn exchange(
-        &self,
-        to: &Buffer,
-        up: &[u8],
-        other: &Self,
-        from: &Buffer,
-        down: &mut [u8],
-    ) -> Result<()> {
-        // SAFETY: this queue is finished below, whatever fails, before `up` is given back.
-        let upload = Event::new(WRITE_BUFFER, unsafe {
-            self.0.enqueue_write_buffer(&mut to.as_destination(), CL_NON_BLOCKING, 0, up, &[])
+    /// Does what [`Self::write`] does with a non-blocking call, which is the only kind that every
+    /// driver runs beside the copies of other queues.
+    pub fn write_concurrently(&self, buffer: &Buffer, host: &[u8]) -> Result<()> {
+        // SAFETY: the queue is finished below, whatever fails, before `host` is given back.
+        let write = Event::new(WRITE_BUFFER, unsafe {
+            self.0.enqueue_write_buffer(&mut buffer.as_destination(), CL_NON_BLOCKING, 0, host, &[])
         });
-        // A driver may hold the upload back until its queue is flushed.
-        _ = self.0.flush();
-        // SAFETY: the other queue is finished below, whatever fails, before `down` is given back.
-        let download = Event::new(READ_BUFFER, unsafe {
-            other.0.enqueue_read_buffer(&from.0, CL_NON_BLOCKING, 0, down, &[])
+        write.and(self.finish())
+    }
+
+    pub fn read_concurrently(&self, buffer: &Buffer, host: &mut [u8]) -> Result<()> {
+        // SAFETY: the queue is finished below, whatever fails, before `host` is given back.
+        let read = Event::new(READ_BUFFER, unsafe {
+            self.0.enqueue_read_buffer(&buffer.0, CL_NON_BLOCKING, 0, host, &[])
         });
-        let download_finished = other.finish();
-        let upload_finished = self.finish();
-        upload.and(download).and(download_finished).and(upload_finished)
+        read.and(self.finish())
     }
 
     /// Starts an upload and flushes the queue, but never waits, so that the caller can see whether
@@ -213,7 +188,9 @@ impl Queue {
 
     /// Brings a buffer's host memory up to date, by mapping a range for reading and unmapping it.
     pub fn sync_to_host(&self, buffer: &Buffer, offset: usize, bytes: usize) -> Result<()> {
-        self.with_mapped(buffer, offset, bytes, CL_MAP_READ, |_| ())
+        let host = self.map(buffer, offset, bytes, CL_MAP_READ)?;
+        // SAFETY: `host` is this buffer's mapping, and nobody has used it.
+        unsafe { self.unmap(buffer, host) }
     }
 
     /// Waits until every command in the queue has ended.
@@ -221,15 +198,14 @@ impl Queue {
         self.0.finish().map_err(during("clFinish"))
     }
 
-    /// Maps a range of the buffer into host memory for as long as `work` runs.
-    fn with_mapped<T>(
+    /// Maps a range of the buffer into host memory.
+    pub(super) fn map(
         &self,
         buffer: &Buffer,
         offset: usize,
         bytes: usize,
         flags: cl_map_flags,
-        work: impl FnOnce(*mut u8) -> T,
-    ) -> Result<T> {
+    ) -> Result<*mut u8> {
         let mut host = null_mut();
         // SAFETY: the driver checks the range against the buffer.
         Event::new(MAP_BUFFER, unsafe {
@@ -238,12 +214,16 @@ impl Queue {
         if host.is_null() {
             return Err(ClError::new(MAP_BUFFER, CL_MAP_FAILURE));
         }
-        let result = work(host.cast());
-        // SAFETY: `host` is this buffer's mapping, and `work` has finished with it.
+        Ok(host.cast())
+    }
+
+    /// # Safety
+    /// `host` must be a mapping of this buffer, and must not be used again.
+    pub(super) unsafe fn unmap(&self, buffer: &Buffer, host: *mut u8) -> Result<()> {
+        // SAFETY: the caller promises that the mapping is this buffer's, and is finished with.
         Event::new("clEnqueueUnmapMemObject", unsafe {
-            self.0.enqueue_unmap_mem_object(buffer.raw(), host, &[])
+            self.0.enqueue_unmap_mem_object(buffer.raw(), host.cast(), &[])
         })?;
-        self.finish()?;
-        Ok(result)
+        self.finish()
     }
 }

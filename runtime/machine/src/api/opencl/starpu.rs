@@ -3,7 +3,9 @@
 use std::cmp::Ordering;
 
 use super::loader::Loader;
-use crate::api::{DeviceInfo, DeviceKind, Exclusion, ListedPlatform, PlatformInfo, WorkerLimits};
+use crate::api::{
+    Api, CoreSharing, DeviceInfo, DeviceKind, Exclusion, ListedPlatform, PlatformInfo, WorkerLimits,
+};
 use crate::settings::Settings;
 
 /// SOCL is StarPU itself, presented as an OpenCL platform on top of the real ones.
@@ -57,7 +59,14 @@ pub(super) fn worker_limits(settings: &Settings) -> WorkerLimits<'_> {
         count_variable: "STARPU_NOPENCL",
         list: settings.worker_devices.as_ref(),
         list_variable: "STARPU_WORKERS_OPENCLID",
+        workers_per_device: None,
+        core_sharing: CoreSharing::WithinDevice,
     }
+}
+
+/// StarPU takes an OpenCL device for the CUDA device that has the same number, whatever it is.
+pub(super) fn yields_to(ordinal: usize, driven: &[(Api, usize)]) -> Option<Exclusion> {
+    driven.contains(&(Api::Cuda, ordinal)).then_some(Exclusion::NumberTaken(Api::Cuda, ordinal))
 }
 
 /// As in StarPU, the limit for all devices wins over the limit for one.

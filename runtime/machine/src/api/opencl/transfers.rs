@@ -1,6 +1,6 @@
 //! OpenCL's implementation of [`Transfers`].
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use opencl3::error_codes::{
     CL_DEVICE_NOT_AVAILABLE, CL_INVALID_DEVICE, CL_MEM_OBJECT_ALLOCATION_FAILURE,
@@ -8,17 +8,19 @@ use opencl3::error_codes::{
 };
 
 use super::device::device;
+use super::pinned::{Mapping, pins_in_place};
 use super::{BuildError, ClError, Context, Kernel, Queue, WorkSize};
-use crate::api::{DeviceBuffer, DeviceError, Slot, Transfers};
+use crate::api::{DeviceBuffer, DeviceError, HugePages, PinnedMemory, Slot, Transfers};
 use crate::topology::pci::Vendor;
 
 struct OpenDevice {
-    queue: Queue,
+    queue: Arc<Queue>,
     /// Carries the download while `queue` uploads. It is created when it is first needed.
     second_queue: OnceLock<Result<Queue, ClError>>,
     /// A failure to build it is kept too, so that the compiler runs only once.
     empty_kernel: OnceLock<Result<Kernel, BuildError>>,
     one_work_item: WorkSize,
+    pins_in_place: bool,
     context: Context,
 }
 
@@ -38,10 +40,11 @@ pub(in crate::api) fn open(slot: Slot) -> Result<Box<dyn Transfers>, DeviceError
         }
     })?;
     Ok(Box::new(OpenDevice {
-        queue: context.queue()?,
+        queue: Arc::new(context.queue()?),
         second_queue: OnceLock::new(),
         empty_kernel: OnceLock::new(),
         one_work_item: WorkSize::new([1]).in_groups_of([1]),
+        pins_in_place: pins_in_place(info),
         context,
     }))
 }
@@ -63,12 +66,13 @@ impl Transfers for OpenDevice {
         Ok(DeviceBuffer::new(self.context.buffer(bytes)?))
     }
 
-    fn with_pinned(
+    fn pin(
         &self,
         bytes: usize,
-        work: &mut dyn FnMut(&mut [u8]),
-    ) -> Result<(), DeviceError> {
-        Ok(self.context.with_pinned(&self.queue, bytes, work)?)
+        spare: Option<HugePages>,
+    ) -> Result<Box<dyn PinnedMemory>, DeviceError> {
+        let pages = self.pins_in_place.then(|| HugePages::reuse_or_allocate(spare, bytes));
+        Ok(Box::new(Mapping::new(&self.context, &self.queue, bytes, pages.transpose()?)?))
     }
 
     fn upload(&self, host: &[u8], to: &DeviceBuffer) -> Result<(), DeviceError> {
@@ -79,14 +83,16 @@ impl Transfers for OpenDevice {
         Ok(self.queue.read(from.get(), host)?)
     }
 
-    fn copy_both_ways(
+    fn upload_concurrently(&self, host: &[u8], to: &DeviceBuffer) -> Result<(), DeviceError> {
+        Ok(self.queue.write_concurrently(to.get(), host)?)
+    }
+
+    fn download_concurrently(
         &self,
-        up: &[u8],
-        to: &DeviceBuffer,
         from: &DeviceBuffer,
-        down: &mut [u8],
+        host: &mut [u8],
     ) -> Result<(), DeviceError> {
-        Ok(self.queue.exchange(to.get(), up, self.second_queue()?, from.get(), down)?)
+        Ok(self.second_queue()?.read_concurrently(from.get(), host)?)
     }
 
     fn copy_within(

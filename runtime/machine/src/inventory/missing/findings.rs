@@ -30,8 +30,12 @@ pub fn explain(machine: &Machine, backends: &[&Backend], settings: &Settings) ->
     let mut explanation = Explanation::default();
     let mut own_reasons = Vec::new();
     let mut general_advice = Vec::new();
+    let mut effects = Vec::new();
     for backend in backends {
         let survey = survey(machine, backend.api);
+        if !backend.discovery.is_expected(&survey, settings) {
+            continue;
+        }
         let causes = causes(backend, &survey, settings);
         let mut missing = machine.gpus_not_reached_by(backend.api);
         missing.retain(|gpu| backend.discovery.driver_package(gpu.vendor).is_some());
@@ -66,15 +70,14 @@ pub fn explain(machine: &Machine, backends: &[&Backend], settings: &Settings) ->
         }
         for (Cause { finding, shown, .. }, gpus) in causes.into_iter().zip(gpus_of_cause) {
             match shown {
-                _ if !gpus.is_empty() => {
-                    explanation.findings.push(with_effect(finding, &gpus, backend.api));
-                }
+                _ if !gpus.is_empty() => add_effect(&mut effects, finding, gpus, backend.api),
                 Shown::Always => explanation.findings.push(finding),
                 Shown::UnlessExplained => general_advice.push(finding),
                 Shown::OnlyForAGpu => {}
             }
         }
     }
+    explanation.findings.extend(effects.into_iter().map(Shared::into_cause_with_effect));
     let mut about_gpus: Vec<_> = own_reasons.into_iter().map(Shared::into_finding).collect();
     if !machine.views().any(|view| view.info.kind.is_card()) {
         about_gpus.extend(wsl::explain(&Sysroot::new(settings)));
@@ -83,7 +86,36 @@ pub fn explain(machine: &Machine, backends: &[&Backend], settings: &Settings) ->
         explanation.findings.extend(general_advice);
     }
     explanation.findings.extend(about_gpus);
+    for finding in &mut explanation.findings {
+        offer_cuda_alone(finding, machine);
+    }
     explanation
+}
+
+/// Many sites never use OpenCL. Their nodes are healthy without it, once they have said so.
+fn offer_cuda_alone(finding: &mut Finding, machine: &Machine) {
+    let has_cuda = |card: &CardName| {
+        let mut views = machine.views_through(Api::Cuda);
+        views.any(|view| machine.bus_address(view) == card.pci_address.as_ref())
+    };
+    if finding.is_problem()
+        && finding.summary.contains("no OpenCL device")
+        && finding.cards.iter().all(has_cuda)
+        && let Some(fix) = finding.fix.as_mut().filter(|_| !finding.cards.is_empty())
+    {
+        fix.advice.insert_str(0, "CUDA reaches it, so if nobody needs OpenCL, give --api cuda. ");
+    }
+}
+
+/// Causes of two APIs that cost the same GPUs and have the same fix are one.
+fn add_effect<'a>(effects: &mut Vec<Shared<'a>>, finding: Finding, gpus: Vec<&'a Gpu>, api: Api) {
+    let is_same = |shared: &&mut Shared| {
+        shared.finding.fix == finding.fix && card_names(&shared.gpus) == card_names(&gpus)
+    };
+    match effects.iter_mut().find(is_same) {
+        Some(shared) => shared.apis.push(api),
+        None => effects.push(Shared { finding, gpus, apis: vec![api], only: usize::MAX }),
+    }
 }
 
 fn survey(machine: &Machine, api: Api) -> Survey<'_> {
@@ -177,16 +209,14 @@ impl Shared<'_> {
         };
         Finding { summary, cards: card_names(&gpus), ..finding }
     }
-}
 
-/// A cause that costs a GPU is an error, whatever it would be otherwise.
-fn with_effect(cause: Finding, gpus: &[&Gpu], api: Api) -> Finding {
-    let summary = format!(
-        "{}. So the {}",
-        cause.summary.trim_end_matches('.'),
-        symptom(gpus, gpus.len(), &[api])
-    );
-    Finding { summary, severity: Severity::Error, cards: card_names(gpus), ..cause }
+    /// A cause that costs a GPU is an error, whatever it would be otherwise.
+    fn into_cause_with_effect(self) -> Finding {
+        let Self { finding, gpus, apis, .. } = self;
+        let cause = finding.summary.trim_end_matches('.');
+        let summary = format!("{cause}. So the {}", symptom(&gpus, gpus.len(), &apis));
+        Finding { summary, severity: Severity::Error, cards: card_names(&gpus), ..finding }
+    }
 }
 
 /// Such as `NVIDIA GPUs [10de:2330] at 0000:03:00.0, 0000:04:00.0 have no OpenCL device`.

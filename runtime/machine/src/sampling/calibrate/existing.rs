@@ -2,16 +2,20 @@
 
 use std::path::PathBuf;
 
+use super::protection::{SetProtection, Situation};
 use super::request::Request;
 use super::work;
 use crate::bus::{Effort, Link};
-use crate::inventory::Machine;
+use crate::inventory::{Machine, Node};
 use crate::sampling::record::{Record, RecordError};
 use crate::sampling::starpu_files::{
-    Counts, Drift, Layout, SetStatus, StarpuSet, check_set, derive_set, load_counts,
+    Drift, Layout, Preferences, SetStatus, StarpuSet, check_set, derive_set, load_counts,
 };
-use crate::sampling::store::{Location, extension};
+use crate::sampling::store::{Location, NewFile, extension};
 use crate::settings::Settings;
+
+const FILES_WITH_FIGURES: [&str; 3] =
+    [extension::AFFINITY, extension::BANDWIDTH, extension::LATENCY];
 
 /// A host's stored files, judged against its machine.
 pub struct ExistingFiles {
@@ -19,7 +23,7 @@ pub struct ExistingFiles {
     pub(super) record: Option<Record>,
     /// The set, if it is valid for this machine.
     set: Option<StarpuSet>,
-    /// Whether the stored set is exactly what the record gives.
+    /// Whether the set is valid, and has exactly the figures that the record gives.
     set_matches_record: bool,
     /// Why files cannot be used, as notes for the user.
     pub(super) problems: Vec<String>,
@@ -49,26 +53,6 @@ pub(super) struct ProtectedRecord {
     cause: RecordError,
 }
 
-/// Why StarPU's files must not be replaced.
-#[derive(Clone, Copy, Debug, thiserror::Error)]
-pub(super) enum SetProtection {
-    #[error("a broken driver's devices cannot be counted")]
-    BrokenDriver,
-    #[error(
-        "they hold figures for CUDA or other devices that cannot be measured here. \
-         `starpu calibrate-bus --overwrite` replaces them"
-    )]
-    UnmeasurableDevices,
-}
-
-impl SetProtection {
-    /// The protection that a set with these counts has, unless the request is to overwrite it.
-    pub fn for_counts(counts: Option<&Counts>, request: &Request) -> Option<Self> {
-        let would_lose_figures = counts.is_some_and(Counts::has_unmeasurable_devices);
-        (would_lose_figures && !request.overwrite).then_some(Self::UnmeasurableDevices)
-    }
-}
-
 /// The links that stored files give for a machine.
 #[derive(Default)]
 pub struct DatedLinks {
@@ -84,13 +68,10 @@ impl ExistingFiles {
         settings: &Settings,
         request: &Request,
     ) -> Self {
-        let counts = load_counts(location).ok();
-        let layout = Layout::choose(&machine.topology, settings, request.version, counts.as_ref());
-        let set_protection = if machine.has_broken_driver() {
-            Some(SetProtection::BrokenDriver)
-        } else {
-            SetProtection::for_counts(counts.as_ref(), request)
-        };
+        let layout = Layout::choose(location, machine, settings, request.version);
+        let status = check_set(location, machine, &layout);
+        let situation = Situation { machine, settings, request, layout: &layout };
+        let set_protection = situation.protection(load_counts(location).ok().as_ref(), &status);
         let policy =
             SavePolicy { layout, backups: Vec::new(), protected_record: None, set_protection };
         let mut files = Self {
@@ -101,11 +82,14 @@ impl ExistingFiles {
             policy,
         };
         files.read_record(location, machine);
-        files.note_set(check_set(location, machine, settings, request.version));
-        if let Some(record) = &files.record
-            && let Some(derived) = derive_set(machine, &record.links_on(machine), layout)
+        files.note_set(status);
+        if let Some(record) = files.record.as_ref().filter(|_| files.set.is_some())
+            && let Some(derived) =
+                derive_set(machine, &record.links_on(machine), &files.policy.layout)
         {
-            files.set_matches_record = derived.iter().all(|file| file.is_stored(location));
+            let has_figures = |file: &&NewFile| FILES_WITH_FIGURES.contains(&file.extension);
+            files.set_matches_record =
+                derived.iter().filter(has_figures).all(|file| file.is_stored(location));
         }
         files
     }
@@ -134,7 +118,7 @@ impl ExistingFiles {
         match status {
             SetStatus::Valid(set) => self.set = Some(set),
             // A set for other devices is normal after a change of flags, and needs no note.
-            SetStatus::Missing | SetStatus::Mismatched(_) => {}
+            SetStatus::Missing | SetStatus::Mismatched(..) => {}
             SetStatus::Flawed(flaw) => {
                 self.problems.push(format!("StarPU's set cannot be used: {flaw}."));
             }
@@ -169,7 +153,14 @@ impl ExistingFiles {
         if let Some(set) = self.independent_set()
             && !self.record.as_ref().is_some_and(is_complete)
         {
-            return DatedLinks { links: set.links.clone(), measured_at: Some(set.written_at) };
+            let is_asked_for =
+                |node: Node| node.api().is_none_or(|api| machine.apis.contains(&api));
+            let links =
+                set.links.iter().filter(|link| is_asked_for(link.from) && is_asked_for(link.to));
+            return DatedLinks {
+                links: links.cloned().collect(),
+                measured_at: Some(set.written_at),
+            };
         }
         match &self.record {
             Some(record) => DatedLinks {
@@ -182,7 +173,13 @@ impl ExistingFiles {
 
     /// How the valid set differs from a record that has all its figures.
     pub fn drift(&self, machine: &Machine) -> Option<Drift> {
-        Drift::find(self.set.as_ref()?, &self.record.as_ref()?.links_on(machine), machine)
+        let set = self.set.as_ref().filter(|_| !self.set_matches_record)?;
+        Drift::find(set, &self.record.as_ref()?.links_on(machine), machine, &self.policy.layout)
+    }
+
+    /// The order of each device's NUMA nodes that StarPU would load, if it would load the set.
+    pub(super) fn stored_preferences(&self) -> Preferences {
+        self.set.as_ref().map(|set| set.preferences.clone()).unwrap_or_default()
     }
 
     /// Makes a record that has just been brought up to date the only source of figures.

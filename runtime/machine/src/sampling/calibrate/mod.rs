@@ -2,10 +2,11 @@
 //!
 //! `steps` has [`calibrate`], which takes a `request` and gives a `report`. On the way, `demand`
 //! decides whether this process must measure afresh, `existing` judges the files that are there,
-//! `work` lists what to measure, and `save` writes the files that may be replaced.
+//! `work` lists what to measure, and `save` writes the files that `protection` allows.
 
 mod demand;
 mod existing;
+mod protection;
 mod report;
 mod request;
 mod save;

@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use crate::bus::{Failure, Link};
 use crate::sampling::record::Record;
+use crate::sampling::starpu_files::{Layout, Preferences};
 use crate::sampling::store::Location;
 use crate::settings::Settings;
 
@@ -21,6 +22,9 @@ pub struct Calibration {
     pub measured: bool,
     /// Whether StarPU would use more than one NUMA node (`STARPU_USE_NUMA`).
     pub shows_every_numa_node: bool,
+    /// What StarPU's files should count here. A machine that is only described has none.
+    pub layout: Option<Layout>,
+    pub preferences: Preferences,
     pub stored: StoreOutcome,
     pub failures: Vec<Failure>,
     /// What the user should be told, in whole sentences.
@@ -50,6 +54,8 @@ impl Calibration {
             measured_at: None,
             measured: false,
             shows_every_numa_node: settings.use_numa,
+            layout: None,
+            preferences: Preferences::new(),
             stored: StoreOutcome::Untouched,
             failures: Vec::new(),
             notes: Vec::new(),

@@ -1,7 +1,7 @@
 //! What a caller asks of a calibration.
 
 use crate::bus::Effort;
-use crate::sampling::starpu_files::StarpuVersion;
+use crate::settings::{Settings, StarpuVersion};
 
 /// When to measure.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -19,10 +19,18 @@ pub struct Request {
     pub effort: Effort,
     /// The values of `--device`. With none, every device is meant.
     pub devices: Vec<String>,
-    /// The StarPU to write files for. By default it is the one that the stored set is for.
+    /// The version of StarPU to write files for, whichever its build seems to be.
     pub version: Option<StarpuVersion>,
     /// Whether to replace a set that holds figures which cannot be measured here.
     pub overwrite: bool,
     /// The values of `--forget`, which name cards that have been taken out on purpose.
     pub forget: Vec<String>,
+}
+
+impl Request {
+    /// Whether the user has asked for something else than a calibration, although one may be
+    /// needed.
+    pub(super) fn only_looks(&self, settings: &Settings) -> bool {
+        self.mode != Mode::Always && !settings.force_calibration
+    }
 }

@@ -2,19 +2,22 @@
 
 use std::io::{self, ErrorKind};
 
-use super::existing::{Backup, SavePolicy, SetProtection};
+use super::existing::{Backup, SavePolicy};
+use super::protection::{SetProtection, Situation};
 use super::report::StoreOutcome;
 use super::request::Request;
 use crate::inventory::Machine;
 use crate::sampling::record::Record;
-use crate::sampling::starpu_files::{derive_set, load_counts};
+use crate::sampling::starpu_files::{check_set, derive_set, load_counts};
 use crate::sampling::store::{HostLock, Location, NewFile, back_up, extension, replace_files};
+use crate::settings::Settings;
 
 /// A record that is ready to be stored.
 pub(super) struct Save<'a> {
     pub record: &'a Record,
     pub machine: &'a Machine,
     pub location: &'a Location,
+    pub settings: &'a Settings,
     pub request: &'a Request,
     pub policy: &'a SavePolicy,
 }
@@ -63,7 +66,7 @@ impl Save<'_> {
                 None
             }
             None => {
-                derive_set(self.machine, &self.record.links_on(self.machine), self.policy.layout)
+                derive_set(self.machine, &self.record.links_on(self.machine), &self.policy.layout)
             }
         };
         let outcome = if set.is_some() { StoreOutcome::All } else { StoreOutcome::RecordOnly };
@@ -74,10 +77,14 @@ impl Save<'_> {
     }
 
     /// StarPU does not take the host's lock, so it may have written a set while this process
-    /// measured. The counts are therefore read once more.
+    /// measured. The set is therefore judged once more.
     fn set_protection(&self) -> Option<SetProtection> {
         self.policy.set_protection.or_else(|| {
-            SetProtection::for_counts(load_counts(self.location).ok().as_ref(), self.request)
+            let Self { machine, settings, request, location, .. } = *self;
+            let layout = &self.policy.layout;
+            let status = check_set(location, machine, layout);
+            Situation { machine, settings, request, layout }
+                .protection(load_counts(location).ok().as_ref(), &status)
         })
     }
 

@@ -8,12 +8,14 @@ use super::report::{Calibration, StoreOutcome};
 use super::request::{Mode, Request};
 use super::save::{Save, save_record_only};
 use super::work;
-use crate::api::DriverStatus;
+use crate::api::{Api, DriverStatus};
 use crate::bus::{self, Failure, Work};
+use crate::finding;
+use crate::installation::{self, KnownBuild};
 use crate::inventory::{CardId, Helpers, Machine, Node};
 use crate::progress::Progress;
-use crate::sampling::record::{Attempt, DeviceIdentity, Record, Visibility};
-use crate::sampling::starpu_files::Processors;
+use crate::sampling::record::{Attempt, DeviceIdentity, DeviceRecord, Record, Visibility};
+use crate::sampling::starpu_files::{Processors, load_counts, preferred_nodes};
 use crate::sampling::store::{HostLock, Location, extension};
 use crate::settings::{SettingError, Settings};
 
@@ -31,7 +33,9 @@ pub fn calibrate(
         return Ok((describe_other_machine(settings, request, progress)?, report));
     }
     let demand = Demand::decide(&report.location, settings, request, progress, &mut report.notes);
-    let (machine, helpers) = Machine::discover(settings, &request.devices, progress)?;
+    let find_starpu = || starpu_in_use(&report.location, settings, request);
+    let (mut machine, helpers) =
+        Machine::discover_for(find_starpu, settings, &request.devices, progress)?;
     let selected = select_cards(&machine, request)?;
 
     let mut run = Run { settings, request, machine: &machine, selected, progress, report };
@@ -43,7 +47,28 @@ pub fn calibrate(
         run.update(&mut files, demand.scope, lock, helpers);
     }
     let report = run.finish(files);
+    machine.place_workers_near(&report.preferences, settings)?;
+    let odd = bus::odd_pairs(&bus::pair_rates(&report.links, &machine), &machine);
+    let slow_pairs = bus::slow_pairs_finding(&odd, "their likes");
+    machine.findings.extend(slow_pairs);
+    finding::sort(&mut machine.findings);
     Ok((machine, report))
+}
+
+/// The StarPU that is named or installed. A set with CUDA devices shows that jobs use another than
+/// an installed one without CUDA, and a command that only looks goes by the set then.
+fn starpu_in_use(
+    location: &Location,
+    settings: &Settings,
+    request: &Request,
+) -> Result<Option<KnownBuild>, SettingError> {
+    let has_cuda_set = || load_counts(location).is_ok_and(|counts| counts.devices(Api::Cuda) > 0);
+    Ok(installation::find(settings)?.filter(|starpu| {
+        starpu.is_named
+            || starpu.build.has(Api::Cuda)
+            || !request.only_looks(settings)
+            || !has_cuda_set()
+    }))
 }
 
 /// A machine that is only described in a file has no figures, and none can be measured.
@@ -60,12 +85,13 @@ fn describe_other_machine(
     Ok(machine)
 }
 
-/// The cards that `--device` names. Those in use come first, so the first tells if there are any.
+/// The cards that `--device` names. At least one of them must be in use.
 fn select_cards(machine: &Machine, request: &Request) -> Result<Vec<CardId>, SettingError> {
     let selected = machine.select(&request.devices)?;
-    if let Some(view) = selected.first().map(|&card| machine.card(card).main_view())
-        && view.node.is_none()
-    {
+    let is_counted =
+        |&card: &CardId| machine.card(card).views().iter().any(|view| view.node.is_some());
+    if let Some(&first) = selected.first().filter(|_| !selected.iter().any(is_counted)) {
+        let view = machine.card(first).main_view();
         let reason = view.exclusion.as_ref().map(ToString::to_string).unwrap_or_default();
         let problem = format!("{} is not in use: {reason}", view.info.name);
         return Err(SettingError::new("--device", problem));
@@ -179,6 +205,16 @@ impl Run<'_> {
                 None => record.remove_device(device.view, machine),
             }
         }
+        for &(from, to) in &work.pairs {
+            if let Some((source, target)) = machine.device_node(from).zip(machine.device_node(to)) {
+                record.put_pair(
+                    source.view,
+                    target.view,
+                    machine,
+                    results.pairs.remove(&(from, to)),
+                );
+            }
+        }
         for copy in results.host_copies {
             record.put_host_copy(copy);
         }
@@ -200,7 +236,9 @@ impl Run<'_> {
         record.measured_at = bus::seconds_since_1970();
         record.launch = self.settings.environment.launch();
         record.rank = self.settings.environment.rank();
-        record.partial = work.devices.len() < self.machine.device_nodes().len();
+        let is_left_out = |device: &DeviceRecord| !self.machine.apis.contains(&device.api);
+        record.partial = work.devices.len() < self.machine.device_nodes().len()
+            || record.devices.iter().any(is_left_out);
         record.hardware = self.machine.topology.hardware.clone();
     }
 
@@ -258,10 +296,14 @@ impl Run<'_> {
 
     fn save(&mut self, record: &Record, policy: &SavePolicy, lock: io::Result<HostLock>) {
         let location = &self.report.location;
-        let save = Save { record, machine: self.machine, location, request: self.request, policy };
+        let Self { machine, settings, request, .. } = *self;
+        let save = Save { record, machine, location, settings, request, policy };
         self.report.stored = save.run(lock, &mut self.report.notes);
         if self.report.stored == StoreOutcome::All && !self.report.measured {
-            let devices = Processors::in_machine(self.machine).describe_devices();
+            let has_devices = |api| policy.layout.device_count(api, machine) > 0;
+            let mut apis = Api::ALL.to_vec();
+            apis.retain(|&api| api == Api::OpenCl || has_devices(api));
+            let devices = Processors::in_machine(machine, &policy.layout, &apis).describe_devices();
             self.note(format!("StarPU's files were written again from the record, for {devices}."));
         }
     }
@@ -280,6 +322,13 @@ impl Run<'_> {
             ));
         }
         let dated = files.links(self.machine);
+        self.report.preferences = files.stored_preferences();
+        for device in self.machine.device_nodes() {
+            let ranking =
+                || preferred_nodes(&device, &dated.links).into_iter().map(|links| links.numa_node);
+            self.report.preferences.entry(device.node).or_insert_with(|| ranking().collect());
+        }
+        self.report.layout = Some(files.policy.layout);
         self.report.links = dated.links;
         self.report.measured_at = dated.measured_at;
         self.report.record = files.record;

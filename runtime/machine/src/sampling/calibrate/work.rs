@@ -1,8 +1,10 @@
-//! Lists the devices and the copies on the host that have to be measured.
+//! Lists the devices, their pairs and the copies on the host that have to be measured.
+
+use std::collections::BTreeSet;
 
 use super::demand::Scope;
-use crate::bus::{Direction, Effort, NumaPair, Work};
-use crate::inventory::{CardId, DeviceNode, Machine};
+use crate::bus::{Direction, Effort, MeasurePair, NumaPair, Work};
+use crate::inventory::{CardId, DeviceNode, Machine, Node};
 use crate::sampling::record::{Record, numa_os_indexes};
 
 /// What to measure with `effort`. The `selected` cards are those that `--device` names.
@@ -27,7 +29,7 @@ pub(super) fn is_complete(record: &Record, machine: &Machine, least_effort: Effo
 }
 
 pub(super) fn is_empty(work: &Work) -> bool {
-    work.devices.is_empty() && work.host_copies.is_empty()
+    work.devices.is_empty() && work.pairs.is_empty() && work.host_copies.is_empty()
 }
 
 /// StarPU's files need every device, so those without figures are measured even if not selected.
@@ -37,15 +39,18 @@ fn selected_and_missing(record: &Record, machine: &Machine, selected: &[CardId])
     devices.retain(|device| {
         selected.contains(&device.card.id) || missing.devices.contains(&device.node)
     });
-    Work { devices: devices.iter().map(|device| device.node).collect(), ..missing }
+    let devices: Vec<_> = devices.iter().map(|device| device.node).collect();
+    Work { pairs: pairs_to_measure(record, machine, &devices), devices, ..missing }
 }
 
 fn missing(record: &Record, machine: &Machine, least_effort: Effort) -> Work {
     let mut devices = machine.device_nodes();
     devices.retain(|device| !has_figures(record, device, machine, least_effort));
+    let devices: Vec<_> = devices.iter().map(|device| device.node).collect();
     Work {
         effort: least_effort,
-        devices: devices.iter().map(|device| device.node).collect(),
+        pairs: pairs_to_measure(record, machine, &devices),
+        devices,
         host_copies: missing_host_copies(record, machine, least_effort),
     }
 }
@@ -67,14 +72,32 @@ fn has_figures(
         && numa_os_indexes(machine).into_iter().all(has_both_directions)
 }
 
+/// The pairs that `record` lacks, and those of the `devices` that are to be measured.
+fn pairs_to_measure(record: &Record, machine: &Machine, devices: &[Node]) -> Vec<(Node, Node)> {
+    let all = machine.device_nodes();
+    let mut pairs = Vec::new();
+    for from in &all {
+        for to in all.iter().filter(|to| MeasurePair::is_possible(from.view, to.view)) {
+            if devices.contains(&from.node)
+                || devices.contains(&to.node)
+                || record.pair(from.view, to.view, machine).is_none()
+            {
+                pairs.push((from.node, to.node));
+            }
+        }
+    }
+    pairs
+}
+
 fn missing_host_copies(record: &Record, machine: &Machine, least_effort: Effort) -> Vec<NumaPair> {
     let os_indexes = numa_os_indexes(machine);
+    let known: BTreeSet<_> = record.host_copies.iter().map(|copy| (copy.from, copy.to)).collect();
     let mut pairs = Vec::new();
     for (from, &from_os_index) in os_indexes.iter().enumerate() {
         for (to, &to_os_index) in os_indexes.iter().enumerate() {
             // StarPU's files have no figure for a copy within a node, so a quick run skips those.
             let is_wanted = from != to || least_effort > Effort::Quick;
-            if is_wanted && record.host_copy(from_os_index, to_os_index).is_none() {
+            if is_wanted && !known.contains(&(from_os_index, to_os_index)) {
                 pairs.push(NumaPair { from, to });
             }
         }

@@ -3,7 +3,7 @@
 use super::device::{DeviceIdentity, DeviceRecord, Presence};
 use super::host::Record;
 use crate::api::stable_name;
-use crate::inventory::{Machine, Standing, Whereabouts};
+use crate::inventory::{Card, Identity, Machine, Standing, Whereabouts};
 use crate::settings::{SettingError, Settings};
 use crate::topology::pci::PciAddress;
 
@@ -36,7 +36,7 @@ impl DeviceRecord {
 
     /// Whether its card should be in sight, and is not.
     pub(super) fn is_missing(&self, machine: &Machine, visibility: Visibility) -> bool {
-        if self.is_shown_by(machine) {
+        if self.is_reached_by(machine) {
             return false;
         }
         match self.whereabouts(machine) {
@@ -55,6 +55,15 @@ impl DeviceRecord {
             let shown = DeviceIdentity::of(view, machine);
             recorded.is_same_card(&shown)
         })
+    }
+
+    /// Whether `machine` shows this card through any API. If that is not this entry's, the
+    /// inventory says why, where it matters.
+    fn is_reached_by(&self, machine: &Machine) -> bool {
+        let identity = Identity { uuid: self.uuid.clone(), pci_address: self.pci_address.clone() };
+        let is_through_another_api =
+            |card: &Card| card.view(self.api).is_none() && card.identity.matches(&identity);
+        self.is_shown_by(machine) || machine.cards.iter().any(is_through_another_api)
     }
 
     /// What `--forget` takes for it.
@@ -91,6 +100,7 @@ impl Record {
                 && device.whereabouts(machine) == Whereabouts::Unknown
                 && !device.is_shown_by(machine);
             device.kind.is_card()
+                && machine.apis.contains(&device.api)
                 && !self.has_moved(device, machine)
                 && (stays_gone || device.is_missing(machine, visibility))
         };
@@ -108,6 +118,7 @@ impl Record {
         let shown =
             machine.views_through(card.api).filter(|view| stable_name(&view.info.name) == name);
         card.uuid.is_none()
+            && machine.apis.contains(&card.api)
             && card.whereabouts(machine) == Whereabouts::OffTheBus
             && recorded.count() == shown.count()
     }

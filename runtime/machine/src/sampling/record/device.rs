@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::api::{Api, Backend, DeviceKind, PeerPath, model_name, stable_name};
+use crate::api::{Api, DeviceKind, PeerPath, model_name, stable_name};
 use crate::bus::{Curve, Figures};
 use crate::inventory::{Machine, View};
 use crate::topology::pci::PciAddress;
@@ -65,12 +65,6 @@ pub struct DeviceIdentity {
 pub enum ApiName {
     Known(Api),
     Unknown(String),
-}
-
-impl ApiName {
-    pub(super) fn has_backend(&self) -> bool {
-        matches!(self, Self::Known(api) if Backend::exists(*api))
-    }
 }
 
 impl DeviceIdentity {

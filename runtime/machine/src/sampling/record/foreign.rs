@@ -51,7 +51,8 @@ fn take_entries(
 /// An entry that names no API at all is not foreign but damaged, which reading it will report.
 fn is_foreign_device(device: &DeValue) -> bool {
     let Some(api) = device.get("api") else { return false };
-    ApiName::deserialize(api.clone().into_deserializer()).is_ok_and(|api| !api.has_backend())
+    ApiName::deserialize(api.clone().into_deserializer())
+        .is_ok_and(|api| matches!(api, ApiName::Unknown(_)))
 }
 
 fn is_foreign_pair(pair: &DeValue) -> bool {

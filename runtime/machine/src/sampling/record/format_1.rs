@@ -222,6 +222,8 @@ impl From<Extras> for bus::Extras {
     fn from(old: Extras) -> Self {
         Self {
             both_ways_mb_s: old.both_ways_mb_s.into(),
+            both_ways_up_mb_s: None,
+            both_ways_down_mb_s: None,
             within_device_mb_s: old.within_device_mb_s.into(),
             map_mb_s: old.map_mb_s.map(Into::into),
         }

@@ -32,7 +32,7 @@ pub struct Record {
     pub numa_nodes: Vec<usize>,
     pub hardware: Hardware,
     pub last_attempt: Option<Attempt>,
-    /// Those that were memory nodes come first, in StarPU's order. Each one's API has a back end.
+    /// Those that were memory nodes come first, in StarPU's order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub devices: Vec<DeviceRecord>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -75,6 +75,23 @@ impl Record {
     pub fn same_card(&self, view: &View, machine: &Machine) -> Option<&DeviceRecord> {
         let identity = DeviceIdentity::of(view, machine);
         self.devices.iter().find(|device| device.identity().is_same_card(&identity))
+    }
+
+    /// The copies from one of `machine`'s views to another.
+    pub fn pair(&self, from: &View, to: &View, machine: &Machine) -> Option<&DevicePair> {
+        self.pair_between(&DeviceIdentity::of(from, machine), &DeviceIdentity::of(to, machine))
+    }
+
+    /// The copies between the cards of two views, even if another driver version made them.
+    pub fn same_pair(&self, from: &View, to: &View, machine: &Machine) -> Option<&DevicePair> {
+        let [from, to] = [from, to].map(|view| DeviceIdentity::of(view, machine));
+        self.device_pairs
+            .iter()
+            .find(|pair| pair.from.is_same_card(&from) && pair.to.is_same_card(&to))
+    }
+
+    pub fn pair_between(&self, from: &DeviceIdentity, to: &DeviceIdentity) -> Option<&DevicePair> {
+        self.device_pairs.iter().find(|pair| pair.from == *from && pair.to == *to)
     }
 
     /// The copies between the NUMA nodes that have these OS indexes.

@@ -2,7 +2,7 @@
 
 use super::device::DeviceRecord;
 use super::host::{Record, numa_os_indexes};
-use crate::bus::{Direction, Link, Memory};
+use crate::bus::{Direction, HostCopy, Link, Memory};
 use crate::inventory::{Machine, Node};
 
 const MEMORIES: [Memory; 2] = [Memory::Pageable, Memory::Pinned];
@@ -25,27 +25,43 @@ impl Record {
             links.extend(links_with_host(node, device, os_indexes));
         }
         links.extend(self.links_within_host(os_indexes));
-        links.extend(links_through_host(devices));
+        links.extend(self.links_between_devices(devices));
         links
     }
 
     /// The links from each NUMA node to each other one.
     fn links_within_host(&self, os_indexes: &[usize]) -> Vec<Link> {
+        let node = |os_index| Some(Node::Numa(os_indexes.iter().position(|&own| own == os_index)?));
+        let link = |copy: &HostCopy| {
+            let (from, to) = (node(copy.from)?, node(copy.to)?);
+            let mut link = Link::from_curves(from, to, Memory::Pageable, &[&copy.curve]);
+            link.unbound = copy.unbound.clone();
+            Some(link)
+        };
+        let between_two = self.host_copies.iter().filter(|copy| copy.from != copy.to);
+        let mut links: Vec<_> = between_two.filter_map(link).collect();
+        links.sort_by_key(|link| (link.from, link.to));
+        links
+    }
+
+    /// The links from each device to each other one. A pair that was measured has only that link.
+    fn links_between_devices(&self, devices: &[(Node, &DeviceRecord)]) -> Vec<Link> {
+        let identities: Vec<_> = devices.iter().map(|(_, device)| device.identity()).collect();
         let mut links = Vec::new();
-        for (from, &from_os_index) in os_indexes.iter().enumerate() {
-            for (to, &to_os_index) in os_indexes.iter().enumerate() {
-                if from != to
-                    && let Some(copy) = self.host_copy(from_os_index, to_os_index)
-                {
-                    let curves = [&copy.curve];
-                    let mut link = Link::from_curves(
-                        Node::Numa(from),
-                        Node::Numa(to),
-                        Memory::Pageable,
-                        &curves,
-                    );
-                    link.unbound = copy.unbound.clone();
-                    links.push(link);
+        for (&source, from) in devices.iter().zip(&identities) {
+            for (&target, to) in devices.iter().zip(&identities).filter(|(_, to)| *to != from) {
+                match self.pair_between(from, to) {
+                    Some(pair) => {
+                        let mut link =
+                            Link::from_curves(source.0, target.0, Memory::Pinned, &[&pair.curve]);
+                        link.path = Some(pair.path);
+                        links.push(link);
+                    }
+                    None => links.extend(
+                        MEMORIES
+                            .into_iter()
+                            .filter_map(|memory| link_through_host(source, target, memory)),
+                    ),
                 }
             }
         }
@@ -75,22 +91,19 @@ fn links_with_host(node: Node, device: &DeviceRecord, os_indexes: &[usize]) -> V
     links
 }
 
-/// The links from each device to each other one, as the best copy down to the host followed by the
-/// best copy up from it.
-fn links_through_host(devices: &[(Node, &DeviceRecord)]) -> Vec<Link> {
-    let mut links = Vec::new();
-    for &(from, source) in devices {
-        for &(to, target) in devices.iter().filter(|(to, _)| *to != from) {
-            for memory in MEMORIES {
-                if let Some(down) = source.figures.best(Direction::Down, memory)
-                    && let Some(up) = target.figures.best(Direction::Up, memory)
-                {
-                    let mut link = Link::from_curves(from, to, memory, &[&down.curve, &up.curve]);
-                    link.within_host = source.shares_host_memory && target.shares_host_memory;
-                    links.push(link);
-                }
-            }
-        }
-    }
-    links
+/// The best copy down to the host, followed by the best copy up from it. Between two APIs, the
+/// pageable link has at each end the kind of memory that StarPU would use there.
+fn link_through_host(
+    (from, source): (Node, &DeviceRecord),
+    (to, target): (Node, &DeviceRecord),
+    memory: Memory,
+) -> Option<Link> {
+    let memory_at = |end: &DeviceRecord| {
+        if source.api == target.api { memory } else { memory.max(end.api.starpu_memory()) }
+    };
+    let down = source.figures.best(Direction::Down, memory_at(source))?;
+    let up = target.figures.best(Direction::Up, memory_at(target))?;
+    let mut link = Link::from_curves(from, to, memory, &[&down.curve, &up.curve]);
+    link.within_host = source.shares_host_memory && target.shares_host_memory;
+    Some(link)
 }

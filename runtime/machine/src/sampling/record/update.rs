@@ -1,9 +1,9 @@
 //! Merges new measurements into a record, and keeps its entries in step with the machine.
 
 use super::absent::Visibility;
-use super::device::{DeviceIdentity, DeviceRecord, Presence};
+use super::device::{DeviceIdentity, DevicePair, DeviceRecord, Presence};
 use super::host::{Record, numa_os_indexes};
-use crate::bus::{Figures, HostCopy};
+use crate::bus::{Figures, HostCopy, PairFigures};
 use crate::inventory::{CardId, Machine, Node, View, Whereabouts};
 
 impl Record {
@@ -24,6 +24,20 @@ impl Record {
         self.devices.retain(|device| device.identity() != identity);
     }
 
+    /// Replaces the figures from one device to another, or removes them if there are no new ones.
+    pub(crate) fn put_pair(
+        &mut self,
+        from: &View,
+        to: &View,
+        machine: &Machine,
+        figures: Option<PairFigures>,
+    ) {
+        let [from, to] = [from, to].map(|view| DeviceIdentity::of(view, machine));
+        self.device_pairs.retain(|old| old.from != from || old.to != to);
+        let new = figures.map(|PairFigures { path, curve }| DevicePair { path, from, to, curve });
+        self.device_pairs.extend(new);
+    }
+
     /// Replaces the figures between two NUMA nodes.
     pub(crate) fn put_host_copy(&mut self, copy: HostCopy) {
         self.host_copies.retain(|old| old.from != copy.from || old.to != copy.to);
@@ -35,7 +49,7 @@ impl Record {
     pub(crate) fn reconcile(&mut self, machine: &Machine, visibility: Visibility) -> Vec<String> {
         self.remove_superseded(machine, visibility);
         let mut newly_gone = Vec::new();
-        for device in &mut self.devices {
+        for device in self.devices.iter_mut().filter(|device| machine.apis.contains(&device.api)) {
             let presence = presence_on(machine, device, visibility);
             if presence == Presence::Gone && device.presence != Presence::Gone {
                 newly_gone.push(device.label());

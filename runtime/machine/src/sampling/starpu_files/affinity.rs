@@ -1,8 +1,23 @@
 //! The `.affinity` file, which lists the NUMA nodes for each device, best first.
 
+use std::collections::BTreeMap;
+
 use super::lines::data_lines;
 use super::preference::RankedDevice;
 use crate::inventory::Node;
+
+/// For each device, the logical indexes of the NUMA nodes, best first.
+pub type Preferences = BTreeMap<Node, Vec<usize>>;
+
+pub(super) fn parse(text: &str, nodes: &[Node]) -> Preferences {
+    let indexes = |line: &str| line.split_whitespace().skip(1).flat_map(str::parse).collect();
+    nodes
+        .iter()
+        .copied()
+        .filter(|node| node.is_device())
+        .zip(data_lines(text).map(indexes))
+        .collect()
+}
 
 /// Whether StarPU 1.3 and later would load this as the file for these memory nodes.
 pub(super) fn is_well_formed(text: &str, nodes: &[Node]) -> bool {

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use super::error::FileProblem;
 use super::lines::data_lines;
-use crate::api::{Api, Backend};
+use crate::api::Api;
 use crate::inventory::Node;
+use crate::settings::{Build, StarpuVersion};
 
 /// The kinds of node that StarPU counts after those of [`Api::ALL`]. Its development branch needs
 /// nearly all of these lines, and older versions ignore those that they do not know.
@@ -14,6 +15,9 @@ const OTHER_KINDS: [&str; 6] = ["FPGA", "Disk", "MPI_MS", "TCPIP_MS", "HIP", "SY
 pub(super) const LENGTH_IN_1_3: usize = 6;
 /// A file that counts more memory nodes than this is taken to be damaged.
 const MAX_NODES: usize = 1024;
+const HEADING: &str = "# Current configuration";
+/// In a derived set, the heading goes on with this and the build. StarPU skips comments.
+const BUILD_MARK: &str = ", for the StarPU build ";
 
 /// What a `.config` file says.
 #[derive(Clone, Debug, PartialEq)]
@@ -25,6 +29,8 @@ pub struct Counts {
     other_devices: usize,
     /// How many counts the file has, which tells the version of StarPU that wrote it.
     pub(super) length: usize,
+    /// The build that the set was derived for, unless that was the default one.
+    pub written_for: Option<Build>,
 }
 
 impl Counts {
@@ -51,7 +57,9 @@ impl Counts {
             return Err(FileProblem::ImpossibleCounts);
         }
         let other_devices = remaining.sum();
-        Ok(Self { cores, numa_nodes, devices, other_devices, length: numbers.len() })
+        let noted = text.lines().find_map(|line| line.split_once(BUILD_MARK));
+        let written_for = noted.and_then(|(_, list)| Build::parse(list.trim()).ok());
+        Ok(Self { cores, numa_nodes, devices, other_devices, length: numbers.len(), written_for })
     }
 
     /// How many devices of this API the set has.
@@ -68,11 +76,15 @@ impl Counts {
         nodes
     }
 
-    /// Whether the set has devices that no back end can measure, so that replacing it would lose
-    /// their figures.
-    pub(crate) fn has_unmeasurable_devices(&self) -> bool {
-        let is_unmeasurable = |api| !Backend::exists(api) && self.devices(api) > 0;
-        self.other_devices > 0 || Api::ALL.into_iter().any(is_unmeasurable)
+    /// Whether the set has devices that no back end can measure.
+    pub(crate) fn has_other_devices(&self) -> bool {
+        self.other_devices > 0
+    }
+
+    /// Whether StarPU 1.3 wrote it, or it says that it is for that version.
+    pub(super) fn is_for_1_3(&self) -> bool {
+        let noted = self.written_for.as_ref().and_then(|build| build.version);
+        self.length == LENGTH_IN_1_3 || noted == Some(StarpuVersion::V1_3)
     }
 }
 
@@ -86,11 +98,12 @@ fn parse_count(line: &str) -> Result<usize, FileProblem> {
 }
 
 /// The file for a host with these cores and memory nodes.
-pub(super) fn text(cores: usize, nodes: &[Node]) -> String {
+pub(super) fn text(cores: usize, nodes: &[Node], build: Option<&Build>) -> String {
     let count_of = |api| nodes.iter().filter(|node| node.api() == api).count();
     let line = |count, kind| format!("{count} # Number of {kind} nodes\n");
 
-    let mut text = format!("# Current configuration\n{cores} # Number of CPUs\n");
+    let noted = build.map(|build| format!("{BUILD_MARK}{build}")).unwrap_or_default();
+    let mut text = format!("{HEADING}{noted}\n{cores} # Number of CPUs\n");
     text += &line(count_of(None), "NUMA");
     for api in Api::ALL {
         text += &line(count_of(Some(api)), api.name());

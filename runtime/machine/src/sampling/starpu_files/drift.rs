@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::derive::{link_in_matrix, rank_devices};
+use super::layout::Layout;
 use super::set::StarpuSet;
 use crate::bus::Link;
 use crate::inventory::{Machine, Node};
@@ -31,8 +32,9 @@ impl Drift {
         set: &StarpuSet,
         links: &[Link],
         machine: &Machine,
+        layout: &Layout,
     ) -> Option<Self> {
-        let devices = rank_devices(machine, links)?;
+        let devices = rank_devices(machine, links, layout)?;
         let mut drifts = Vec::new();
         for stored in &set.links {
             let Link { from, to, .. } = *stored;

@@ -2,12 +2,18 @@
 
 use super::error::FileProblem;
 use super::lines::data_lines;
-use crate::bus::Memory;
+use crate::api::Api;
 use crate::files;
 use crate::inventory::Node;
 
 /// This comment tells a matrix that was derived from a record from one that StarPU wrote.
-const DERIVED_MARK: &str = "# Pageable figures, derived from the .toml record beside this file";
+const DERIVED_MARK: &str = "derived from the .toml record beside this file";
+/// StarPU writes as many rows and columns as it allows nodes, which is never fewer than this.
+const LEAST_NODE_LIMIT: usize = 16;
+
+pub(super) fn is_derived(text: &str) -> bool {
+    text.contains(DERIVED_MARK)
+}
 
 /// A matrix file that has been read.
 pub(super) struct Matrix {
@@ -23,11 +29,12 @@ impl Matrix {
         let text = files::decode(bytes);
         let has_plain_lines =
             text.as_bytes() == bytes && text.ends_with('\n') && !text.ends_with("\n\n");
-        // StarPU drops the last row and the last column, so it needs one of each to spare.
-        let has_spare_row_and_column = parse_rows(&text, node_count + 1).is_ok();
+        // StarPU drops the last row and column, so it needs one of each to spare unless it is full.
+        let has_spare_row_and_column =
+            node_count >= LEAST_NODE_LIMIT || parse_rows(&text, node_count + 1).is_ok();
         Ok(Self {
             rows: parse_rows(&text, node_count)?,
-            is_derived_from_record: text.contains(DERIVED_MARK),
+            is_derived_from_record: is_derived(&text),
             starpu_would_load: has_plain_lines && has_spare_row_and_column,
         })
     }
@@ -46,13 +53,23 @@ fn parse_rows(text: &str, size: usize) -> Result<Vec<Vec<f64>>, FileProblem> {
 }
 
 /// The file for these nodes, or `None` if `figure` knows none for some pair of them. It ends with
-/// the spare row and column that StarPU drops.
-pub(super) fn text(nodes: &[Node], figure: impl Fn(Node, Node) -> Option<f64>) -> Option<String> {
+/// the spare row and column that StarPU drops. StarPU rejects any figure beyond its `node_limit`.
+pub(super) fn text(
+    nodes: &[Node],
+    node_limit: usize,
+    figure: impl Fn(Node, Node) -> Option<f64>,
+) -> Option<String> {
     let titles: String = nodes.iter().map(|node| format!("to {node}\t")).collect();
-    let mut text = format!("# {titles}\n{DERIVED_MARK}\n");
-    for &from in nodes {
-        for &to in nodes {
-            text += &scientific(if from == to { 0.0 } else { figure(from, to)? });
+    let has_cuda = nodes.iter().any(|node| node.api() == Some(Api::Cuda));
+    let kind =
+        if has_cuda { "Figures, pinned for CUDA and else pageable" } else { "Pageable figures" };
+    let mut text = format!("# {titles}\n# {kind}, {DERIVED_MARK}\n");
+    for (row, &from) in nodes.iter().enumerate() {
+        for (column, &to) in nodes.iter().enumerate() {
+            text += &match row.max(column) < node_limit {
+                true => scientific(if from == to { 0.0 } else { figure(from, to)? }),
+                false => "nan".into(),
+            };
             text += "\t";
         }
         text += "nan\n";
@@ -60,17 +77,6 @@ pub(super) fn text(nodes: &[Node], figure: impl Fn(Node, Node) -> Option<f64>) -
     text += &"nan\t".repeat(nodes.len());
     text += "nan\n";
     Some(text)
-}
-
-/// The kind of host memory that the figures between two nodes are for. It is pinned only if StarPU
-/// pins its buffers for every device at either end.
-pub(super) fn memory_between(from: Node, to: Node) -> Memory {
-    match [from, to].map(|node| node.api().map(|api| api.starpu_memory())) {
-        [None, None] | [Some(Memory::Pageable), _] | [_, Some(Memory::Pageable)] => {
-            Memory::Pageable
-        }
-        _ => Memory::Pinned,
-    }
 }
 
 /// Writes a number as C's `%e` does, with a sign and at least two digits in the exponent.

@@ -1,9 +1,11 @@
 //! The two `.platform` files, which describe the machine to StarPU's SimGrid simulation builds.
 
-use super::layout::{Layout, StarpuVersion};
+use super::layout::Layout;
 use super::preference::RankedDevice;
+use crate::api::Backend;
 use crate::bus::Link;
 use crate::inventory::Node;
+use crate::settings::StarpuVersion;
 use crate::units::is_unprintable;
 
 /// StarPU gives every core and device this speed, in operations a second.
@@ -53,7 +55,7 @@ pub(super) const SIMGRID_4: Dialect = Dialect {
     latency_unit: "s",
 };
 
-/// One direction between the main memory and a device.
+/// One direction between the main memory and a device, or between two devices.
 struct Route<'a> {
     from: String,
     to: String,
@@ -61,28 +63,35 @@ struct Route<'a> {
 }
 
 /// The whole file. Each device is joined to the main memory by its links to its best NUMA node.
-pub(super) fn text(
+pub(super) fn text<'a>(
     dialect: &Dialect,
     cores: usize,
-    devices: &[RankedDevice],
-    layout: Layout,
+    devices: &[RankedDevice<'a>],
+    links: &'a [Link],
+    layout: &Layout,
 ) -> String {
     let mut document = Document { dialect, text: String::new() };
     document.header();
     document.line(r#"  <AS id="AS0" routing="Full">"#);
     document.hosts(cores, devices);
-    document.network(&routes(devices), layout);
+    document.network(&routes(devices, links), layout);
     document.line("  </AS>");
     document.line("</platform>");
     document.text
 }
 
-fn routes<'a>(devices: &[RankedDevice<'a>]) -> Vec<Route<'a>> {
+fn routes<'a>(devices: &[RankedDevice<'a>], links: &'a [Link]) -> Vec<Route<'a>> {
     let mut routes = Vec::new();
     for ranked in devices {
         let device = host_id(ranked.device.node);
         routes.push(Route { from: RAM.into(), to: device.clone(), link: ranked.best().up });
         routes.push(Route { from: device, to: RAM.into(), link: ranked.best().down });
+    }
+    let is_counted = |node| devices.iter().any(|ranked| ranked.device.node == node);
+    for link in links.iter().filter(|link| link.is_measured_pair()) {
+        if is_counted(link.from) && is_counted(link.to) {
+            routes.push(Route { from: host_id(link.from), to: host_id(link.to), link });
+        }
     }
     routes
 }
@@ -134,13 +143,16 @@ impl Document<'_> {
             self.line(&format!("    <host {}>", attributes(&id, PROCESSOR_SPEED)));
             self.line(&format!(r#"      <prop id="model" value="{model}"/>"#));
             self.line(&format!(r#"      <prop id="memsize" value="{}"/>"#, info.memory_bytes));
+            if Backend::of(device.view.api).copies_between_devices {
+                self.line(r#"      <prop id="memcpy_peer" value="1"/>"#);
+            }
             self.line("    </host>");
         }
         self.line(&format!("    <host {}/>", attributes(RAM, IDLE_SPEED)));
     }
 
     /// Every route crosses a link of its own, and a shared one that is as fast as the fastest.
-    fn network(&mut self, routes: &[Route], layout: Layout) {
+    fn network(&mut self, routes: &[Route], layout: &Layout) {
         let fastest_mb_s = routes.iter().map(|route| route.link.bandwidth_mb_s).fold(0.0, f64::max);
         let shared = match layout.version {
             StarpuVersion::V1_3 => "Host",

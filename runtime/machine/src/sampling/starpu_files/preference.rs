@@ -1,6 +1,5 @@
 //! Ranks the NUMA nodes by how well each serves a device.
 
-use super::matrix::memory_between;
 use crate::bus::Link;
 use crate::inventory::{DeviceNode, Node};
 
@@ -35,7 +34,7 @@ impl<'a> RankedDevice<'a> {
 /// The device's links to each NUMA node, best first. The node that it is attached to leads, and the
 /// others follow by their measured distance. Nodes that are a GPU's memory come last.
 pub fn preferred_nodes<'a>(device: &DeviceNode, links: &'a [Link]) -> Vec<NumaLinks<'a>> {
-    let find = |from, to| Link::find(links, from, to, memory_between(from, to));
+    let find = |from, to| Link::find(links, from, to, Link::starpu_memory(from, to));
     let links_with = |numa_node| {
         let host = Node::Numa(numa_node);
         Some(NumaLinks { numa_node, up: find(host, device.node)?, down: find(device.node, host)? })

@@ -4,10 +4,10 @@ use std::io::ErrorKind;
 use std::ops::Range;
 use std::time::SystemTime;
 
-use super::affinity;
+use super::affinity::{self, Preferences};
 use super::config::Counts;
 use super::error::{FileProblem, Flaw, SetDamage, SetError};
-use super::matrix::{Matrix, memory_between};
+use super::matrix::{self, Matrix};
 use crate::bus::Link;
 use crate::files;
 use crate::inventory::Node;
@@ -22,6 +22,7 @@ const POSSIBLE_LATENCY_US: Range<f64> = 1e-3..1e9;
 pub struct StarpuSet {
     pub counts: Counts,
     pub links: Vec<Link>,
+    pub(in crate::sampling) preferences: Preferences,
     /// If this is false, StarPU measured the figures itself.
     pub is_derived_from_record: bool,
     /// The date of its files, in seconds since 1970.
@@ -36,13 +37,18 @@ impl StarpuSet {
         let nodes = counts.nodes();
         let bandwidth = load_matrix(location, BANDWIDTH, nodes.len())?;
         let latency = load_matrix(location, LATENCY, nodes.len())?;
+        let affinity = read_under_lock(&location.file(AFFINITY)).unwrap_or_default();
+        let affinity = String::from_utf8_lossy(&affinity);
+        let node_limit = counts.written_for.as_ref().and_then(|build| build.max_memory_nodes);
+        let with_figures = &nodes[..nodes.len().min(node_limit.unwrap_or(usize::MAX))];
         Ok(Self {
             counts,
-            links: links(&nodes, &bandwidth, &latency)?,
+            links: links(with_figures, &bandwidth, &latency)?,
+            preferences: affinity::parse(&affinity, &nodes),
             is_derived_from_record: bandwidth.is_derived_from_record
                 && latency.is_derived_from_record,
             written_at: modified_at(location, BANDWIDTH).unwrap_or(0),
-            flaw: find_flaw(location, &nodes, &bandwidth, &latency),
+            flaw: find_flaw(location, &nodes, &bandwidth, &latency, &affinity),
         })
     }
 }
@@ -57,6 +63,12 @@ pub fn load_counts(location: &Location) -> Result<Counts, SetError> {
         Err(error) => Err(FileProblem::Unreadable(error)),
     };
     Ok(counts.map_err(|problem| problem.in_file(CONFIG))?)
+}
+
+/// Whether the set has a whole matrix of bandwidths that was not derived from a record.
+pub(super) fn is_written_by_starpu(location: &Location) -> bool {
+    let bytes = read_under_lock(&location.file(BANDWIDTH)).unwrap_or_default();
+    bytes.ends_with(b"\n") && !matrix::is_derived(&files::decode(&bytes))
 }
 
 fn load_matrix(
@@ -92,7 +104,7 @@ fn links(nodes: &[Node], bandwidth: &Matrix, latency: &Matrix) -> Result<Vec<Lin
             if !POSSIBLE_LATENCY_US.contains(&latency_us) && !is_below_the_clock {
                 return Err(impossible(latency_us).in_file(LATENCY));
             }
-            let memory = memory_between(from, to);
+            let memory = Link::starpu_memory(from, to);
             links.push(Link::from_starpu(from, to, memory, bandwidth_mb_s, latency_us));
         }
     }
@@ -110,6 +122,7 @@ fn find_flaw(
     nodes: &[Node],
     bandwidth: &Matrix,
     latency: &Matrix,
+    affinity: &str,
 ) -> Option<Flaw> {
     for (matrix, extension) in [(latency, LATENCY), (bandwidth, BANDWIDTH)] {
         if !matrix.starpu_would_load {
@@ -121,8 +134,7 @@ fn find_flaw(
             return Some(Flaw::MissingFile { extension });
         }
     }
-    let bytes = read_under_lock(&location.file(AFFINITY)).unwrap_or_default();
-    if !affinity::is_well_formed(&String::from_utf8_lossy(&bytes), nodes) {
+    if !affinity::is_well_formed(affinity, nodes) {
         return Some(Flaw::MalformedAffinity);
     }
     None

@@ -5,12 +5,12 @@ use std::fmt;
 
 use super::config::{Counts, LENGTH_IN_1_3};
 use super::error::{Flaw, SetDamage, SetError};
-use super::layout::{Layout, StarpuVersion};
+use super::layout::Layout;
 use super::set::StarpuSet;
-use crate::api::{Api, BACKENDS};
+use super::target::Basis;
+use crate::api::Api;
 use crate::inventory::Machine;
 use crate::sampling::store::Location;
-use crate::settings::Settings;
 use crate::units::count;
 
 /// What [`check_set`] found.
@@ -24,7 +24,7 @@ pub enum SetStatus {
     /// Its figures can be read, but StarPU would not load it on any machine.
     Flawed(Flaw),
     /// It is sound, but StarPU would measure again here.
-    Mismatched(Mismatch),
+    Mismatched(StarpuSet, Mismatch),
 }
 
 /// The first way in which a sound set differs from the one that this machine needs.
@@ -38,8 +38,7 @@ pub enum Mismatch {
     NumaNodes { stored: usize, present: usize },
 }
 
-/// The cores, and the devices of each API that has a back end. A set's other devices are left out,
-/// because nothing here can tell how many of those the machine has.
+/// The cores, and the devices of some APIs.
 #[derive(Debug, PartialEq)]
 pub struct Processors {
     pub cores: usize,
@@ -47,14 +46,14 @@ pub struct Processors {
 }
 
 impl Processors {
-    fn in_set(counts: &Counts) -> Self {
-        let devices = BACKENDS.iter().map(|backend| (backend.api, counts.devices(backend.api)));
+    fn in_set(counts: &Counts, apis: &[Api]) -> Self {
+        let devices = apis.iter().map(|&api| (api, counts.devices(api)));
         Self { cores: counts.cores, devices: devices.collect() }
     }
 
-    pub(crate) fn in_machine(machine: &Machine) -> Self {
-        let nodes_of = |api| machine.views_through(api).filter(|view| view.node.is_some()).count();
-        let devices = BACKENDS.iter().map(|backend| (backend.api, nodes_of(backend.api)));
+    /// What the StarPU of this `layout` counts.
+    pub(crate) fn in_machine(machine: &Machine, layout: &Layout, apis: &[Api]) -> Self {
+        let devices = apis.iter().map(|&api| (api, layout.device_count(api, machine)));
         Self { cores: machine.topology.cores, devices: devices.collect() }
     }
 
@@ -72,16 +71,8 @@ impl fmt::Display for Processors {
     }
 }
 
-/// Reads the set at `location`, and says whether StarPU would load it on `machine`.
-///
-/// Without a `version`, the set is judged for the version that it seems to be for. A set for 1.3
-/// is therefore right to count one NUMA node on a machine that has several.
-pub fn check_set(
-    location: &Location,
-    machine: &Machine,
-    settings: &Settings,
-    version: Option<StarpuVersion>,
-) -> SetStatus {
+/// Reads the set at `location`, and says whether the StarPU of `layout` would load it on `machine`.
+pub fn check_set(location: &Location, machine: &Machine, layout: &Layout) -> SetStatus {
     let set = match StarpuSet::load(location) {
         Ok(set) => set,
         Err(SetError::Missing) => return SetStatus::Missing,
@@ -90,16 +81,23 @@ pub fn check_set(
     if let Some(flaw) = set.flaw {
         return SetStatus::Flawed(flaw);
     }
-    let layout = Layout::choose(&machine.topology, settings, version, Some(&set.counts));
     match find_mismatch(&set.counts, machine, layout) {
-        Some(mismatch) => SetStatus::Mismatched(mismatch),
+        Some(mismatch) => SetStatus::Mismatched(set, mismatch),
         None => SetStatus::Valid(set),
     }
 }
 
-fn find_mismatch(counts: &Counts, machine: &Machine, layout: Layout) -> Option<Mismatch> {
-    let stored = Processors::in_set(counts);
-    let present = Processors::in_machine(machine);
+fn find_mismatch(counts: &Counts, machine: &Machine, layout: &Layout) -> Option<Mismatch> {
+    let is_worth_comparing = |&api: &Api| {
+        // A set that is all that is known of a StarPU with CUDA cannot be judged without CUDA.
+        let is_unknown = layout.target.basis == Basis::StarpusSet
+            && machine.drivers.iter().all(|driver| driver.api != api);
+        api == Api::OpenCl
+            || (!is_unknown && counts.devices(api) + layout.device_count(api, machine) > 0)
+    };
+    let apis: Vec<_> = machine.apis.iter().copied().filter(is_worth_comparing).collect();
+    let stored = Processors::in_set(counts, &apis);
+    let present = Processors::in_machine(machine, layout, &apis);
     if stored != present {
         Some(Mismatch::Processors { stored, present })
     } else if counts.length < LENGTH_IN_1_3 {

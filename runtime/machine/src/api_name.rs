@@ -1,14 +1,12 @@
-//! The device APIs that are known by name.
+//! The names of the device APIs. They stand apart from `api`, because the settings use them too.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Memory;
-
 /// An interface through which programs use devices. The order is that of StarPU's memory nodes.
-///
-/// An API may be known by name only: StarPU's files can have CUDA rows, which are read and shown
-/// although no back end measures them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Api {
     Cuda,
@@ -27,13 +25,14 @@ impl Api {
         }
     }
 
-    /// The kind of host memory that StarPU copies from through this API, and so the kind whose
-    /// figures belong in its files.
-    pub fn starpu_memory(self) -> Memory {
-        match self {
-            Self::Cuda => Memory::Pinned,
-            Self::OpenCl => Memory::Pageable,
-        }
+    /// The API that a user has named, in any case.
+    pub fn named(word: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|api| api.name().eq_ignore_ascii_case(word))
+    }
+
+    /// Whether the host can map a buffer of one of its devices.
+    pub fn has_mapping(self) -> bool {
+        self == Self::OpenCl
     }
 }
 

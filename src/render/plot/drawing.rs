@@ -1,17 +1,19 @@
-//! Draws the measured curves as an SVG picture, with a panel of rate against size for each device.
+//! Draws the measured curves as an SVG picture, in panels of rate against size.
 //!
 //! SVG is XML, so even an empty element is written with `{}`, which closes it. Lengths are in
 //! pixels, and within a panel the origin is the top left corner of the plotting area.
 
 use maud::{Markup, PreEscaped, html};
-use starpu_machine::bus::{Link, Memory, Point, Source};
+use starpu_machine::bus::{Link, Memory, Point};
 use starpu_machine::inventory::Machine;
 use starpu_machine::units::{rate, size};
 
-use super::bus::point_mb_s;
-use super::page::printable;
+use super::panels::{Panel, panels};
+use crate::render::bus::point_mb_s;
+use crate::render::json;
+use crate::render::page::printable;
 
-const PICTURE_WIDTH: f64 = 900.0;
+const PICTURE_WIDTH: f64 = 940.0;
 const EMPTY_PICTURE_HEIGHT: f64 = 50.0;
 const LEFT_MARGIN: f64 = 80.0;
 const TOP_MARGIN: f64 = 44.0;
@@ -34,7 +36,8 @@ const HEADROOM: f64 = 1.02;
 const MIN_PEAK_MB_S: f64 = 1e-6;
 
 /// Okabe and Ito's palette, whose colours can be told apart with any colour vision.
-const COLOURS: [&str; 6] = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"];
+const COLOURS: [&str; 8] =
+    ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999"];
 
 pub fn svg(links: &[Link], machine: &Machine) -> Markup {
     let panels = panels(links, machine);
@@ -66,28 +69,6 @@ fn close_shapes_in_place(picture: Markup) -> Markup {
         text = text.replace(&format!("></{shape}>"), "/>");
     }
     PreEscaped(text)
-}
-
-fn panels<'a>(links: &'a [Link], machine: &Machine) -> Vec<Panel<'a>> {
-    let measured = || links.iter().filter(|link| link.source == Source::Measured);
-    let mut panels = Vec::new();
-    for device in machine.device_nodes() {
-        panels.push(Panel {
-            title: format!("{}: {}", device.node, device.card.name),
-            links: measured().filter(|link| [link.from, link.to].contains(&device.node)).collect(),
-        });
-    }
-    panels.push(Panel {
-        title: "Between NUMA nodes".into(),
-        links: measured().filter(|link| link.from.is_host() && link.to.is_host()).collect(),
-    });
-    panels.retain(|panel| !panel.links.is_empty());
-    panels
-}
-
-struct Panel<'a> {
-    title: String,
-    links: Vec<&'a Link>,
 }
 
 impl Panel<'_> {
@@ -147,11 +128,15 @@ fn curve(link: &Link, colour: &str, axes: &Axes) -> Markup {
 }
 
 fn legend_entry(link: &Link, colour: &str, row: usize) -> Markup {
+    let kind = match link.path {
+        Some(path) => json::word(path).replace('-', " "),
+        None => format!("{}{}", link.memory, if link.inferred { ", inferred" } else { "" }),
+    };
     let y = LEGEND_TOP + LEGEND_ROW_HEIGHT * row as f64;
     html! {
         path d={ "M" (LEGEND_LEFT) " " (y) "h24" }
             fill="none" stroke=(colour) stroke-width="2" stroke-dasharray=(dashes(link)) {}
-        text x=(LEGEND_LEFT) dx="30" y=(y) dy="4" { (link.from) " to " (link.to) ", " (link.memory) }
+        text x=(LEGEND_LEFT) dx="30" y=(y) dy="4" { (link.from) " to " (link.to) ", " (kind) }
     }
 }
 
@@ -213,7 +198,7 @@ impl Axes {
                 "\n"
             }
             text x=(PLOT_WIDTH / 2.0) y=(PLOT_HEIGHT) dy="36" text-anchor="middle" fill="#666" {
-                "size of one copy; bands are the intervals of the medians"
+                "size of one copy; bands show where another run should lie"
             }
             "\n"
         }
