@@ -8,8 +8,9 @@ use super::device_jobs::{Measure, Measured, TimeLaunch, memories, nearest_numa_n
 use super::figures::{Direction, Figures};
 use super::host_copy::{CopyOnHost, PrepareHostBuffer, bytes_per_node};
 use super::inference::{infer, spot_check_bytes};
+use super::odd_pairs::{PairRate, odd_pairs};
 use super::open_links::{CloseDevices, OpenDevices};
-use super::pair_job::MeasurePair;
+use super::pair_job::{MeasurePair, PairFigures};
 use super::placement::Placement;
 use super::plan::Effort;
 use super::work::{Failure, NumaPair, Results, Work, seconds_since_1970};
@@ -28,6 +29,9 @@ const LAUNCH_TIMEOUTS: u32 = 3;
 /// [`BUSY_LAUNCH_LATENCIES`] times the latency of a copy.
 const BUSY_LAUNCH_US: f64 = 500.0;
 const BUSY_LAUNCH_LATENCIES: f64 = 20.0;
+/// With this many CPUs, one thread's copy within a NUMA node is timed while the devices are opened.
+/// It needs a core to itself, but only a small part of the memory's bandwidth.
+const CPUS_TO_COPY_EARLY: usize = 12;
 
 /// Does the `work`. A device or a link that fails does not keep the others from being measured.
 pub fn measure(
@@ -127,10 +131,16 @@ impl<'a> Session<'a> {
                 false
             }
         };
-        let prepare_host =
-            || host_job.map(|job| self.host_helper.call(&PrepareHostBuffer(job), timeout));
-        let (refusals, _) =
+        let has_idle_cores = self.machine.topology.granted_pus().count() >= CPUS_TO_COPY_EARLY;
+        let prepare_host = || match host_job? {
+            job if job.from == job.to && has_idle_cores && *effort < Effort::Thorough => {
+                self.host_helper.call_timing(&job, timeout).ok()
+            }
+            job => self.host_helper.call(&PrepareHostBuffer(job), timeout).ok().and(None),
+        };
+        let (refusals, early_copy) =
             side_by_side_with(self.helpers.by_driver.iter_mut().zip(jobs), open, prepare_host);
+        self.results.host_copies.extend(early_copy);
         refusals.contains(&true)
     }
 
@@ -271,22 +281,46 @@ impl<'a> Session<'a> {
         for &(from, to) in &self.work.pairs {
             let sound = |node| self.machine.device_node(node).filter(|_| !failed.contains(&node));
             let Some((source, target)) = sound(from).zip(sound(to)) else { continue };
-            if source.view.driver != driver {
-                continue;
-            }
-            let what = format!("{from} to {to}");
-            self.begin_step(what.clone());
-            let job = MeasurePair::new(source.view, target.view, self.work.effort, self.machine);
-            let helper = self.helpers.of(source.view);
-            match helper.call_timing(&job, self.settings.timeout()) {
-                Ok(figures) => _ = self.results.pairs.insert((from, to), figures),
-                Err(fault) => {
-                    helper.discard();
-                    let problem = fault.to_string();
-                    self.results.failures.push(Failure { what, problem, node: Some(from) });
-                }
+            if source.view.driver == driver {
+                self.begin_step(format!("{from} to {to}"));
+                self.measure_pair(source, target);
             }
         }
+        // A burst of other work can slow one measurement, while nothing can speed one up.
+        for (source, target) in self.slow_pairs_of(driver) {
+            self.measure_pair(source, target);
+        }
+    }
+
+    /// If the pair has figures already, it keeps the faster ones.
+    fn measure_pair(&mut self, source: DeviceNode, target: DeviceNode) {
+        let (from, to) = (source.node, target.node);
+        let job = MeasurePair::new(source.view, target.view, self.work.effort, self.machine);
+        let helper = self.helpers.of(source.view);
+        match helper.call_timing(&job, self.settings.timeout()) {
+            Ok(figures) => {
+                let mb_s = |figures: &PairFigures| figures.curve.bandwidth_mb_s().median;
+                if self.results.pairs.get(&(from, to)).is_none_or(|old| mb_s(old) < mb_s(&figures))
+                {
+                    self.results.pairs.insert((from, to), figures);
+                }
+            }
+            Err(fault) => {
+                helper.discard();
+                let (what, problem) = (format!("{from} to {to}"), fault.to_string());
+                self.results.failures.push(Failure { what, problem, node: Some(from) });
+            }
+        }
+    }
+
+    fn slow_pairs_of(&self, driver: usize) -> Vec<(DeviceNode<'a>, DeviceNode<'a>)> {
+        let device = |node| self.machine.device_node(node).filter(|own| own.view.driver == driver);
+        let rates = self.results.pairs.iter().filter_map(|(&(from, to), figures)| {
+            let mb_s = figures.curve.bandwidth_mb_s().median;
+            Some(PairRate { from: device(from)?.view, to: device(to)?.view, mb_s, path: None })
+        });
+        let slow = odd_pairs(&rates.collect::<Vec<_>>(), self.machine).into_iter();
+        slow.filter_map(|odd| device(odd.pair.from.node?).zip(device(odd.pair.to.node?))).collect()
     }
 
     fn host_copy_job(&self, pair: NumaPair, is_spot_check: bool) -> CopyOnHost {
@@ -302,7 +336,7 @@ impl<'a> Session<'a> {
     /// The first copy between two nodes gives the shape of the curve for all the others.
     fn measure_host_copies(&mut self) {
         let mut reference = None;
-        for &pair in &self.work.host_copies {
+        for &pair in &self.work.host_copies[self.results.host_copies.len()..] {
             let what = format!("{} to {}", Node::Numa(pair.from), Node::Numa(pair.to));
             self.begin_step(what.clone());
             let shares_its_shape = pair.from != pair.to && self.work.effort < Effort::Thorough;
