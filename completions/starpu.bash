@@ -522,7 +522,7 @@ _starpu() {
             fi
             case "${prev}" in
                 --format)
-                    COMPREPLY=($(compgen -W "table json classic html" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "table json classic html gres numactl" -- "${cur}"))
                     return 0
                     ;;
                 --worker)

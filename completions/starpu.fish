@@ -53,7 +53,9 @@ complete -c starpu -n "__fish_starpu_needs_command" -f -a "help" -d 'Print this 
 complete -c starpu -n "__fish_starpu_using_subcommand machine-display" -l format -d 'How to print the result' -r -f -a "table\t''
 json\t''
 classic\t'The text of StarPU 1.4\'s starpu_machine_display'
-html\t'One page that needs no network'"
+html\t'One page that needs no network'
+gres\t'Lines for Slurm\'s gres.conf'
+numactl\t'A command for each GPU that binds a program to its cores, memory and network card'"
 complete -c starpu -n "__fish_starpu_using_subcommand machine-display" -s w -l worker -d 'Show only this kind of worker' -r -f -a "CPU\t''
 CUDA\t''
 OpenCL\t''

@@ -1,16 +1,20 @@
 //! `starpu machine-display` shows the topology, the devices, the workers and the links.
 
 use clap::{Args, ValueEnum};
+use starpu_machine::api::nvml;
 use starpu_machine::bus::Effort;
-use starpu_machine::inventory::Machine;
 use starpu_machine::sampling::{Calibration, Location, Mode, Request};
+use starpu_machine::threads::side_by_side_with;
+use starpu_machine::topology::map::Map;
 
 use super::Session;
+use crate::atlas::Atlas;
+use crate::atlas::bindings::bindings;
 use crate::console::Console;
-use crate::exit::{Outcome, Status};
+use crate::exit::{Outcome, Status, Stop};
 use crate::render::classic::{self, WorkerType};
 use crate::render::machine::PageOptions;
-use crate::render::{self, json};
+use crate::render::{self, json, launch};
 
 /// Show what can compute here, and why a device is missing
 ///
@@ -19,6 +23,7 @@ use crate::render::{self, json};
 #[command(after_help = "Examples:
   starpu machine-display --opencl-on-cpus
   starpu machine-display --icd libnvidia-opencl.so.1
+  starpu machine-display --format gres >> gres.conf
   STARPU_HWLOC_INPUT=node17.xml starpu machine-display")]
 pub struct Flags {
     /// How to print the result
@@ -52,6 +57,10 @@ enum Format {
     Classic,
     /// One page that needs no network
     Html,
+    /// Lines for Slurm's gres.conf
+    Gres,
+    /// A command for each GPU that binds a program to its cores, memory and network card
+    Numactl,
 }
 
 impl Flags {
@@ -60,12 +69,26 @@ impl Flags {
         let text = if self.shows_only_paths() && !self.force {
             classic::paths(&Location::find(&session.settings))
         } else {
-            let (machine, calibration) =
-                session.calibrate(&self.request(session.devices.clone()))?;
-            self.render(&machine, &calibration, session.console)
+            self.survey(&mut session)?
         };
         session.console.print(text)?;
         Ok(Status::Fine)
+    }
+
+    fn survey(&self, session: &mut Session) -> Result<String, Stop> {
+        let settings = session.settings.clone();
+        let request = self.request(session.devices.clone());
+        let needs_nvlinks = !matches!(self.format, Format::Classic | Format::Numactl);
+        let (mut nvlinks, calibrated) =
+            side_by_side_with(needs_nvlinks.then_some(&settings), nvml::nvlinks, || {
+                session.calibrate(&request)
+            });
+        let (machine, calibration) = calibrated?;
+        let mut map = Map::read(&machine.topology, &settings);
+        let added = nvlinks.pop().map(|links| links.map(|links| map.gpu_links.extend(links)));
+        let mut atlas = Atlas::new(&machine, &map, &calibration.links);
+        atlas.unknown_nvlinks = added.and_then(Result::err);
+        self.render(&atlas, &calibration, session.console)
     }
 
     /// JSON always has every field, so `--info` does not change it.
@@ -76,7 +99,7 @@ impl Flags {
     fn request(&self, devices: Vec<String>) -> Request {
         let mode = if self.force {
             Mode::Always
-        } else if self.no_calibrate {
+        } else if self.no_calibrate || matches!(self.format, Format::Gres | Format::Numactl) {
             Mode::ReadOnly
         } else {
             Mode::IfNeeded
@@ -93,27 +116,31 @@ impl Flags {
 
     fn render(
         &self,
-        machine: &Machine,
+        atlas: &Atlas,
         calibration: &Calibration,
         console: &mut Console,
-    ) -> String {
+    ) -> Result<String, Stop> {
+        let machine = atlas.machine;
         if self.shows_only_paths() {
-            return classic::paths(&calibration.location);
+            return Ok(classic::paths(&calibration.location));
         }
         let classic_options = classic::Options {
             only_type: self.worker,
             count_only: self.count,
             with_topology: !self.notopology,
         };
-        match self.format {
+        if matches!(self.format, Format::Gres | Format::Numactl) {
+            render::machine::map::remarks(atlas).iter().for_each(|remark| console.note(remark));
+        }
+        Ok(match self.format {
             Format::Table if self.worker.is_some() || self.count => {
                 classic::workers(machine, &classic_options)
             }
             Format::Table => {
                 let options = PageOptions { with_bus: !self.notopology, verbose: console.verbose };
-                render::machine::page(machine, calibration, options).to_string()
+                render::machine::page(atlas, calibration, options).to_string()
             }
-            Format::Json => json::text(json::MachineDisplay::new(machine, calibration)),
+            Format::Json => json::text(json::MachineDisplay::new(atlas, calibration)),
             Format::Classic => {
                 // StarPU's text has no place for the findings, so they go to standard error.
                 for finding in machine.findings.iter().filter(|finding| finding.is_problem()) {
@@ -121,7 +148,18 @@ impl Flags {
                 }
                 classic::display(machine, calibration, &classic_options)
             }
-            Format::Html => render::html::machine(machine, calibration),
-        }
+            Format::Html => render::html::machine(atlas, calibration),
+            Format::Gres => launch::gres(atlas),
+            Format::Numactl => {
+                let (bindings, notes) = bindings(atlas);
+                if bindings.is_empty() {
+                    return Err(Stop::impossible(
+                        "there is no GPU to bind to; `starpu doctor` says why",
+                    ));
+                }
+                notes.iter().for_each(|note| console.note(note));
+                launch::numactl(&bindings)
+            }
+        })
     }
 }

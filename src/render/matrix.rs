@@ -7,12 +7,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use starpu_machine::api::{Api, PeerPath};
 use starpu_machine::bus::{Direction, Link, Memory, OddLink, Source, odd_links};
 use starpu_machine::inventory::{Machine, Node};
-use starpu_machine::units::{rate, time};
+use starpu_machine::units::{ranges, rate, time};
 
 use super::table::Row;
 
 /// No more odd cells than this are spelled out under a matrix.
 const MAX_ODD_REMARKS: usize = 4;
+/// With more devices than this, those whose figures lie within [`ALIKE_SHARE`] share a row.
+const MAX_ROWS_APART: usize = 8;
+const ALIKE_SHARE: f64 = 0.05;
 
 pub struct Matrix {
     pub title: String,
@@ -179,12 +182,35 @@ impl<'a> Matrices<'a> {
             marks.extend(mark);
             format!("{}{}", three_digits(self.figure.of(link) / size), mark.map_or(' ', Mark::sign))
         };
-        let row = |&node: &Node| {
-            let best = best_in(node);
-            let cells = columns.iter().map(|&column| cell(node, column, best));
-            [node.to_string()].into_iter().chain(cells).collect()
+        let best_node = |row| best_in(row).map(|link| link.from.min(link.to));
+        let is_alike = |&first: &Node, &second: &Node| {
+            let agrees = |&column: &Node| {
+                let [own, other] = [first, second].map(|row| slowest.get(&(row, column)));
+                let ratio =
+                    own.zip(other).map(|(own, other)| own.bandwidth_mb_s / other.bandwidth_mb_s);
+                odd_at((first, column)).chain(odd_at((second, column))).next().is_none()
+                    && ratio.is_some_and(|ratio| ratio.ln().abs() < ALIKE_SHARE)
+            };
+            has_best
+                && rows.len() > MAX_ROWS_APART
+                && (first.api(), best_node(first)) == (second.api(), best_node(second))
+                && columns.iter().all(agrees)
         };
-        let table_rows = rows.iter().map(row).collect();
+        let mut groups: Vec<Vec<Node>> = Vec::new();
+        for node in &rows {
+            match groups.last_mut().filter(|group| is_alike(&group[0], node)) {
+                Some(group) => group.push(*node),
+                None => groups.push(vec![*node]),
+            }
+        }
+        let row = |group: &Vec<Node>| {
+            let (node, best) = (group[0], best_in(group[0]));
+            let cells = columns.iter().map(|&column| cell(node, column, best));
+            let kind = node.api().map_or("NUMA", Api::name);
+            let name = format!("{kind} {}", ranges(group.iter().map(|node| node.ordinal())));
+            [name].into_iter().chain(cells).collect()
+        };
+        let table_rows = groups.iter().map(row).collect();
 
         let best_nodes = rows.iter().filter_map(|&row| {
             let link = best_in(row)?;

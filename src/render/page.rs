@@ -147,14 +147,19 @@ impl Page {
             return self.matrix_in_brief(Some(matrix));
         }
         self.heading(&matrix.title);
-        for (index, line) in lines.iter().enumerate() {
-            let tone = if index == 0 { Tone::Dim } else { Tone::Plain };
-            self.push_line(tone.style(), line.trim_end());
-        }
+        self.grid(&matrix.columns, &matrix.rows);
         if !matrix.legend.is_empty() {
             self.toned(Tone::Dim, &matrix.legend);
         }
         matrix.remarks.iter().for_each(|remark| self.labelled("  slow:", Tone::Warn, remark));
+    }
+
+    /// Adds rows of short cells of our own making, which are never wrapped.
+    pub(super) fn grid(&mut self, titles: &[String], rows: &[Row]) {
+        for (index, line) in table::lay_out_tightly(titles, rows).iter().enumerate() {
+            let tone = if index == 0 { Tone::Dim } else { Tone::Plain };
+            self.push_line(tone.style(), line.trim_end());
+        }
     }
 
     pub(super) fn matrix_in_brief(&mut self, matrix: Option<Matrix>) {

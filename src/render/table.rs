@@ -48,6 +48,21 @@ impl Fact {
     }
 }
 
+/// Drops each column in which no row has any text, with its title.
+pub(super) fn without_empty_columns<T: Copy>(
+    titles: &[T],
+    mut rows: Vec<Row>,
+) -> (Vec<T>, Vec<Row>) {
+    let mut titles = titles.to_vec();
+    for column in (0..titles.len()).rev() {
+        if rows.iter().all(|row| row[column].is_empty()) {
+            titles.remove(column);
+            rows.iter_mut().for_each(|row| _ = row.remove(column));
+        }
+    }
+    (titles, rows)
+}
+
 /// A table has a header unless all its titles are empty.
 pub(super) fn has_header(columns: &[Column]) -> bool {
     columns.iter().any(|column| !column.title.is_empty())

@@ -17,6 +17,7 @@ mod kernels;
 mod large_nodes;
 mod loaders;
 mod manifests;
+mod map;
 mod nodes;
 mod outputs;
 mod pauses;

@@ -7,7 +7,7 @@ use starpu_machine::units::{ranges, rate, time};
 
 use super::links::{nearest_node, rate_with_margin};
 use crate::render::page::{Page, Tone};
-use crate::render::table::{Column, Row};
+use crate::render::table::{Column, Row, without_empty_columns};
 
 /// Shows each device's copies with its nearest NUMA node.
 pub(super) fn nearest_links(
@@ -50,14 +50,7 @@ pub(super) fn section(page: &mut Page, machine: &Machine, calibration: &Calibrat
     let card_rows = machine.cards.iter().filter_map(|card| {
         card.views().iter().find_map(|view| Some(card_row(view.node?, figures_of(view)?)))
     });
-    let mut rows: Vec<_> = card_rows.collect();
-    let mut columns = CARD_COLUMNS.to_vec();
-    for column in (1..columns.len()).rev() {
-        if rows.iter().all(|row| row[column].is_empty()) {
-            columns.remove(column);
-            rows.iter_mut().for_each(|row| _ = row.remove(column));
-        }
-    }
+    let (columns, rows) = without_empty_columns(&CARD_COLUMNS, card_rows.collect());
     page.gap();
     page.table(&columns, rows);
 

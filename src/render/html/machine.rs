@@ -6,10 +6,13 @@ use starpu_machine::bus::{Link, Source};
 use starpu_machine::finding::Finding;
 use starpu_machine::inventory::{Card, Machine};
 use starpu_machine::sampling::Calibration;
-use starpu_machine::units::{count, rate, size, time};
+use starpu_machine::topology::{NumaNode, Topology};
+use starpu_machine::units::{count, ranges, rate, size, time};
 
+use super::map::map;
 use super::parts::{document, matrix, table, text};
-use crate::render::machine::{device_kind, host_facts, title};
+use crate::atlas::Atlas;
+use crate::render::machine::{device_kind, distances, host_facts, memory_kind, title};
 use crate::render::matrix::{Figure, Matrices};
 use crate::render::page::printable;
 use crate::render::table::{Fact, Row};
@@ -18,9 +21,9 @@ use crate::render::{json, plot};
 /// With more links than this, the page shows matrices, and folds the list away.
 const MAX_LISTED_LINKS: usize = 12;
 
-pub fn machine(machine: &Machine, calibration: &Calibration) -> String {
+pub fn machine(atlas: &Atlas, calibration: &Calibration) -> String {
+    let machine = atlas.machine;
     let facts = host_facts(&machine.topology).into_iter().map(Fact::into_row);
-    let pci_gpus = machine.pci_gpus.iter().map(|gpu| vec![gpu.to_string()]);
     let links = &calibration.links;
     let direct_links = links.iter().filter(|link| link.source != Source::Derived).map(link_row);
     let all_links = table("Links", &["From", "To", "Memory", "Bandwidth", "Latency"], direct_links);
@@ -30,8 +33,8 @@ pub fn machine(machine: &Machine, calibration: &Calibration) -> String {
         (table("Host", &[], facts))
         (table("Problems", &["Seen", "Fix"], problems.into_iter().map(finding_row)))
         (table("Notes", &["Seen", "To change it"], notes.into_iter().map(finding_row)))
+        (map(atlas))
         (topology(machine))
-        (table("GPUs on the PCI bus", &[], pci_gpus))
         (table("Drivers", &["Library", "Status"], machine.drivers.iter().map(driver_row)))
         @if links.iter().any(|link| !link.curve.is_empty()) {
             h2 { "Curves" } "\n"
@@ -55,7 +58,7 @@ fn topology(machine: &Machine) -> Markup {
     html! {
         h2 { "Topology" } "\n"
         p {
-            "Each square is a core: "
+            "Each square is a core, with its logical number: "
             span.core.cpu { "n" } " runs a CPU worker, "
             span.core.opencl { "n" } " drives a device, "
             span.core { "n" } " is free."
@@ -75,13 +78,24 @@ fn numa_node(machine: &Machine, index: usize) -> Markup {
     let node = &topology.numa_nodes[index];
     let mut cores: Vec<_> = node.pus.iter().map(|&pu| topology.pus[pu].core).collect();
     cores.dedup();
+    // A GPU's memory is near the same cores as the host's, which show them.
+    cores.retain(|_| !node.is_gpu_memory);
     html! {
         div.node {
             h3 { "NUMA " (index) ": " (count(cores.len(), "core")) ", " (size(node.memory_bytes)) }
+            p { (text(&node_details(node, topology))) }
             @for core in cores { (core_square(machine, core)) }
             (cards_on(machine, Some(index)))
         }
     }
+}
+
+fn node_details(node: &NumaNode, topology: &Topology) -> String {
+    let mut details = vec![format!("OS node {}", node.os_index)];
+    details.extend(memory_kind(node).map(str::to_owned));
+    details.push(format!("OS CPUs {}", ranges(topology.cpus_of(node))));
+    details.extend(distances(node).map(|distances| format!("distances {distances}")));
+    details.join("; ")
 }
 
 /// The kind of the core's worker is a class of the square, which gives it its colour.

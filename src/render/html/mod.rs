@@ -9,6 +9,7 @@
 
 mod fleet;
 mod machine;
+mod map;
 mod parts;
 
 pub use fleet::fleet;

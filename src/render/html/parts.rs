@@ -40,15 +40,19 @@ pub(super) fn text(text: &str) -> Markup {
 }
 
 /// Shows a heading over a table, or nothing if there is no row.
-pub(super) fn table(heading: &str, titles: &[&str], rows: impl Iterator<Item = Row>) -> Markup {
-    let rows: Vec<_> = rows.collect();
+pub(super) fn table(heading: &str, titles: &[&str], cells: impl Iterator<Item = Row>) -> Markup {
+    let cells: Vec<_> = cells.collect();
+    html! { @if !cells.is_empty() { h2 { (heading) } "\n" (rows(titles, &cells)) } }
+}
+
+/// Shows a table, or nothing if there is no row.
+pub(super) fn rows(titles: &[&str], rows: &[Row]) -> Markup {
     html! {
         @if !rows.is_empty() {
-            h2 { (heading) } "\n"
             table {
                 "\n"
                 tr { @for title in titles { th { (title) } } } "\n"
-                @for row in &rows {
+                @for row in rows {
                     tr { @for cell in row { td { (text(cell)) } } } "\n"
                 }
             }

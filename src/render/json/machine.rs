@@ -3,12 +3,14 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 use starpu_machine::api::{Api, Driver, Unregistered};
-use starpu_machine::inventory::{self, Machine};
+use starpu_machine::inventory::{self};
 use starpu_machine::sampling::Calibration;
 use starpu_machine::topology::pci::Gpu;
 use starpu_machine::topology::{self, Cache, CoreKind, NumaNode, Origin, Pu};
 
 use super::calibration::CalibrateBus;
+use super::map::{Connection, PciCard, connections};
+use crate::atlas::Atlas;
 
 #[derive(Serialize, JsonSchema)]
 pub struct MachineDisplay<'a> {
@@ -17,6 +19,8 @@ pub struct MachineDisplay<'a> {
     drivers: &'a [Driver],
     unregistered_drivers: &'a [Unregistered],
     pci_gpus: &'a [Gpu],
+    pci: Vec<PciCard<'a>>,
+    connections: Vec<Connection<'a>>,
     workers: Vec<Worker<'a>>,
     #[serde(flatten)]
     bus: CalibrateBus<'a>,
@@ -51,13 +55,16 @@ struct Worker<'a> {
 }
 
 impl<'a> MachineDisplay<'a> {
-    pub fn new(machine: &'a Machine, calibration: &'a Calibration) -> Self {
+    pub fn new(atlas: &Atlas<'a>, calibration: &'a Calibration) -> Self {
+        let machine = atlas.machine;
         Self {
             topology: Topology::new(&machine.topology),
             loader: machine.loader(Api::OpenCl),
             drivers: &machine.drivers,
             unregistered_drivers: &machine.unregistered,
             pci_gpus: &machine.pci_gpus,
+            pci: atlas.entries.iter().map(PciCard::new).collect(),
+            connections: connections(atlas),
             workers: machine.workers.iter().map(Worker::new).collect(),
             bus: CalibrateBus::new(machine, calibration),
         }
@@ -68,7 +75,7 @@ impl<'a> Topology<'a> {
     fn new(topology: &'a topology::Topology) -> Self {
         Self {
             origin: topology.origin,
-            cpu_model: &topology.hardware.cpu_model,
+            cpu_model: &topology.cpu_name,
             packages: topology.packages,
             numa_nodes: topology.numa_nodes.len(),
             cores: topology.cores,

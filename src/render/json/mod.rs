@@ -7,6 +7,7 @@
 mod calibration;
 mod fleet;
 mod machine;
+mod map;
 mod reports;
 mod schema;
 mod write;

@@ -3,8 +3,9 @@
 use starpu_machine::api::{Api, DeviceInfo, DeviceKind, Driver, PlatformInfo};
 use starpu_machine::inventory::{Card, Machine, View};
 use starpu_machine::topology::Origin;
-use starpu_machine::units::{count, size};
+use starpu_machine::units::{count, ranges, size};
 
+use crate::atlas::Atlas;
 use crate::render::json;
 use crate::render::page::{Page, Tone, printable};
 use crate::render::table::{Column, Row};
@@ -14,17 +15,20 @@ use crate::render::table::{Column, Row};
 const PLATFORM_VERSION_WORDS: usize = 4;
 const DEVICE_VERSION_WORDS: usize = 2;
 
+const MAX_CARDS_APART: usize = 3;
+
 const DRIVER_COLUMNS: [Column; 3] =
     [Column::text("Driver"), Column::text("Status"), Column::text("Platform")];
 
-pub(super) fn section(page: &mut Page, machine: &Machine, verbose: bool) {
+pub(super) fn section(page: &mut Page, atlas: &Atlas, verbose: bool) {
+    let machine = atlas.machine;
     let has_drivers = |api| machine.drivers.iter().any(|driver| driver.api == api);
     let apis = machine.apis.iter().filter(|&&api| api == machine.apis[0] || has_drivers(api));
     page.heading(&apis.map(|api| api.name()).collect::<Vec<_>>().join(" and "));
     if machine.topology.origin == Origin::OtherMachine {
         page.line("Its drivers cannot be asked from here, and nothing is measured or stored.");
-        for gpu in &machine.pci_gpus {
-            page.line(&format!("On its PCI bus: {gpu}"));
+        for gpu in atlas.gpus().filter(|_| !verbose && !atlas.is_worth_showing()) {
+            page.line(&format!("On its PCI bus: {} at {}", gpu.short_name(), gpu.pci.address));
         }
         return;
     }
@@ -35,9 +39,22 @@ pub(super) fn section(page: &mut Page, machine: &Machine, verbose: bool) {
     if machine.cards.is_empty() {
         page.line("No device.");
     }
-    for card in &machine.cards {
+    // The map tells cards apart, so where it has many, those that are alike share a description.
+    let mapped: Vec<_> =
+        atlas.gpus().flat_map(|entry| &entry.devices).map(|card| card.id).collect();
+    let is_alike = |first: &Card, second: &Card| {
+        let facts = |card: &Card| {
+            let reasons = (card.exclusion().cloned(), card.exclusion_by_starpu().cloned());
+            (card.name.clone(), model_details(card), reasons, mapped.contains(&card.id))
+        };
+        !verbose
+            && mapped.len() > MAX_CARDS_APART
+            && facts(first) == facts(second)
+            && mapped.contains(&first.id)
+    };
+    for cards in machine.cards.chunk_by(is_alike) {
         page.gap();
-        describe_card(page, card, machine, verbose);
+        describe_cards(page, cards, machine, verbose);
     }
 }
 
@@ -55,13 +72,15 @@ fn driver_row(driver: &Driver, verbose: bool) -> Row {
     vec![name, json::word(driver.status).replace('-', " "), platforms.join(", ")]
 }
 
-fn describe_card(page: &mut Page, card: &Card, machine: &Machine, verbose: bool) {
+fn describe_cards(page: &mut Page, cards: &[Card], machine: &Machine, verbose: bool) {
+    let card = &cards[0];
     let view = card.main_view();
-    let mut details = main_details(card, machine);
+    let mut details = model_details(card);
+    details.extend(place_details(cards, machine));
     if verbose {
         details.extend(further_details(view));
     }
-    let label = format!("  Device {}", card.id);
+    let label = format!("  Device {}", ranges(cards.iter().map(|card| card.id.index())));
     let width = label.len();
     let name = format!("{} ({})", view.info.full_name(), device_kind(&view.info));
     page.labelled(&label, Tone::Plain, &printable(&name));
@@ -73,22 +92,27 @@ fn describe_card(page: &mut Page, card: &Card, machine: &Machine, verbose: bool)
     }
 }
 
-fn main_details(card: &Card, machine: &Machine) -> Vec<String> {
+fn model_details(card: &Card) -> Vec<String> {
     let info = &card.main_view().info;
     let version = |view: &View| first_words(&view.info.version, DEVICE_VERSION_WORDS);
-    let mut details = vec![
+    vec![
         size(info.memory_bytes),
         card.views().iter().map(version).collect::<Vec<_>>().join(" and "),
         format!("driver {}", info.driver_version),
         format!("aligned to {}", size(info.alignment_bytes)),
-    ];
-    if let Some(address) = &info.pci_address {
-        details.push(format!("PCI {address}"));
+    ]
+}
+
+fn place_details(cards: &[Card], machine: &Machine) -> Vec<String> {
+    let alone = cards.first().filter(|_| cards.len() == 1);
+    let address = alone.and_then(|card| card.main_view().info.pci_address.as_ref());
+    let mut details = Vec::from_iter(address.map(|address| format!("PCI {address}")));
+    let ordinals =
+        ranges(cards.iter().filter_map(|card| Some(card.view(Api::Cuda)?.node?.ordinal())));
+    if !ordinals.is_empty() {
+        details.push(format!("known to CUDA as {ordinals}"));
     }
-    if let Some(node) = card.view(Api::Cuda).and_then(|view| view.node) {
-        details.push(format!("known to CUDA as {}", node.ordinal()));
-    }
-    if let Some(numa_node) = card.numa_node
+    if let Some(numa_node) = alone.and_then(|card| card.numa_node)
         && machine.topology.numa_nodes.len() > 1
     {
         details.push(format!("on NUMA {numa_node}"));

@@ -1,7 +1,8 @@
-//! The page of `machine-display`. Its sections come from `topology`, `devices` and `workers`, and
-//! from the summary of the bus.
+//! The page of `machine-display`. Its sections come from `topology`, `map`, `devices` and
+//! `workers`, and from the summary of the bus.
 
 mod devices;
+pub mod map;
 mod topology;
 mod workers;
 
@@ -12,10 +13,11 @@ use starpu_machine::topology::Origin;
 use starpu_machine::units::age;
 
 pub(super) use devices::device_kind;
-pub(super) use topology::host_facts;
+pub(super) use topology::{distances, host_facts, memory_kind};
 
 use super::bus;
 use super::page::{Page, Tone};
+use crate::atlas::Atlas;
 
 #[derive(Clone, Copy)]
 pub struct PageOptions {
@@ -23,12 +25,14 @@ pub struct PageOptions {
     pub verbose: bool,
 }
 
-pub fn page(machine: &Machine, calibration: &Calibration, options: PageOptions) -> Page {
+pub fn page(atlas: &Atlas, calibration: &Calibration, options: PageOptions) -> Page {
+    let machine = atlas.machine;
     let PageOptions { with_bus, verbose } = options;
     let mut page = Page::new();
     page.heading(&title(machine, calibration));
     topology::section(&mut page, &machine.topology, verbose);
-    devices::section(&mut page, machine, verbose);
+    map::section(&mut page, atlas, verbose);
+    devices::section(&mut page, atlas, verbose);
     workers::section(&mut page, machine, verbose);
     if with_bus && machine.topology.origin != Origin::OtherMachine {
         page.heading(&match calibration.measured_at {

@@ -6,29 +6,65 @@ use starpu_machine::topology::{CoreKind, NumaNode, Topology};
 use starpu_machine::units::{count, ranges, size};
 
 use crate::render::page::Page;
-use crate::render::table::{Column, Fact, Row};
+use crate::render::table::{Column, Fact, Row, without_empty_columns};
 
-const NUMA_COLUMNS: [Column; 5] = [
-    Column::text("Node"),
-    Column::figures("Memory"),
-    Column::text("Package"),
-    Column::text("Cores"),
-    Column::text("PUs"),
+const NUMA_TITLES: [&str; 8] = [
+    "Logical node",
+    "OS node",
+    "Memory",
+    "Kind",
+    "Logical package",
+    "Logical cores",
+    "OS CPUs",
+    "Distances",
 ];
+/// The distances of more NUMA nodes than this have a grid of their own.
+const MAX_NODES_IN_A_CELL: usize = 4;
+/// That of more than this is left to `--verbose`.
+const MAX_NODES_IN_A_GRID: usize = 16;
 
 pub(super) fn section(page: &mut Page, topology: &Topology, verbose: bool) {
     page.facts(host_facts(topology));
-    if topology.numa_nodes.len() > 1 || verbose {
-        let nodes = topology.numa_nodes.iter().enumerate();
+    let nodes = &topology.numa_nodes;
+    if nodes.len() > 1 || verbose {
         page.gap();
-        page.table(&NUMA_COLUMNS, nodes.map(|(index, node)| numa_row(index, node, topology)));
+        let rows = nodes.iter().enumerate().map(|(index, node)| numa_row(index, node, topology));
+        let (titles, rows) = without_empty_columns(&NUMA_TITLES, rows.collect());
+        page.table(&titles.into_iter().map(Column::text).collect::<Vec<_>>(), rows);
     }
+    let fits = nodes.len() <= MAX_NODES_IN_A_GRID || verbose;
+    if nodes.len() > MAX_NODES_IN_A_CELL
+        && fits
+        && nodes.iter().all(|node| !node.distances.is_empty())
+    {
+        let numbers = (0..nodes.len()).map(|index| index.to_string());
+        let row = |(index, node): (usize, &NumaNode)| {
+            [format!("NUMA {index}")]
+                .into_iter()
+                .chain(node.distances.iter().map(u64::to_string))
+                .collect()
+        };
+        page.gap();
+        page.grid(
+            &["Distance to NUMA".into()].into_iter().chain(numbers).collect::<Vec<_>>(),
+            &nodes.iter().enumerate().map(row).collect::<Vec<_>>(),
+        );
+    }
+}
+
+pub fn memory_kind(node: &NumaNode) -> Option<&str> {
+    if node.is_gpu_memory { Some("GPU memory") } else { node.kind.as_deref() }
+}
+
+pub fn distances(node: &NumaNode) -> Option<String> {
+    let distances: Vec<_> = node.distances.iter().map(u64::to_string).collect();
+    (!distances.is_empty()).then(|| distances.join(" "))
 }
 
 pub fn host_facts(topology: &Topology) -> Vec<Fact> {
     let mut facts = Vec::new();
-    if !topology.hardware.cpu_model.is_empty() {
-        facts.push(Fact::new("CPU", &topology.hardware.cpu_model));
+    if !topology.cpu_name.is_empty() {
+        facts.push(Fact::new("CPU", &topology.cpu_name));
     }
     facts.push(Fact::new("Topology", counts(topology)));
     if !topology.caches.is_empty() {
@@ -42,8 +78,8 @@ pub fn host_facts(topology: &Topology) -> Vec<Fact> {
         facts.push(Fact::new("Core kind", core_kind(kind)));
     }
     if topology.granted_pus().count() < topology.pus.len() {
-        let pus = ranges(topology.granted_pus());
-        facts.push(Fact::new("Granted", format!("PU {pus} only, by this process's CPU mask")));
+        let cpus = number_set(topology.granted_pus().map(|pu| topology.pus[pu].os_index));
+        facts.push(Fact::new("Granted", format!("OS CPU {cpus} only, by this process's CPU mask")));
     }
     let all_cores = topology.hardware.cores;
     if topology.cores < all_cores {
@@ -82,12 +118,21 @@ fn core_kind(kind: &CoreKind) -> String {
 
 fn numa_row(index: usize, node: &NumaNode, topology: &Topology) -> Row {
     let pus = || node.pus.iter().map(|&pu| &topology.pus[pu]);
+    let has_a_package_each =
+        (0..topology.numa_nodes.len()).all(|node| topology.package_of_node(node) == Some(node));
     vec![
         format!("NUMA {index}"),
+        node.os_index.to_string(),
         size(node.memory_bytes),
-        number_set(pus().filter_map(|pu| pu.package)),
+        memory_kind(node).unwrap_or_default().into(),
+        if has_a_package_each {
+            String::new()
+        } else {
+            number_set(pus().filter_map(|pu| pu.package))
+        },
         number_set(pus().map(|pu| pu.core)),
-        number_set(node.pus.iter().copied()),
+        number_set(pus().map(|pu| pu.os_index)),
+        distances(node).filter(|_| node.distances.len() <= MAX_NODES_IN_A_CELL).unwrap_or_default(),
     ]
 }
 

@@ -27,18 +27,20 @@ unsafe fn done(event: *mut Handle, pending: bool) -> cl_int {
     CL_SUCCESS
 }
 
-/// Copies between the host and a device, at this `share` of the set rate.
+/// Copies between the host and a device. How many concurrent copies a run makes depends on its
+/// threads, so those neither get jitter nor shift that of the others.
 pub unsafe fn move_bytes(
     gpu: &Gpu,
     up: bool,
     device: *mut u8,
     host: *mut u8,
     size: usize,
-    share: f64,
+    is_concurrent: bool,
 ) {
     let start = Instant::now();
     let _alone = SPEC.forbids_overlap.then(lock_out_other_processes);
-    let count = COPIES.fetch_add(1, Ordering::Relaxed);
+    let count = COPIES.fetch_add((!is_concurrent).into(), Ordering::Relaxed);
+    let share = if up && is_concurrent { gpu.concurrent_upload_share } else { 1.0 };
     if let Some((path, text)) = gpu.on_load.as_ref().filter(|_| count == 1) {
         std::fs::write(path, text).unwrap();
     }
@@ -54,7 +56,8 @@ pub unsafe fn move_bytes(
     let far = gpu.far_nodes.iter().find(|(node, _)| Some(*node) == preferred_numa_node());
     let moving_us = gpu.copy_us(size as u64, up, pinned) - gpu.latency_us;
     let set_us = gpu.latency_us + moving_us / share / far.map_or(1.0, |(_, share)| *share);
-    let jitter = gpu.jitter * [0.0, 1.0, -0.5, 0.5, -1.0][count as usize % 5];
+    let turn = if is_concurrent { 0 } else { count as usize % 5 };
+    let jitter = gpu.jitter * [0.0, 1.0, -0.5, 0.5, -1.0][turn];
     let stall_us = if count.is_multiple_of(gpu.stall.0) { gpu.stall.1 } else { 0.0 };
     spend(start, set_us * (1.0 + jitter) + stall_us);
 }
@@ -78,8 +81,7 @@ unsafe fn transfer(
     if let Some(error) = misbehave(gpu.fault) {
         return error;
     }
-    let share = if up && blocking == CL_FALSE { gpu.concurrent_upload_share } else { 1.0 };
-    let copy = move || unsafe { move_bytes(gpu, up, device, host, size, share) };
+    let copy = move || unsafe { move_bytes(gpu, up, device, host, size, blocking == CL_FALSE) };
     let lazy = blocking == CL_FALSE
         && matches!(gpu.fault, Some(Fault::LazyCopies | Fault::CopiesNeedFlush));
     unsafe {

@@ -167,10 +167,10 @@ entry_points! {
     fn cuMemFreeHost(host: *mut u8) { cuMemHostUnregister(host) + cuMemFree_v2(host) }
 
     fn cuMemcpyHtoDAsync_v2(device: *mut u8, host: *mut u8, bytes: usize, stream: *mut Stream) {
-        enqueue(stream, move |gpu| move_bytes(gpu, true, device, host, bytes, 1.0))
+        enqueue(stream, move |gpu| move_bytes(gpu, true, device, host, bytes, false))
     }
     fn cuMemcpyDtoHAsync_v2(host: *mut u8, device: *mut u8, bytes: usize, stream: *mut Stream) {
-        enqueue(stream, move |gpu| move_bytes(gpu, false, device, host, bytes, 1.0))
+        enqueue(stream, move |gpu| move_bytes(gpu, false, device, host, bytes, false))
     }
     fn cuMemcpyDtoDAsync_v2(to: *mut u8, from: *const u8, bytes: usize, stream: *mut Stream) {
         enqueue(stream, move |gpu| {

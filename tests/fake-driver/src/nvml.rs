@@ -23,6 +23,8 @@ pub struct Health {
     pub pcie_replays: u32,
     /// Whether each link is up.
     pub nvlinks: Vec<bool>,
+    /// The bus of the GPU that its links lead to. Without one, they lead to switches.
+    pub nvlinked_bus: Option<u32>,
     pub compute_mode: u32,
     pub is_partitioned: bool,
     pub process_id: Option<u32>,
@@ -87,6 +89,14 @@ entry_points! {
     fn nvmlDeviceGetNvLinkState(device: Device, link: u32, state: *mut u32) {
         let is_up = health(device).nvlinks.get(link as usize);
         is_up.map_or(NOT_SUPPORTED, |&is_up| put(state, is_up.into()))
+    }
+    fn nvmlDeviceGetNvLinkRemoteDeviceType(device: Device, _: u32, kind: *mut u32) {
+        answer(device, kind, |own| if own.nvlinked_bus.is_some() { 0 } else { 2 })
+    }
+    fn nvmlDeviceGetNvLinkRemotePciInfo_v2(device: Device, _: u32, info: *mut [u32; 17]) {
+        let mut words = [0; 17];
+        words[5] = health(device).nvlinked_bus.unwrap_or(0xff);
+        put(info, words)
     }
     fn nvmlDeviceGetComputeMode(device: Device, mode: *mut u32) {
         answer(device, mode, |own| own.compute_mode)

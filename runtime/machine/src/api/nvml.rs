@@ -1,4 +1,5 @@
-//! Reads the health of NVIDIA's cards from the management library, NVML.
+//! Reads the health of NVIDIA's cards, and where their NVLinks lead, from the management library,
+//! NVML.
 
 use std::convert::Infallible;
 use std::ffi::OsString;
@@ -9,10 +10,11 @@ use nvml_wrapper::error::NvmlError;
 use nvml_wrapper::{Device, Nvml};
 use serde::{Deserialize, Serialize};
 
-use crate::helper::{Job, State};
+use crate::helper::{Helper, Job, State};
 use crate::settings::Settings;
-use crate::topology::LibraryFolders;
-use crate::topology::pci::PciAddress;
+use crate::topology::map::{FarEnd, GpuLink};
+use crate::topology::pci::{self, PciAddress, Vendor};
+use crate::topology::{LibraryFolders, Sysroot};
 
 const LIBRARY_NAME: &str = "libnvidia-ml.so.1";
 /// No card has more NVLinks than this. NVML refuses the numbers that a card does not have.
@@ -36,6 +38,8 @@ pub struct CardHealth {
     pub nvlinks_up: usize,
     /// The numbers of the NVLinks that it has, and that are down.
     pub nvlinks_down: Vec<u32>,
+    /// Where each NVLink that is up leads, unless that is the host.
+    pub nvlink_ends: Vec<FarEnd>,
     pub is_exclusive: bool,
     pub is_prohibited: bool,
     pub is_partitioned: bool,
@@ -118,6 +122,7 @@ fn read(device: &Device) -> CardHealth {
         has_failed_repair,
         slowdowns: device.current_throttle_reasons().map_or(Vec::new(), slowdowns),
         pcie_replays: device.pcie_replay_counter().ok(),
+        nvlink_ends: up.iter().filter_map(|&(link, _)| far_end(device, link)).collect(),
         nvlinks_up: up.len(),
         nvlinks_down: down.into_iter().map(|(link, _)| link).collect(),
         is_exclusive: mode == Some(ComputeMode::ExclusiveProcess),
@@ -126,6 +131,47 @@ fn read(device: &Device) -> CardHealth {
         has_pending_mig_change: mig.is_some_and(|mig| mig.current != mig.pending),
         process_ids: processes.iter().map(|process| process.pid).collect(),
     }
+}
+
+fn far_end(device: &Device, link: u32) -> Option<FarEnd> {
+    const GPU: u32 = 0;
+    const SWITCH: u32 = 2;
+    let mut kind = GPU;
+    if let Ok(ask) = &device.nvml().lib().nvmlDeviceGetNvLinkRemoteDeviceType {
+        // SAFETY: the handle is the library's own, and the call only writes the number.
+        unsafe { ask(device.handle(), link, &mut kind) };
+    }
+    match kind {
+        SWITCH => Some(FarEnd::NvSwitch(1)),
+        GPU => {
+            let pci = device.link_wrapper_for(link).remote_pci_info().ok()?;
+            Some(FarEnd::NvLinks(PciAddress::new(pci.domain, pci.bus, pci.device, 0), 1))
+        }
+        _ => None,
+    }
+}
+
+/// The NVLinks of this machine, from a helper. The library is slow to start, so it is asked only
+/// where there are two GPUs to join. The error says why it gave no answer.
+pub fn nvlinks(settings: &Settings) -> Result<Vec<GpuLink>, String> {
+    let gpus = pci::gpus(&Sysroot::new(settings));
+    let has_pair = gpus.iter().filter(|gpu| gpu.vendor == Vendor::Nvidia).count() > 1;
+    if !has_pair || settings.hwloc_input.is_some() {
+        return Ok(Vec::new());
+    }
+    let job = ReadHealth::new(settings).ok_or("is not installed")?;
+    let health = Helper::child(Vec::new()).call(&job, settings.timeout());
+    let cards = match health.map_err(|fault| fault.to_string())? {
+        Health::Cards(cards) => cards,
+        Health::Mismatch => return Err("is of another release than the kernel module".into()),
+        Health::Unavailable(cause) => return Err(format!("did not start: {cause}")),
+    };
+    let mut links = Vec::new();
+    for card in cards {
+        let Some(from) = card.pci_address else { continue };
+        links.extend(card.nvlink_ends.into_iter().map(|to| GpuLink { from: from.clone(), to }));
+    }
+    Ok(links)
 }
 
 /// Whether a remapping of rows is pending, and whether one has failed.

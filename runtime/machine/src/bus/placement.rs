@@ -98,6 +98,8 @@ mod tests {
             granted: index == 0,
         };
         let node = |index| NumaNode {
+            kind: None,
+            distances: Vec::new(),
             os_index: index,
             memory_bytes: 1 << 30,
             pus: vec![index],

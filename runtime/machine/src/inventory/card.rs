@@ -147,7 +147,7 @@ impl View {
     }
 
     /// Whether it shows an earlier card again, through another driver.
-    pub(super) fn is_through_second_driver(&self) -> bool {
+    pub fn is_through_second_driver(&self) -> bool {
         matches!(self.exclusion, Some(Exclusion::SecondDriver { .. }))
     }
 }

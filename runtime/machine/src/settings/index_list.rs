@@ -18,7 +18,7 @@ struct IndexRange {
 
 impl IndexList {
     /// Returns `None` for a text that lists nothing.
-    pub(super) fn parse(text: &str) -> Result<Option<Self>, ValueError> {
+    pub(crate) fn parse(text: &str) -> Result<Option<Self>, ValueError> {
         let ranges = text
             .split([' ', '\t', ','])
             .filter(|word| !word.is_empty())

@@ -7,12 +7,14 @@ use hwlocality::cpu::binding::CpuBindingFlags;
 use hwlocality::cpu::cpuset::CpuSet;
 use hwlocality::cpu::kind::CpuKind;
 use hwlocality::object::TopologyObject;
-use hwlocality::object::attributes::ObjectAttributes;
+use hwlocality::object::attributes::{ObjectAttributes, PCIDeviceAttributes};
+use hwlocality::object::distance::DistancesKind;
 use hwlocality::object::types::ObjectType;
 
 use super::host::{Cache, CoreKind, Hardware, NumaNode, Origin, Pu, Topology};
 use super::pci::{Gpu, PciAddress, PciId};
 use super::sysroot::Sysroot;
+use super::{arm, map};
 use crate::settings::Settings;
 
 const CACHE_LEVELS: [(ObjectType, &str); 4] = [
@@ -35,25 +37,31 @@ pub(super) fn topology(hwloc: &Hwloc, origin: Origin, settings: &Settings) -> To
     };
     let numa_nodes: Vec<_> = hwloc
         .objects_with_type(ObjectType::NUMANode)
-        .map(|object| numa_node(object, &pu_objects, &gpu_nodes))
+        .map(|object| NumaNode {
+            distances: distances(hwloc, object),
+            ..numa_node(object, &pu_objects, &gpu_nodes)
+        })
         .collect();
     let pus: Vec<_> =
         pu_objects.iter().map(|object| pu(object, &numa_nodes, cpu_mask.as_ref())).collect();
     let hardware = hardware(hwloc);
     Topology {
         origin,
+        cpu_name: cpu_name(hwloc, &hardware),
         packages: hwloc.objects_with_type(ObjectType::Package).len(),
         cores: hardware.cores,
         caches: caches(hwloc),
         core_kinds: core_kinds(hwloc, &pus),
         described_gpus: hwloc.pci_devices().filter_map(gpu).collect(),
+        described_map: map::describe(hwloc),
+        whole_host_pus: pus.clone(),
         pus,
         numa_nodes,
         hardware,
     }
 }
 
-pub(super) fn hardware(hwloc: &Hwloc) -> Hardware {
+fn hardware(hwloc: &Hwloc) -> Hardware {
     let count = |kind| hwloc.objects_with_type(kind).len();
     let model = hwloc.normal_objects().find_map(|object| object.info("CPUModel"));
     Hardware {
@@ -67,7 +75,30 @@ pub(super) fn hardware(hwloc: &Hwloc) -> Hardware {
     }
 }
 
-fn os_index(object: &TopologyObject) -> usize {
+/// Stored records are matched by `cpu_model`, so a name that is made up here must not go into that.
+fn cpu_name(hwloc: &Hwloc, hardware: &Hardware) -> String {
+    let numbers = |object| info(object, "CPUImplementer").zip(info(object, "CPUPart"));
+    match hwloc.normal_objects().find_map(numbers) {
+        Some((maker, part)) if hardware.cpu_model.is_empty() => arm::processor_name(&maker, &part),
+        _ => hardware.cpu_model.clone(),
+    }
+}
+
+pub(super) fn info(object: &TopologyObject, name: &str) -> Option<String> {
+    Some(object.info(name)?.to_string_lossy().into())
+}
+
+fn distances(hwloc: &Hwloc, from: &TopologyObject) -> Vec<u64> {
+    let matrices =
+        hwloc.distances_with_type(Some(DistancesKind::MEANS_LATENCY), ObjectType::NUMANode);
+    let row = matrices.unwrap_or_default().iter().find_map(|matrix| {
+        let nodes = hwloc.objects_with_type(ObjectType::NUMANode);
+        nodes.map(|to| Some(matrix.object_pair_distance((from, to))?.0)).collect()
+    });
+    row.unwrap_or_default()
+}
+
+pub(super) fn os_index(object: &TopologyObject) -> usize {
     object.os_index().unwrap_or(object.logical_index())
 }
 
@@ -86,6 +117,11 @@ fn numa_node(object: &TopologyObject, pus: &[&TopologyObject], gpu_nodes: &[usiz
     NumaNode {
         os_index: os_index(object),
         memory_bytes: object.total_memory(),
+        kind: object
+            .subtype()
+            .map(|kind| kind.to_string_lossy().into())
+            .or(info(object, "DAXType")),
+        distances: Vec::new(),
         has_cpus: object.complete_cpuset().is_some_and(|set| !set.is_empty()),
         pus: (0..pus.len()).filter(is_local).collect(),
         is_gpu_memory: object.subtype() == Some(c"GPUMemory")
@@ -133,16 +169,17 @@ fn core_kinds(hwloc: &Hwloc, pus: &[Pu]) -> Vec<CoreKind> {
     let describe = |(index, kind): (usize, &CpuKind)| {
         let members: Vec<_> = pus.iter().filter(|pu| kind.cpuset.is_set(pu.os_index)).collect();
         CoreKind {
-            name: info(kind, "CoreType").unwrap_or_else(|| name_by_rank(kind, index, kinds.len())),
+            name: kind_info(kind, "CoreType")
+                .unwrap_or_else(|| name_by_rank(kind, index, kinds.len())),
             cores: members.chunk_by(|a, b| a.core == b.core).count(),
             pus: members.len(),
-            max_mhz: info(kind, "FrequencyMaxMHz").and_then(|mhz| mhz.parse().ok()),
+            max_mhz: kind_info(kind, "FrequencyMaxMHz").and_then(|mhz| mhz.parse().ok()),
         }
     };
     kinds.iter().enumerate().map(describe).collect()
 }
 
-fn info(kind: &CpuKind, name: &str) -> Option<String> {
+fn kind_info(kind: &CpuKind, name: &str) -> Option<String> {
     let info = kind.infos.iter().find(|info| info.name().to_bytes() == name.as_bytes())?;
     Some(info.value().to_string_lossy().into_owned())
 }
@@ -163,12 +200,18 @@ fn name_by_rank(kind: &CpuKind, index: usize, kind_count: usize) -> String {
 
 fn gpu(object: &TopologyObject) -> Option<Gpu> {
     let Some(ObjectAttributes::PCIDevice(pci)) = object.attributes() else { return None };
-    let address = PciAddress::new(
+    Gpu::recognise(pci_address(pci), pci.class_id(), pci_id(pci))
+}
+
+pub(super) fn pci_address(pci: &PCIDeviceAttributes) -> PciAddress {
+    PciAddress::new(
         pci.domain().into(),
         pci.bus_id().into(),
         pci.bus_device().into(),
         pci.function().into(),
-    );
-    let id = PciId { vendor: pci.vendor_id(), device: pci.device_id() };
-    Gpu::recognise(address, pci.class_id(), id)
+    )
+}
+
+pub(super) fn pci_id(pci: &PCIDeviceAttributes) -> PciId {
+    PciId { vendor: pci.vendor_id(), device: pci.device_id() }
 }

@@ -1,8 +1,11 @@
 //! The host's processors and memory, as plain data.
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::map::Map;
 use super::pci;
 
 /// Where a [`Topology`] comes from.
@@ -23,6 +26,8 @@ pub enum Origin {
 #[derive(Clone, Debug)]
 pub struct Topology {
     pub origin: Origin,
+    /// The processor's model, which for some of Arm's is made from their numbers.
+    pub cpu_name: String,
     pub packages: usize,
     /// Where hwloc sees no cores, each PU counts as one.
     pub cores: usize,
@@ -34,6 +39,9 @@ pub struct Topology {
     pub hardware: Hardware,
     /// The GPUs and accelerators that another machine's XML lists.
     pub(crate) described_gpus: Vec<pci::Gpu>,
+    pub(super) described_map: Map,
+    /// The PUs with those that a cgroup hides, and so with the indexes that the whole host has.
+    pub whole_host_pus: Vec<Pu>,
 }
 
 /// The whole host, including what a cgroup hides from this process.
@@ -64,6 +72,10 @@ pub struct NumaNode {
     pub pus: Vec<usize>,
     /// Whether it is a GPU's own memory, which the system shows as a node.
     pub is_gpu_memory: bool,
+    /// Such as `HBM`, `NVM` or `CXL-DRAM`, where hwloc tells it.
+    pub kind: Option<String>,
+    /// The firmware's distance to each NUMA node, on which 10 is local. It is empty if unknown.
+    pub distances: Vec<u64>,
     /// Whether any PU is local to it, counting those that a cgroup hides.
     #[serde(skip)]
     pub has_cpus: bool,
@@ -100,6 +112,11 @@ impl Topology {
     /// The package that a NUMA node's first PU is in. A node that is only memory has none.
     pub fn package_of_node(&self, numa_node: usize) -> Option<usize> {
         self.pus[*self.numa_nodes.get(numa_node)?.pus.first()?].package
+    }
+
+    /// The OS indexes of the PUs that are local to a NUMA node.
+    pub fn cpus_of(&self, node: &NumaNode) -> BTreeSet<usize> {
+        node.pus.iter().map(|&pu| self.pus[pu].os_index).collect()
     }
 
     /// The logical indexes of the PUs that this process may run on.

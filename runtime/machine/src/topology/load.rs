@@ -7,6 +7,7 @@ use std::path::Path;
 
 use hwlocality::Topology as Hwloc;
 use hwlocality::topology::builder::{BuildFlags, TypeFilter};
+use quick_xml::events::Event;
 
 use super::describe;
 use super::host::{Origin, Topology};
@@ -25,7 +26,8 @@ impl Topology {
         }
         let mut topology = describe::topology(&hwloc, Origin::ThisMachine, settings);
         if let Some(whole) = whole_host_if_confined(&hwloc) {
-            topology.hardware = describe::hardware(&whole);
+            let whole = describe::topology(&whole, Origin::ThisMachine, settings);
+            (topology.hardware, topology.whole_host_pus) = (whole.hardware, whole.pus);
         }
         Ok(topology)
     }
@@ -69,7 +71,26 @@ fn from_xml(variable: &str, path: &Path) -> Result<Hwloc, SettingError> {
         let builder = Hwloc::builder().with_io_type_filter(TypeFilter::KeepImportant).ok()?;
         builder.from_xml_file(path).ok()?.build().ok()
     };
-    load().ok_or_else(|| error("hwloc cannot read it; make one with `lstopo machine.xml`"))
+    load().ok_or_else(|| match xml_version(path) {
+        Some(version) if version.split('.').next() > Some("2") => error(&format!(
+            "its format is {version}, which is too new for the hwloc here; where it was made, \
+             export it with `lstopo --of xml --export-xml-flags v2 machine.xml`"
+        )),
+        _ => error("hwloc cannot read it; make one with `lstopo machine.xml`"),
+    })
+}
+
+fn xml_version(path: &Path) -> Option<String> {
+    let mut reader = quick_xml::Reader::from_file(path).ok()?;
+    loop {
+        match reader.read_event_into(&mut Vec::new()).ok()? {
+            Event::Start(root) if root.name().as_ref() == "topology" => {
+                return Some(root.try_get_attribute("version").ok()??.value.into());
+            }
+            Event::Start(_) | Event::Eof => return None,
+            _ => {}
+        }
+    }
 }
 
 /// If a cgroup hides some cores or memory from this process, loads the topology again with them.

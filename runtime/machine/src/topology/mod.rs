@@ -2,13 +2,16 @@
 //!
 //! `host` holds the processors and the memory, which `load` and `describe` take from hwloc. [`pci`]
 //! reads the PCI bus from sysfs, [`device_files`] the GPUs' files in `/dev`, and `libraries` the
-//! folders that drivers are in. These three find their folders through `sysroot`.
+//! folders that drivers are in. These three find their folders through `sysroot`. [`map`] joins
+//! the cards to the processors, and `arm` names those that have no name.
 
+mod arm;
 mod describe;
 pub mod device_files;
 mod host;
 mod libraries;
 mod load;
+pub mod map;
 pub mod pci;
 mod sysroot;
 

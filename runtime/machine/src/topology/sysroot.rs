@@ -22,6 +22,11 @@ impl Sysroot {
         self.0.join(path.strip_prefix("/").unwrap_or(path))
     }
 
+    /// The reverse of [`Self::join`].
+    pub(super) fn path_on_machine(&self, path: &Path) -> PathBuf {
+        Path::new("/").join(path.strip_prefix(&self.0).unwrap_or(path))
+    }
+
     /// The folders that a variable such as `PATH` lists. The tree stands in for the system's
     /// folders, while the user's own are also searched where they really are.
     pub fn search_path(&self, settings: &Settings, variable: &str) -> Vec<PathBuf> {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::topology::sysroot::Sysroot;
 
-pub(super) const DEVICES_FOLDER: &str = "/sys/bus/pci/devices";
+pub(in crate::topology) const DEVICES_FOLDER: &str = "/sys/bus/pci/devices";
 
 /// A PCI address as sysfs writes it, such as `0000:3b:00.0`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -25,7 +25,7 @@ impl PciAddress {
     }
 
     /// sysfs names a device's folder by its address.
-    pub(super) fn of_folder(folder: &Path) -> Self {
+    pub(in crate::topology) fn of_folder(folder: &Path) -> Self {
         Self(folder.file_name().unwrap_or_default().to_string_lossy().into())
     }
 
@@ -63,11 +63,11 @@ impl fmt::Display for PciAddress {
 }
 
 /// Reads one of the one-line files in a device's folder.
-pub(super) fn read_attribute(folder: &Path, name: &str) -> Option<String> {
+pub(in crate::topology) fn read_attribute(folder: &Path, name: &str) -> Option<String> {
     std::fs::read_to_string(folder.join(name)).ok().map(|text| text.trim().into())
 }
 
 /// Reads a file that holds a number such as `0x10de`.
-pub(super) fn read_hex(folder: &Path, name: &str) -> Option<u32> {
+pub(in crate::topology) fn read_hex(folder: &Path, name: &str) -> Option<u32> {
     u32::from_str_radix(read_attribute(folder, name)?.strip_prefix("0x")?, 16).ok()
 }

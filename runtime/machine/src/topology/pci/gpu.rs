@@ -155,11 +155,12 @@ pub fn gpus(root: &Sysroot) -> Vec<Gpu> {
 
 /// Whether NVIDIA's GPUs are joined by NVSwitches, and so work only while a service manages those.
 pub fn has_nvswitch(root: &Sysroot) -> bool {
-    const OTHER_BRIDGE_CLASS: u32 = 0x06_8000;
-    root.list(DEVICES_FOLDER).iter().any(|folder| {
-        read_hex(folder, "class") == Some(OTHER_BRIDGE_CLASS)
-            && PciId::read(folder).is_some_and(|id| id.vendor() == Vendor::Nvidia)
-    })
+    root.list(DEVICES_FOLDER).iter().any(|folder| is_nvswitch(folder))
+}
+
+pub(in crate::topology) fn is_nvswitch(folder: &Path) -> bool {
+    let class = read_hex(folder, "class").map(|class| (class >> 8) as u16);
+    class.zip(PciId::read(folder)).is_some_and(|(class, id)| quirks::is_nvswitch(class, id))
 }
 
 /// Whether sysfs shows the PCI bus at all. Some sandboxes leave it out.

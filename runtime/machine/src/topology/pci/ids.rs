@@ -38,7 +38,7 @@ pub struct PciId {
 
 impl PciId {
     /// Reads the IDs of the device that has this folder in sysfs.
-    pub(super) fn read(folder: &Path) -> Option<Self> {
+    pub(in crate::topology) fn read(folder: &Path) -> Option<Self> {
         let vendor = read_hex(folder, "vendor")? as u16;
         Some(Self { vendor, device: read_hex(folder, "device")? as u16 })
     }

@@ -121,6 +121,19 @@ pub fn path(folder: &Path) -> Vec<Hop> {
     lower_ends.skip_while(|end| has_inner_link(end)).map_while(Hop::read).collect()
 }
 
+/// The name of the host bridge that the card in `folder` is under, and the bridges between the two
+/// from the top. A switch within the card is left out.
+pub(in crate::topology) fn bridges_above(folder: &Path) -> (String, Vec<PciAddress>) {
+    let folder = folder.canonicalize().unwrap_or_default();
+    let top_of_card = folder.ancestors().step_by(2).find(|end| !has_inner_link(end));
+    let above: Vec<_> = top_of_card.into_iter().flat_map(Path::ancestors).skip(1).collect();
+    let name =
+        |folder: &Path| folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let count = above.iter().take_while(|folder| name(folder).matches(':').count() == 2).count();
+    let bridges = above[..count].iter().rev().map(|folder| PciAddress::of_folder(folder));
+    (above.get(count).map_or(String::new(), |folder| name(folder)), bridges.collect())
+}
+
 /// Whether the link above the device in `folder` leads to a switch on the same card.
 fn has_inner_link(folder: &Path) -> bool {
     let Some(bridge) = folder.parent().and_then(PciId::read) else { return false };

@@ -37,12 +37,26 @@ pub(super) fn other_interconnect(id: PciId) -> Option<&'static str> {
 }
 
 /// Whether a bridge is part of a card, so that the link below it says nothing about the slot.
-pub(super) fn is_inner_bridge(id: PciId) -> bool {
+pub(in crate::topology) fn is_inner_bridge(id: PciId) -> bool {
     match id.vendor() {
         // AMD's processors and chipsets have another vendor ID, so any bridge with this one is.
         Vendor::Amd => true,
         Vendor::Intel => INTEL_INNER_BRIDGES.contains(&id.device),
         Vendor::Nvidia | Vendor::Other => false,
+    }
+}
+
+pub(in crate::topology) fn is_nvswitch(class: u16, id: PciId) -> bool {
+    const OTHER_BRIDGE_CLASS: u16 = 0x0680;
+    class == OTHER_BRIDGE_CLASS && id.vendor() == Vendor::Nvidia
+}
+
+/// What one of this GPU's NVLinks carries one way: those of Pascal and Blackwell differ.
+pub(in crate::topology) fn nvlink_mb_s(id: PciId) -> f64 {
+    match id.device {
+        0x15f0..=0x15ff => 20e3,
+        0x2900.. => 50e3,
+        _ => 25e3,
     }
 }
 
