@@ -669,7 +669,7 @@ _starpu() {
             return 0
             ;;
         starpu__subcmd__run__subcmd__kernel)
-            opts="-k -a -e -D -I -j -d -q -v -h --format --kernel --global --local --arg --expect --save --abs-tol --rel-tol --ulp --seed --build-options --build-timeout --strict --quick --no-oclgrind --repeat --jobs --trace --init --bless --check-memory --debug --device --api --starpu-build --opencl-on-cpus --opencl-only-on-cpus --icd --timeout --config --color --quiet --verbose --version --help"
+            opts="-k -a -e -D -I -j -d -q -v -h --format --kernel --global --local --arg --expect --save --against --against-global --against-local --sweep --abs-tol --rel-tol --ulp --seed --prelude --build-options --build-timeout --strict --quick --no-oclgrind --repeat --jobs --trace --init --bless --check-memory --debug --device --api --starpu-build --opencl-on-cpus --opencl-only-on-cpus --icd --timeout --config --color --quiet --verbose --version --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -715,6 +715,22 @@ _starpu() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --against)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --against-global)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --against-local)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --sweep)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --abs-tol)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -736,6 +752,10 @@ _starpu() {
                     return 0
                     ;;
                 -I)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --prelude)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

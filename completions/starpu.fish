@@ -134,17 +134,22 @@ complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l format -d '
 json\t''
 junit\t''"
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -s k -l kernel -d 'Run only this kernel (repeatable)' -r
-complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l global -d 'Work-items in each dimension, like 1024 or 64x64' -r
+complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l global -d 'Work-items in each dimension, like 1024 or 64x64, or from arguments and macros, like N/4xM' -r
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l local -d 'The work-group\'s size' -r
-complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -s a -l arg -d 'Set an argument: NAME=VALUES, NAME[COUNT]=VALUES or NAME[COUNT]; an image\'s COUNT is like 640x480 (repeatable)' -r
+complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -s a -l arg -d 'Set an argument: NAME=VALUES, NAME[COUNT]=VALUES, NAME[COUNT], NAME.FIELD=VALUES or NAME:TYPE; a COUNT is like 100, M*K or 640x480 (repeatable)' -r
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -s e -l expect -d 'What a buffer must hold afterwards (repeatable)' -r
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l save -d 'Save a buffer afterwards, as .npy, .csv or raw bytes (repeatable)' -r
+complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l against -d 'Expect the outputs that this kernel gives for the same inputs, matched by name' -r
+complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l against-global -d 'The reference\'s own work-items, if they are not inferred rightly' -r
+complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l against-local -d 'The reference\'s own work-group' -r
+complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l sweep -d 'Try each value of a macro, a scalar, local or global, and rank the combinations; at most 1000 (repeatable)' -r
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l abs-tol -d 'Let expected values differ by this much' -r
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l rel-tol -d 'Let expected values differ by this share of themselves' -r
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l ulp -d 'Let expected values differ by this many units in the last place' -r
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l seed -d 'The seed of random inputs' -r
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -s D -d 'Define a macro (repeatable)' -r
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -s I -d 'Look for headers in this folder too (repeatable)' -r -F
+complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l prelude -d 'Compile this file before each of the others (repeatable)' -r -F
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l build-options -d 'More options for the compiler' -r
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l build-timeout -d 'How long the driver may take to compile' -r
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l repeat -d 'Time this many more runs, and show their spread' -r

@@ -13,6 +13,8 @@ pub fn serve() -> std::io::Result<()> {
         Handler::of::<api::List>(),
         Handler::of::<api::nvml::ReadHealth>(),
         Handler::of::<kernel::Build>(),
+        Handler::of::<kernel::BuildAhead>(),
+        Handler::of::<kernel::PlaceFields>(),
         Handler::of::<kernel::Prepare>(),
         Handler::of::<kernel::Upload>(),
         Handler::of::<kernel::Run>(),

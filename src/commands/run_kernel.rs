@@ -3,15 +3,16 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use clap::{Args, ValueEnum, value_parser};
+use clap::{ArgGroup, Args, ValueEnum, value_parser};
 use starpu_machine::settings::Settings;
 use starpu_machine::units::parse;
 
 use super::Session;
 use crate::exit::{Outcome, Status, Stop};
 use crate::kernel::{
-    self, BadAssignment, BadTolerance, Case, DeviceError, Expectation, Fill, FillError, Mode,
-    Options, Overrides, Recording, Report, Suite, Tolerance,
+    self, Against, Axis, BadAssignment, BadTolerance, Case, DeviceError, Expectation, Fill,
+    FillError, Mode, Options, Overrides, Recording, Report, Sizes, SourceFile, Suite, Tolerance,
+    UnreadableSource,
 };
 use crate::outputs::{OutputError, Outputs};
 use crate::render::kernel::PageOptions;
@@ -22,10 +23,12 @@ use crate::render::{self, json};
 /// Arguments and sizes that are not given are inferred, and shown. VALUES is a list like 1,2,3, or
 /// fill:V, range:START:STEP, random, random:LOW:HIGH, null, or @FILE (.npy, .csv or raw).
 #[derive(Args)]
+#[command(group(ArgGroup::new("expected").args(["expect", "against"]).multiple(true)))]
 #[command(after_help = "Examples:
   starpu run-kernel kernels/
   starpu run-kernel scale.cl -a 'x[100]=fill:2' -a factor=3 -e x=fill:6
   starpu run-kernel scale.cl --init && starpu run-kernel scale.toml --bless
+  starpu run-kernel gemm.cl -a N=512 --against naive --sweep TILE=8,16,32
   starpu run-kernel scale.cl --check-memory")]
 pub struct Flags {
     /// Kernel files, piglit tests, TOML manifests, folders, or - for standard input
@@ -37,13 +40,13 @@ pub struct Flags {
     /// Run only this kernel (repeatable)
     #[arg(short, long, value_name = "NAME")]
     kernel: Vec<String>,
-    /// Work-items in each dimension, like 1024 or 64x64
-    #[arg(long, value_name = "SIZE", value_parser = parse::extent)]
-    global: Option<Extent>,
+    /// Work-items in each dimension, like 1024 or 64x64, or from arguments and macros, like N/4xM
+    #[arg(long, value_name = "SIZE", value_parser = Sizes::parse)]
+    global: Option<Sizes>,
     /// The work-group's size
-    #[arg(long, value_name = "SIZE", value_parser = parse::extent)]
-    local: Option<Extent>,
-    /// Set an argument: NAME=VALUES, NAME[COUNT]=VALUES or NAME[COUNT]; an image's COUNT is like 640x480 (repeatable)
+    #[arg(long, value_name = "SIZE", value_parser = Sizes::parse)]
+    local: Option<Sizes>,
+    /// Set an argument: NAME=VALUES, NAME[COUNT]=VALUES, NAME[COUNT], NAME.FIELD=VALUES or NAME:TYPE; a COUNT is like 100, M*K or 640x480 (repeatable)
     #[arg(short, long, value_name = "NAME=VALUES")]
     arg: Vec<String>,
     /// What a buffer must hold afterwards (repeatable)
@@ -52,27 +55,27 @@ pub struct Flags {
     /// Save a buffer afterwards, as .npy, .csv or raw bytes (repeatable)
     #[arg(long, value_name = "NAME=FILE")]
     save: Vec<String>,
+    /// Expect the outputs that this kernel gives for the same inputs, matched by name
+    #[arg(long, value_name = "[FILE:]KERNEL")]
+    against: Option<String>,
+    /// The reference's own work-items, if they are not inferred rightly
+    #[arg(long, value_name = "SIZE", value_parser = Sizes::parse, requires = "against")]
+    against_global: Option<Sizes>,
+    /// The reference's own work-group
+    #[arg(long, value_name = "SIZE", value_parser = Sizes::parse, requires = "against")]
+    against_local: Option<Sizes>,
+    /// Try each value of a macro, a scalar, local or global, and rank the combinations; at most 1000 (repeatable)
+    #[arg(long, value_name = "NAME=A,B,C", value_parser = Axis::parse, conflicts_with = "init")]
+    sweep: Vec<Axis>,
     /// Let expected values differ by this much
-    #[arg(
-        long,
-        value_name = "X",
-        default_value = "0",
-        requires = "expect",
-        allow_negative_numbers = true
-    )]
-    abs_tol: f64,
+    #[arg(long, value_name = "X", requires = "expected", allow_negative_numbers = true)]
+    abs_tol: Option<f64>,
     /// Let expected values differ by this share of themselves
-    #[arg(
-        long,
-        value_name = "X",
-        default_value = "0",
-        requires = "expect",
-        allow_negative_numbers = true
-    )]
-    rel_tol: f64,
+    #[arg(long, value_name = "X", requires = "expected", allow_negative_numbers = true)]
+    rel_tol: Option<f64>,
     /// Let expected values differ by this many units in the last place
-    #[arg(long, value_name = "N", default_value = "0", requires = "expect")]
-    ulp: u64,
+    #[arg(long, value_name = "N", requires = "expected")]
+    ulp: Option<u64>,
     /// The seed of random inputs
     #[arg(long, value_name = "N", default_value = "0", value_parser = value_parser!(u32))]
     seed: u32,
@@ -82,6 +85,9 @@ pub struct Flags {
     /// Look for headers in this folder too (repeatable)
     #[arg(short = 'I', value_name = "FOLDER")]
     include: Vec<PathBuf>,
+    /// Compile this file before each of the others (repeatable)
+    #[arg(long, value_name = "FILE")]
+    prelude: Vec<PathBuf>,
     /// More options for the compiler
     #[arg(long, value_name = "OPTIONS", allow_hyphen_values = true)]
     build_options: Option<String>,
@@ -127,13 +133,12 @@ enum Format {
     Junit,
 }
 
-/// Under this name clap takes it for one value, not for a repeated flag.
-type Extent = Vec<usize>;
-
 #[derive(Debug, thiserror::Error)]
 enum FlagError {
     #[error(transparent)]
     Tolerance(#[from] BadTolerance),
+    #[error("{0}; check the path")]
+    Unreadable(#[from] UnreadableSource),
     #[error("{flag} {text}: {cause}")]
     Assignment { flag: &'static str, text: String, cause: AssignmentError },
 }
@@ -147,6 +152,8 @@ enum AssignmentError {
     Values(#[from] Box<FillError>),
     #[error("nothing follows the name; add =...")]
     NothingAssigned,
+    #[error("a whole buffer is saved, not a field")]
+    SavedField,
 }
 
 impl Flags {
@@ -197,35 +204,52 @@ impl Flags {
         Ok(Overrides {
             build_options: build_options.join(" "),
             includes: self.include.clone(),
+            preludes: self
+                .prelude
+                .iter()
+                .map(|path| SourceFile::read(path))
+                .collect::<Result<_, _>>()?,
             kernels: self.kernel.clone(),
             case: self.case()?,
         })
     }
 
     fn case(&self) -> Result<Case, FlagError> {
-        let mut case = Case {
-            global: self.global.clone(),
-            local: self.local.clone(),
-            seed: self.seed.into(),
-            ..Case::default()
-        };
-        let tolerance = Tolerance::new(self.abs_tol, self.rel_tol, self.ulp)?;
+        let mut case =
+            Case { seed: self.seed.into(), sweep: self.sweep.clone(), ..Case::default() };
+        if let Some(global) = self.global.clone() {
+            global.store(&mut case.global, &mut case.global_formula);
+        }
+        if let Some(local) = self.local.clone() {
+            local.store(&mut case.local, &mut case.local_formula);
+        }
+        let tolerance = Tolerance::if_stated(self.abs_tol, self.rel_tol, self.ulp)?;
+        if let Some(reference) = &self.against {
+            let (global, local) = (self.against_global.clone(), self.against_local.clone());
+            case.against = Some(Against {
+                global,
+                local,
+                tolerance,
+                ..Against::parse(reference, Path::new(""))?
+            });
+        }
         apply_each("--arg", &self.arg, |text| {
-            if let (spec, Some(values)) = case.assign(text)? {
-                spec.fill = Some(parse_fill(values)?);
+            if let (target, Some(values)) = case.assign(text)? {
+                *target.fill() = Some(parse_fill(values)?);
             }
             Ok(())
         })?;
         apply_each("--expect", &self.expect, |text| {
-            let (spec, values) = case.assign(text)?;
+            let (target, values) = case.assign(text)?;
             let fill = parse_fill(values.ok_or(AssignmentError::NothingAssigned)?)?;
-            spec.expect = Some(Expectation { fill, element: None, tolerance });
+            *target.expectation() =
+                Some(Expectation { fill, element: None, tolerance: tolerance.unwrap_or_default() });
             Ok(())
         })?;
         apply_each("--save", &self.save, |text| {
-            let (spec, path) = case.assign(text)?;
-            spec.save = Some(path.ok_or(AssignmentError::NothingAssigned)?.into());
-            Ok(())
+            let (target, path) = case.assign(text)?;
+            target.argument.save = Some(path.ok_or(AssignmentError::NothingAssigned)?.into());
+            target.field.map_or(Ok(()), |_| Err(AssignmentError::SavedField))
         })?;
         Ok(case)
     }
@@ -261,7 +285,7 @@ impl Flags {
     ) -> Result<(), OutputError> {
         let mut outputs = Outputs::new(settings);
         // A file that could not be loaded has no suite, and must not be replaced either.
-        for file in &self.files {
+        for file in self.files.iter().chain(&self.prelude) {
             outputs.protect(file, "a file to run");
         }
         kernel::check_outputs(suites, options, &mut outputs)?;

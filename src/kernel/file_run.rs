@@ -1,26 +1,25 @@
 //! Runs one file on every device. Each case goes round the devices before the next begins, so that
 //! only one case's outputs are held at a time.
 
-use std::cell::LazyCell;
 use std::collections::HashMap;
 
 use starpu_machine::api::Driver;
-use starpu_machine::api::opencl::Signature;
 use starpu_machine::helper::Helper;
 use starpu_machine::inventory::View;
 
-use super::check::{
-    self, CaseError, CaseOptions, CaseResult, CaseRun, FinishedCase, Judgement, Output, Verdict,
-};
-use super::execute::{Executor, ExecutorOptions, KernelInfo};
-use super::infer::{Code, DeviceLimits, Planner};
-use super::model::{Study, Unfollowed};
-use super::options::{Mode, Options};
-use super::probe::{self, Known, Probe, Probed, StandIn};
+use super::build_run::{BuildRun, Step, Sweep};
+use super::check::{CaseResult, Verdict};
+use super::execute::{Executor, ExecutorOptions};
+use super::handover::Handover;
+use super::options::Options;
+use super::probe::StandIn;
+use super::ranking;
 use super::record::Recorder;
 use super::report::Report;
-use super::spec::{Case, Origin, Suite, manifest_beside};
-use super::studies;
+use super::spec::{Origin, Suite, Variant, manifest_beside};
+
+/// The most variants that are compiled side by side.
+const MAX_BUILDS_AHEAD: usize = 24;
 
 pub struct FileRun<'a> {
     pub suite: &'a Suite,
@@ -30,81 +29,62 @@ pub struct FileRun<'a> {
     /// There is one for each driver.
     pub helpers: &'a mut [Helper],
     pub stand_in: Option<&'a mut StandIn>,
+    /// How many CPUs this process may use.
+    pub cpus: usize,
+    /// This is told what is being worked on.
+    pub on_step: &'a dyn Fn(String),
 }
 
 /// One device's part of a file's run.
-struct DeviceRun<'a> {
-    device: &'a View,
+pub struct DeviceRun<'a> {
+    pub device: &'a View,
     /// Whether this is the first device, whose outputs are the ones to save and to record.
-    is_first: bool,
-    /// This is `None` if the file as a whole has its verdict, and no case is to be run.
-    kernels: Option<Vec<KernelInfo>>,
-    /// The result of the build, which each case's result starts from.
-    file_result: CaseResult,
-    results: Vec<(ResultOrder, CaseResult)>,
-    errors: Vec<String>,
+    pub is_first: bool,
+    pub results: Vec<(ResultOrder, CaseResult)>,
+    pub errors: Vec<String>,
+    pub handover: Handover<'a>,
 }
 
 /// A device's results are listed by case, and then in the order of its program's kernels.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct ResultOrder {
-    case: usize,
-    kernel: usize,
+pub struct ResultOrder {
+    pub case: usize,
+    pub kernel: usize,
+    pub variant: usize,
 }
 
-/// The outputs of the first device on which a case passed. Later devices must agree with them.
-struct Reference<'a> {
-    device: &'a View,
-    outputs: Vec<Output>,
+/// What the builds of one file add to.
+pub struct Gathered<'a> {
+    pub devices: Vec<DeviceRun<'a>>,
+    pub recorder: Option<Recorder<'a>>,
 }
 
-/// What is kept of a kernel from one case to the next.
-struct Studied<'a> {
-    study: Result<Study<'a>, Unfollowed>,
-    probed: Probed,
-}
-
-impl FileRun<'_> {
-    pub fn run(mut self, devices: &[&View]) -> Report {
+impl<'a> FileRun<'a> {
+    pub fn run(mut self, devices: &[&'a View]) -> Report {
         let suite = self.suite;
         let recorder = self.options.recording.map(|recording| Recorder::new(suite, recording));
-        let mut recorder = match recorder.transpose() {
+        let recorder = match recorder.transpose() {
             Ok(recorder) => recorder,
             Err(error) => return Report { errors: vec![error.to_string()], ..Report::default() },
         };
-        let mut runs: Vec<_> = devices
-            .iter()
-            .enumerate()
-            .map(|(index, device)| self.build(device, index == 0))
-            .collect();
-        // A piglit test states everything, so its code is not searched for clues.
-        let code = Code::new(if suite.origin == Origin::Piglit { "" } else { &suite.code });
-        let program = LazyCell::new(|| studies::read(suite, devices[0]));
-        let mut studies = HashMap::new();
-        for (case_index, case) in suite.cases.iter().enumerate() {
-            for kernel in kernels_to_run(case, &mut runs) {
-                let Studied { study, probed } =
-                    studies.entry(kernel.name.clone()).or_insert_with(|| {
-                        let built: Vec<_> = kernel
-                            .targets
-                            .iter()
-                            .map(|target| runs[target.device].kernel(target))
-                            .collect();
-                        let study = studies::study(&program, &built);
-                        Studied { study, probed: Probed::default() }
-                    });
-                let clues = code.clues(&kernel.name, study.as_ref().ok());
-                let mut known = Known { clues: &clues, unfollowed: study.as_ref().err(), probed };
-                self.run_on_each_device(case_index, &kernel, &mut known, &mut runs, &mut recorder);
-            }
-        }
+        let device_run = |(index, &device)| DeviceRun {
+            device,
+            is_first: index == 0,
+            results: Vec::new(),
+            errors: Vec::new(),
+            handover: Handover::new(&suite.cases),
+        };
+        let mut gathered =
+            Gathered { devices: devices.iter().enumerate().map(device_run).collect(), recorder };
+        self.run_cases(&mut gathered);
 
-        let first_has_failed = runs[0].has_failed();
+        let first_has_failed = gathered.devices[0].has_failed();
         let mut report = Report::default();
-        for run in runs {
+        report.notes.extend(suite.sources().filter_map(|source| source.note.clone()));
+        for run in gathered.devices {
             run.add_to(&mut report);
         }
-        if let Some(recorder) = recorder {
+        if let Some(recorder) = gathered.recorder {
             match recorder.write(first_has_failed || !report.errors.is_empty()) {
                 Ok(note) => report.notes.push(note),
                 Err(error) => report.errors.push(error.to_string()),
@@ -118,10 +98,10 @@ impl FileRun<'_> {
         report
     }
 
-    fn executor<'a>(&'a mut self, device: &'a View) -> Executor<'a> {
+    pub fn executor<'b>(&'b mut self, suite: &'b Suite, device: &View) -> Executor<'b> {
         let helper = &mut self.helpers[device.driver];
         Executor {
-            suite: self.suite,
+            suite,
             slot: device.slot,
             kind: device.info.kind,
             helper,
@@ -129,197 +109,143 @@ impl FileRun<'_> {
         }
     }
 
-    fn build<'a>(&mut self, device: &'a View, is_first: bool) -> DeviceRun<'a> {
-        let cases = &self.suite.cases;
-        let driver = &self.drivers[device.driver];
-        let built = check::build(&mut self.executor(device), device, driver);
-        let mut file_result =
-            CaseResult { build_us: built.build_us, ..CaseResult::new(self.suite, device) };
-        let kernels = match built.kernels {
-            Err(judgement) => {
-                file_result.conclude(judgement);
-                None
-            }
-            // A piglit test without cases asks only whether the code builds.
-            Ok(_) if cases.is_empty() => None,
-            Ok(kernels) if kernels.is_empty() && cases.iter().all(|case| case.kernel.is_none()) => {
-                file_result
-                    .conclude(Judgement::new(Verdict::Skipped, "it builds, but has no kernel"));
-                file_result
-                    .warnings
-                    .push("nothing was run: is `kernel` missing before a function?".into());
-                None
-            }
-            Ok(kernels) => Some(kernels),
+    fn run_cases(&mut self, gathered: &mut Gathered<'a>) {
+        let suite = self.suite;
+        let variants = suite
+            .cases
+            .iter()
+            .map(|case| suite.variants(case).expect("a loaded suite's sweeps are sound"));
+        let variants: Vec<_> = variants.collect();
+        let steps = variants.iter().enumerate().flat_map(|(case, variants)| {
+            variants.iter().enumerate().map(move |(number, variant)| Step { case, number, variant })
+        });
+        let steps: Vec<_> = steps.collect();
+        // A piglit test without cases asks only whether the code builds.
+        if steps.is_empty() {
+            BuildRun::new(self, gathered, suite, None).run(&[]);
+        }
+        let go_together = |first: &Step, second: &Step| match (first.is_swept(), second.is_swept())
+        {
+            (false, false) => first.variant.build_options == second.variant.build_options,
+            _ => first.case == second.case,
         };
-        DeviceRun {
-            device,
-            is_first,
-            kernels,
-            file_result,
-            results: Vec::new(),
-            errors: Vec::new(),
+        for steps in steps.chunk_by(go_together) {
+            if steps[0].is_swept() {
+                self.sweep(steps, gathered);
+            } else {
+                let built = suite.built_with(&steps[0].variant.build_options);
+                BuildRun::new(self, gathered, &built, None).run(steps);
+            }
         }
     }
 
-    fn run_on_each_device(
-        &mut self,
-        case_index: usize,
-        kernel: &SelectedKernel,
-        known: &mut Known,
-        runs: &mut [DeviceRun],
-        recorder: &mut Option<Recorder>,
-    ) {
-        let mut reference: Option<Reference> = None;
-        for target in &kernel.targets {
-            let run = &mut runs[target.device];
-            let FinishedCase { mut result, plan, outputs, .. } =
-                match self.run_case(run, target, known) {
-                    Ok(finished) => finished,
-                    Err(error) => {
-                        run.errors.push(error.to_string());
-                        continue;
-                    }
-                };
-            if run.is_first
-                && let Some(recorder) = recorder
-                && let Some(plan) = plan
-                && let Err(error) = recorder.add(case_index, plan, &outputs)
-            {
-                run.errors.push(error.to_string());
+    /// `steps` are the variants of one case.
+    fn sweep(&mut self, steps: &[Step], gathered: &mut Gathered<'a>) {
+        let suite = self.suite;
+        let mut sweep = Sweep::default();
+        let builds: Vec<_> = steps
+            .chunk_by(|first, second| first.variant.build_options == second.variant.build_options)
+            .collect();
+        // Nothing is compiled while a variant is being timed.
+        for batch in builds.chunks(self.cpus.clamp(1, MAX_BUILDS_AHEAD)) {
+            let options: Vec<_> =
+                batch.iter().map(|build| build[0].variant.build_options.as_str()).collect();
+            for run in gathered.devices.iter().filter(|_| options.len() > 1) {
+                (self.on_step)(format!(
+                    "compiling from variant {} of {}",
+                    batch[0][0].number + 1,
+                    steps.len()
+                ));
+                self.executor(suite, run.device).build_ahead(&options);
             }
-            if let Some(reference) = &reference {
-                for (ours, theirs) in outputs.iter().zip(&reference.outputs) {
-                    result
-                        .warnings
-                        .extend(ours.warn_if_different(theirs, &reference.device.info.name));
-                }
-            } else if result.verdict == Verdict::Pass {
-                reference = Some(Reference { device: run.device, outputs });
+            for build in batch {
+                let Step { number, variant, .. } = build[0];
+                (self.on_step)(format!(
+                    "variant {} of {}: {}",
+                    number + 1,
+                    steps.len(),
+                    variant.name()
+                ));
+                BuildRun::new(
+                    self,
+                    gathered,
+                    &suite.built_with(&variant.build_options),
+                    Some(&mut sweep),
+                )
+                .run(build);
             }
-            run.results.push((ResultOrder { case: case_index, kernel: target.kernel }, result));
+        }
+        for device in 0..gathered.devices.len() {
+            for (kernel, winner) in gathered.devices[device].rank(steps[0].case) {
+                let variant = sweep.as_it_was_run(&kernel, steps[winner].variant);
+                self.finish_winner(Step { variant: &variant, ..steps[winner] }, device, gathered);
+            }
         }
     }
 
-    fn run_case(
-        &mut self,
-        run: &DeviceRun,
-        target: &Target,
-        known: &mut Known,
-    ) -> Result<FinishedCase, CaseError> {
-        let kernel = run.kernel(target);
-        let mut case = target.case.clone();
-        if self.options.is_blessing() {
-            case.forget_expectations();
+    /// Only the fastest variant is probed, saved, recorded and handed on, in a run of its own.
+    fn finish_winner(&mut self, winner: Step, device: usize, gathered: &mut Gathered<'a>) {
+        let Variant { case, build_options, .. } = winner.variant;
+        let run = &mut gathered.devices[device];
+        let is_needed = !(self.options.quick || case.quick)
+            || gathered.recorder.is_some()
+            || case.arguments.iter().any(|spec| spec.save.is_some())
+            || !run.handover.wanted_of(winner.case).is_empty();
+        if !is_needed {
+            return;
         }
-        let warn = self.suite.origin != Origin::Piglit && self.options.mode != Mode::Debug;
-        let is_quick = self.options.quick || case.quick;
-        let options = CaseOptions {
-            repeat: self.options.repeat,
-            save: run.is_first,
-            warn,
-            rerun: warn && !is_quick,
-            is_blessing: self.options.is_blessing(),
-        };
-        let planner = Planner {
-            kernel,
-            clues: known.clues,
-            limits: DeviceLimits::new(run.device, self.suite),
-        };
-        let result = CaseResult {
-            kernel: Some(kernel.signature.name.clone()),
-            case: case.name.clone(),
-            ..run.file_result.clone()
-        };
-        let mut finished =
-            CaseRun { executor: self.executor(run.device), planner, case: &case, options, result }
-                .run()?;
-        if warn && let Some(plan) = &finished.plan {
-            probe::note_limits(plan, known.clues, &mut finished.result);
-            if is_quick && probe::was_idle(plan, &finished.result) {
-                finished.result.notes.push("no output changed with these inputs".into());
-            } else if !is_quick {
-                let stand_in = self.stand_in.take();
-                let mut probe = Probe {
-                    executor: self.executor(run.device),
-                    device: run.device,
-                    stand_in,
-                    planner,
-                    case: &case,
-                    plan,
-                };
-                probe.run(known, &finished.symptoms, &mut finished.result);
-                self.stand_in = probe.stand_in;
+        (self.on_step)(format!("probing {}", winner.variant.name()));
+        let mut timed = std::mem::take(&mut run.results);
+        let built = self.suite.built_with(build_options);
+        BuildRun::new(self, gathered, &built, None).only_on(device).run(&[winner]);
+        let run = &mut gathered.devices[device];
+        for (_, again) in run.results.drain(..) {
+            let is_it = |(order, result): &&mut (ResultOrder, CaseResult)| {
+                (order.case, order.variant, &result.kernel)
+                    == (winner.case, winner.number, &again.kernel)
+            };
+            if let Some((_, first)) = timed.iter_mut().find(is_it) {
+                first.take_findings_of(again);
             }
         }
-        Ok(finished)
+        run.results = timed;
+        run.rank(winner.case);
     }
-}
-
-/// A kernel that a case is for. The preprocessor may have left it out on some devices.
-struct SelectedKernel {
-    name: String,
-    targets: Vec<Target>,
-}
-
-/// A selected kernel on one device.
-struct Target {
-    /// The index of the device's run.
-    device: usize,
-    /// The kernel's index in that device's program.
-    kernel: usize,
-    /// The case, without the arguments that are meant for other kernels.
-    case: Case,
-}
-
-/// Finds the kernels that a case is for. A device on which the case makes no sense gets an error.
-fn kernels_to_run(case: &Case, runs: &mut [DeviceRun]) -> Vec<SelectedKernel> {
-    let mut found: Vec<SelectedKernel> = Vec::new();
-    for (device, run) in runs.iter_mut().enumerate() {
-        let Some(kernels) = &run.kernels else { continue };
-        let signatures: Vec<&Signature> = kernels.iter().map(|kernel| &kernel.signature).collect();
-        let selected = match case.select_kernels(&signatures) {
-            Ok(selected) => selected,
-            Err(error) => {
-                run.errors.push(match &case.place {
-                    Some(place) => format!("{place}: {error}"),
-                    None => format!("{}: {error}", run.file_result.file),
-                });
-                continue;
-            }
-        };
-        for (kernel, signature) in signatures.iter().enumerate() {
-            if selected.iter().all(|other| other.name != signature.name) {
-                continue;
-            }
-            let target = Target { device, kernel, case: case.for_kernel(signature, &selected) };
-            match found.iter_mut().find(|known| known.name == signature.name) {
-                Some(known) => known.targets.push(target),
-                None => found
-                    .push(SelectedKernel { name: signature.name.clone(), targets: vec![target] }),
-            }
-        }
-    }
-    found
 }
 
 impl DeviceRun<'_> {
-    fn kernel(&self, target: &Target) -> &KernelInfo {
-        &self.kernels.as_ref().expect("a target's device has kernels")[target.kernel]
+    /// Ranks the variants of each kernel of a case. Returns each kernel with its fastest variant.
+    fn rank(&mut self, case: usize) -> Vec<(String, usize)> {
+        let mut by_kernel: HashMap<_, (Vec<_>, Vec<_>)> = HashMap::new();
+        let mut unbuilt = Vec::new();
+        for (order, result) in self.results.iter_mut().filter(|(order, _)| order.case == case) {
+            match result.kernel.clone() {
+                Some(kernel) => {
+                    by_kernel.entry(kernel).or_default().extend([(order.variant, result)])
+                }
+                None => unbuilt.push(result),
+            }
+        }
+        let mut winners = Vec::new();
+        for (kernel, (numbers, mut results)) in by_kernel {
+            winners.extend(ranking::rank(&mut results).map(|winner| (kernel, numbers[winner])));
+        }
+        for result in unbuilt {
+            result.is_excused = !winners.is_empty() && result.verdict == Verdict::BuildError;
+        }
+        winners.sort();
+        winners
     }
 
     fn has_failed(&self) -> bool {
-        self.file_result.verdict.is_failure()
-            || self.results.iter().any(|(_, result)| result.verdict.is_failure())
+        self.results.iter().any(|(_, result)| result.has_failed(false))
     }
 
     /// An error that the first device had too is not repeated, and any other names its device.
     fn add_to(mut self, report: &mut Report) {
-        if self.kernels.is_none() {
-            report.results.push(self.file_result);
-        }
         self.results.sort_by_key(|(order, _)| *order);
         report.results.extend(self.results.into_iter().map(|(_, result)| result));
+        self.errors.dedup();
         for error in self.errors {
             if self.is_first {
                 report.errors.push(error);

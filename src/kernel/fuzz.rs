@@ -11,7 +11,7 @@ use super::data::{Element, Fill, SCALARS, Scalar};
 use super::execute::{KernelInfo, ParameterType, diagnostics, oclgrind};
 use super::infer::{Code, DeviceLimits, Pieces, Planner, product};
 use super::model::{Program, STACK_BYTES, Sources, Study};
-use super::spec::{Case, Suite, manifest, piglit};
+use super::spec::{Case, SourceFile, Suite, manifest, piglit};
 
 /// Sizes like these are within the limits, so they test nothing new and only take long to fill.
 const SLOW_SIZES: RangeInclusive<usize> = 1 << 12..=1 << 30;
@@ -148,10 +148,12 @@ pub fn values(input: &[u8]) -> bool {
 }
 
 pub fn log(input: &[u8]) -> bool {
-    let suite = Suite { code: "é\nint x;\n".into(), code_file: "a.cl".into(), ..Suite::default() };
+    let suite = Suite {
+        code: SourceFile::new(Path::new("a.cl"), "é\nint x;\n".into()),
+        ..Suite::default()
+    };
     // A header that a log names is opened, so no name may lead out of this folder.
     let log = decode(input).replace('/', "_");
-    _ = diagnostics::suggest_flags(&log);
     let report = oclgrind::Report::parse(&suite, log.as_bytes());
     let errors = diagnostics::build_errors(&suite, &log);
     report.is_some() && !errors.is_empty()
@@ -190,6 +192,7 @@ pub fn model(input: &[u8]) -> bool {
     let sources = Sources {
         path: Path::new("a.cl"),
         text: &text,
+        preludes: Vec::new(),
         definitions: Vec::new(),
         include_folders: Vec::new(),
         read_header: &|_| None,

@@ -11,9 +11,13 @@
 //! 8. `record` writes plans and outputs to manifests, for `--init` and `--bless`.
 //!
 //! On top of them, `run` picks the `devices` and shares the files out among threads, and `file_run`
-//! takes one file through the layers, with the `studies` that the model makes of its kernels.
-//! Before that, `protect` makes sure that no input is lost.
+//! takes one file through the layers. Each set of options is `built`, with the `studies` that the
+//! model makes of its kernels and the `layouts` of their structs, and `build_run` runs its cases.
+//! `handover` passes outputs from case to case, and `ranking` orders the variants of a sweep.
+//! Before all that, `protect` makes sure that no input is lost.
 
+mod build_run;
+mod built;
 mod check;
 mod data;
 mod devices;
@@ -21,11 +25,14 @@ mod execute;
 mod file_run;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
+mod handover;
 mod infer;
+mod layouts;
 mod model;
 mod options;
 mod probe;
 mod protect;
+mod ranking;
 mod record;
 mod report;
 mod run;
@@ -36,10 +43,13 @@ pub use check::{CaseResult, Change, Mismatch, Verdict};
 pub use data::{Fill, FillError};
 pub use devices::DeviceError;
 pub use execute::diagnostics::Diagnostic;
-pub use execute::driver::{Build, Download, Finish, Prepare, Run, Upload};
+pub use execute::driver::{Build, BuildAhead, Download, Finish, PlaceFields, Prepare, Run, Upload};
 pub use options::{Mode, Options};
 pub use protect::check_outputs;
 pub use record::Recording;
 pub use report::Report;
 pub use run::run;
-pub use spec::{BadAssignment, BadTolerance, Case, Expectation, Overrides, Suite, Tolerance, load};
+pub use spec::{
+    Against, Axis, BadAssignment, BadTolerance, Case, Expectation, Overrides, Sizes, SourceFile,
+    Suite, Tolerance, UnreadableSource, load,
+};

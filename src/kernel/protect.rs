@@ -1,16 +1,12 @@
 //! Makes sure, before anything runs, that no output of a run of kernels replaces one of its inputs.
 
-use std::collections::{HashMap, HashSet};
-use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
-
-use regex_lite::Regex;
-use starpu_machine::files;
+use std::collections::HashMap;
+use std::path::Path;
 
 use super::data::Fill;
 use super::options::Options;
 use super::record::{self, Recording};
-use super::spec::{Case, Origin, Suite, folder_of};
+use super::spec::{Case, FieldSpec, Origin, Suite};
 use crate::outputs::{FileId, OutputError, Outputs};
 
 /// Protects the suites' inputs in `outputs`, and then claims every file that they would write.
@@ -21,10 +17,13 @@ pub fn check_outputs(
 ) -> Result<(), OutputError> {
     let mut saves = Vec::new();
     for suite in suites {
-        outputs.protect(&suite.code_file, "a kernel to run");
+        let references = suite.cases.iter().filter_map(|case| case.against.as_ref()?.code.as_ref());
+        for source in suite.sources().chain(references) {
+            outputs.protect(&source.path, "a kernel to run");
+        }
         outputs.protect(&suite.file, "a manifest to run");
-        for header in included_files(suite) {
-            outputs.protect(&header, format!("included by {}", suite.code_file.display()));
+        for header in suite.included_files() {
+            outputs.protect(&header, format!("included by {}", suite.code.path.display()));
         }
         let mut data_files =
             DataFiles { suite, is_blessing: options.is_blessing(), saved_by: HashMap::new() };
@@ -77,6 +76,11 @@ impl<'a> DataFiles<'a> {
     fn protect_inputs(&self, case: &Case, outputs: &mut Outputs) {
         for argument in &case.arguments {
             let name = &argument.name;
+            for fill in argument.fields.iter().flat_map(FieldSpec::fills) {
+                if let Fill::File(path) = fill {
+                    outputs.protect(path, format!("the values of a field of {name}"));
+                }
+            }
             if let Some(Fill::File(path)) = &argument.fill
                 && self.saver_of(path).is_none()
             {
@@ -114,32 +118,4 @@ impl<'a> DataFiles<'a> {
         self.saved_by.extend(saved.map(|file| (file, case)));
         saves
     }
-}
-
-/// Finds the files that the code includes, directly or not, in any branch of an `#if`.
-fn included_files(suite: &Suite) -> HashSet<PathBuf> {
-    static INCLUDE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#"^\s*#\s*include\s*["<]([^">]+)"#).expect("a valid pattern"));
-    static INCLUDE_OPTION: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"-I\s*(\S+)").expect("a valid pattern"));
-    let from_options =
-        INCLUDE_OPTION.captures_iter(&suite.build_options).map(|found| found[1].into());
-    let mut folders: Vec<PathBuf> = from_options.chain(suite.includes.clone()).collect();
-    folders.push(folder_of(&suite.code_file).into());
-
-    let mut found = HashSet::new();
-    let mut unread = vec![(folder_of(&suite.code_file).to_owned(), suite.code.clone())];
-    while let Some((includer_folder, text)) = unread.pop() {
-        let lines = text.lines().filter(|line| line.contains("include"));
-        for include in lines.filter_map(|line| INCLUDE.captures(line)) {
-            for folder in folders.iter().chain([&includer_folder]) {
-                let Ok(header) = folder.join(&include[1]).canonicalize() else { continue };
-                if found.insert(header.clone()) {
-                    let text = files::read_found_text(&header).unwrap_or_default();
-                    unread.push((folder_of(&header).to_owned(), text));
-                }
-            }
-        }
-    }
-    found
 }

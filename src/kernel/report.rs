@@ -16,7 +16,12 @@ impl Report {
     pub(super) fn append(&mut self, other: Self) {
         self.results.extend(other.results);
         self.errors.extend(other.errors);
-        self.notes.extend(other.notes);
+        // Files that share a prelude have the same note on it.
+        for note in other.notes {
+            if !self.notes.contains(&note) {
+                self.notes.push(note);
+            }
+        }
         self.warnings.extend(other.warnings);
     }
 

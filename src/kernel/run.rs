@@ -42,7 +42,7 @@ pub fn run(
     if options.mode != Mode::CheckMemory {
         helper_sets.push(discovery_helpers.by_driver);
     }
-    let threads = job_count(&machine, options).clamp(1, suites.len());
+    let threads = job_count(&machine, suites, options).clamp(1, suites.len());
     helper_sets.resize_with(threads, || devices::new_helpers(&machine));
 
     let queue = FileQueue {
@@ -53,6 +53,7 @@ pub fn run(
         devices: &devices,
         options,
         run_timeout: settings.timeout(),
+        cpus: machine.topology.granted_pus().count(),
     };
     for file_report in queue.run_all(helper_sets, progress) {
         report.append(file_report);
@@ -60,11 +61,12 @@ pub fn run(
     Ok(report)
 }
 
-fn job_count(machine: &Machine, options: &Options) -> usize {
+fn job_count(machine: &Machine, suites: &[Suite], options: &Options) -> usize {
     if options.mode == Mode::Debug {
         return 1;
     }
-    let is_timing = options.repeat > 0 || options.trace;
+    let has_sweep = suites.iter().flat_map(|suite| &suite.cases).any(|case| !case.sweep.is_empty());
+    let is_timing = options.repeat > 0 || options.trace || has_sweep;
     let cores = machine.topology.granted_pus().count();
     options.jobs.unwrap_or(if is_timing { 1 } else { cores.min(MAX_DEFAULT_JOBS) })
 }
@@ -83,6 +85,7 @@ struct FileQueue<'a> {
     devices: &'a [&'a View],
     options: &'a Options,
     run_timeout: Duration,
+    cpus: usize,
     new_stand_in: &'a (dyn Fn() -> Option<StandIn> + Sync),
 }
 
@@ -126,10 +129,10 @@ impl FileQueue<'_> {
             let Some(suite) = self.suites.get(index) else { return reports };
             let file = suite.file.display();
             _ = updates.send(Update::WorkingOn(file.to_string()));
-            let on_slow_compile = |kernel: &str| {
-                let what = format!("{file}: the driver is compiling {kernel}");
-                _ = updates.send(Update::WorkingOn(what));
-            };
+            let on_step =
+                |step: String| _ = updates.send(Update::WorkingOn(format!("{file}: {step}")));
+            let on_slow_compile =
+                |kernel: &str| on_step(format!("the driver is compiling {kernel}"));
             let executor_options = self.executor_options(&on_slow_compile);
             let run = FileRun {
                 suite,
@@ -138,6 +141,8 @@ impl FileQueue<'_> {
                 drivers: self.drivers,
                 helpers: &mut helpers,
                 stand_in: stand_in.as_mut(),
+                cpus: self.cpus,
+                on_step: &on_step,
             };
             reports.push((index, run.run(self.devices)));
             _ = updates.send(Update::FileDone);

@@ -1,13 +1,11 @@
 //! Gives the model a suite's code as the driver saw it, and makes sure that the two agree.
 
-use std::path::PathBuf;
-
 use starpu_machine::files;
 use starpu_machine::inventory::View;
 
 use super::execute::{KernelInfo, ParameterType};
 use super::model::{Program, Sources, Study, Unfollowed};
-use super::spec::{Origin, Suite, folder_of};
+use super::spec::{Origin, Suite};
 
 /// `device` supplies the macros that name its extensions.
 pub fn read(suite: &Suite, device: &View) -> Result<Program, Unfollowed> {
@@ -16,8 +14,7 @@ pub fn read(suite: &Suite, device: &View) -> Result<Program, Unfollowed> {
         return Err(Unfollowed::Declaration);
     }
     let mut definitions = device.info.extensions.clone();
-    let mut include_folders = vec![PathBuf::from(folder_of(&suite.code_file))];
-    include_folders.extend(suite.includes.iter().cloned());
+    let mut include_folders = suite.include_folders();
     let mut options = suite.build_options.split_whitespace();
     while let Some(option) = options.next() {
         let Some((flag @ ("-D" | "-I"), joined)) = option.split_at_checked(2) else { continue };
@@ -30,8 +27,9 @@ pub fn read(suite: &Suite, device: &View) -> Result<Program, Unfollowed> {
     }
     let read_header = &|path: &_| files::read_found_text(path).ok();
     Ok(Program::read(&Sources {
-        path: &suite.code_file,
-        text: &suite.code,
+        path: &suite.code.path,
+        text: &suite.code.text,
+        preludes: suite.preludes.iter().map(|file| (&*file.path, &*file.text)).collect(),
         definitions,
         include_folders,
         read_header,

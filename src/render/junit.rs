@@ -37,7 +37,7 @@ fn test_case(result: &CaseResult, strict: bool) -> TestCase {
     kernel::details(&mut page, result, kernel::Detail::Full);
     let mut status = if result.has_failed(strict) {
         TestCaseStatus::non_success(NonSuccessKind::Failure)
-    } else if result.verdict == Verdict::Skipped {
+    } else if result.verdict != Verdict::Pass {
         TestCaseStatus::skipped()
     } else {
         TestCaseStatus::success()
@@ -50,11 +50,14 @@ fn test_case(result: &CaseResult, strict: bool) -> TestCase {
     if result.has_failed(strict) {
         status.set_description(&details);
     }
+    // CI follows a test by its name, and a device's name changes with the runner.
     let mut case = TestCase::new(
-        format!("{} on device {}, {}", kernel::title(result), result.device_index, result.device),
+        format!("{} on device {}", kernel::title(result), result.device_index),
         status,
     );
-    case.set_classname(&result.file).set_system_out(details);
+    case.set_classname(&result.file)
+        .set_system_out(details)
+        .add_property(("device", result.device.as_str()));
     case.set_time(Duration::from_secs_f64(
         result.kernel_us.map_or(0.0, |kernel| kernel.median) / 1e6,
     ));

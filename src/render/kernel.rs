@@ -42,9 +42,22 @@ pub fn page(results: &[CaseResult], options: PageOptions) -> Page {
     for group in results.chunk_by(|a, b| a.file == b.file && a.device_index == b.device_index) {
         let CaseResult { file, device_index, device, .. } = &group[0];
         page.heading(&format!("{file} on device {device_index}, {device}"));
-        for result in group {
-            verdict_line(&mut page, result, options.strict);
-            details(&mut page, result, detail);
+        let is_same_sweep = |first: &CaseResult, second: &CaseResult| {
+            let names = |result: &CaseResult| {
+                Vec::from_iter(result.variant.iter().map(|(name, _)| name.clone()))
+            };
+            let kernels = first.kernel.as_ref().zip(second.kernel.as_ref());
+            !first.variant.is_empty()
+                && (&first.case, names(first)) == (&second.case, names(second))
+                && kernels.is_none_or(|(first, second)| first == second)
+        };
+        for results in group.chunk_by(is_same_sweep) {
+            if results[0].variant.is_empty() {
+                verdict_line(&mut page, &results[0], options.strict);
+                details(&mut page, &results[0], detail);
+            } else {
+                variants(&mut page, results, options);
+            }
         }
     }
     if !results.is_empty() {
@@ -55,7 +68,48 @@ pub fn page(results: &[CaseResult], options: PageOptions) -> Page {
 
 pub fn title(result: &CaseResult) -> String {
     let kernel = result.kernel.as_deref().unwrap_or("(the whole file)");
-    result.case.as_ref().map_or(kernel.into(), |case| format!("{kernel}: {case}"))
+    let title = result.case.as_ref().map_or(kernel.into(), |case| format!("{kernel}: {case}"));
+    if result.variant.is_empty() { title } else { format!("{title} [{}]", result.variant_name()) }
+}
+
+/// Under the table stand the fastest variant, and the first one that has each kind of trouble.
+fn variants(page: &mut Page, variants: &[CaseResult], options: PageOptions) {
+    super::sweep::ranking(page, variants);
+    let median_us = |result: &&CaseResult| result.kernel_us.map_or(0.0, |time_us| time_us.median);
+    let ranked = variants.iter().filter(|result| result.rank.is_some());
+    let mut shown = Vec::from_iter(
+        ranked.min_by(|first, second| median_us(first).total_cmp(&median_us(second))),
+    );
+    let trouble = |result: &CaseResult| {
+        let reason = result.message.as_ref().or(result.warnings.first())?;
+        Some((
+            result.verdict,
+            reason.split(|digit: char| digit.is_ascii_digit()).next()?.to_owned(),
+        ))
+    };
+    let mut left_out = 0;
+    for result in variants {
+        let is_new = trouble(result).is_some()
+            && shown.iter().all(|other| trouble(other) != trouble(result));
+        if shown.iter().any(|other| std::ptr::eq(*other, result)) {
+            continue;
+        } else if is_new || options.verbose {
+            shown.push(result);
+        } else {
+            left_out += usize::from(trouble(result).is_some());
+        }
+    }
+    for result in shown {
+        page.gap();
+        verdict_line(page, result, options.strict);
+        details(page, result, if options.verbose { Detail::Verbose } else { Detail::Full });
+    }
+    if left_out > 0 {
+        page.toned(
+            Tone::Dim,
+            &format!("{left_out} more have the same trouble; --verbose shows every variant."),
+        );
+    }
 }
 
 fn verdict_line(page: &mut Page, result: &CaseResult, strict: bool) {
@@ -78,7 +132,7 @@ fn verdict_line(page: &mut Page, result: &CaseResult, strict: bool) {
 fn summary(page: &mut Page, results: &[CaseResult], options: PageOptions) {
     let not_failed = || results.iter().filter(|result| !result.has_failed(options.strict));
     let failed = results.len() - not_failed().count();
-    let skipped = not_failed().filter(|result| result.verdict == Verdict::Skipped).count();
+    let skipped = not_failed().filter(|result| result.verdict != Verdict::Pass).count();
     let passed = results.len() - failed - skipped;
     let warnings = count(results.iter().map(|result| result.warnings.len()).sum(), "warning");
     page.heading(&format!("{passed} passed, {failed} failed, {skipped} skipped; {warnings}"));

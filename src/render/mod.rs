@@ -22,4 +22,5 @@ mod paths;
 pub mod plot;
 pub mod predict;
 pub mod prometheus;
+mod sweep;
 mod table;

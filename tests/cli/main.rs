@@ -25,5 +25,8 @@ mod probes;
 mod record_formats;
 mod runtime;
 mod snapshots;
+mod sources;
 mod stored_files;
+mod structs;
 mod users_text;
+mod variants;

@@ -29,7 +29,7 @@ const POCL_MASKS: &[(&str, &str)] = &[
     (r" +note: the driver took .*\n", ""),
     (r#"\[\s+"the driver took .*\s+\]"#, "[]"),
     (r"(?m)^(\S+ on device 0),.*(\n[^ \n].*)*", "$1, [device]"),
-    (r#"(on device 0), [^"\n]*""#, "$1, [device]\""),
+    (r#"(name="device" value=)"[^"]*""#, "$1\"[device]\""),
     (r#""(device|log)": ".*""#, "\"$1\": \"[$1]\""),
     (r#""(\w+_us|median|low|high)": [\d.e-]+"#, "\"$1\": [time]"),
     (r#"time="[\d.]+""#, "time=\"[time]\""),
@@ -483,9 +483,16 @@ fn comparison_of_a_fleet() {
         host(&transcript.lab, &format!("fleet/{name}"), name, slowdown, &[edit]);
     }
     transcript.lab.write("fleet/broken.toml", "format = ");
-    transcript.lab.write("fleet/plain.config", "64\n1\n1\n0\n0\n0\n");
-    transcript.lab.write("fleet/plain.bandwidth", "0\t12000\n13000\t0\n");
-    transcript.lab.write("fleet/plain.latency", "0\t9\n9\t0\n");
+    for (extension, text) in [
+        ("config", "64\n1\n1\n0\n0\n0\n"),
+        ("bandwidth", "0\t12000\n13000\t0\n"),
+        ("latency", "0\t9\n9\t0\n"),
+    ] {
+        // StarPU's files have no date but the file system's.
+        let file = transcript.lab.write(&format!("fleet/plain.{extension}"), text);
+        let date = std::time::UNIX_EPOCH + std::time::Duration::from_secs(1_798_000_000);
+        std::fs::File::open(file).unwrap().set_modified(date).unwrap();
+    }
     transcript.run_each("compare fleet", &["", "--verbose", "--format csv", "--format html"]);
     transcript.run("compare fleet/a.toml fleet/b.toml fleet/slow.toml fleet/plain.bandwidth fleet/broken.toml --format json");
     transcript.assert_matches("comparison_of_a_fleet");

@@ -6,9 +6,11 @@ use std::sync::Arc;
 
 use starpu_machine::units::count;
 
-use super::compare::{self, Change, Matched, ROUNDING};
+use super::compare::{self, Change, ROUNDING};
+use super::expectations::{against_expected, against_reference};
 use super::faults::judge_launch_fault;
 use super::output::{self, Output};
+use super::reference::{Reference, ReferenceFault};
 use super::rerun::{self, Symptom};
 use super::result::CaseResult;
 use super::verdict::{Judgement, Verdict};
@@ -47,8 +49,15 @@ pub struct FinishedCase {
     pub symptoms: Vec<Symptom>,
 }
 
+impl FinishedCase {
+    pub fn without_launch(mut result: CaseResult, judgement: Judgement) -> Self {
+        result.conclude(judgement);
+        Self { result, plan: None, outputs: Vec::new(), symptoms: Vec::new() }
+    }
+}
+
 /// Why the checks of a case ended early.
-enum Stop {
+pub(super) enum Stop {
     Verdict(Judgement),
     Error(CaseError),
 }
@@ -65,10 +74,20 @@ impl From<PlanError> for Stop {
     }
 }
 
+impl From<ReferenceFault> for Stop {
+    fn from(fault: ReferenceFault) -> Self {
+        match fault {
+            ReferenceFault::Plan(error) => Self::Error(error.into()),
+            ReferenceFault::Launch(judgement) => Self::Verdict(judgement),
+        }
+    }
+}
+
 pub struct CaseRun<'a> {
     pub executor: Executor<'a>,
     pub planner: Planner<'a>,
     pub case: &'a Case,
+    pub reference: Option<Reference<'a>>,
     pub options: CaseOptions,
     /// This starts with the names and the build's time, and gathers what is found.
     pub result: CaseResult,
@@ -77,16 +96,13 @@ pub struct CaseRun<'a> {
 impl CaseRun<'_> {
     pub fn run(mut self) -> Result<FinishedCase, CaseError> {
         if let Some(reason) = self.reason_to_skip() {
-            self.result.conclude(Judgement::new(Verdict::Skipped, reason));
-            return Ok(FinishedCase {
-                result: self.result,
-                plan: None,
-                outputs: Vec::new(),
-                symptoms: Vec::new(),
-            });
+            return Ok(FinishedCase::without_launch(
+                self.result,
+                Judgement::new(Verdict::Skipped, reason),
+            ));
         }
         let mut plan = self.planner.plan(self.case)?;
-        self.result.assumed = plan.assumptions();
+        self.result.assumed.extend(plan.assumptions());
         self.result.notes.extend(plan.arguments.iter().flat_map(|argument| argument.notes.clone()));
         self.result.notes.dedup();
 
@@ -144,7 +160,10 @@ impl CaseRun<'_> {
         let changed = self.first_launch(plan)?;
         let contents = self.keep_contents(plan, changed, outputs).map_err(Stop::Error)?;
         let after: Vec<&[u8]> = contents.iter().map(|data| &data[..]).collect();
-        self.compare_with_expected(plan, &after)?;
+        against_expected(plan, &after, self.case, self.origin(), &mut self.result)?;
+        if let Some(reference) = &mut self.reference {
+            against_reference(plan, &after, reference, &mut self.executor, &mut self.result)?;
+        }
         if let Some(pieces) = pieces {
             self.compare_with_pieces(plan, &after, &pieces)?;
         }
@@ -224,49 +243,13 @@ impl CaseRun<'_> {
                     element: argument.element,
                     data: data.clone(),
                     changed,
+                    used_bytes: argument.used_length(&data, plan.problem_items)
+                        * argument.element.bytes(),
                 });
             }
             contents.push(data);
         }
         Ok(contents)
-    }
-
-    fn compare_with_expected(&mut self, plan: &Plan, after: &[&[u8]]) -> Result<(), Stop> {
-        let mut mismatches = Vec::new();
-        let mut is_only_rounding = true;
-        for (argument, after) in plan.arguments.iter().zip(after) {
-            let Some(expected) = &argument.expected else { continue };
-            let element = expected.element;
-            let wanted = argument.expected_data(expected, after)?;
-            let beyond =
-                |tolerance| compare::mismatch(&argument.name, element, &wanted, after, tolerance);
-            if let Some(mismatch) = beyond(expected.stated.tolerance) {
-                is_only_rounding &= element.scalar.is_float() && beyond(ROUNDING).is_none();
-                mismatches.push(mismatch);
-            } else {
-                let compared = element.values(&wanted).count();
-                self.result.matched.push(Matched { argument: argument.name.clone(), compared });
-            }
-        }
-        if self.case.must_mismatch && mismatches.is_empty() {
-            let message = "the output was expected to differ, and did not";
-            return Err(Judgement::new(Verdict::Mismatch, message).into());
-        }
-        if self.case.must_mismatch || mismatches.is_empty() {
-            return Ok(());
-        }
-        self.result.mismatches = mismatches;
-        let mut judgement =
-            Judgement::new(Verdict::Mismatch, "the output is not what was expected");
-        if is_only_rounding {
-            let setting = match self.origin() {
-                Origin::Flags => "--ulp, --rel-tol or --abs-tol",
-                Origin::Manifest | Origin::Piglit => "a tolerance",
-            };
-            judgement.hint =
-                Some(format!("differences this small may be rounding; allow them with {setting}"));
-        }
-        Err(judgement.into())
     }
 
     fn compare_with_pieces(

@@ -12,7 +12,8 @@ const LISTED_DIFFERENCES: usize = 3;
 /// How many of the new values a change lists.
 const LISTED_CHANGES: usize = 4;
 /// Floats summed in another order, or on another device, differ by about this much.
-pub const ROUNDING: Tolerance = Tolerance { absolute: 1e-5, relative: 1e-3, ulps: 0 };
+pub const ROUNDING: Tolerance =
+    Tolerance { absolute: 1e-5, relative: 1e-3, ulps: 0, is_for_floats: true };
 
 /// A buffer that held what was expected.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -60,6 +61,11 @@ fn excess(tolerance: Tolerance, scalar: Scalar, expected: &[u8], actual: &[u8]) 
     let steps = scalar.steps_between(expected, actual);
     // An `f64` cannot hold every `long`, so integers are not subtracted as floats.
     let distance = if scalar.is_float() { (want - got).abs() } else { steps as f64 };
+    let tolerance = if tolerance.is_for_floats && !scalar.is_float() {
+        Tolerance::default()
+    } else {
+        tolerance
+    };
     let is_beyond = steps > tolerance.ulps.into()
         && distance > tolerance.absolute
         && distance > tolerance.relative * want.abs();
@@ -70,6 +76,7 @@ struct WrongValue<'a> {
     /// Its index among all the values of the buffer.
     index: usize,
     distance: f64,
+    scalar: Scalar,
     expected: &'a [u8],
     actual: &'a [u8],
 }
@@ -85,24 +92,24 @@ pub fn mismatch(
     if actual.starts_with(expected) {
         return None;
     }
-    let pairs = element.values(expected).zip(element.values(actual)).enumerate();
-    let wrong = pairs.filter(|(_, (expected, actual))| expected != actual).filter_map(
-        |(index, (expected, actual))| {
-            let distance = excess(tolerance, element.scalar, expected, actual)?;
-            Some(WrongValue { index, distance, expected, actual })
+    let pairs = element.numbers(expected).zip(element.numbers(actual)).enumerate();
+    let wrong = pairs.filter(|(_, (expected, actual))| expected.1 != actual.1).filter_map(
+        |(index, ((scalar, expected), (_, actual)))| {
+            let distance = excess(tolerance, scalar, expected, actual)?;
+            Some(WrongValue { index, distance, scalar, expected, actual })
         },
     );
     let describe = |value: WrongValue| Difference {
         at: format!("{name}{}", element.subscript(value.index)),
-        expected: element.scalar.show(value.expected),
-        actual: element.scalar.show(value.actual),
+        expected: value.scalar.show(value.expected),
+        actual: value.scalar.show(value.actual),
     };
     // Of several that are equally far off this takes the first, where `max_by` would take the last.
     let worst = wrong.clone().min_by(|a, b| b.distance.total_cmp(&a.distance))?;
     Some(Mismatch {
         argument: name.into(),
         differing: wrong.clone().count(),
-        compared: expected.len() / element.bytes() * element.lanes,
+        compared: expected.len() / element.bytes() * element.number_count(),
         first: wrong.take(LISTED_DIFFERENCES).map(describe).collect(),
         worst: describe(worst),
     })
@@ -113,9 +120,9 @@ pub fn first_difference(element: Element, first: &[u8], second: &[u8]) -> Option
     if first.starts_with(second) {
         return None;
     }
-    let mut pairs = element.values(first).zip(element.values(second));
-    pairs.position(|(first, second)| {
-        excess(Tolerance::default(), element.scalar, first, second).is_some()
+    let mut pairs = element.numbers(first).zip(element.numbers(second));
+    pairs.position(|((scalar, first), (_, second))| {
+        excess(Tolerance::default(), scalar, first, second).is_some()
     })
 }
 
@@ -137,10 +144,17 @@ impl Change {
         let changed = changed_elements(element, &argument.data, after);
         let first_index = changed.clone().next().unwrap_or(0);
         let elements = changed.count();
-        let values = element
-            .values(&after[first_index * element.bytes()..])
-            .take((elements * element.lanes).min(LISTED_CHANGES))
-            .map(|value| element.scalar.show(value));
+        let show = |(index, (scalar, value)): (usize, (Scalar, &[u8]))| match element.layout {
+            Some(layout) => {
+                format!("{}={}", layout.slots[index % layout.slots.len()].name, scalar.show(value))
+            }
+            None => scalar.show(value),
+        };
+        let numbers = element.numbers(&after[first_index * element.bytes()..]);
+        let values = numbers
+            .take((elements * element.number_count()).min(LISTED_CHANGES))
+            .enumerate()
+            .map(show);
         Self { argument: argument.name.clone(), elements, first_index, values: values.collect() }
     }
 }

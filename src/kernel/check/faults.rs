@@ -2,9 +2,9 @@
 
 use humantime::format_duration;
 use starpu_machine::api::{Driver, known_message};
-use starpu_machine::files;
 use starpu_machine::inventory::View;
 
+use super::build_causes::FailedBuild;
 use super::verdict::{Judgement, Verdict};
 use crate::kernel::execute::oclgrind::{self, Problem};
 use crate::kernel::execute::{
@@ -43,23 +43,23 @@ pub fn build(executor: &mut Executor, device: &View, driver: &Driver) -> JudgedB
         Err(BuildFault::Rejected { .. }) if suite.must_not_build => {
             Err(Judgement::new(Verdict::Pass, "it did not build, as expected"))
         }
-        Err(BuildFault::Rejected { log }) => Err(judge_build_log(suite, log)),
+        Err(BuildFault::Rejected { log }) => Err(judge_build_log(suite, device, log)),
         Err(BuildFault::Process(fault)) => Err(judge_process_fault(fault, "the compiler")),
     };
     JudgedBuild { build_us: built.took.as_secs_f64() * 1e6, kernels }
 }
 
-fn judge_build_log(suite: &Suite, log: String) -> Judgement {
+fn judge_build_log(suite: &Suite, device: &View, log: String) -> Judgement {
     let diagnostics = diagnostics::build_errors(suite, &log);
-    let message = match diagnostics.first() {
-        Some(first) => first.message.clone(),
-        None => log.lines().next().unwrap_or_default().into(),
+    let failed = FailedBuild { suite, device: &device.info, log: &log, diagnostics: &diagnostics };
+    let message = match (diagnostics.first(), failed.undefined_function()) {
+        (Some(first), _) => first.message.clone(),
+        (None, Some(name)) => format!("the function {name} has no definition"),
+        (None, None) => log.lines().next().unwrap_or_default().into(),
     };
     // A fault of the installation comes first, since its messages can look like the file's.
     let installation = known_message(&log).map(|known| format!("{}. {}", known.meaning, known.fix));
-    let hint = installation
-        .or_else(|| diagnostics::suggest_flags(&log))
-        .or_else(|| files::pasting_damage(diagnostics.first()?.code.as_ref()?));
+    let hint = installation.or_else(|| failed.cause());
     Judgement { verdict: Verdict::BuildError, message, hint, diagnostics, log: Some(log) }
 }
 

@@ -9,7 +9,6 @@ use starpu_machine::units::count;
 use super::compare::{self, ROUNDING};
 use crate::kernel::data::{Element, file};
 use crate::kernel::infer::{Argument, Plan};
-use crate::kernel::spec::Tolerance;
 
 /// A buffer or an image that the kernel may write, after the launch.
 pub struct Output {
@@ -19,15 +18,15 @@ pub struct Output {
     pub element: Element,
     pub data: Arc<Vec<u8>>,
     pub changed: bool,
+    /// How much of `data` means something.
+    pub used_bytes: usize,
 }
 
 impl Output {
     /// Warns if this is not what another device gave, apart from rounding.
     pub fn warn_if_different(&self, other: &Self, other_device: &str) -> Option<String> {
-        let tolerance =
-            if self.element.scalar.is_float() { ROUNDING } else { Tolerance::default() };
         let mismatch =
-            compare::mismatch(&self.name, self.element, &other.data, &self.data, tolerance)?;
+            compare::mismatch(&self.name, self.element, &other.data, &self.data, ROUNDING)?;
         Some(format!(
             "it differs from {other_device} in {}; {} is {} here and {} there",
             count(mismatch.differing, "value"),
@@ -40,10 +39,6 @@ impl Output {
 
 /// A buffer of guessed length is saved only as far as the launch covers it or the kernel wrote it.
 pub fn save(path: &Path, argument: &Argument, after: &[u8], plan: &Plan) -> io::Result<()> {
-    let count = if argument.is_buffer() && argument.guessed_count {
-        argument.written_length(after).max(plan.problem_items).min(argument.count)
-    } else {
-        argument.count
-    };
+    let count = argument.used_length(after, plan.problem_items);
     file::save(path, argument.element, &after[..count * argument.element.bytes()])
 }

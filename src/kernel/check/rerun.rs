@@ -77,7 +77,7 @@ fn first_difference(
             if place.is_none()
                 && let Some(in_chunk) = compare::first_difference(*element, first_run, chunk.bytes)
             {
-                let index = chunk.offset / element.bytes() * element.lanes + in_chunk;
+                let index = chunk.offset / element.bytes() * element.number_count() + in_chunk;
                 place = Some(format!("{name}{}", element.subscript(index)));
             }
         })?;

@@ -11,7 +11,7 @@ use super::verdict::{Judgement, Verdict};
 use crate::kernel::execute::Timings;
 use crate::kernel::execute::diagnostics::Diagnostic;
 use crate::kernel::model::Kind;
-use crate::kernel::spec::Suite;
+use crate::kernel::spec::{Suite, Variant, variant_name};
 
 /// A driver that takes longer than this to start a kernel gets a note.
 const NOTABLE_COMPILE_US: f64 = 2e6;
@@ -22,6 +22,15 @@ pub struct CaseResult {
     /// `None` where the verdict is the whole file's.
     pub kernel: Option<String>,
     pub case: Option<String>,
+    /// The value of each name that is swept.
+    #[serde(serialize_with = "as_map")]
+    #[schemars(with = "std::collections::BTreeMap<String, String>")]
+    pub variant: Vec<(String, String)>,
+    /// Its place among the variants that passed, the fastest first. Those that are level share one.
+    pub rank: Option<usize>,
+    /// Whether it is a variant that cannot build or launch, beside others that passed.
+    #[serde(skip)]
+    pub is_excused: bool,
     pub device: String,
     pub device_index: usize,
     pub verdict: Verdict,
@@ -84,6 +93,9 @@ impl CaseResult {
             file: suite.file.display().to_string(),
             kernel: None,
             case: None,
+            variant: Vec::new(),
+            rank: None,
+            is_excused: false,
             device: device.info.name.clone(),
             device_index: device.card.index(),
             verdict: Verdict::Pass,
@@ -106,6 +118,42 @@ impl CaseResult {
             transfer_us: 0.0,
             trace: Vec::new(),
         }
+    }
+
+    /// Starts the result of a case from that of its build.
+    pub fn for_variant(&self, variant: &Variant, kernel: Option<String>) -> Self {
+        Self {
+            kernel,
+            case: variant.case.name.clone(),
+            variant: variant.values.clone(),
+            ..self.clone()
+        }
+    }
+
+    /// Such as `TILE=16 local=8x8`, or nothing outside a sweep.
+    pub fn variant_name(&self) -> String {
+        variant_name(&self.variant)
+    }
+
+    /// Its verdict, for another result that fails because of this one.
+    pub fn judgement(&self, consequence: &str) -> Judgement {
+        Judgement {
+            verdict: self.verdict,
+            message: format!("{consequence}: {}", self.message.as_deref().unwrap_or_default()),
+            hint: self.hint.clone(),
+            diagnostics: self.diagnostics.clone(),
+            log: self.log.clone(),
+        }
+    }
+
+    /// Keeps its own times and guesses, and takes all else from a closer look at the same variant.
+    pub fn take_findings_of(&mut self, mut again: Self) {
+        self.warnings.retain(|warning| !again.warnings.contains(warning));
+        again.warnings.append(&mut self.warnings);
+        let Self { kernel_us, runs, build_us, compile_us, transfer_us, .. } = *self;
+        let (assumed, trace) = (std::mem::take(&mut self.assumed), std::mem::take(&mut self.trace));
+        *self =
+            Self { kernel_us, runs, build_us, compile_us, transfer_us, assumed, trace, ..again };
     }
 
     pub fn conclude(&mut self, judgement: Judgement) {
@@ -136,8 +184,16 @@ impl CaseResult {
         self.suspicions.push(suspected);
     }
 
-    /// With `strict`, a warning fails too.
+    /// With `strict`, a warning fails too, and so does a variant that is excused.
     pub fn has_failed(&self, strict: bool) -> bool {
-        self.verdict.is_failure() || (strict && !self.warnings.is_empty())
+        (self.verdict.is_failure() && (strict || !self.is_excused))
+            || (strict && !self.warnings.is_empty())
     }
+}
+
+fn as_map<S: serde::Serializer>(
+    pairs: &[(String, String)],
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(pairs.iter().map(|(name, value)| (name, value)))
 }

@@ -4,19 +4,22 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::layout::{Layout, Slot};
 use super::number::Number;
 use super::scalar::{EncodeError, SCALARS, Scalar};
 
 /// The lengths that OpenCL's vectors come in.
 pub const VECTOR_LANES: [usize; 5] = [2, 3, 4, 8, 16];
 
-/// An element holds one value in each lane. A struct's fields are unknown, so it has one lane of
-/// `uchar` for each of its bytes.
+/// An element holds one value in each lane. A struct has one lane of `uchar` for each of its
+/// bytes, whether or not its fields are known.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Element {
     pub scalar: Scalar,
     pub lanes: usize,
     pub is_struct: bool,
+    #[serde(skip)]
+    pub layout: Option<&'static Layout>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -28,13 +31,13 @@ pub struct PartialElement {
 
 impl Element {
     pub const fn of(scalar: Scalar, lanes: usize) -> Self {
-        Self { scalar, lanes, is_struct: false }
+        Self { scalar, lanes, is_struct: false, layout: None }
     }
 
     /// A type of which only the size is known.
     pub const fn opaque(bytes: usize) -> Self {
         let lanes = if bytes == 0 { 1 } else { bytes };
-        Self { scalar: Scalar::Unsigned(1), lanes, is_struct: true }
+        Self { scalar: Scalar::Unsigned(1), lanes, is_struct: true, layout: None }
     }
 
     /// Reads a name such as `float4` or `unsigned int`.
@@ -85,11 +88,29 @@ impl Element {
         Ok(data)
     }
 
-    /// Returns `[3]` or `[3].s1` for the value with this index among all the values of a buffer.
-    pub fn subscript(self, value_index: usize) -> String {
-        let index = value_index / self.lanes;
-        let lane = value_index % self.lanes;
-        if self.is_struct {
+    /// Yields the type and the bytes of each number in `data`. Those of a struct are its fields',
+    /// if they are known.
+    pub fn numbers(self, data: &[u8]) -> impl Iterator<Item = (Scalar, &[u8])> + Clone {
+        let slots: &[Slot] = self.layout.map_or(&[], |layout| &layout.slots);
+        let (structs, others) = if slots.is_empty() { (&[][..], data) } else { (data, &[][..]) };
+        let fields = structs
+            .chunks_exact(self.bytes())
+            .flat_map(move |one| slots.iter().map(move |slot| (slot.scalar, slot.of(one))));
+        fields.chain(self.values(others).map(move |value| (self.scalar, value)))
+    }
+
+    /// How many of [`Self::numbers`] one element has.
+    pub fn number_count(self) -> usize {
+        self.layout.map_or(self.lanes, |layout| layout.slots.len())
+    }
+
+    /// Returns `[3]`, `[3].s1` or `[3].mass` for the one of a buffer's numbers that has this index.
+    pub fn subscript(self, number_index: usize) -> String {
+        let index = number_index / self.number_count();
+        let lane = number_index % self.number_count();
+        if let Some(layout) = self.layout {
+            format!("[{index}].{}", layout.slots[lane].name)
+        } else if self.is_struct {
             format!("[{index}] byte {lane}")
         } else if self.lanes == 1 {
             format!("[{index}]")

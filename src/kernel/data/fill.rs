@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use starpu_machine::units::size;
 
@@ -30,6 +31,37 @@ pub enum Fill {
     File(PathBuf),
     /// A null pointer in place of a buffer.
     Null,
+    /// What an earlier case leaves in one of its arguments. It must become [`Self::Given`] first.
+    Earlier {
+        case: String,
+        argument: String,
+    },
+    Given(Values),
+}
+
+/// Values that another launch has taken or made.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Values {
+    pub element: Element,
+    pub data: Arc<Vec<u8>>,
+}
+
+impl Values {
+    /// Their bytes as another type has them. Structs are taken as they are.
+    fn as_type(&self, element: Element) -> Result<Vec<u8>, FillError> {
+        let own = self.element;
+        if own.is_struct || element.is_struct {
+            Element::opaque(element.bytes()).count_for(self.data.len())?;
+            return Ok(self.data.to_vec());
+        }
+        let is_padded = own.lanes != element.lanes && [own.lanes, element.lanes].contains(&3);
+        let count = element.count_for(self.data.len() / own.bytes() * own.lanes)?;
+        if own.scalar == element.scalar && !is_padded {
+            return Ok(self.data.to_vec());
+        }
+        let mut numbers = own.values(&self.data).map(|value| own.scalar.decode(value));
+        Ok(element.build(count, |_| numbers.next().expect("the numbers were counted"))?)
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -93,7 +125,7 @@ impl Fill {
     /// Whether it says how many elements there are.
     pub fn has_length(&self) -> bool {
         match self {
-            Self::File(_) => true,
+            Self::File(_) | Self::Earlier { .. } | Self::Given(_) => true,
             Self::List(list) => list.len() > 1,
             _ => false,
         }
@@ -134,6 +166,8 @@ impl Fill {
                 .and_then(|data| check_count(data, element, count))
                 .map_err(|cause| FillError::InFile { path: path.clone(), cause: cause.into() })?,
             Self::Null => vec![0; length * element.bytes()],
+            Self::Earlier { .. } => return Err(FillError::Empty),
+            Self::Given(values) => check_count(values.as_type(element)?, element, count)?,
         })
     }
 }
@@ -175,7 +209,7 @@ fn check_count(
     }
 }
 
-/// Writes what [`Fill::parse`] reads.
+/// Writes what [`Fill::parse`] reads, if that can make such a fill.
 impl fmt::Display for Fill {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let joined =
@@ -191,6 +225,8 @@ impl fmt::Display for Fill {
                 write!(formatter, "@{}", absolute.display())
             }
             Self::Null => write!(formatter, "null"),
+            Self::Earlier { case, argument } => write!(formatter, "{argument} of {case}"),
+            Self::Given(_) => write!(formatter, "given"),
         }
     }
 }

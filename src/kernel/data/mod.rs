@@ -1,18 +1,21 @@
 //! The values that kernels take and give: their types, their sources, and the files that hold them.
 //!
-//! - `number`, `scalar` and `element` go from one number to OpenCL's vector types.
+//! - `number`, `scalar` and `element` go from one number to OpenCL's vector types, and `layout`
+//!   to the fields of structs.
 //! - `fill` makes a buffer's contents from a description such as `range:0:2`.
 //! - `file` reads and writes buffers, and `table` finds the numbers in a text file for it.
 
 mod element;
 pub mod file;
 mod fill;
+mod layout;
 mod number;
 mod scalar;
 mod table;
 
 pub use element::{Element, VECTOR_LANES};
-pub use fill::{Fill, FillError};
+pub use fill::{Fill, FillError, Values};
+pub use layout::{Layout, NoSuchField, Slot};
 pub use number::{NotANumber, Number};
 pub use scalar::{EncodeError, SCALARS, Scalar};
 

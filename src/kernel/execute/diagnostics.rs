@@ -1,6 +1,5 @@
 //! Reads a compiler's log, and ties its messages to lines of code.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -9,10 +8,13 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use starpu_machine::files;
 
-use crate::kernel::spec::Suite;
+use crate::kernel::spec::{SourceFile, Suite};
 
 /// Further messages mostly follow from the first few.
 pub(super) const MAX_DIAGNOSTICS: usize = 5;
+
+/// A compiler that ignores `#line` calls the code one of these, and counts its lines from the top.
+const NAMES_OF_THE_WHOLE_CODE: [&str; 4] = ["input.cl", "<kernel>", "<source>", "<program source>"];
 
 /// A message about a line of code.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
@@ -28,27 +30,42 @@ pub struct Diagnostic {
 impl Diagnostic {
     /// Takes the parts of a message as a compiler printed them, and looks up the line of code.
     pub(super) fn new(suite: &Suite, file: &str, line: &str, column: &str, message: &str) -> Self {
-        let line: usize = line.parse().unwrap_or(0);
+        let mut line: usize = line.parse().unwrap_or(0);
+        let mut source = suite.sources().find(|source| name_for_compiler(source) == file);
+        if source.is_none() && NAMES_OF_THE_WHOLE_CODE.contains(&file) {
+            source = suite.sources().find(|source| {
+                let length = 1 + source.text.lines().count() + 1;
+                let is_within = line <= length;
+                line = line.saturating_sub(if is_within { 1 } else { length });
+                is_within
+            });
+        }
         let line_of = |text: &str| text.lines().nth(line.checked_sub(1)?).map(String::from);
-        let (file, code) = if file == name_for_compiler(suite) {
-            (suite.code_file.display().to_string(), line_of(&suite.code))
-        } else {
-            let header = files::read_found_text(Path::new(file)).unwrap_or_default();
-            (file.into(), line_of(&header))
+        let (file, code) = match source {
+            Some(source) => (source.path.display().to_string(), line_of(&source.text)),
+            None => {
+                (file.into(), line_of(&files::read_found_text(Path::new(file)).unwrap_or_default()))
+            }
         };
         Self { message: message.into(), file, line, column: column.parse().unwrap_or(1), code }
     }
 }
 
-/// Puts a `#line` before the code, so that every compiler calls the file by the same name.
-pub(super) fn code_with_file_name(suite: &Suite) -> String {
-    format!("#line 1 \"{}\"\n{}", name_for_compiler(suite), suite.code)
+/// Joins the preludes and the code. Each has a `#line` before it, so that compilers call it by its
+/// name, and an empty line after it, in case it ends with a backslash.
+pub(super) fn whole_code(suite: &Suite) -> String {
+    let part = |source: &SourceFile| {
+        let text = source.text.strip_suffix('\n').unwrap_or(&source.text);
+        let end = if source.text.is_empty() { "\n" } else { "\n\n" };
+        format!("#line 1 \"{}\"\n{text}{end}", name_for_compiler(source))
+    };
+    suite.sources().map(part).collect()
 }
 
 /// Replaces the characters that would break a string in C, or the parsing of a log.
-pub(super) fn name_for_compiler(suite: &Suite) -> String {
+pub(super) fn name_for_compiler(source: &SourceFile) -> String {
     let is_awkward = |c: char| !c.is_ascii() || c.is_control() || "\"\\:".contains(c);
-    suite.code_file.to_string_lossy().replace(is_awkward, "_")
+    source.path.to_string_lossy().replace(is_awkward, "_")
 }
 
 /// Finds the errors in a build log. PoCL writes `error:` before the place, and clang after it.
@@ -68,24 +85,4 @@ pub fn build_errors(suite: &Suite, log: &str) -> Vec<Diagnostic> {
             Diagnostic::new(suite, &parts["file"], &parts["line"], &parts["column"], &parts["text"])
         })
         .collect()
-}
-
-/// Suggests the flags that would supply a header or the macros that a build lacked.
-pub fn suggest_flags(log: &str) -> Option<String> {
-    static HEADER: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"'([^']+)' file not found").expect("a valid pattern"));
-    static MACRO: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?:undeclared identifier|unknown type name) '([A-Z_][A-Z0-9_]*|\w+_t|real)'")
-            .expect("a valid pattern")
-    });
-    if let Some(found) = HEADER.captures(log) {
-        let header = &found[1];
-        return Some(format!("the header {header} is missing; pass its folder with -I FOLDER"));
-    }
-    let flags: BTreeSet<_> =
-        MACRO.captures_iter(log).map(|found| format!("-D {}=VALUE", &found[1])).collect();
-    if flags.is_empty() {
-        return None;
-    }
-    Some(format!("if the host program defines macros, pass {}", Vec::from_iter(flags).join(" ")))
 }

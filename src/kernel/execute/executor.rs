@@ -2,16 +2,17 @@
 
 use std::time::Duration;
 
+use starpu_machine::api::opencl::Parameter;
 use starpu_machine::api::{DeviceKind, Slot};
 use starpu_machine::helper::{Fault, Helper};
 
 use super::contents::Contents;
-use super::driver::{Build, Finish, Prepare, Run, Source};
+use super::driver::{Build, BuildAhead, Finish, PlaceFields, Prepare, Run, Source};
 use super::fault::{Activity, BuildFault, LaunchFault, ProcessFault};
 use super::kernel_info::KernelInfo;
 use super::launch::{Launch, StrayWrite, Timings};
 use super::{diagnostics, oclgrind};
-use crate::kernel::spec::{Origin, Suite, folder_of};
+use crate::kernel::spec::{Origin, POCL_PREFIX, Suite};
 
 /// An executor keeps no state, so one can be made for any device at any time. A launch builds the
 /// code first if the helper has not built it yet. After a fault, the helper is started afresh.
@@ -95,15 +96,53 @@ impl Executor<'_> {
         let answer = self.helper.call(&job, self.options.build_timeout);
         let took = self.helper.last_job_took();
         // What the compiler printed must not be taken for a kernel's output.
-        self.helper.take_output();
+        let printed = String::from_utf8_lossy(&self.helper.take_output().stderr).into_owned();
         let kernels = match answer {
-            Ok(built) => built.map_err(|log| BuildFault::Rejected { log: log.0 }),
+            Ok(Ok(kernels)) => Ok(self.with_names_of_the_code(kernels)),
+            Ok(Err(log)) => Err(BuildFault::Rejected { log: log.0 }),
+            // Oclgrind links a kernel only when it is asked for.
+            Err(Fault::Failed(_)) if printed.contains("Undefined external") => {
+                Err(BuildFault::Rejected { log: printed })
+            }
             Err(fault) => {
                 self.helper.discard();
                 Err(BuildFault::Process(ProcessFault::new(fault, Activity::Compiling)))
             }
         };
         Built { took, kernels }
+    }
+
+    fn with_names_of_the_code(&self, mut kernels: Vec<KernelInfo>) -> Vec<KernelInfo> {
+        for parameter in kernels.iter_mut().flat_map(|kernel| &mut kernel.signature.parameters) {
+            if let Some(name) = parameter.name.strip_prefix(POCL_PREFIX)
+                && !self.suite.sources().any(|source| source.text.contains(&parameter.name))
+            {
+                parameter.name = name.into();
+            }
+        }
+        kernels
+    }
+
+    /// Compiles the code with each of these options side by side. This only saves time: whatever
+    /// fails here fails again when it is built for use.
+    pub fn build_ahead(&mut self, build_options: &[&str]) {
+        let sources = build_options.iter().map(|options| self.source_with(options)).collect();
+        if self.helper.call(&BuildAhead(sources), self.options.build_timeout).is_err() {
+            self.helper.discard();
+        }
+        self.helper.take_output();
+    }
+
+    /// The offset and the size of each of these fields in a parameter's struct.
+    pub fn places_of_fields(
+        &mut self,
+        parameter: &Parameter,
+        paths: Vec<String>,
+    ) -> Option<Vec<[u32; 2]>> {
+        let job = PlaceFields { source: self.source(), parameter: parameter.clone(), paths };
+        let places = self.helper.call(&job, self.options.build_timeout);
+        self.helper.take_output();
+        places.inspect_err(|_| self.helper.discard()).ok()?
     }
 
     /// Runs a launch and, if it has no fault, lets `read` take what it needs from the buffers.
@@ -175,18 +214,20 @@ impl Executor<'_> {
     }
 
     fn source(&self) -> Source {
+        self.source_with(&self.suite.build_options)
+    }
+
+    fn source_with(&self, build_options: &str) -> Source {
         let mode_options = match self.options.build_mode {
             BuildMode::Optimised => "",
             BuildMode::Unoptimised => " -cl-opt-disable",
             BuildMode::Debug => " -g -cl-opt-disable",
         };
-        let mut includes = vec![folder_of(&self.suite.code_file).into()];
-        includes.extend(self.suite.includes.iter().map(Into::into));
         Source {
             slot: self.slot,
-            code: diagnostics::code_with_file_name(self.suite),
-            options: self.suite.build_options.clone() + mode_options,
-            includes,
+            code: diagnostics::whole_code(self.suite),
+            options: format!("{build_options}{mode_options}"),
+            includes: self.suite.include_folders().into_iter().map(Into::into).collect(),
         }
     }
 }

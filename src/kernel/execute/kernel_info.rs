@@ -22,3 +22,11 @@ pub enum ParameterType {
     /// A pipe, a queue, or an image of depths or samples.
     Unsupported,
 }
+
+impl KernelInfo {
+    pub fn has_structs(&self) -> bool {
+        self.types
+            .iter()
+            .any(|declared| matches!(declared, ParameterType::Data(element) if element.is_struct))
+    }
+}

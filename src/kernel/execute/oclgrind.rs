@@ -92,6 +92,8 @@ fn diagnostic_at(suite: &Suite, line: &str, message: &str) -> Option<Diagnostic>
         Regex::new(r"^\s*At line (\d+) \(column (\d+)\) of (.+):$").expect("a valid pattern")
     });
     let (_, [line, column, file]) = PLACE.captures(line)?.extract();
-    let file = if Path::new(file).is_file() { file.into() } else { name_for_compiler(suite) };
+    let is_known =
+        Path::new(file).is_file() || suite.sources().any(|own| name_for_compiler(own) == file);
+    let file = if is_known { file.into() } else { name_for_compiler(&suite.code) };
     Some(Diagnostic::new(suite, &file, line, column, message))
 }

@@ -7,8 +7,10 @@ use starpu_machine::api::opencl::{ImageFormat, ImageShape, Sampler};
 use starpu_machine::units::sizes;
 
 use super::error::ArgumentError;
-use crate::kernel::data::{Element, Fill};
-use crate::kernel::spec::Expectation;
+use super::fields::in_braces;
+use super::stated_fields::FieldValues;
+use crate::kernel::data::{Element, Fill, Slot};
+use crate::kernel::spec::{Expectation, Tolerance};
 
 /// How an argument is passed to the kernel.
 #[derive(Clone, Copy, Debug)]
@@ -50,6 +52,11 @@ pub struct Argument {
     /// Whether it is an integer that seems to be a count, a size or a stride.
     pub is_size: bool,
     pub expected: Option<Expected>,
+    /// These are written over whatever `fill` gives.
+    pub fields: Vec<FieldValues>,
+    pub expected_fields: Vec<(FieldValues, Tolerance)>,
+    /// Whether the case gives it a type in place of the declared one.
+    pub is_retyped: bool,
     pub save: Option<PathBuf>,
     pub(super) seed: u64,
 }
@@ -103,6 +110,47 @@ impl Argument {
     pub fn written_length(&self, after: &[u8]) -> usize {
         let last = self.data.iter().zip(after).rposition(|(before, after)| before != after);
         last.map_or(0, |byte| byte / self.element.bytes() + 1)
+    }
+
+    /// How many elements mean something. A buffer of guessed length has room to spare.
+    pub fn used_length(&self, after: &[u8], problem_items: usize) -> usize {
+        if self.is_buffer() && self.guessed_count {
+            self.written_length(after).max(problem_items).min(self.count)
+        } else {
+            self.count
+        }
+    }
+
+    /// The number that the case gives to the field at this offset.
+    pub(super) fn stated_field(&self, offset: usize) -> Option<f64> {
+        let mut numbers =
+            self.fields.iter().filter_map(|field| field.number_at(offset, self.element));
+        numbers.next_back().map(|number| number.as_f64())
+    }
+
+    /// Writes the stated fields into its data, and leaves only the others to be shown as guesses.
+    pub(super) fn set_fields(&mut self) -> Result<(), ArgumentError> {
+        let Some(layout) = self.element.layout.filter(|_| !self.fields.is_empty()) else {
+            return Ok(());
+        };
+        for field in &self.fields {
+            field.write(self.element, &mut Arc::make_mut(&mut self.data)[..])?;
+        }
+        let is_open = |slot: &&Slot| self.fields.iter().all(|field| !field.slots.contains(slot));
+        let show = |slot: &Slot| format!("{}={}", slot.name, slot.scalar.show(slot.of(&self.data)));
+        let open: Vec<_> = layout.slots.iter().filter(is_open).map(show).collect();
+        self.guessed_values &= !open.is_empty();
+        if self.is_value() {
+            self.guessed_fields = Some(in_braces(open));
+        } else {
+            let words = match (open.is_empty(), &self.guessed_fields) {
+                (true, _) => "the stated fields",
+                (false, Some(_)) => "random fields beside the stated ones",
+                (false, None) => "zeroed fields beside the stated ones",
+            };
+            self.guessed_fields = Some(words.into());
+        }
+        Ok(())
     }
 
     /// Returns the value of an argument that is a size, once that is known and if it is above 0.

@@ -48,6 +48,10 @@ impl<'a> Code<'a> {
         Self { tokens, bodies }
     }
 
+    pub fn defines(&self, function: &str) -> bool {
+        self.bodies.contains_key(function)
+    }
+
     /// A kernel that a macro makes is judged by the whole file.
     pub fn clues(&self, kernel: &str, study: Option<&'a Study<'a>>) -> Clues<'a> {
         let Some(body) = self.bodies.get(kernel) else {

@@ -2,8 +2,8 @@
 
 use starpu_machine::units::{size, sizes};
 
-use crate::kernel::data::{Element, EncodeError, FillError, MAX_BUFFER_BYTES};
-use crate::kernel::spec::NamingError;
+use crate::kernel::data::{Element, EncodeError, FillError, MAX_BUFFER_BYTES, NoSuchField};
+use crate::kernel::spec::{FormulaError, NamingError, Problem};
 
 #[derive(Debug, thiserror::Error)]
 pub enum PlanError {
@@ -13,6 +13,12 @@ pub enum PlanError {
     Argument { name: String, cause: Box<ArgumentError> },
     #[error(transparent)]
     Size(#[from] SizeError),
+    #[error(transparent)]
+    Formula(#[from] FormulaError),
+    #[error("in the reference, {0}")]
+    InReference(Box<PlanError>),
+    #[error("no buffer has the name of an output of {0}; arguments are matched by name")]
+    NoSharedOutput(String),
     #[error("split: {0}")]
     Split(#[from] SplitError),
     /// The sum of the pieces' results cannot be stored in their type.
@@ -21,7 +27,18 @@ pub enum PlanError {
 }
 
 impl PlanError {
-    pub(super) fn argument(name: &str, cause: impl Into<ArgumentError>) -> Self {
+    /// Whether other sizes might do, so that in a sweep only this variant is at fault.
+    pub fn is_about_sizes(&self) -> bool {
+        match self {
+            Self::Size(_) => true,
+            Self::Formula(error) => {
+                matches!(error.problem, Problem::NotPositive(_) | Problem::Arithmetic)
+            }
+            _ => false,
+        }
+    }
+
+    pub fn argument(name: &str, cause: impl Into<ArgumentError>) -> Self {
         Self::Argument { name: name.into(), cause: Box::new(cause.into()) }
     }
 }
@@ -30,7 +47,9 @@ impl PlanError {
 pub enum ArgumentError {
     #[error("it is declared as {declared}, which is not what is given for it")]
     WrongType { declared: String },
-    #[error("it is passed by value, and has no count")]
+    #[error(
+        "it is passed by value, and has no count; in a manifest, a field of that name needs the whole key in quotes"
+    )]
     CountOnValue,
     #[error("local memory takes no values; give its length, as in '{name}[64]'")]
     ValuesForLocal { name: String },
@@ -50,6 +69,16 @@ pub enum ArgumentError {
     ExpectedValues(FillError),
     #[error(transparent)]
     Values(#[from] FillError),
+    #[error("it holds {element}, which has no field `{field}`")]
+    NotAStruct { field: String, element: Element },
+    #[error("its fields could not be read from the code; give its bytes instead")]
+    UnknownFields,
+    #[error(transparent)]
+    NoSuchField(#[from] NoSuchField),
+    #[error("that field holds several types; give them one by one, starting with {example}")]
+    MixedField { example: String },
+    #[error("for its field {path}, {cause}")]
+    Field { path: String, cause: FillError },
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -9,7 +9,7 @@ const DISTINCT_STRUCTS: usize = 7;
 /// A struct with more numbers than this is left zeroed, since its bytes would flood a manifest.
 const MAX_FIELDS: usize = 64;
 
-fn scalar_of(primitive: Primitive) -> Scalar {
+pub fn scalar_of(primitive: Primitive) -> Scalar {
     match primitive {
         Primitive::Float(_) => Scalar::Float(primitive.bytes()),
         Primitive::Signed(_) => Scalar::Signed(primitive.bytes()),
@@ -74,14 +74,17 @@ pub fn fill_of_inputs(
 
 /// Words like `{gain=0.5, n=256}` for a struct's fields.
 pub fn describe(study: &Study, parameter: usize, values: &[f64]) -> String {
-    const MAX_SHOWN: usize = 8;
     let inputs =
         study.inputs.iter().zip(values).filter(|(input, _)| input.parameter == Some(parameter));
     let field =
         |input: &Input| input.name.split_once('.').map_or("", |(_, field)| field).to_string();
-    let mut fields: Vec<_> = inputs
-        .map(|(input, &value)| format!("{}={}", field(input), number(input.primitive, value)))
-        .collect();
+    let fields = inputs
+        .map(|(input, &value)| format!("{}={}", field(input), number(input.primitive, value)));
+    in_braces(fields.collect())
+}
+
+pub fn in_braces(mut fields: Vec<String>) -> String {
+    const MAX_SHOWN: usize = 8;
     if fields.len() > MAX_SHOWN {
         fields.splice(MAX_SHOWN.., ["...".into()]);
     }

@@ -47,7 +47,7 @@ impl Guesser<'_> {
         spec: &ArgumentSpec,
     ) -> Result<(), ArgumentError> {
         let is_output = spec.is_output();
-        if is_output && !argument.has_contents() {
+        if (is_output || !argument.expected_fields.is_empty()) && !argument.has_contents() {
             return Err(ArgumentError::NotAnOutput);
         }
         if !argument.guessed_count {

@@ -133,7 +133,8 @@ fn size_in_field(arguments: &[Argument], clues: &Clues, axis: usize) -> Option<u
     let mut on_axis = clues.study?.inputs.iter().filter(|input| input.axis == Some(axis));
     on_axis.find_map(|input| {
         let argument = &arguments[input.parameter?];
-        let size = fields::read(input, &argument.data).filter(|_| argument.element.lanes > 1)?;
+        let stated = argument.stated_field(input.offset).or(fields::read(input, &argument.data));
+        let size = stated.filter(|_| argument.element.lanes > 1)?;
         (size >= 1.0).then_some(size as usize)
     })
 }

@@ -124,7 +124,9 @@ impl Mending<'_> {
     }
 
     fn value(&self, input: &Input, index: usize, argument: &Argument, size: &LaunchSize) -> f64 {
-        if !argument.guessed_count {
+        if let Some(stated) = argument.stated_field(input.offset) {
+            return stated;
+        } else if !argument.guessed_count {
             return fields::read(input, &argument.data).unwrap_or(0.0);
         } else if argument.element.lanes == 1 || !self.is_open(index, argument) {
             let data =
@@ -144,16 +146,23 @@ impl Mending<'_> {
 
     fn freedom(&self, arguments: &[Argument], size: &LaunchSize) -> Freedom {
         // Expected values were worked out for the guesses as they stand.
-        let is_expected = self.case.arguments.iter().any(|spec| spec.expect.is_some());
+        let is_expected = self.case.arguments.iter().any(|spec| {
+            spec.expect.is_some() || spec.fields.iter().any(|field| field.expect.is_some())
+        });
         // Sizes that follow from stated lengths are as good as stated.
         let has_lengths =
             arguments.iter().any(|argument| argument.has_contents() && !argument.guessed_count);
         let has_sizes = has_lengths
-            || arguments.iter().any(|argument| argument.is_size && !argument.guessed_values);
+            || arguments.iter().any(|argument| {
+                (argument.is_size && !argument.guessed_values)
+                    || (argument.is_value() && !argument.fields.is_empty())
+            });
         let is_free = |input: &Input| {
             let is_size = matches!(input.purpose, Purpose::Size | Purpose::Stride);
-            let is_open =
-                input.parameter.is_some_and(|index| self.is_open(index, &arguments[index]));
+            let is_open = input.parameter.is_some_and(|index| {
+                self.is_open(index, &arguments[index])
+                    && arguments[index].stated_field(input.offset).is_none()
+            });
             let is_inner = input.purpose == Purpose::Size
                 && input.axis.is_none()
                 && !names::is_problem_size(&input.name);

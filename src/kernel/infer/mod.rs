@@ -1,7 +1,8 @@
 //! Turns a case into a plan, by guessing whatever the case leaves open.
 //!
 //! `planner` takes these steps, with the help of the `clues` in the kernel's text:
-//! 1. `stated` takes from the case what it says about each `argument`.
+//! 1. `stated` takes from the case what it says about each `argument`, and `stated_fields` about
+//!    the fields of structs. Its `formulas` have been worked out before.
 //! 2. `launch_size` settles the launch's size.
 //! 3. `guess` fills in the rest of each argument, and `mend` has the model improve on that, with
 //!    `fields` for the insides of structs.
@@ -14,6 +15,7 @@ mod clues;
 mod error;
 mod expected;
 mod fields;
+mod formulas;
 mod guess;
 mod launch_size;
 mod limits;
@@ -22,11 +24,13 @@ mod plan;
 mod planner;
 mod split;
 mod stated;
+mod stated_fields;
 
 pub use argument::{Argument, Role};
 pub use clues::{Clues, Code, Meaning};
 pub use error::PlanError;
-pub use fields::fill_of_inputs;
+pub use fields::{fill_of_inputs, scalar_of};
+pub use formulas::Settled;
 pub use launch_size::product;
 pub use limits::DeviceLimits;
 pub use plan::Plan;

@@ -4,6 +4,7 @@ use starpu_machine::api::opencl::WorkSize;
 use starpu_machine::units::sizes;
 
 use super::argument::{Argument, Role};
+use super::launch_size::product;
 use crate::kernel::execute::{Binding, Executor, Guard, Input, Launch, LaunchSetup, Pass};
 use crate::kernel::model::{Forecast, Line};
 
@@ -59,6 +60,25 @@ impl Plan {
         self.arguments.iter().map(|argument| &argument.data[..]).collect()
     }
 
+    /// Counts the work-groups, if the launch names their size.
+    pub fn groups(&self) -> Option<usize> {
+        Some(product(&self.size.global).div_ceil(product(self.size.local.as_ref()?)))
+    }
+
+    /// Whether another plan of the same case and kernel starts from the same values.
+    pub fn has_inputs_of(&self, other: &Self) -> bool {
+        let is_same = |(own, other): (&Argument, &Argument)| {
+            matches!(own.role, Role::Local)
+                || (own.element, own.count, &own.fill, &own.data)
+                    == (other.element, other.count, &other.fill, &other.data)
+        };
+        let has_size =
+            self.arguments.iter().any(|own| own.is_size || (own.is_buffer() && !own.guessed_count));
+        (has_size || self.problem_items == other.problem_items)
+            && self.arguments.len() == other.arguments.len()
+            && self.arguments.iter().zip(&other.arguments).all(is_same)
+    }
+
     /// Frees all data but the scalars'. The plan cannot be launched after this.
     pub fn release_contents(&mut self) {
         for argument in &mut self.arguments {
@@ -72,8 +92,9 @@ impl Plan {
     /// Stated contents may steer a kernel away from it, so then nothing is sure.
     pub fn danger(&self) -> Option<Danger> {
         let forecast = self.forecast.as_ref()?;
-        if self.arguments.iter().any(|argument| argument.has_contents() && !argument.guessed_values)
-        {
+        let is_stated =
+            |argument: &Argument| !argument.guessed_values || !argument.fields.is_empty();
+        if self.arguments.iter().any(|argument| argument.has_contents() && is_stated(argument)) {
             return None;
         }
         if let Some(stray) = forecast.strays.first() {

@@ -62,6 +62,7 @@ impl Planner<'_> {
             let spec = &case.arguments[index];
             self.guesser(index, &size, forecast.as_ref())
                 .complete(argument, spec)
+                .and_then(|()| argument.set_fields())
                 .map_err(|cause| locate(index, cause))?;
             if let Some(expectation) = &spec.expect {
                 argument

@@ -8,9 +8,10 @@ use super::argument::{Argument, Role};
 use super::clues::{Clues, Meaning};
 use super::error::ArgumentError;
 use super::launch_size::product;
+use super::stated_fields::FieldValues;
 use crate::kernel::data::{Element, Fill, Scalar};
 use crate::kernel::execute::ParameterType;
-use crate::kernel::spec::ArgumentSpec;
+use crate::kernel::spec::{ArgumentSpec, FieldSpec};
 
 /// The element of an argument whose type was not looked into, or that has no values.
 const BYTE: Element = Element::opaque(1);
@@ -29,12 +30,24 @@ pub fn argument(
     }
     let (role, default_element) = role_and_element(parameter, declared, spec, clues)?;
     let element = spec.element.unwrap_or(default_element);
-    let count = stated_count(role, element, spec)?;
+    let mut notes = Vec::new();
+    let (mut fields, mut expected_fields) = (Vec::new(), Vec::new());
+    for FieldSpec { path, fill, expect } in &spec.fields {
+        let mut values = |fill| FieldValues::new(element, path, fill, seed, &mut notes);
+        fields.extend(fill.as_ref().map(&mut values).transpose()?);
+        if let Some(expect) = expect {
+            expected_fields.push((values(&expect.fill)?, expect.tolerance));
+        }
+    }
+    let listed = fields
+        .iter()
+        .find_map(FieldValues::count)
+        .filter(|_| matches!(role, Role::Buffer { .. }) && spec.fill.is_none());
+    let count = stated_count(role, element, spec)?.or(listed);
     let fill = spec.fill.clone().unwrap_or(Fill::Random(None));
 
     // A list of pixels does not tell an image's width from its height.
     let has_length = count.is_some() || (fill.has_length() && !matches!(role, Role::Image { .. }));
-    let mut notes = Vec::new();
     let data =
         if has_length { fill.generate(element, count, seed, &mut notes)? } else { Vec::new() };
     let is_integer =
@@ -53,6 +66,9 @@ pub fn argument(
         notes,
         is_size: is_integer && clues.meaning(&parameter.name) == Meaning::Size,
         expected: None,
+        fields,
+        expected_fields,
+        is_retyped: spec.element.is_some(),
         save: spec.save.clone(),
         seed,
     })

@@ -18,6 +18,7 @@ mod study;
 
 pub use review::Review;
 pub use run::ROW_LENGTH;
+pub use source::fields::Leaf;
 pub use source::types::Primitive;
 pub use source::{Line, Program, Sources};
 pub use study::suspicion::{Kind, Suspicion};

@@ -6,6 +6,7 @@ use starpu_machine::shell::quote;
 use starpu_machine::units::sizes;
 
 use crate::kernel::check::{Suspected, judge_launch_fault};
+use crate::kernel::data::Fill;
 use crate::kernel::execute::oclgrind::Problem;
 use crate::kernel::execute::{LaunchFault, ProcessFault};
 use crate::kernel::infer::{Argument, Plan, Role};
@@ -60,7 +61,7 @@ impl Finding {
     pub fn suspected(&self, suite: &Suite, device_flag: Option<&str>) -> Suspected {
         let mut line = self.line.clone();
         if let Some(line) = &mut line {
-            line.header.take_if(|file| *file == suite.code_file);
+            line.header.take_if(|file| *file == suite.code.path);
         }
         let place = line.as_ref().map_or(String::new(), |line| format!(" at {line}"));
         Suspected {
@@ -68,7 +69,7 @@ impl Finding {
             file: line
                 .as_ref()
                 .and_then(|line| line.header.as_ref())
-                .unwrap_or(&suite.code_file)
+                .unwrap_or(&suite.code.path)
                 .display()
                 .to_string(),
             line: line.map(|line| line.number),
@@ -81,14 +82,24 @@ impl Finding {
 fn command(suite: &Suite, plan: &Plan, device_flag: Option<&str>) -> String {
     let mut words = vec![
         "starpu run-kernel".into(),
-        file_word(&suite.code_file),
+        file_word(&suite.code.path),
         format!("-k {}", quote(&plan.kernel)),
     ];
     words.push(format!("--global {}", sizes(&plan.size.global)));
     words.extend(plan.size.local.iter().map(|local| format!("--local {}", sizes(local))));
-    words.extend(
-        plan.arguments.iter().filter_map(assignment).map(|text| format!("-a {}", quote(text))),
-    );
+    for argument in &plan.arguments {
+        let fields = argument
+            .fields
+            .iter()
+            .map(|field| format!("{}.{}={}", argument.name, field.path, field.fill));
+        words.extend(
+            assignment(argument)
+                .into_iter()
+                .chain(fields)
+                .map(|text| format!("-a {}", quote(text))),
+        );
+    }
+    words.extend(suite.preludes.iter().map(|file| format!("--prelude {}", file_word(&file.path))));
     if plan.seed != 0 {
         words.push(format!("--seed {}", plan.seed));
     }
@@ -112,12 +123,17 @@ fn file_word(path: &Path) -> String {
 
 /// The value of `--arg` that gives an argument again. `None` if the same guesses give it anyway.
 fn assignment(argument: &Argument) -> Option<String> {
-    let Argument { name, fill, count, .. } = argument;
-    let values = if argument.guessed_values { String::new() } else { format!("={fill}") };
+    let Argument { name, fill, count, element, .. } = argument;
+    let name = if argument.is_retyped { &format!("{name}:{element}") } else { name };
+    // What another launch made cannot be written in a command.
+    let is_left_out = argument.guessed_values || matches!(fill, Fill::Given(_));
+    let values = if is_left_out { String::new() } else { format!("={fill}") };
     match argument.role {
         Role::Value | Role::NullBuffer => Some(format!("{name}={fill}")),
         Role::Sampler(_) => None,
-        _ if argument.guessed_count => (!values.is_empty()).then(|| format!("{name}{values}")),
+        _ if argument.guessed_count => {
+            (!values.is_empty() || argument.is_retyped).then(|| format!("{name}{values}"))
+        }
         Role::Buffer { .. } | Role::Local => Some(format!("{name}[{count}]{values}")),
         Role::Image { shape, .. } => Some(format!("{name}[{}]{values}", sizes(&shape.sizes()))),
     }

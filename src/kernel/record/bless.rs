@@ -114,7 +114,7 @@ impl<'a> Blessing<'a> {
                 .get_mut("case")
                 .and_then(|cases| cases.get_mut(case.index)?.as_table_like_mut())
                 .ok_or_else(|| RecordError::ChangedMeanwhile(self.manifest.into()))?;
-            pin(table, &case.plan, self.manifest);
+            pin(table, &case.plan, self.manifest, false);
             long_outputs.extend(
                 self.record_outputs(edit::section(table, "expect"), case).map_err(io_error)?,
             );

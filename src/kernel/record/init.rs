@@ -8,8 +8,9 @@ use toml_edit::{Array, ArrayOfTables, DocumentMut, InlineTable, Item, Table, val
 use super::edit;
 use super::error::RecordError;
 use super::pin::{fill_text, pin};
+use crate::kernel::data::Fill;
 use crate::kernel::infer::Plan;
-use crate::kernel::spec::{Expectation, Origin, Suite, manifest};
+use crate::kernel::spec::{Against, Expectation, Origin, Suite, Tolerance, manifest};
 
 const HEADING: &str = "# Run it with `starpu run-kernel`; --bless records the outputs as expected.";
 
@@ -35,7 +36,15 @@ impl<'a> Draft<'a> {
         let mut case = Table::new();
         case["kernel"] = value(&plan.kernel);
         case["seed"] = value(plan.seed as i64);
-        pin(&mut case, plan, &self.path);
+        pin(&mut case, plan, &self.path, true);
+        let stated = self
+            .suite
+            .cases
+            .iter()
+            .find(|case| case.kernel.as_ref().is_none_or(|own| *own == plan.kernel));
+        if let Some(against) = stated.and_then(|case| case.against.as_ref()) {
+            case["against"] = value(reference_entry(against, &self.path));
+        }
         let args = edit::section(&mut case, "args");
         for argument in &plan.arguments {
             if let Some(entry) = args.get_mut(&argument.name).and_then(Item::as_value_mut) {
@@ -44,6 +53,14 @@ impl<'a> Draft<'a> {
         }
         let expect = edit::section(&mut case, "expect");
         for argument in &plan.arguments {
+            for (field, tolerance) in &argument.expected_fields {
+                let stated =
+                    Expectation { fill: field.fill.clone(), element: None, tolerance: *tolerance };
+                expect.insert(
+                    &format!("{}.{}", argument.name, field.path),
+                    value(expectation_entry(&stated, &self.path)),
+                );
+            }
             if let Some(expected) = &argument.expected {
                 expect
                     .insert(&argument.name, value(expectation_entry(&expected.stated, &self.path)));
@@ -65,6 +82,10 @@ impl<'a> Draft<'a> {
         document["options"] = value(suite.build_options.trim());
         document["include"] =
             value(includes.map(|path| path.display().to_string()).collect::<Array>());
+        if !suite.preludes.is_empty() {
+            let preludes = suite.preludes.iter().map(|file| path_from(&path, &file.path));
+            document["prelude"] = value(preludes.collect::<Array>());
+        }
         document["case"] = cases.into();
         match files::replace(&path, format!("{HEADING}\n{document}").as_bytes()) {
             Ok(()) => Ok(path),
@@ -79,8 +100,28 @@ fn expectation_entry(
 ) -> InlineTable {
     let mut entry = InlineTable::new();
     entry.insert("data", fill_text(fill, manifest).into());
+    add_tolerance(&mut entry, tolerance);
+    entry
+}
+
+fn reference_entry(against: &Against, manifest: &Path) -> InlineTable {
+    let file = against.code.iter().map(|code| path_from(manifest, &code.path) + ":");
+    let mut entry = InlineTable::new();
+    entry.insert("kernel", (file.collect::<String>() + &against.kernel).into());
+    for (key, sizes) in [("global", &against.global), ("local", &against.local)] {
+        entry.extend(sizes.as_ref().map(|sizes| (key, sizes.to_string())));
+    }
+    against.tolerance.iter().for_each(|tolerance| add_tolerance(&mut entry, tolerance));
+    entry
+}
+
+fn add_tolerance(entry: &mut InlineTable, tolerance: &Tolerance) {
     entry.insert("abs", tolerance.absolute.into());
     entry.insert("rel", tolerance.relative.into());
     entry.insert("ulp", i64::try_from(tolerance.ulps).unwrap_or(i64::MAX).into());
-    entry
+}
+
+/// How a manifest names a file.
+fn path_from(manifest: &Path, file: &Path) -> String {
+    fill_text(&Fill::File(file.into()), manifest)["@".len()..].into()
 }

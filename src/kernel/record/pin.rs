@@ -5,24 +5,58 @@ use std::path::{Path, PathBuf};
 use toml_edit::{Array, InlineTable, Item, TableLike, Value, value};
 
 use super::edit;
-use crate::kernel::data::Fill;
+use crate::kernel::data::{Fill, Slot};
 use crate::kernel::infer::{Argument, Plan, Role};
 use crate::kernel::spec::folder_of;
+use crate::kernel::spec::manifest::DETAIL_KEYS;
 
-/// Adds to a case all that it leaves open and `plan` has settled.
-pub fn pin(case: &mut dyn TableLike, plan: &Plan, manifest: &Path) {
-    case.entry("global").or_insert(value(array(&plan.size.global)));
-    if let Some(local) = &plan.size.local {
-        let dimensions = |stated: &Item| stated.as_array().map_or(1, Array::len);
-        if case.get("local").map(dimensions) != Some(local.len()) {
-            edit::set(case, "local", array(local).into());
-        }
+/// Adds to a case all that it leaves open and `plan` has settled. A case that `is_new` also gets
+/// what flags have stated.
+pub fn pin(case: &mut dyn TableLike, plan: &Plan, manifest: &Path, is_new: bool) {
+    // The variants of a sweep each have their own launch.
+    if !case.contains_key("sweep") {
+        pin_launch(case, plan);
     }
     let section = edit::section(case, "args");
     for (index, argument) in plan.arguments.iter().enumerate() {
         let key = edit::key_for(section, index, &argument.name);
+        if is_new && let Some(fields) = every_field(argument) {
+            section.insert(&key, value(fields));
+            continue;
+        }
         pin_argument(section, &key, argument, manifest);
+        for field in argument.fields.iter().filter(|_| is_new) {
+            section
+                .insert(&format!("{key}.{}", field.path), value(fill_text(&field.fill, manifest)));
+        }
     }
+}
+
+fn pin_launch(case: &mut dyn TableLike, plan: &Plan) {
+    case.entry("global").or_insert(value(array(&plan.size.global)));
+    if let Some(local) = &plan.size.local {
+        let has_every_axis = |stated: &Item| {
+            stated.is_str() || stated.as_array().map_or(1, Array::len) == local.len()
+        };
+        if !case.get("local").is_some_and(has_every_axis) {
+            edit::set(case, "local", array(local).into());
+        }
+    }
+}
+
+/// A struct that is passed by value, as a table of its fields. The members of a union, and fields
+/// whose names a manifest has a meaning for, cannot be written like that.
+fn every_field(argument: &Argument) -> Option<InlineTable> {
+    const MAX_FIELDS: usize = 64;
+    let slots = &argument.element.layout.filter(|_| argument.is_value())?.slots;
+    let is_plain = slots.len() <= MAX_FIELDS
+        && slots.is_sorted_by(|first, second| first.offset + first.scalar.bytes() <= second.offset)
+        && slots.iter().all(|slot| !DETAIL_KEYS.contains(&slot.name.as_str()));
+    let field = |slot: &Slot| {
+        let text = slot.scalar.show(slot.of(&argument.data));
+        (slot.name.clone(), text.parse().unwrap_or(Value::from(text)))
+    };
+    is_plain.then(|| slots.iter().map(field).collect())
 }
 
 fn pin_argument(section: &mut dyn TableLike, key: &str, argument: &Argument, manifest: &Path) {
@@ -39,7 +73,7 @@ fn pin_argument(section: &mut dyn TableLike, key: &str, argument: &Argument, man
     if needs_data && !matches!(argument.role, Role::Local | Role::Sampler(_)) {
         details.insert("data", data_of(argument, manifest));
     }
-    if argument.guessed_type {
+    if argument.guessed_type || (is_new && argument.is_retyped) {
         details.insert("type", argument.element.to_string().into());
     }
     if details.is_empty() {

@@ -1,14 +1,21 @@
 //! One launch of a kernel, as far as the user described it.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
+use regex_lite::Regex;
 use serde::Deserialize;
 use starpu_machine::api::opencl::{ImageFormat, ImageShape, Sampler, Signature};
-use starpu_machine::units::parse;
 
+use super::formula::{Formula, Sizes};
 use super::place::{Located, Place};
+use super::source::{SourceFile, UnreadableSource};
+use super::sweep::Axis;
 use crate::kernel::data::{Element, Fill};
+
+/// PoCL puts this before each name that is also a built-in function's, such as `min`.
+pub const POCL_PREFIX: &str = "_cl_";
 
 /// Whatever a case leaves open is inferred.
 #[derive(Clone, Debug, Default)]
@@ -17,15 +24,58 @@ pub struct Case {
     pub kernel: Option<String>,
     pub global: Option<Vec<usize>>,
     pub local: Option<Vec<usize>>,
+    /// A formula stands in for the sizes of the same name, until it is worked out.
+    pub global_formula: Option<Formula>,
+    pub local_formula: Option<Formula>,
     pub global_offset: Option<Vec<usize>>,
     pub seed: u64,
     pub arguments: Vec<ArgumentSpec>,
     pub split: Option<Split>,
+    /// These follow the suite's.
+    pub build_options: String,
+    pub against: Option<Against>,
+    pub sweep: Vec<Axis>,
     /// Whether it is launched once, and not probed.
     pub quick: bool,
     /// Whether the case passes only if some output is not the expected one.
     pub must_mismatch: bool,
     pub place: Option<Place>,
+}
+
+/// The reference kernel, whose outputs on the same inputs are the expected ones.
+#[derive(Clone, Debug, Default)]
+pub struct Against {
+    /// Its file, unless that is the suite's own.
+    pub code: Option<SourceFile>,
+    pub kernel: String,
+    pub global: Option<Sizes>,
+    pub local: Option<Sizes>,
+    pub tolerance: Option<Tolerance>,
+}
+
+impl Against {
+    /// Reads `KERNEL` or `FILE:KERNEL`. The file's path is relative to `folder`.
+    pub fn parse(text: &str, folder: &Path) -> Result<Self, UnreadableSource> {
+        let (file, kernel) =
+            text.rsplit_once(':').map_or((None, text), |(file, kernel)| (Some(file), kernel));
+        let code = file.map(|file| SourceFile::read(&folder.join(file))).transpose()?;
+        Ok(Self { code, kernel: kernel.into(), ..Self::default() })
+    }
+}
+
+/// What a case states about one field of a struct, or of each struct in a buffer.
+#[derive(Clone, Debug, Default)]
+pub struct FieldSpec {
+    /// Such as `gain` or `inner.weights[2]`.
+    pub path: String,
+    pub fill: Option<Fill>,
+    pub expect: Option<Expectation>,
+}
+
+impl FieldSpec {
+    pub fn fills(&self) -> impl Iterator<Item = &Fill> {
+        self.fill.iter().chain(self.expect.iter().map(|expect| &expect.fill))
+    }
 }
 
 /// What a case states about one argument.
@@ -35,7 +85,9 @@ pub struct ArgumentSpec {
     pub name: String,
     /// The count of elements, or an image's size in each dimension.
     pub extent: Option<Vec<usize>>,
+    pub extent_formula: Option<Formula>,
     pub fill: Option<Fill>,
+    pub fields: Vec<FieldSpec>,
     /// This overrides the type that the kernel declares.
     pub element: Option<Element>,
     pub image: Option<(ImageShape, ImageFormat)>,
@@ -62,6 +114,8 @@ pub struct Tolerance {
     pub absolute: f64,
     pub relative: f64,
     pub ulps: u64,
+    /// Whether integers must be equal all the same.
+    pub is_for_floats: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -69,13 +123,25 @@ pub struct Tolerance {
 pub struct BadTolerance(f64);
 
 impl Tolerance {
+    /// There is none if no bound is given.
+    pub fn if_stated(
+        absolute: Option<f64>,
+        relative: Option<f64>,
+        ulps: Option<u64>,
+    ) -> Result<Option<Self>, BadTolerance> {
+        let is_stated = absolute.or(relative).is_some() || ulps.is_some();
+        let tolerance =
+            || Self::new(absolute.unwrap_or(0.0), relative.unwrap_or(0.0), ulps.unwrap_or(0));
+        is_stated.then(tolerance).transpose()
+    }
+
     pub fn new(absolute: f64, relative: f64, ulps: u64) -> Result<Self, BadTolerance> {
         for bound in [absolute, relative] {
             if !(0.0..f64::INFINITY).contains(&bound) {
                 return Err(BadTolerance(bound));
             }
         }
-        Ok(Self { absolute, relative, ulps })
+        Ok(Self { absolute, relative, ulps, is_for_floats: false })
     }
 }
 
@@ -105,8 +171,34 @@ pub struct SplitBuffer {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("write it as NAME=VALUES, NAME[COUNT]=VALUES or NAME[WxH]=VALUES")]
-pub struct BadAssignment;
+pub enum BadAssignment {
+    #[error("write it as NAME=VALUES, NAME[COUNT]=VALUES, NAME[WxH]=VALUES or NAME.FIELD=VALUES")]
+    Syntax,
+    #[error("{0:?} is not a type like float or int4")]
+    UnknownType(String),
+}
+
+/// What the left side of an assignment names.
+pub struct Assigned<'a> {
+    pub argument: &'a mut ArgumentSpec,
+    pub field: Option<String>,
+}
+
+impl<'a> Assigned<'a> {
+    pub fn fill(self) -> &'a mut Option<Fill> {
+        match self.field {
+            Some(path) => &mut self.argument.field(&path).fill,
+            None => &mut self.argument.fill,
+        }
+    }
+
+    pub fn expectation(self) -> &'a mut Option<Expectation> {
+        match self.field {
+            Some(path) => &mut self.argument.field(&path).expect,
+            None => &mut self.argument.expect,
+        }
+    }
+}
 
 /// A case names a kernel or an argument wrongly.
 #[derive(Debug, thiserror::Error)]
@@ -119,6 +211,8 @@ pub enum NamingError {
     SetTwice { name: String, index: usize },
     #[error("several kernels would save {argument} in one file; name one kernel")]
     SavedBySeveralKernels { argument: String },
+    #[error("{0} is the reference, so another kernel is needed to check against it")]
+    OwnReference(String),
 }
 
 fn listed(names: &[String]) -> String {
@@ -135,29 +229,54 @@ impl Case {
         &mut self.arguments[index]
     }
 
-    /// Reads `NAME=VALUES`, `NAME[COUNT]=VALUES` or `NAME[COUNT]`, and stores the count. Returns
-    /// the argument's entry and the text of the values, whose meaning depends on the flag.
+    /// The argument or the field that a name such as `x` or `p.gain` stands for.
+    pub fn named(&mut self, name: &str) -> Assigned<'_> {
+        let (name, field) =
+            name.split_once('.').map_or((name, None), |(name, field)| (name, Some(field)));
+        Assigned { argument: self.argument(name), field: field.map(String::from) }
+    }
+
+    /// Reads `NAME:TYPE[COUNT].FIELD=VALUES`, of which all but the name can be left out, and stores
+    /// the type and the count. The meaning of the values depends on the flag, so they stay text.
     pub fn assign<'a>(
         &mut self,
         text: &'a str,
-    ) -> Result<(&mut ArgumentSpec, Option<&'a str>), BadAssignment> {
-        let (target, values) = match text.split_once('=') {
-            Some((target, values)) => (target.trim(), Some(values)),
-            None => (text.trim(), None),
-        };
-        let (name, extent) = match target.split_once('[') {
-            Some((name, rest)) => {
-                let count = rest.strip_suffix(']').ok_or(BadAssignment)?;
-                (name, Some(parse::extent(count).map_err(|_| BadAssignment)?))
-            }
-            None => (target, None),
-        };
-        if name.is_empty() || (extent.is_none() && values.is_none()) {
-            return Err(BadAssignment);
+    ) -> Result<(Assigned<'_>, Option<&'a str>), BadAssignment> {
+        static TARGET: LazyLock<Regex> = LazyLock::new(|| {
+            let pattern = r"^([^\[:.]+)(?::([\w ]+))?(?:\[([^\]]*)\])?(?::([\w ]+))?(?:\.(\w.*))?$";
+            Regex::new(pattern).expect("a valid pattern")
+        });
+        let (target, values) =
+            text.split_once('=').map_or((text, None), |(target, values)| (target, Some(values)));
+        let parts = TARGET.captures(target.trim()).ok_or(BadAssignment::Syntax)?;
+        let part = |index| parts.get(index).map(|part| part.as_str().trim());
+        let (type_name, count) = (part(2).or(part(4)), part(3));
+        if type_name.or(count).or(values).is_none() {
+            return Err(BadAssignment::Syntax);
         }
-        let argument = self.argument(name);
-        argument.extent = extent.or(argument.extent.take());
-        Ok((argument, values))
+        let argument = self.argument(parts[1].trim());
+        if let Some(count) = count {
+            let sizes = Sizes::parse(count).map_err(|_| BadAssignment::Syntax)?;
+            sizes.store(&mut argument.extent, &mut argument.extent_formula);
+        }
+        if let Some(name) = type_name {
+            argument.element =
+                Some(Element::parse(name).ok_or(BadAssignment::UnknownType(name.into()))?);
+        }
+        Ok((Assigned { argument, field: part(5).map(String::from) }, values))
+    }
+
+    pub fn formulas(&self) -> impl Iterator<Item = &Formula> {
+        let counts = self.arguments.iter().map(|spec| &spec.extent_formula);
+        [&self.global_formula, &self.local_formula].into_iter().chain(counts).flatten()
+    }
+
+    /// Where each of its values comes from, and each of those that it expects.
+    pub fn fills(&self) -> impl Iterator<Item = &Fill> {
+        self.arguments.iter().flat_map(|spec| {
+            let expected = spec.expect.iter().map(|expect| &expect.fill);
+            spec.fill.iter().chain(expected).chain(spec.fields.iter().flat_map(FieldSpec::fills))
+        })
     }
 
     /// Points an error at the line of an argument or, if that has none, of the case.
@@ -191,16 +310,21 @@ impl Case {
 
     /// Whether some of its values come through a pipe, so that it can be planned only once.
     pub fn reads_a_stream(&self) -> bool {
-        self.arguments.iter().any(|spec| {
-            spec.fill.as_ref().is_some_and(Fill::is_stream)
-                || spec.expect.as_ref().is_some_and(|expect| expect.fill.is_stream())
-        })
+        self.fills().any(Fill::is_stream)
     }
 }
 
 impl ArgumentSpec {
     fn named(name: &str) -> Self {
         Self { name: name.into(), ..Self::default() }
+    }
+
+    /// Returns the entry for a field, after adding it if it is new.
+    fn field(&mut self, path: &str) -> &mut FieldSpec {
+        match self.fields.iter().position(|field| field.path == path) {
+            Some(index) => &mut self.fields[index],
+            None => self.fields.push_mut(FieldSpec { path: path.into(), ..FieldSpec::default() }),
+        }
     }
 
     /// Whether its contents afterwards are compared, saved or recorded.
@@ -226,7 +350,9 @@ impl ArgumentSpec {
         Self {
             name: self.name,
             extent: self.extent.or(other.extent),
+            extent_formula: self.extent_formula.or(other.extent_formula),
             fill: self.fill.or(other.fill),
+            fields: [self.fields, other.fields].concat(),
             element: self.element.or(other.element),
             image: self.image.or(other.image),
             sampler: self.sampler.or(other.sampler),
@@ -238,9 +364,12 @@ impl ArgumentSpec {
     }
 }
 
-/// Whether `reference` is the name of this parameter, or its position.
+/// Whether `reference` is the name of this parameter, or its position. A manifest may also hold
+/// the name that PoCL has for it.
 pub fn refers_to(reference: &str, index: usize, parameter_name: &str) -> bool {
-    reference == parameter_name || reference.parse() == Ok(index)
+    reference == parameter_name
+        || reference.strip_prefix(POCL_PREFIX) == Some(parameter_name)
+        || reference.parse() == Ok(index)
 }
 
 /// Finds the parameter that has this name or position.

@@ -9,13 +9,19 @@ use super::case::Case;
 use super::manifest::{self, ManifestError};
 use super::piglit::{self, PiglitError};
 use super::place::Located;
+use super::source::SourceFile;
 use super::suite::{Origin, Suite};
+use super::sweep::SweepError;
+use crate::kernel::data::Fill;
+
+const KERNEL_EXTENSIONS: [&str; 5] = ["cl", "opencl", "ocl", "clc", "program_test"];
 
 /// What the flags say about every file.
 #[derive(Default)]
 pub struct Overrides {
     pub build_options: String,
     pub includes: Vec<PathBuf>,
+    pub preludes: Vec<SourceFile>,
     /// If any kernels are named here, only they are run.
     pub kernels: Vec<String>,
     /// The case for files of plain code, which have none of their own.
@@ -26,7 +32,7 @@ pub struct Overrides {
 pub enum LoadError {
     #[error("{}", crate::walk::explain_error(.0))]
     UnreadableFolder(walkdir::Error),
-    #[error("{} holds no .cl or .program_test file; name a manifest by its own path", .0.display())]
+    #[error("{} holds no .cl, .opencl, .ocl, .clc or .program_test file; name a manifest by its own path", .0.display())]
     EmptyFolder(PathBuf),
     #[error("cannot read {}: {cause}; check the path", path.display())]
     Unreadable { path: PathBuf, cause: io::Error },
@@ -47,6 +53,8 @@ pub enum LoadError {
     Manifest(#[from] Located<ManifestError>),
     #[error(transparent)]
     Piglit(#[from] Located<PiglitError>),
+    #[error(transparent)]
+    Sweep(#[from] Located<SweepError>),
 }
 
 /// Reads every path, of which `-` is standard input. A file that cannot be read gives an error,
@@ -82,7 +90,7 @@ fn load_folder(folder: &Path, overrides: &Overrides) -> Vec<Result<Suite, LoadEr
 }
 
 fn is_kernel_file(path: &Path) -> bool {
-    path.is_file() && (has_extension(path, "cl") || has_extension(path, "program_test"))
+    path.is_file() && KERNEL_EXTENSIONS.iter().any(|extension| has_extension(path, extension))
 }
 
 /// Finds the manifest that `--init` would have written for a kernel file.
@@ -112,7 +120,7 @@ fn parse(file: &Path, text: String) -> Result<Suite, LoadError> {
     } else if let Some(suite) = piglit::parse(file, &text)? {
         Ok(suite)
     } else {
-        Ok(Suite { file: file.into(), code_file: file.into(), code: text, ..Suite::default() })
+        Ok(Suite { file: file.into(), code: SourceFile::new(file, text), ..Suite::default() })
     }
 }
 
@@ -125,6 +133,17 @@ impl Overrides {
         }
         suite.build_options = format!("{} {}", suite.build_options, self.build_options);
         suite.includes.extend(self.includes.iter().cloned());
+        // A folder may hold its own preludes, and each of those needs only the ones before it.
+        let is_other = |prelude: &&SourceFile| !is_same_file(&prelude.path, &suite.code.path);
+        suite.preludes.extend(self.preludes.iter().take_while(is_other).cloned());
+        for case in suite.cases.iter_mut().filter(|_| suite.origin == Origin::Manifest) {
+            case.against = self.case.against.clone().or(case.against.take());
+            case.sweep.retain(|own| self.case.sweep.iter().all(|axis| axis.name != own.name));
+            case.sweep.extend(self.case.sweep.iter().cloned());
+        }
+        for against in suite.cases.iter_mut().filter_map(|case| case.against.as_mut()) {
+            against.code.take_if(|code| is_same_file(&code.path, &suite.code.path));
+        }
         if !self.kernels.is_empty() {
             suite.cases = self.cases_for_named_kernels(&suite.cases);
             if suite.cases.is_empty() {
@@ -132,23 +151,45 @@ impl Overrides {
                 return Err(LoadError::NoCaseForKernels { file: suite.file.clone(), kernels });
             }
         }
+        for case in &suite.cases {
+            suite
+                .variants(case)
+                .map_err(|error| Located::<SweepError>::new(case.place.as_ref(), error))?;
+        }
         Ok(())
     }
 
     fn describes_a_launch(&self) -> bool {
         let Case { arguments, global, local, seed, .. } = &self.case;
-        !arguments.is_empty() || global.is_some() || local.is_some() || *seed != 0
+        !arguments.is_empty()
+            || global.is_some()
+            || local.is_some()
+            || *seed != 0
+            || self.case.formulas().next().is_some()
     }
 
+    /// A case whose output a kept one takes is kept too.
     fn cases_for_named_kernels(&self, cases: &[Case]) -> Vec<Case> {
-        let mut kept = Vec::new();
-        for case in cases {
-            for name in &self.kernels {
+        let mut kept: Vec<Case> = Vec::new();
+        for case in cases.iter().rev() {
+            let is_its_output = |fill: &Fill| matches!(fill, Fill::Earlier { case: name, .. } if Some(name) == case.name.as_ref());
+            if kept.iter().flat_map(Case::fills).any(is_its_output) {
+                kept.push(case.clone());
+                continue;
+            }
+            for name in self.kernels.iter().rev() {
                 if case.kernel.as_ref().is_none_or(|kernel| kernel == name) {
                     kept.push(Case { kernel: Some(name.clone()), ..case.clone() });
                 }
             }
         }
+        kept.reverse();
         kept
     }
+}
+
+fn is_same_file(first: &Path, second: &Path) -> bool {
+    first
+        .canonicalize()
+        .is_ok_and(|first| second.canonicalize().is_ok_and(|second| first == second))
 }

@@ -1,17 +1,20 @@
 //! Reads a manifest: a TOML file that names a kernel file and lists its cases.
 
 use std::collections::BTreeMap;
-use std::io;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use starpu_machine::files;
 use toml::{Spanned, Value};
 
-use super::case::{ArgumentSpec, BadTolerance, Case, Expectation, Split, Tolerance};
+use super::case::{Against, BadTolerance, Case, Expectation, Split, Tolerance};
+use super::formula;
 use super::place::{Located, Place};
+use super::source::{SourceFile, UnreadableSource};
 use super::suite::{Origin, Suite};
+use super::sweep::{Axis, SweepError};
 use crate::kernel::data::{Element, Fill, FillError};
+use starpu_machine::units::parse::QuantityError;
 
 /// The newest format that this version reads, and the one that it writes.
 pub const FORMAT: u32 = 1;
@@ -22,8 +25,16 @@ pub enum ManifestError {
     NewerFormat { file: PathBuf, format: i64 },
     #[error("{0}")]
     Toml(String),
-    #[error("cannot read {}: {cause}", path.display())]
-    UnreadableSource { path: PathBuf, cause: io::Error },
+    #[error(transparent)]
+    UnreadableSource(#[from] UnreadableSource),
+    #[error(transparent)]
+    Size(#[from] QuantityError),
+    #[error(transparent)]
+    Tolerance(#[from] BadTolerance),
+    #[error("sweep: {0}")]
+    Sweep(#[from] SweepError),
+    #[error("`from` names {0:?}, but no single earlier case has that name and a kernel")]
+    NoEarlierCase(String),
     #[error("{name}: {cause}")]
     Argument { name: String, cause: EntryError },
 }
@@ -39,6 +50,12 @@ pub enum EntryError {
     BadCount,
     #[error("a tolerance belongs under [case.expect]")]
     ToleranceOnInput,
+    #[error("write `from` as \"CASE.ARGUMENT\", and give no `data` beside it")]
+    BadFrom,
+    #[error(
+        "a field has no count, type or `from` of its own; if that is its name, put the whole key in quotes"
+    )]
+    DetailOnField,
     #[error(transparent)]
     Tolerance(#[from] BadTolerance),
     #[error(transparent)]
@@ -55,6 +72,8 @@ struct Manifest {
     options: String,
     #[serde(default)]
     include: Vec<PathBuf>,
+    #[serde(default)]
+    prelude: Vec<Spanned<PathBuf>>,
     #[serde(default)]
     case: Vec<Spanned<Entry>>,
 }
@@ -77,29 +96,77 @@ struct Entry {
     split: Option<Split>,
     #[serde(default)]
     quick: bool,
+    #[serde(default)]
+    options: String,
+    against: Option<Reference>,
+    #[serde(default)]
+    sweep: BTreeMap<Spanned<String>, Vec<Value>>,
+}
+
+#[derive(Deserialize)]
+#[serde(
+    untagged,
+    expecting = "expected a kernel's name, or a table of kernel, global, local, abs, rel and ulp"
+)]
+enum Reference {
+    Named(String),
+    Detailed(ReferenceDetails),
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ReferenceDetails {
+    kernel: String,
+    global: Option<Sizes>,
+    local: Option<Sizes>,
+    abs: Option<f64>,
+    rel: Option<f64>,
+    ulp: Option<u64>,
 }
 
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "expected a size, or a list of sizes")]
 enum Sizes {
-    One(usize),
-    Each(Vec<usize>),
+    One(Size),
+    Each(Vec<Size>),
 }
 
-impl From<Sizes> for Vec<usize> {
-    fn from(sizes: Sizes) -> Self {
-        match sizes {
-            Sizes::One(size) => vec![size],
-            Sizes::Each(sizes) => sizes,
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Size {
+    Number(usize),
+    Formula(String),
+}
+
+impl Sizes {
+    /// Plain numbers are judged when the case is planned, which can say more about them.
+    fn read(self) -> Result<formula::Sizes, QuantityError> {
+        let sizes = match self {
+            Self::One(size) => vec![size],
+            Self::Each(sizes) => sizes,
+        };
+        let number =
+            |size: &Size| if let Size::Number(number) = size { Some(*number) } else { None };
+        if let Some(numbers) = sizes.iter().map(number).collect() {
+            return Ok(formula::Sizes::Known(numbers));
         }
+        let text = |size| match size {
+            Size::Number(number) => number.to_string(),
+            Size::Formula(text) => text,
+        };
+        formula::Sizes::parse(&sizes.into_iter().map(text).collect::<Vec<_>>().join(","))
     }
 }
+
+/// Any other key in an argument's table is a field of a struct.
+pub const DETAIL_KEYS: [&str; 7] = ["data", "from", "count", "type", "abs", "rel", "ulp"];
 
 /// The long form of an entry of `[case.args]` or `[case.expect]`. The short form is `data` alone.
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Details {
     data: Option<Value>,
+    from: Option<String>,
     count: Option<Sizes>,
     #[serde(rename = "type")]
     element: Option<String>,
@@ -111,26 +178,44 @@ struct Details {
 pub fn parse(file: &Path, text: &str) -> Result<Suite, Located<ManifestError>> {
     let reader = Reader { file, text, folder: file.parent().unwrap_or(Path::new("")) };
     let manifest = reader.deserialize()?;
-    let code_file = reader.folder.join(manifest.source.get_ref());
-    let code = files::read_text(&code_file).map_err(|cause| {
-        let error = ManifestError::UnreadableSource { path: code_file.clone(), cause };
-        Located::new(Some(&reader.place_of(&manifest.source)), error)
-    })?;
-    let cases = manifest.case.into_iter().map(|entry| reader.case(entry));
-    let mut cases = cases.collect::<Result<Vec<_>, _>>()?;
+    let read_source = |path: &Spanned<PathBuf>| {
+        SourceFile::read(&reader.folder.join(path.get_ref()))
+            .map_err(|error| Located::new(Some(&reader.place_of(path)), error))
+    };
+    let code = read_source(&manifest.source)?;
+    let preludes = manifest.prelude.iter().map(read_source).collect::<Result<_, _>>()?;
+    let mut cases = Vec::new();
+    for entry in manifest.case {
+        let case = reader.case(entry)?;
+        check_earlier_cases(&case, &cases)
+            .map_err(|error| Located::new(case.place.as_ref(), error))?;
+        cases.push(case);
+    }
     if cases.is_empty() {
         cases.push(Case::default());
     }
     Ok(Suite {
         file: file.into(),
-        code_file,
         code,
+        preludes,
         build_options: manifest.options,
         includes: manifest.include.iter().map(|path| reader.folder.join(path)).collect(),
         origin: Origin::Manifest,
         cases,
         ..Suite::default()
     })
+}
+
+fn check_earlier_cases(case: &Case, earlier: &[Case]) -> Result<(), ManifestError> {
+    for fill in case.fills() {
+        let Fill::Earlier { case: name, .. } = fill else { continue };
+        let named: Vec<_> =
+            earlier.iter().filter(|other| other.name.as_ref() == Some(name)).collect();
+        if !matches!(named[..], [only] if only.kernel.is_some()) {
+            return Err(ManifestError::NoEarlierCase(name.clone()));
+        }
+    }
+    Ok(())
 }
 
 #[derive(Clone, Copy)]
@@ -173,23 +258,33 @@ impl Reader<'_> {
         let mut case = Case {
             name: entry.name,
             kernel: entry.kernel,
-            global: entry.global.map(Into::into),
-            local: entry.local.map(Into::into),
+            build_options: entry.options,
             seed: entry.seed,
             split: entry.split,
             quick: entry.quick,
-            place: Some(place),
+            place: Some(place.clone()),
             ..Case::default()
         };
+        let read_launch = || {
+            if let Some(global) = entry.global {
+                global.read()?.store(&mut case.global, &mut case.global_formula);
+            }
+            if let Some(local) = entry.local {
+                local.read()?.store(&mut case.local, &mut case.local_formula);
+            }
+            case.against = entry.against.map(|reference| self.against(reference)).transpose()?;
+            case.sweep = sweep(entry.sweep)?;
+            Ok::<_, ManifestError>(())
+        };
+        read_launch().map_err(|error| Located::new(Some(&place), error))?;
         for (section, table) in [(Section::Args, entry.args), (Section::Expect, entry.expect)] {
             for (name, value) in table {
                 let place = self.place_of(&name);
-                let spec = case.argument(name.get_ref());
-                if let Err(cause) = self.read_entry(spec, section, value) {
+                if let Err(cause) = self.read_entry(&mut case, name.get_ref(), section, value) {
                     let error = ManifestError::Argument { name: name.into_inner(), cause };
                     return Err(Located::new(Some(&place), error));
                 }
-                spec.place.get_or_insert(place);
+                case.named(name.get_ref()).argument.place.get_or_insert(place);
             }
         }
         for (name, path) in entry.save {
@@ -198,48 +293,98 @@ impl Reader<'_> {
         Ok(case)
     }
 
+    fn against(&self, reference: Reference) -> Result<Against, ManifestError> {
+        let ReferenceDetails { kernel, global, local, abs, rel, ulp } = match reference {
+            Reference::Named(kernel) => ReferenceDetails { kernel, ..Default::default() },
+            Reference::Detailed(details) => details,
+        };
+        Ok(Against {
+            global: global.map(Sizes::read).transpose()?,
+            local: local.map(Sizes::read).transpose()?,
+            tolerance: Tolerance::if_stated(abs, rel, ulp)?,
+            ..Against::parse(&kernel, self.folder)?
+        })
+    }
+
+    /// `name` is an argument's, or a field's such as `p.gain`.
     fn read_entry(
         &self,
-        spec: &mut ArgumentSpec,
+        case: &mut Case,
+        name: &str,
         section: Section,
         value: Value,
     ) -> Result<(), EntryError> {
-        let details = if value.is_table() {
-            value.try_into().map_err(Box::new)?
-        } else {
-            Details { data: Some(value), ..Details::default() }
+        let details = match value {
+            Value::Table(table) => {
+                let (own, fields): (toml::Table, toml::Table) =
+                    table.into_iter().partition(|(key, _)| DETAIL_KEYS.contains(&key.as_str()));
+                let has_only_fields = own.is_empty() && !fields.is_empty();
+                for (field, value) in fields {
+                    self.read_entry(case, &format!("{name}.{field}"), section, value)?;
+                }
+                if has_only_fields {
+                    return Ok(());
+                }
+                own.try_into().map_err(Box::new)?
+            }
+            data => Details { data: Some(data), ..Details::default() },
         };
-        let fill = details.data.map(|data| Fill::parse(&as_flag_text(&data), self.folder));
-        let fill = fill.transpose()?;
+        let target = case.named(name);
+        if target.field.is_some()
+            && (details.count.is_some() || details.element.is_some() || details.from.is_some())
+        {
+            return Err(EntryError::DetailOnField);
+        }
+        let fill = match (details.data, details.from.as_ref().map(|from| from.rsplit_once('.'))) {
+            (None, None) => None,
+            (Some(data), None) => Some(Fill::parse(&as_flag_text(&data), self.folder)?),
+            (None, Some(Some((case, argument)))) => {
+                Some(Fill::Earlier { case: case.into(), argument: argument.into() })
+            }
+            _ => return Err(EntryError::BadFrom),
+        };
         let element =
             details.element.map(|name| Element::parse(&name).ok_or(EntryError::UnknownType(name)));
         let element = element.transpose()?;
-        if let Some(extent) = details.count.map(Vec::from) {
-            if extent.contains(&0) || !(1..=3).contains(&extent.len()) {
+        let spec = &mut *target.argument;
+        match details.count.map(Sizes::read).transpose().map_err(|_| EntryError::BadCount)? {
+            Some(formula::Sizes::Known(extent))
+                if extent.contains(&0) || !(1..=3).contains(&extent.len()) =>
+            {
                 return Err(EntryError::BadCount);
             }
-            spec.extent = Some(extent);
+            Some(sizes) => sizes.store(&mut spec.extent, &mut spec.extent_formula),
+            None => {}
         }
+        let tolerance = Tolerance::if_stated(details.abs, details.rel, details.ulp);
         match section {
+            Section::Args if !matches!(tolerance, Ok(None)) => {
+                return Err(EntryError::ToleranceOnInput);
+            }
             Section::Args => {
-                if details.abs.is_some() || details.rel.is_some() || details.ulp.is_some() {
-                    return Err(EntryError::ToleranceOnInput);
-                }
-                spec.fill = fill;
-                spec.element = element;
+                spec.element = element.or(spec.element);
+                *target.fill() = fill;
             }
             Section::Expect => {
-                let tolerance = Tolerance::new(
-                    details.abs.unwrap_or(0.0),
-                    details.rel.unwrap_or(0.0),
-                    details.ulp.unwrap_or(0),
-                )?;
-                spec.awaits_blessing = fill.is_none();
-                spec.expect = fill.map(|fill| Expectation { fill, element, tolerance });
+                let tolerance = tolerance?.unwrap_or_default();
+                spec.awaits_blessing |= fill.is_none();
+                *target.expectation() = fill.map(|fill| Expectation { fill, element, tolerance });
             }
         }
         Ok(())
     }
+}
+
+/// The axes are in the order in which they are written. A list within one is a launch's sizes.
+fn sweep(table: BTreeMap<Spanned<String>, Vec<Value>>) -> Result<Vec<Axis>, SweepError> {
+    let mut entries = Vec::from_iter(table);
+    entries.sort_by_key(|(name, _)| name.span().start);
+    let text =
+        |value: &Value| as_flag_text(value).replace(',', if value.is_array() { "x" } else { "," });
+    let axes = entries
+        .iter()
+        .map(|(name, values)| Axis::new(name.get_ref(), values.iter().map(text).collect()));
+    axes.collect()
 }
 
 /// Writes a TOML value as it would be given to `--arg`. Nested arrays become one list.

@@ -2,20 +2,27 @@
 //!
 //! A `suite` is one file of kernels with its cases, and a `case` is one launch. `load` makes suites
 //! from plain code, from a `manifest` or from a `piglit` test. `place` says where a thing is
-//! written, and `selection` which kernels a case is for.
+//! written, and `selection` which kernels a case is for. A `source` is one file of code, a
+//! `formula` a size that is yet to be worked out, and a `sweep` makes variants of a case.
 
 mod case;
+mod formula;
 mod load;
 pub mod manifest;
 pub mod piglit;
 mod place;
 mod selection;
+mod source;
 mod suite;
+mod sweep;
 
 pub use case::{
-    ArgumentSpec, BadAssignment, BadTolerance, Case, Expectation, NamingError, Split, SplitBuffer,
-    Tolerance, refers_to,
+    Against, ArgumentSpec, BadAssignment, BadTolerance, Case, Expectation, FieldSpec, NamingError,
+    POCL_PREFIX, Split, SplitBuffer, Tolerance, refers_to,
 };
+pub use formula::{Formula, FormulaError, Problem, Sizes};
 pub use load::{Overrides, load, manifest_beside};
 pub use place::{Located, folder_of};
+pub use source::{SourceFile, UnreadableSource};
 pub use suite::{Origin, Suite};
+pub use sweep::{Axis, Variant, variant_name};

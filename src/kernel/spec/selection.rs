@@ -5,17 +5,36 @@ use starpu_machine::api::opencl::Signature;
 use super::case::{Case, NamingError, parameter_index};
 
 impl Case {
-    /// Returns those of a program's kernels that the case is for.
+    /// The name of the reference, if that is in the suite's own code.
+    pub fn own_reference(&self) -> Option<&str> {
+        self.against
+            .as_ref()
+            .filter(|against| against.code.is_none())
+            .map(|against| against.kernel.as_str())
+    }
+
+    /// Returns those of a program's kernels that the case is for. One that only a prelude has is
+    /// run only if it is named.
     pub fn select_kernels<'a>(
         &self,
         kernels: &[&'a Signature],
+        is_in_prelude: impl Fn(&str) -> bool,
     ) -> Result<Vec<&'a Signature>, NamingError> {
-        let mut selected = kernels.to_vec();
-        if let Some(name) = &self.kernel {
-            selected.retain(|kernel| kernel.name == *name);
-            if selected.is_empty() {
+        for name in self.kernel.as_deref().into_iter().chain(self.own_reference()) {
+            if kernels.iter().all(|kernel| kernel.name != name) {
                 let known = kernels.iter().map(|kernel| kernel.name.clone()).collect();
-                return Err(NamingError::NoSuchKernel { name: name.clone(), known });
+                return Err(NamingError::NoSuchKernel { name: name.into(), known });
+            }
+        }
+        let mut selected = kernels.to_vec();
+        selected.retain(|kernel| match &self.kernel {
+            Some(name) => kernel.name == *name,
+            None => !is_in_prelude(&kernel.name),
+        });
+        if let Some(reference) = self.own_reference() {
+            selected.retain(|kernel| kernel.name != reference);
+            if selected.is_empty() {
+                return Err(NamingError::OwnReference(reference.into()));
             }
         }
         for spec in self.arguments.iter().filter(|spec| spec.save.is_some()) {

@@ -1,19 +1,25 @@
 //! One file of kernels, and what is asked of it.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use regex_lite::Regex;
+use starpu_machine::files;
 use starpu_machine::inventory::View;
 
 use super::case::Case;
+use super::place::folder_of;
+use super::source::SourceFile;
 
 #[derive(Clone, Debug, Default)]
 pub struct Suite {
     /// The file that the user named. For a manifest, the code is in another.
     pub file: PathBuf,
-    pub code_file: PathBuf,
-    pub code: String,
+    pub code: SourceFile,
+    /// These are compiled before the code, in this order.
+    pub preludes: Vec<SourceFile>,
     pub build_options: String,
     pub includes: Vec<PathBuf>,
     pub origin: Origin,
@@ -21,6 +27,69 @@ pub struct Suite {
     pub requirements: Vec<Requirement>,
     /// A case that names no kernel is run for each of them.
     pub cases: Vec<Case>,
+}
+
+impl Suite {
+    /// The preludes, and then the code.
+    pub fn sources(&self) -> impl Iterator<Item = &SourceFile> {
+        self.preludes.iter().chain([&self.code])
+    }
+
+    /// Where headers are looked for.
+    pub fn include_folders(&self) -> Vec<PathBuf> {
+        let mut folders = vec![folder_of(&self.code.path).to_owned()];
+        let of_preludes = self.preludes.iter().map(|prelude| folder_of(&prelude.path).to_owned());
+        for folder in self.includes.iter().cloned().chain(of_preludes) {
+            if !folders.contains(&folder) {
+                folders.push(folder);
+            }
+        }
+        folders
+    }
+
+    /// The same code without any case, to be built with these options.
+    pub fn built_with(&self, build_options: &str) -> Self {
+        Self {
+            file: self.file.clone(),
+            code: self.code.clone(),
+            preludes: self.preludes.clone(),
+            build_options: build_options.into(),
+            includes: self.includes.clone(),
+            requirements: self.requirements.clone(),
+            cases: Vec::new(),
+            ..*self
+        }
+    }
+
+    /// Finds the files that the code includes, directly or not, in any branch of an `#if`.
+    pub fn included_files(&self) -> BTreeSet<PathBuf> {
+        static INCLUDE: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#"^\s*#\s*include\s*["<]([^">]+)"#).expect("a valid pattern")
+        });
+        static INCLUDE_OPTION: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"-I\s*(\S+)").expect("a valid pattern"));
+        let from_options =
+            INCLUDE_OPTION.captures_iter(&self.build_options).map(|found| found[1].into());
+        let folders: Vec<PathBuf> = from_options.chain(self.include_folders()).collect();
+
+        let mut found = BTreeSet::new();
+        let mut unread = Vec::from_iter(
+            self.sources().map(|source| (folder_of(&source.path).to_owned(), source.text.clone())),
+        );
+        while let Some((includer_folder, text)) = unread.pop() {
+            let lines = text.lines().filter(|line| line.contains("include"));
+            for include in lines.filter_map(|line| INCLUDE.captures(line)) {
+                for folder in folders.iter().chain([&includer_folder]) {
+                    let Ok(header) = folder.join(&include[1]).canonicalize() else { continue };
+                    if found.insert(header.clone()) {
+                        let text = files::read_found_text(&header).unwrap_or_default();
+                        unread.push((folder_of(&header).to_owned(), text));
+                    }
+                }
+            }
+        }
+        found
+    }
 }
 
 /// Where a suite's cases are written.

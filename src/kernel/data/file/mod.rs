@@ -3,6 +3,7 @@
 
 pub mod npy;
 mod raw;
+mod records;
 pub mod text;
 
 use std::io;

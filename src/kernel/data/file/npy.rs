@@ -4,8 +4,10 @@ use std::io::{self, Write};
 
 use npyz::{DType, Endianness, NpyFile, NpyHeader, Order, TypeChar, TypeStr, WriterBuilder};
 
+use super::records;
 use crate::kernel::data::MAX_BUFFER_BYTES;
 use crate::kernel::data::element::Element;
+use crate::kernel::data::number::Number;
 use crate::kernel::data::scalar::{EncodeError, Scalar};
 
 /// Every `.npy` file begins with this.
@@ -17,8 +19,12 @@ pub enum NpyError {
     DamagedHeader,
     #[error("it is not a .npy file: {0}")]
     NotNpy(io::Error),
-    #[error("it holds records, not numbers")]
+    #[error("it holds records, not numbers, and the argument is no struct whose fields are known")]
     Records,
+    #[error("its records have no number for the field {0}")]
+    MissingField(String),
+    #[error("its records have {0}, or more of it than the struct has")]
+    SpareField(String),
     #[error("it holds {0}, which OpenCL has no type for")]
     UnsupportedType(TypeStr),
     #[error("it is in Fortran order; save numpy.ascontiguousarray(a)")]
@@ -40,13 +46,20 @@ pub fn parse(mut file: Vec<u8>, element: Element) -> Result<Vec<u8>, NpyError> {
     }
     let mut body = &file[..];
     let header = NpyHeader::from_reader(&mut body).map_err(NpyError::NotNpy)?;
-    let DType::Plain(stored_type) = header.dtype() else {
-        return Err(NpyError::Records);
-    };
-    let stored = scalar_of(&stored_type)?;
     if header.order() == Order::Fortran && header.shape().len() > 1 {
         return Err(NpyError::FortranOrder);
     }
+    let DType::Plain(stored_type) = header.dtype() else {
+        let layout = element.layout.ok_or(NpyError::Records)?;
+        return records::parse(
+            &header.dtype(),
+            header.shape().iter().product(),
+            body,
+            element,
+            layout,
+        );
+    };
+    let stored = scalar_of(&stored_type)?;
     let values = body.len() / stored.bytes();
     if NpyFile::with_header(header, body).len() != values as u64 {
         return Err(NpyError::Truncated);
@@ -63,18 +76,22 @@ pub fn parse(mut file: Vec<u8>, element: Element) -> Result<Vec<u8>, NpyError> {
         file.truncate(values * stored.bytes());
         return Ok(file);
     }
-    Ok(element.build(count, |index| {
-        let mut value = [0; size_of::<u64>()];
-        let value = &mut value[..stored.bytes()];
-        value.copy_from_slice(&body[index * stored.bytes()..][..stored.bytes()]);
-        if is_big_endian {
-            value.reverse();
-        }
-        stored.decode(value)
-    })?)
+    Ok(element
+        .build(count, |index| decode(&stored_type, stored, &body[index * stored.bytes()..]))?)
 }
 
-fn scalar_of(stored: &TypeStr) -> Result<Scalar, NpyError> {
+/// Reads the number that `bytes` begin with.
+pub(super) fn decode(type_code: &TypeStr, scalar: Scalar, bytes: &[u8]) -> Number {
+    let mut value = [0; size_of::<u64>()];
+    let value = &mut value[..scalar.bytes()];
+    value.copy_from_slice(&bytes[..scalar.bytes()]);
+    if type_code.endianness() == Endianness::Big {
+        value.reverse();
+    }
+    scalar.decode(value)
+}
+
+pub(super) fn scalar_of(stored: &TypeStr) -> Result<Scalar, NpyError> {
     match (stored.type_char(), stored.size_field() as usize) {
         (TypeChar::Float, size @ (2 | 4 | 8)) => Ok(Scalar::Float(size)),
         (TypeChar::Int, size @ (1 | 2 | 4 | 8)) => Ok(Scalar::Signed(size)),
@@ -86,17 +103,34 @@ fn scalar_of(stored: &TypeStr) -> Result<Scalar, NpyError> {
 /// npyz trusts a header's length, multiplies the sizes in it without checking for overflow, and
 /// takes twice as long for each bracket within another. So the header is checked here first.
 fn header_is_safe_to_parse(file: &[u8]) -> bool {
-    /// A plain array's header has one for its dictionary and one for its shape.
-    const MAX_BRACKETS: usize = 2;
+    /// This allows for three levels of records, with arrays in the innermost.
+    const MAX_DEPTH: usize = 9;
     let Some(header) = header_bytes(file) else { return false };
     let header = String::from_utf8_lossy(header);
-    let product_of_sizes = header
-        .split(|c: char| !c.is_ascii_digit())
-        .filter(|digits| !digits.is_empty())
-        .try_fold(1u64, |product, digits| product.checked_mul(digits.parse::<u64>().ok()?.max(1)));
-    !header.contains("0x")
-        && header.matches(['(', '[', '{']).count() <= MAX_BRACKETS
-        && product_of_sizes.is_some()
+    // With escapes or two kinds of quotes, the strings could not be told from the rest.
+    if header.contains('\\') || (header.contains('"') && header.contains('\'')) {
+        return false;
+    }
+    let unquoted: String = header.split(['\'', '"']).step_by(2).collect();
+    let mut depth = 0usize;
+    let is_shallow = unquoted.chars().all(|sign| {
+        depth =
+            (depth + usize::from("([{".contains(sign))).saturating_sub(")]}".contains(sign).into());
+        depth <= MAX_DEPTH
+    });
+    let has_bearable_product = |sizes: &str| {
+        let numbers =
+            sizes.split(|sign: char| !sign.is_ascii_digit()).filter(|digits| !digits.is_empty());
+        numbers
+            .into_iter()
+            .try_fold(1u64, |product, digits| {
+                product.checked_mul(digits.parse::<u64>().ok()?.max(1))
+            })
+            .is_some()
+    };
+    is_shallow
+        && !["0x", "0X", "0o", "0O", "0b", "0B", "_"].iter().any(|form| unquoted.contains(form))
+        && unquoted.split(['(', '[']).all(has_bearable_product)
 }
 
 /// After the magic come two bytes of version and then the header's length, which takes two bytes

@@ -3,6 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
+use starpu_machine::api::opencl::Parameter;
 use starpu_machine::helper::{Job, State};
 
 use super::error::JobError;
@@ -46,6 +47,39 @@ impl Job for Build {
             signatures.push(program.kernel(&name)?.signature(name)?);
         }
         Ok(Ok(reflect::describe(signatures, self.resolve_types.then_some(compiled))))
+    }
+}
+
+/// Builds programs side by side, for the jobs that follow.
+#[derive(Serialize, Deserialize)]
+pub struct BuildAhead(pub Vec<Source>);
+
+impl Job for BuildAhead {
+    type Error = JobError;
+    type Event = ();
+    type Output = ();
+
+    fn run(self, state: &mut State, _: &mut dyn FnMut(())) -> Result<(), JobError> {
+        state.get::<Programs>().build_ahead(&self.0)
+    }
+}
+
+/// Asks the compiler for the offset and the size of each of these fields of a parameter's struct.
+#[derive(Serialize, Deserialize)]
+pub struct PlaceFields {
+    pub source: Source,
+    pub parameter: Parameter,
+    pub paths: Vec<String>,
+}
+
+impl Job for PlaceFields {
+    type Error = JobError;
+    type Event = ();
+    type Output = Option<Vec<[u32; 2]>>;
+
+    fn run(self, state: &mut State, _: &mut dyn FnMut(())) -> Result<Self::Output, JobError> {
+        let compiled = state.get::<Programs>().get_or_build(&self.source)?;
+        Ok(reflect::place_fields(compiled, &self.parameter, &self.paths))
     }
 }
 

@@ -1,4 +1,4 @@
-//! Opens devices and builds programs. Each device keeps the program that it was last given.
+//! Opens devices and builds programs. Each device keeps the programs that it was last given.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -11,8 +11,10 @@ use std::time::Instant;
 use serde::{Deserialize, Serialize};
 use starpu_machine::api::opencl::{self, Context, Program, Queue};
 use starpu_machine::api::{DeviceInfo, Slot};
+use starpu_machine::threads::side_by_side;
 
 use super::error::JobError;
+use super::watch::STACK_BYTES;
 
 /// A program for one device. Each launch carries it, since the helper may have been started afresh.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -83,24 +85,53 @@ impl Compiled {
     }
 }
 
-/// The last program of each device, by the device's slot.
+/// A kernel and its reference may be in two programs, which are used by turns.
+const PROGRAMS_IN_USE: usize = 2;
+
+/// The programs of one device.
+struct Shelf {
+    device: Arc<OpenDevice>,
+    /// The last one used comes last.
+    in_use: Vec<Compiled>,
+    ahead: Vec<Compiled>,
+}
+
+/// Each device's programs, by its slot.
 #[derive(Default)]
-pub struct Programs(HashMap<Slot, Compiled>);
+pub struct Programs(HashMap<Slot, Shelf>);
 
 impl Programs {
-    pub fn get_or_build(&mut self, source: &Source) -> Result<&Compiled, JobError> {
-        match self.0.entry(source.slot) {
-            Entry::Occupied(last) => {
-                let last = last.into_mut();
-                if last.source != *source {
-                    *last = Compiled::new(source, last.device.clone());
-                }
-                Ok(last)
-            }
+    fn shelf(&mut self, slot: Slot) -> Result<&mut Shelf, JobError> {
+        Ok(match self.0.entry(slot) {
+            Entry::Occupied(shelf) => shelf.into_mut(),
             Entry::Vacant(unopened) => {
-                let device = Arc::new(OpenDevice::open(source.slot)?);
-                Ok(unopened.insert(Compiled::new(source, device)))
+                let device = Arc::new(OpenDevice::open(slot)?);
+                unopened.insert(Shelf { device, in_use: Vec::new(), ahead: Vec::new() })
             }
+        })
+    }
+
+    pub fn get_or_build(&mut self, source: &Source) -> Result<&Compiled, JobError> {
+        let Shelf { device, in_use, ahead } = self.shelf(source.slot)?;
+        let take = |kept: &mut Vec<Compiled>| {
+            kept.extract_if(.., |compiled| compiled.source == *source).next()
+        };
+        let compiled = take(in_use)
+            .or_else(|| take(ahead))
+            .unwrap_or_else(|| Compiled::new(source, device.clone()));
+        if in_use.len() == PROGRAMS_IN_USE {
+            in_use.remove(0);
         }
+        Ok(in_use.push_mut(compiled))
+    }
+
+    /// The `sources` must all be for one device.
+    pub fn build_ahead(&mut self, sources: &[Source]) -> Result<(), JobError> {
+        let Some(first) = sources.first() else { return Ok(()) };
+        let Shelf { device, ahead, .. } = self.shelf(first.slot)?;
+        *ahead = side_by_side(sources, |source| {
+            stacker::grow(STACK_BYTES, || Compiled::new(source, device.clone()))
+        });
+        Ok(())
     }
 }

@@ -126,20 +126,54 @@ fn resolve_one(compiled: &Compiled, unknown: &UnknownType) -> ParameterType {
     })
 }
 
-fn ask(compiled: &Compiled, types: &[UnknownType], query: Query) -> Option<Vec<ParameterType>> {
+pub fn place_fields(
+    compiled: &Compiled,
+    parameter: &Parameter,
+    paths: &[String],
+) -> Option<Vec<[u32; 2]>> {
+    let (UnknownType::Value(name) | UnknownType::Pointee(name)) = by_name(parameter).err()? else {
+        return None;
+    };
+    let place = |path| {
+        [
+            format!("__builtin_offsetof({name}, {path})"),
+            format!("sizeof(((private {name} *)0)->{path})"),
+        ]
+    };
+    evaluate(compiled, &paths.iter().map(place).collect::<Vec<_>>())
+}
+
+/// Has the compiler work out pairs of constant expressions, with a kernel that stores them.
+fn evaluate(compiled: &Compiled, pairs: &[[String; 2]]) -> Option<Vec<[u32; 2]>> {
     let OpenDevice { info, context, queue, .. } = &*compiled.device;
-    let program = compiled.build_followed_by(&query_code(info, types, query))?;
+    let mut code = String::new();
+    for extension in [HALF_EXTENSION, DOUBLE_EXTENSION, VOLUME_WRITE_EXTENSION] {
+        if has_extension(info, extension) {
+            code += &format!("#pragma OPENCL EXTENSION {extension} : enable\n");
+        }
+    }
+    code += &format!("kernel void {QUERY_KERNEL}(global uint2 *starpu_out) {{\n");
+    for (index, [first, second]) in pairs.iter().enumerate() {
+        code += &format!("starpu_out[{index}] = (uint2)((uint)({first}), (uint)({second}));\n");
+    }
+    let program = compiled.build_followed_by(&(code + "}\n"))?;
     let mut kernel = program.kernel(QUERY_KERNEL).ok()?;
-    let mut answers = vec![[0u32; 2]; types.len()];
+    let mut answers = vec![[0u32; 2]; pairs.len()];
     let buffer = context.buffer(size_of_val(&answers[..])).ok()?;
-    // SAFETY: the kernel's one argument is a buffer, in which it writes two words for each type.
+    // SAFETY: the kernel's one argument is a buffer, in which it writes two words for each pair.
     // The buffer has room for exactly those.
     unsafe {
         kernel.set_buffer(0, &buffer).ok()?;
         queue.launch(&kernel, &WorkSize::new([1])).ok()?;
     }
     queue.read(&buffer, bytemuck::cast_slice_mut(&mut answers)).ok()?;
+    Some(answers)
+}
 
+fn ask(compiled: &Compiled, types: &[UnknownType], query: Query) -> Option<Vec<ParameterType>> {
+    let info = &compiled.device.info;
+    let questions: Vec<_> = types.iter().map(|unknown| questions(info, unknown, query)).collect();
+    let answers = evaluate(compiled, &questions)?;
     let interpret = |(unknown, [bytes, number]): (&UnknownType, [u32; 2])| {
         let candidates = candidates(info, unknown, query);
         let matched = (number as usize).checked_sub(1).and_then(|index| candidates.get(index));
@@ -152,31 +186,19 @@ fn ask(compiled: &Compiled, types: &[UnknownType], query: Query) -> Option<Vec<P
     Some(types.iter().zip(answers).map(interpret).collect())
 }
 
-/// Writes a kernel that stores two words for each type: its size, and the number of the candidate
-/// that it is. Candidates are numbered from 1, and 0 means that it is none of them.
-fn query_code(device: &DeviceInfo, types: &[UnknownType], query: Query) -> String {
-    let mut code = String::new();
-    for extension in [HALF_EXTENSION, DOUBLE_EXTENSION, VOLUME_WRITE_EXTENSION] {
-        if has_extension(device, extension) {
-            code += &format!("#pragma OPENCL EXTENSION {extension} : enable\n");
-        }
+/// Two expressions: a type's size, and the number of the candidate that it is. Candidates are
+/// numbered from 1, and 0 means that it is none of them.
+fn questions(device: &DeviceInfo, unknown: &UnknownType, query: Query) -> [String; 2] {
+    let (name, size) = match unknown {
+        UnknownType::Value(name) | UnknownType::Pointee(name) => (name, format!("sizeof({name})")),
+        UnknownType::Object { name, .. } => (name, "0".into()),
+    };
+    let mut tests = String::new();
+    for (candidate, number) in candidates(device, unknown, query).iter().zip(1..) {
+        let other = &candidate.name;
+        tests += &format!("__builtin_types_compatible_p({name}, {other}) ? {number} : ");
     }
-    code += &format!("kernel void {QUERY_KERNEL}(global uint2 *starpu_out) {{\n");
-    for (index, unknown) in types.iter().enumerate() {
-        let (name, size) = match unknown {
-            UnknownType::Value(name) | UnknownType::Pointee(name) => {
-                (name, format!("sizeof({name})"))
-            }
-            UnknownType::Object { name, .. } => (name, "0".into()),
-        };
-        let mut tests = String::new();
-        for (candidate, number) in candidates(device, unknown, query).iter().zip(1..) {
-            let other = &candidate.name;
-            tests += &format!("__builtin_types_compatible_p({name}, {other}) ? {number} : ");
-        }
-        code += &format!("starpu_out[{index}] = (uint2)((uint){size}, (uint)({tests}0));\n");
-    }
-    code + "}\n"
+    [size, tests + "0"]
 }
 
 /// Lists only types that the device has, since naming any other would not compile.

@@ -13,7 +13,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(20);
 /// A launch that has not started after this long is said to be compiling.
 const SLOW_COMPILE: Duration = Duration::from_secs(1);
 /// Drivers compile on the calling thread, and expect it to have a main thread's stack.
-const STACK_BYTES: usize = 8 << 20;
+pub(super) const STACK_BYTES: usize = 8 << 20;
 
 /// Calls `run` on another thread, and meanwhile tells `emit` what the driver is doing. `run` must
 /// pass the event of each enqueue to the function that it is given.

@@ -2,11 +2,13 @@
 
 pub mod constant;
 pub mod declarations;
+pub mod fields;
 mod macros;
 mod preprocess;
 mod tokens;
 pub mod types;
 
+use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
@@ -20,6 +22,7 @@ use lang_c::span::Span;
 use lang_c::visit::Visit;
 
 use declarations::{Names, declared_name};
+use macros::Macros;
 use preprocess::Preprocessor;
 use tokens::Token;
 use types::Type;
@@ -33,6 +36,8 @@ const EXPRESSION_LIMIT: usize = 20_000;
 pub struct Sources<'a> {
     pub path: &'a Path,
     pub text: &'a str,
+    /// The files that come before it, each with its text.
+    pub preludes: Vec<(&'a Path, &'a str)>,
     /// Each like `NAME` or `NAME=VALUE`.
     pub definitions: Vec<String>,
     pub include_folders: Vec<PathBuf>,
@@ -83,6 +88,8 @@ pub struct Program {
     /// The names that follow an `&` anywhere. Their addresses may be taken.
     addressed: HashSet<String>,
     pub names: Names,
+    /// The macros as they stand at the end of the code.
+    macros: RefCell<Macros>,
 }
 
 impl Program {
@@ -98,6 +105,9 @@ impl Program {
         let mut preprocessor = Preprocessor::new(sources);
         preprocessor.read(Path::new(""), &prelude, 0)?;
         let prelude_length = preprocessor.output.len();
+        for (path, text) in &sources.preludes {
+            preprocessor.read(path, text, 0)?;
+        }
         let kernel_file = preprocessor.files.len();
         preprocessor.read(sources.path, sources.text, 0)?;
         let tokens = &without_stray_semicolons(std::mem::take(&mut preprocessor.output));
@@ -124,6 +134,7 @@ impl Program {
             definitions: HashMap::new(),
             addressed: addressed_names(tokens),
             names: Names::new(),
+            macros: preprocessor.macros.into(),
         };
         program.index(tokens[..prelude_length].iter().filter(|token| token.is(";")).count());
         Ok(program)
@@ -151,6 +162,14 @@ impl Program {
             let names = declarators.into_iter().filter_map(declared_name);
             self.definitions.extend(names.map(|name| (name.into(), place)));
         }
+    }
+
+    /// The value of a macro, an enumerator or a constant that is a whole number.
+    pub fn constant(&self, name: &str) -> Option<i64> {
+        let expanded = self.macros.borrow_mut().expand(&tokens::tokenize(name, 0)).ok()?;
+        check_nesting(&expanded).ok()?;
+        let words: Vec<&str> = expanded.iter().map(|token| &*token.text).collect();
+        self.names.evaluate(&preprocess::parse_expression(&words)?)
     }
 
     pub fn function(&self, name: &str) -> Option<&FunctionDefinition> {

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use lang_c::ast::{ExternalDeclaration, Initializer};
+use lang_c::ast::{Expression, ExternalDeclaration, Initializer};
 
 use super::macros::Macros;
 use super::tokens::{Token, tokenize};
@@ -20,7 +20,7 @@ struct Conditional {
 
 pub struct Preprocessor<'a> {
     sources: &'a Sources<'a>,
-    macros: Macros,
+    pub macros: Macros,
     included_once: Vec<PathBuf>,
     /// Every file that was read. Tokens name their file by its place here.
     pub files: Vec<PathBuf>,
@@ -116,18 +116,8 @@ impl<'a> Preprocessor<'a> {
         super::check_nesting(&expanded)?;
         let words: Vec<&str> =
             expanded.iter().map(|token| if token.is_name() { "0" } else { &token.text }).collect();
-        let unit = super::parse_c(format!("int condition = {};", words.join(" ")));
-        let value = unit.ok().and_then(|unit| {
-            let ExternalDeclaration::Declaration(declaration) = &unit.0.first()?.node else {
-                return None;
-            };
-            match &declaration.node.declarators.first()?.node.initializer.as_ref()?.node {
-                Initializer::Expression(expression) => {
-                    constant::evaluate(&expression.node, &|_| None)
-                }
-                Initializer::List(_) => None,
-            }
-        });
+        let value =
+            parse_expression(&words).and_then(|parsed| constant::evaluate(&parsed, &|_| None));
         let line = condition.first().map_or(0, |token| token.line);
         value.map(|value| value != 0).ok_or(ReadError::Syntax { line })
     }
@@ -166,5 +156,14 @@ impl<'a> Preprocessor<'a> {
         let found = candidates.find_map(|path| Some(((sources.read_header)(&path)?, path)));
         let (text, path) = found.ok_or_else(|| ReadError::Header { name: name.into() })?;
         if self.included_once.contains(&path) { Ok(()) } else { self.read(&path, &text, depth + 1) }
+    }
+}
+
+pub fn parse_expression(words: &[&str]) -> Option<Expression> {
+    let unit = super::parse_c(format!("int value = {};", words.join(" "))).ok()?;
+    let ExternalDeclaration::Declaration(declaration) = &unit.0.first()?.node else { return None };
+    match &declaration.node.declarators.first()?.node.initializer.as_ref()?.node {
+        Initializer::Expression(expression) => Some(expression.node.clone()),
+        Initializer::List(_) => None,
     }
 }

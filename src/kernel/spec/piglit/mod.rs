@@ -14,6 +14,7 @@ pub use error::PiglitError;
 
 use super::case::Case;
 use super::place::{Located, Place, folder_of};
+use super::source::SourceFile;
 use super::suite::{Origin, Requirement, Suite, dotted};
 use error::whole_number;
 use header::{Entry, Header};
@@ -24,8 +25,7 @@ pub fn parse(file: &Path, text: &str) -> Result<Option<Suite>, Located<PiglitErr
     let entries = header.entries();
     let suite = Suite {
         file: file.into(),
-        code_file: file.into(),
-        code: header.code,
+        code: SourceFile::verbatim(file, header.code),
         origin: Origin::Piglit,
         ..Suite::default()
     };
@@ -143,8 +143,8 @@ fn read_config(suite: &mut Suite, entry: &Entry) -> Result<(), PiglitError> {
             }
         }
         "program_source_file" => {
-            suite.code_file = folder_of(&suite.file).join(&entry.value);
-            suite.code = files::read_text(&suite.code_file).map_err(|cause| {
+            suite.code.path = folder_of(&suite.file).join(&entry.value);
+            suite.code.text = files::read_text(&suite.code.path).map_err(|cause| {
                 PiglitError::UnreadableSource { name: entry.value.clone(), cause }
             })?;
         }

@@ -1,0 +1,203 @@
+//! One build of a file on each device, with what the model makes of its code.
+
+use std::cell::OnceCell;
+
+use starpu_machine::api::opencl::Signature;
+use starpu_machine::inventory::View;
+
+use super::check::{self, CaseResult, Judgement, Verdict};
+use super::data::Fill;
+use super::execute::KernelInfo;
+use super::file_run::FileRun;
+use super::infer::Code;
+use super::model::{Program, Unfollowed};
+use super::spec::{Case, NamingError, Origin, SourceFile, Suite};
+use super::{layouts, studies};
+
+pub struct Built<'a> {
+    pub suite: &'a Suite,
+    /// It has an entry for each device, which is `None` for one that is left out.
+    pub devices: Vec<Option<DeviceBuild>>,
+    first_device: &'a View,
+    program: OnceCell<Result<Program, Unfollowed>>,
+    /// The preludes and the code. A piglit test states everything, so it is not searched for clues.
+    text: String,
+}
+
+pub struct DeviceBuild {
+    /// This is `None` if the file as a whole has its verdict, and no case is to be run.
+    pub kernels: Option<Vec<KernelInfo>>,
+    /// The result of the build, which each case's result starts from.
+    pub result: CaseResult,
+}
+
+/// A kernel that a case is for. The preprocessor may have left it out on some devices.
+pub struct SelectedKernel {
+    pub name: String,
+    pub targets: Vec<Target>,
+}
+
+/// A selected kernel on one device.
+pub struct Target {
+    /// The device's index.
+    pub device: usize,
+    /// The kernel's index in that device's program.
+    pub kernel: usize,
+    /// The case, without the arguments that are meant for other kernels.
+    pub case: Case,
+}
+
+impl<'a> Built<'a> {
+    /// `cases` are those that the build is for.
+    pub fn new(
+        file: &mut FileRun,
+        suite: &'a Suite,
+        devices: &[Option<&'a View>],
+        cases: &[&Case],
+    ) -> Self {
+        let texts = suite
+            .sources()
+            .filter(|_| suite.origin != Origin::Piglit)
+            .map(|source| source.text.as_str());
+        let mut built = Self {
+            suite,
+            devices: Vec::new(),
+            first_device: devices.iter().flatten().next().expect("a build is for some device"),
+            program: OnceCell::new(),
+            text: texts.collect::<Vec<_>>().join("\n"),
+        };
+        let wants_fields =
+            file.options.recording.is_some() || cases.iter().any(|case| may_use_fields(case));
+        for device in devices {
+            let mut build = device.map(|device| build(file, suite, device, cases));
+            let is_wanted = |kernel: &&mut KernelInfo| {
+                let name = &kernel.signature.name;
+                wants_fields
+                    && kernel.has_structs()
+                    && cases.iter().any(|case| {
+                        case.kernel.as_ref().is_none_or(|own| own == name)
+                            || case.own_reference() == Some(name)
+                    })
+            };
+            let kernels = build.iter_mut().flat_map(|build| build.kernels.iter_mut().flatten());
+            for kernel in kernels.filter(is_wanted) {
+                if let (Ok(program), Some(device)) = (built.program(), device) {
+                    layouts::add(kernel, program, &mut file.executor(suite, device));
+                }
+            }
+            built.devices.push(build);
+        }
+        built
+    }
+
+    pub fn program(&self) -> &Result<Program, Unfollowed> {
+        self.program.get_or_init(|| studies::read(self.suite, self.first_device))
+    }
+
+    pub fn code(&self) -> Code<'_> {
+        Code::new(&self.text)
+    }
+
+    /// The value of a macro. The options tell it even where the model cannot read the code.
+    pub fn constant(&self, name: &str) -> Option<i128> {
+        let of_model = self.program().as_ref().ok().and_then(|program| program.constant(name));
+        of_model.map(i128::from).or_else(|| {
+            let words = self
+                .suite
+                .build_options
+                .split_whitespace()
+                .map(|word| word.trim_start_matches("-D"));
+            words.rev().find_map(|word| word.strip_prefix(name)?.strip_prefix('=')?.parse().ok())
+        })
+    }
+
+    pub fn kernels(&self, device: usize) -> &[KernelInfo] {
+        self.devices[device].as_ref().and_then(|build| build.kernels.as_deref()).unwrap_or_default()
+    }
+
+    pub fn kernel_named(&self, name: &str, device: usize) -> Option<&KernelInfo> {
+        self.kernels(device).iter().find(|kernel| kernel.signature.name == name)
+    }
+
+    /// Finds the kernels that a case is for, and the devices on which it makes no sense.
+    /// `references` is the build that has the case's reference.
+    pub fn select(
+        &self,
+        case: &Case,
+        references: &Built,
+    ) -> (Vec<SelectedKernel>, Vec<(usize, NamingError)>) {
+        let (mut found, mut errors) = (Vec::<SelectedKernel>::new(), Vec::new());
+        for (device, build) in self.devices.iter().enumerate() {
+            let Some(kernels) = build.as_ref().and_then(|build| build.kernels.as_ref()) else {
+                continue;
+            };
+            let signatures: Vec<&Signature> =
+                kernels.iter().map(|kernel| &kernel.signature).collect();
+            let selected =
+                match case.select_kernels(&signatures, |name| is_in_prelude(self.suite, name)) {
+                    Ok(selected) => selected,
+                    Err(error) => {
+                        errors.push((device, error));
+                        continue;
+                    }
+                };
+            let reference = case
+                .against
+                .as_ref()
+                .and_then(|against| references.kernel_named(&against.kernel, device));
+            let takers = Vec::from_iter(
+                selected.iter().copied().chain(reference.map(|kernel| &kernel.signature)),
+            );
+            for (kernel, signature) in signatures.iter().enumerate() {
+                if selected.iter().all(|other| other.name != signature.name) {
+                    continue;
+                }
+                let target = Target { device, kernel, case: case.for_kernel(signature, &takers) };
+                match found.iter_mut().find(|known| known.name == signature.name) {
+                    Some(known) => known.targets.push(target),
+                    None => found.push(SelectedKernel {
+                        name: signature.name.clone(),
+                        targets: vec![target],
+                    }),
+                }
+            }
+        }
+        (found, errors)
+    }
+}
+
+fn build(file: &mut FileRun, suite: &Suite, device: &View, cases: &[&Case]) -> DeviceBuild {
+    let driver = &file.drivers[device.driver];
+    let built = check::build(&mut file.executor(suite, device), device, driver);
+    let mut result = CaseResult { build_us: built.build_us, ..CaseResult::new(suite, device) };
+    let is_own = |kernel: &KernelInfo| !is_in_prelude(suite, &kernel.signature.name);
+    let kernels = match built.kernels {
+        Err(judgement) => {
+            result.conclude(judgement);
+            None
+        }
+        Ok(_) if cases.is_empty() => None,
+        Ok(kernels)
+            if cases.iter().all(|case| case.kernel.is_none()) && !kernels.iter().any(is_own) =>
+        {
+            result.conclude(Judgement::new(Verdict::Skipped, "it builds, but has no kernel"));
+            result.warnings.push("nothing was run: is `kernel` missing before a function?".into());
+            None
+        }
+        Ok(kernels) => Some(kernels),
+    };
+    DeviceBuild { kernels, result }
+}
+
+fn is_in_prelude(suite: &Suite, kernel: &str) -> bool {
+    let defines =
+        |file: &SourceFile| file.text.contains(kernel) && Code::new(&file.text).defines(kernel);
+    suite.preludes.iter().any(defines) && !defines(&suite.code)
+}
+
+/// Learning a struct's fields takes another build, so it is done only where they can matter.
+fn may_use_fields(case: &Case) -> bool {
+    case.against.is_some()
+        || case.fills().any(|fill| matches!(fill, Fill::File(_)))
+        || case.arguments.iter().any(|spec| spec.expect.is_some() || !spec.fields.is_empty())
+}

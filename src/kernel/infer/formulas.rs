@@ -1,0 +1,94 @@
+//! Works out the sizes that a case gives as formulas.
+
+use std::cell::{LazyCell, RefCell};
+
+use super::error::PlanError;
+use super::planner::Planner;
+use crate::kernel::data::{Fill, Number};
+use crate::kernel::spec::{Case, Formula, Located, refers_to};
+
+/// A case without formulas.
+pub struct Settled {
+    pub case: Case,
+    /// The scalars that a formula needed and the case left open, with their guessed values.
+    pub guessed: Vec<(String, Fill)>,
+}
+
+impl Planner<'_> {
+    /// A name is an integer argument, a field of one, or else whatever `constant` knows it as.
+    pub fn settle(
+        &self,
+        case: &Case,
+        constant: &dyn Fn(&str) -> Option<i128>,
+    ) -> Result<Settled, Located<PlanError>> {
+        let guessed = RefCell::new(Vec::new());
+        // This plan ignores the formulas, and so may fail where the real one will not.
+        let guesses = LazyCell::new(|| self.plan_with(case, keep_only_scalars).ok());
+        let value_of = |name: &str| {
+            let (argument, field) = name
+                .split_once('.')
+                .map_or((name, None), |(argument, field)| (argument, Some(field)));
+            let parameters = &self.kernel.signature.parameters;
+            let Some(index) = parameters.iter().position(|parameter| parameter.name == argument)
+            else {
+                return constant(name);
+            };
+            let mut specs =
+                case.arguments.iter().filter(|spec| refers_to(&spec.name, index, argument));
+            let stated = specs.find_map(|spec| match field {
+                Some(path) => spec.fields.iter().find(|own| own.path == path)?.fill.clone(),
+                None => spec.fill.clone(),
+            });
+            let fill = stated.or_else(|| {
+                let guess = guesses
+                    .as_ref()?
+                    .arguments
+                    .get(index)
+                    .filter(|own| own.is_value() && field.is_none())?;
+                guessed.borrow_mut().push((name.to_owned(), guess.fill.clone()));
+                Some(guess.fill.clone())
+            })?;
+            whole_number(&fill)
+        };
+        let evaluate = |formula: &mut Option<Formula>, sizes: &mut Option<Vec<usize>>| {
+            if let Some(formula) = formula.take() {
+                *sizes = Some(
+                    formula
+                        .evaluate(&value_of)
+                        .map_err(|error| Located::new(case.place.as_ref(), error))?,
+                );
+            }
+            Ok::<_, Located<PlanError>>(())
+        };
+        let mut settled = case.clone();
+        evaluate(&mut settled.global_formula, &mut settled.global)?;
+        evaluate(&mut settled.local_formula, &mut settled.local)?;
+        for spec in &mut settled.arguments {
+            evaluate(&mut spec.extent_formula, &mut spec.extent)?;
+        }
+        let mut guessed = guessed.into_inner();
+        guessed.sort_by(|first, second| first.0.cmp(&second.0));
+        guessed.dedup();
+        for (name, fill) in &guessed {
+            settled.argument(name).fill = Some(fill.clone());
+        }
+        Ok(Settled { case: settled, guessed })
+    }
+}
+
+fn keep_only_scalars(case: &mut Case) {
+    for spec in &mut case.arguments {
+        spec.expect = None;
+        spec.fill.take_if(|fill| !matches!(fill, Fill::List(_)) || spec.extent_formula.is_some());
+    }
+}
+
+fn whole_number(fill: &Fill) -> Option<i128> {
+    match fill {
+        Fill::List(list) | Fill::Repeat(list) if list.len() == 1 => match list[0] {
+            Number::Integer(whole) => Some(whole),
+            Number::Real(real) => (real.fract() == 0.0).then_some(real as i128),
+        },
+        _ => None,
+    }
+}
