@@ -7,7 +7,7 @@
 //! ```
 //! use starpu_runtime::{Codelet, Runtime, Settings};
 //!
-//! let runtime = Runtime::start(&Settings::default().with("STARPU_NOPENCL", "0")?)?;
+//! let runtime = Runtime::start(&Settings::default().opencl_workers(0))?;
 //! let double = Codelet::new("double").cpu(|task| {
 //!     for value in task.write::<i32>(0)? {
 //!         *value *= 2;
@@ -46,18 +46,22 @@ mod cache_padded;
 mod dataflow;
 mod error;
 mod kernel;
+mod panics;
 mod profile;
 mod runtime;
 mod scheduler;
 mod settings;
+mod sync;
 mod worker;
 
 pub use bytemuck::{Pod, Zeroable};
+/// The crate whose types [`DeviceTask::queue`] and its kin return.
+pub use opencl3;
 
 pub use dataflow::{Argument, Codelet, CpuTask, DeviceTask, Image, Piece, Rows, RowsMut};
 pub use error::{DriverError, Error};
 pub use kernel::{Addressing, Filter, ImageFormat, Program, Sampler, WorkSize};
 pub use profile::{TaskProfile, WorkerProfile};
 pub use runtime::{Data, Runtime, Task, TaskBuilder};
-pub use settings::{SettingError, Settings};
+pub use settings::{Scheduler, SettingError, Settings};
 pub use worker::{Worker, WorkerId, WorkerKind};

@@ -1,11 +1,8 @@
 //! One task's use of one piece of data.
 
-use std::ops::Range;
 use std::sync::Arc;
 
-use starpu_machine::api::opencl::Region;
-
-use super::grid::Rect;
+use super::rect::Rect;
 use super::storage::Storage;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -45,16 +42,5 @@ impl Access {
     /// Returns the size of the piece, without the gaps between its rows.
     pub fn bytes(&self) -> usize {
         self.storage.bytes_of(&self.rect)
-    }
-
-    pub fn region(&self) -> Region {
-        self.storage.region(&self.rect)
-    }
-
-    /// Returns the offsets from the piece's first byte to its last, with the gaps between its rows.
-    pub fn span(&self) -> Range<usize> {
-        let region = self.region();
-        let last_row = region.offset + region.rows.saturating_sub(1) * region.pitch;
-        region.offset..last_row + region.width
     }
 }

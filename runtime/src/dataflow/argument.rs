@@ -7,7 +7,7 @@ use bytemuck::Pod;
 use starpu_machine::api::opencl::{Buffer, Region};
 
 use super::access::Access;
-use super::coherence::Replica;
+use super::allocation::Replica;
 use crate::kernel::Sampler;
 
 /// One argument of a kernel, or the two that make a [`Piece`].
@@ -71,7 +71,7 @@ impl From<Sampler> for Argument<'_> {
     }
 }
 
-impl Piece<'_> {
+impl<'a> Piece<'a> {
     /// Returns the numbers of rows and of columns. A vector has one row.
     pub fn shape(&self) -> (usize, usize) {
         self.access.rect.shape()
@@ -82,12 +82,19 @@ impl Piece<'_> {
         self.access.storage.stride
     }
 
-    /// Returns the bytes of the buffer that hold this piece.
-    pub(super) fn region(&self) -> Region {
-        self.replica.locate(self.access.region())
+    /// Returns the buffer that holds the piece, for a library such as CLBlast. Only the piece's
+    /// elements may be touched, by commands in [`DeviceTask::queue`](crate::DeviceTask::queue).
+    pub fn buffer(&self) -> &'a opencl3::memory::Buffer<u8> {
+        self.replica.allocation.buffer.as_opencl3()
     }
 
-    pub(super) fn offset_in_elements(&self) -> u64 {
-        (self.region().offset / self.access.storage.element_bytes.max(1)) as u64
+    /// Returns the number of elements in [`Self::buffer`] before the piece's first.
+    pub fn offset(&self) -> usize {
+        self.region().offset / self.access.storage.element_bytes.max(1)
+    }
+
+    /// Returns the bytes of the buffer that hold this piece.
+    pub(super) fn region(&self) -> Region {
+        self.replica.locate(&self.access.storage, &self.access.rect)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
@@ -10,8 +10,7 @@ use starpu_machine::api::opencl::{self, Buffer, Context, Queue};
 use starpu_machine::api::{DeviceKind, Slot};
 use starpu_machine::settings::Settings;
 
-use super::memory_nodes::MemoryNodes;
-use super::storage::Storage;
+use super::residents::Residents;
 use crate::error::Error;
 use crate::kernel::{Program, Source};
 
@@ -23,15 +22,15 @@ pub(crate) struct OpenDevice {
     /// The programs that have been built, by the address of their source.
     programs: Mutex<HashMap<usize, Build>>,
     pub(super) context: Context,
-    pub(super) node: MemoryNodes,
+    /// Its number among the runtime's devices.
+    pub(super) index: usize,
     /// Whether the device works in host memory instead of holding copies.
-    pub(super) zero_copy: bool,
-    pub(super) max_buffer_bytes: u64,
+    pub zero_copy: bool,
+    max_buffer_bytes: u64,
     /// The most that its buffers may hold together.
-    pub(super) budget_bytes: usize,
+    budget_bytes: usize,
     pub(super) used_bytes: AtomicUsize,
-    /// The data that has had a buffer here, and so may be evicted to make room.
-    pub(super) residents: Mutex<Vec<Weak<Storage>>>,
+    pub(super) residents: Residents,
     /// The number of tasks that hold a lease, and whose data therefore must stay.
     pub(super) tasks_in_flight: Mutex<usize>,
     /// Signals that `tasks_in_flight` has gone down.
@@ -65,12 +64,12 @@ impl OpenDevice {
             download_queue: context.queue().map_err(Error::driver)?,
             programs: Mutex::default(),
             context,
-            node: MemoryNodes::device(index),
+            index,
             zero_copy: info.kind == DeviceKind::Cpu && !settings.copy_on_cpu_devices,
             max_buffer_bytes: info.max_allocation_bytes,
             budget_bytes: budget_bytes as usize,
             used_bytes: AtomicUsize::new(0),
-            residents: Mutex::default(),
+            residents: Residents::default(),
             tasks_in_flight: Mutex::new(0),
             task_left: Condvar::new(),
             driver_lock: (info.kind == DeviceKind::Simulator).then(Mutex::default),
@@ -79,9 +78,19 @@ impl OpenDevice {
         })
     }
 
-    /// Returns the memory node in which the device's kernels find their data.
-    pub fn working_memory(&self) -> MemoryNodes {
-        if self.zero_copy { MemoryNodes::HOST } else { self.node }
+    /// Tells whether buffers of these sizes fit together, once all others have been evicted.
+    pub(super) fn has_room_for(&self, sizes: impl IntoIterator<Item = usize>) -> bool {
+        let add = |total: usize, bytes| self.has_buffer_of(bytes).then(|| total.saturating_add(bytes));
+        let total = sizes.into_iter().try_fold(0, add);
+        total.is_some_and(|total| self.zero_copy || total <= self.budget_bytes)
+    }
+
+    pub(super) fn has_buffer_of(&self, bytes: usize) -> bool {
+        bytes as u64 <= self.max_buffer_bytes
+    }
+
+    pub(super) fn free_bytes(&self) -> usize {
+        self.budget_bytes.saturating_sub(self.used_bytes.load(Ordering::Relaxed))
     }
 
     /// Waits until fewer than `limit` tasks are in flight.

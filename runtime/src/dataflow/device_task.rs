@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
+use std::mem;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -51,6 +52,17 @@ impl<'a> DeviceTask<'a> {
     pub fn piece(&self, index: usize) -> Result<Piece<'_>, Error> {
         let access = self.inputs.access(index)?;
         Ok(Piece { replica: &self.lease.replicas[index], access })
+    }
+
+    /// Returns the device's context, for a library such as CLBlast.
+    pub fn context(&self) -> &opencl3::context::Context {
+        self.device.context.as_opencl3()
+    }
+
+    /// Returns the queue that the task's kernels go through, in order. The task ends when all that
+    /// is in it has, so a codelet need not wait. Commands in other queues must end before it returns.
+    pub fn queue(&self) -> &opencl3::command_queue::CommandQueue {
+        self.device.compute_queue.as_opencl3()
     }
 
     /// Enqueues a kernel. A wrong number of arguments is an error, so a kernel that has no
@@ -108,7 +120,12 @@ impl<'a> DeviceTask<'a> {
 
     /// Waits for the device, and returns the time that went into building programs.
     pub(crate) fn finish(self) -> Result<Duration, ClError> {
-        self.device.compute_queue.finish()?;
+        if let Err(error) = self.device.compute_queue.finish() {
+            // The kernels may still be running, and nothing will ever say that they have ended.
+            self.lease.leave_to_driver(&self.inputs.accesses);
+            mem::forget((self.launches, self.images));
+            return Err(error);
+        }
         for launch in self.launches.borrow().iter() {
             // A kernel that failed on the device may say so only through its event.
             launch.event.is_complete()?;
@@ -138,8 +155,8 @@ impl<'a> DeviceTask<'a> {
                 ArgumentKind::Value(bytes) => kernel.set_value(index, bytes),
                 ArgumentKind::LocalMemory { bytes } => kernel.set_size_only(index, *bytes),
                 ArgumentKind::Piece(piece) => {
-                    kernel.set_buffer(index, &piece.replica.buffer)?;
-                    kernel.set_value(index + 1, &piece.offset_in_elements().to_ne_bytes())
+                    kernel.set_buffer(index, &piece.replica.allocation.buffer)?;
+                    kernel.set_value(index + 1, &(piece.offset() as u64).to_ne_bytes())
                 }
                 ArgumentKind::Image(image) => {
                     self.images.borrow_mut().push(image.clone());
@@ -166,7 +183,7 @@ impl<'a> DeviceTask<'a> {
         let region = pixels.region().joined();
         let [width, ..] = shape.extent();
         let extent = if region.rows == 1 { shape.extent() } else { [width, 1, 1] };
-        let buffer = &pixels.replica.buffer;
+        let buffer = &pixels.replica.allocation.buffer;
         for row in 0..region.rows {
             let offset = region.offset + row * region.pitch;
             self.device.compute_queue.buffer_to_image(buffer, offset, &image, row, extent)?;

@@ -16,6 +16,15 @@ pub(crate) struct Inputs {
 }
 
 impl Inputs {
+    pub fn add(&mut self, access: Access) {
+        // A `Vec` would start with room for four, which is too large for the allocator's lock-free
+        // lists, and a worker frees it.
+        if self.accesses.is_empty() {
+            self.accesses.reserve_exact(2);
+        }
+        self.accesses.push(access);
+    }
+
     pub fn access(&self, index: usize) -> Result<&Access, Error> {
         self.accesses.get(index).ok_or_else(|| {
             let count = self.accesses.len();

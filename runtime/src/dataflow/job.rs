@@ -5,6 +5,9 @@ use std::time::{Duration, Instant};
 use super::codelet::Codelet;
 use super::inputs::Inputs;
 
+/// The set of workers that may run a task has a bit for each device.
+pub(crate) const MAX_DEVICES: usize = 63;
+
 /// A task's work. It is dropped as soon as the task has run, which frees the task's data, while the
 /// task's node in the graph may live on for those who ask how it ended.
 pub(crate) struct Job {
@@ -15,6 +18,20 @@ pub(crate) struct Job {
     pub submitted_at: Instant,
     /// How long the `dmda` scheduler expects it to occupy the worker that it chose.
     pub expected_time: Duration,
+}
+
+#[cfg(test)]
+impl Job {
+    pub fn for_test(accesses: Vec<super::Access>, eligible: Eligible) -> Self {
+        Self {
+            codelet: Codelet::new("test"),
+            inputs: Inputs { accesses, value: None },
+            priority: 0,
+            eligible,
+            submitted_at: Instant::now(),
+            expected_time: Duration::ZERO,
+        }
+    }
 }
 
 /// The workers that may run a task.

@@ -3,11 +3,13 @@
 //! Every promise of safety rests on one rule, which `graph` keeps: while a task or the host may
 //! write an element, nothing else may read or write it.
 //!
-//! - Data: `storage` is the memory behind a handle, `access` one task's use of a piece of it, and
-//!   `grid` keeps a value for each of its parts.
-//! - Order: `graph` holds a `job` back until the earlier users of its data are done.
-//! - Copies: `coherence` knows which `memory_nodes` are up to date, and a `lease` puts one task's
-//!   data on a `device`.
+//! - Data: `storage` is what lies behind a handle, with its `host_memory`, and `access` is one
+//!   task's use of a `rect` of it. A `rect_map` keeps a value for some of its parts.
+//! - Order: `graph` holds a `job` back until the earlier `users` of its data are done, and
+//!   `recent_nodes` decides which thread frees its node.
+//! - Copies: `coherence` knows what is up to date where. A `lease` puts one task's data on a
+//!   `device`: `placing` finds each of its `needs` one of the `places` in an `allocation`, and evicts
+//!   the oldest `residents` to make room.
 //! - Running: a `codelet` reaches its `inputs` through `cpu_task` and `rows`, or through
 //!   `device_task` and `argument`.
 //!
@@ -15,6 +17,7 @@
 //! the devices that hold it, and those hold the data.
 
 mod access;
+mod allocation;
 mod argument;
 mod codelet;
 mod coherence;
@@ -22,28 +25,33 @@ mod cpu_task;
 mod device;
 mod device_task;
 mod graph;
-mod grid;
+mod host_memory;
 mod inputs;
 mod job;
 mod lease;
-mod memory_nodes;
+mod needs;
+mod places;
+mod placing;
+mod recent_nodes;
+mod rect;
+mod rect_map;
+mod residents;
 mod rows;
 mod storage;
-mod windows;
+mod users;
 
 pub(crate) use access::{Access, Mode};
 pub use argument::{Argument, Image, Piece};
 pub use codelet::Codelet;
-pub(crate) use coherence::{Part, take_on_host};
+pub(crate) use coherence::take_on_host;
 pub use cpu_task::CpuTask;
 pub(crate) use device::OpenDevice;
 pub use device_task::DeviceTask;
 pub(crate) use graph::{Node, Ready};
-pub(crate) use grid::Rect;
 pub(crate) use inputs::{Inputs, MAX_ACCESSES};
-pub(crate) use job::{Eligible, Job};
+pub(crate) use job::{Eligible, Job, MAX_DEVICES};
 pub(crate) use lease::Lease;
-pub(crate) use memory_nodes::{MAX_DEVICES, MemoryNodes};
+pub(crate) use needs::fits_on_device;
+pub(crate) use rect::Rect;
 pub use rows::{Rows, RowsMut};
-pub(crate) use storage::Storage;
-pub(crate) use windows::fits_on_device;
+pub(crate) use storage::{Shape, Storage};

@@ -25,7 +25,7 @@ struct RawRows<T> {
 impl<T> RawRows<T> {
     fn of(access: &Access) -> Self {
         Self {
-            first: access.storage.host_pointer(access.region().offset).cast(),
+            first: access.storage.host_pointer(&access.rect).cast(),
             rows: access.rect.rows.len(),
             columns: access.rect.columns.len(),
             stride: access.storage.stride,
@@ -54,6 +54,21 @@ impl<'a, T> Rows<'a, T> {
         Self(RawRows::of(access), PhantomData)
     }
 
+    /// Returns the numbers of rows and of columns. A vector has one row.
+    pub fn shape(&self) -> (usize, usize) {
+        (self.0.rows, self.0.columns)
+    }
+
+    /// Returns the number of elements from one row to the next, as BLAS wants it.
+    pub fn leading_dimension(&self) -> usize {
+        self.0.stride
+    }
+
+    /// Returns the address of the first element. What lies between the rows belongs to others.
+    pub fn as_ptr(&self) -> *const T {
+        self.0.first
+    }
+
     /// Yields the rows, from the top.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &[T]> {
         (0..self.0.rows).map(|index| &self[index])
@@ -71,6 +86,26 @@ impl<'a, T> RowsMut<'a, T> {
     /// The elements must be `T`, and nobody else may use them during `'a`.
     pub(crate) unsafe fn of(access: &'a Access) -> Self {
         Self(RawRows::of(access), PhantomData)
+    }
+
+    /// Returns the numbers of rows and of columns. A vector has one row.
+    pub fn shape(&self) -> (usize, usize) {
+        (self.0.rows, self.0.columns)
+    }
+
+    /// Returns the number of elements from one row to the next, as BLAS wants it.
+    pub fn leading_dimension(&self) -> usize {
+        self.0.stride
+    }
+
+    /// Returns the address of the first element. What lies between the rows belongs to others.
+    pub fn as_ptr(&self) -> *const T {
+        self.0.first
+    }
+
+    /// Does what [`Self::as_ptr`] does, for writing.
+    pub fn as_mut_ptr(&mut self) -> *mut T {
+        self.0.first
     }
 
     /// Yields the rows, from the top.

@@ -1,73 +1,118 @@
 //! The host memory behind a handle and all its pieces, with the records of who uses it and where.
 
-use std::alloc::{self, Layout};
 use std::any::TypeId;
-use std::ptr::NonNull;
+use std::mem;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytemuck::Pod;
 use parking_lot::Mutex;
 use starpu_machine::api::opencl::Region;
+use starpu_machine::units;
 
 use super::coherence::Copies;
-use super::graph::Users;
-use super::grid::{Grid, Rect};
-
-/// Data of at least a page starts on one, which drivers want in order to use it without a copy.
-const PAGE_BYTES: usize = 4096;
-/// Smaller data is aligned for OpenCL's widest type, a vector of 16 doubles.
-const SMALL_ALIGNMENT: usize = 128;
+use super::host_memory::HostMemory;
+use super::rect::Rect;
+use super::users::Users;
+use crate::error::Error;
 
 pub(crate) struct Storage {
-    host: NonNull<u8>,
-    layout: Layout,
+    /// Scratch space has none until its task is about to run in the host's memory.
+    host: OnceLock<HostMemory>,
+    /// The number of elements in the host's memory, with those between and after the rows.
+    length: usize,
     pub element_type: TypeId,
     pub element_bytes: usize,
+    element_alignment: usize,
+    pub whole: Rect,
     /// The leading dimension, which is the number of elements from one row to the next.
     pub stride: usize,
+    /// Whether it belongs to one task, so that nobody waits for it and it is never copied.
+    pub is_scratch: bool,
+    /// Whether a driver failed without saying that it had finished with the host's memory.
+    is_left_to_driver: AtomicBool,
     /// The tasks that the next user of each part must wait for.
-    pub users: Mutex<Grid<Users>>,
+    pub(super) users: Mutex<Users>,
     /// Where each part is up to date.
     pub copies: Mutex<Copies>,
 }
 
-// SAFETY: `host` is an allocation of plain data that this value owns, so any thread may free it.
-unsafe impl Send for Storage {}
-// SAFETY: threads reach the memory only when the graph lets them, and it never lets one write an
-// element that another is using. The rest is behind locks or never changes.
-unsafe impl Sync for Storage {}
+/// How a matrix lies in a run of elements.
+#[derive(Clone, Copy)]
+pub(crate) struct Shape {
+    pub rows: usize,
+    pub columns: usize,
+    pub stride: usize,
+}
 
-impl Storage {
-    /// Allocates a matrix that starts with `values` and is zero after them.
-    ///
-    /// # Panics
-    /// If the size overflows, as a `Vec` does.
-    pub fn new<T: Pod>(values: &[T], rows: usize, columns: usize, stride: usize) -> Self {
-        let matrix_bytes = rows.saturating_mul(stride).saturating_mul(size_of::<T>());
-        // Neither Rust nor OpenCL can allocate nothing.
-        let bytes = matrix_bytes.max(size_of_val(values)).max(1);
-        let alignment = if bytes >= PAGE_BYTES { PAGE_BYTES } else { SMALL_ALIGNMENT };
-        let layout = Layout::from_size_align(bytes, align_of::<T>().max(alignment))
-            .expect("the data's size overflows");
-        // SAFETY: the layout's size is at least 1.
-        let host = NonNull::new(unsafe { alloc::alloc_zeroed(layout) })
-            .unwrap_or_else(|| alloc::handle_alloc_error(layout));
-        // SAFETY: the allocation is new, is aligned for `T`, and has room for `values`.
-        unsafe {
-            host.cast::<T>().as_ptr().copy_from_nonoverlapping(values.as_ptr(), values.len())
-        };
-        Self {
-            host,
-            layout,
-            element_type: TypeId::of::<T>(),
-            element_bytes: size_of::<T>(),
-            stride,
-            users: Mutex::new(Grid::new(rows, columns, Users::default())),
-            copies: Mutex::new(Copies::new(rows, columns)),
+impl Shape {
+    pub fn vector(length: usize) -> Self {
+        Self { rows: 1, columns: length, stride: length }
+    }
+
+    /// Returns the number of elements from the first to the last. No gap follows the last row.
+    pub fn span(self) -> usize {
+        match self.rows {
+            0 => 0,
+            rows => (rows - 1).saturating_mul(self.stride).saturating_add(self.columns),
         }
     }
 
-    pub fn bytes(&self) -> usize {
-        self.layout.size()
+    fn check(self, length: usize) -> Result<(), Error> {
+        let Self { rows, columns, stride } = self;
+        if columns > stride || length < self.span() {
+            let shape = format!("{rows} rows of {columns} that start {stride} apart");
+            return Err(Error::Misuse(format!("{length} values do not hold {shape}")));
+        }
+        Ok(())
+    }
+}
+
+impl Storage {
+    pub fn copy_of<T: Pod>(values: &[T], shape: Shape) -> Result<Self, Error> {
+        shape.check(values.len())?;
+        let values = &values[..shape.span()];
+        Ok(Self::new::<T>(values.len(), shape, Some(HostMemory::copy_of(values))))
+    }
+
+    pub fn of_vec<T: Pod>(values: Vec<T>, shape: Shape) -> Result<Self, Error> {
+        shape.check(values.len())?;
+        Ok(Self::new::<T>(values.len(), shape, Some(HostMemory::of_vec(values))))
+    }
+
+    pub fn scratch<T: Pod>(count: usize) -> Result<Self, Error> {
+        if std::alloc::Layout::array::<T>(count).is_err() {
+            let message = format!("scratch space of {count} elements is larger than any memory");
+            return Err(Error::Misuse(message));
+        }
+        Ok(Self::new::<T>(count, Shape::vector(count), None))
+    }
+
+    fn new<T: Pod>(length: usize, shape: Shape, host: Option<HostMemory>) -> Self {
+        Self {
+            is_scratch: host.is_none(),
+            host: host.map_or_else(OnceLock::new, OnceLock::from),
+            length,
+            element_type: TypeId::of::<T>(),
+            element_bytes: size_of::<T>(),
+            element_alignment: align_of::<T>(),
+            whole: Rect::whole(shape.rows, shape.columns),
+            stride: shape.stride,
+            is_left_to_driver: AtomicBool::new(false),
+            users: Mutex::default(),
+            copies: Mutex::default(),
+        }
+    }
+
+    /// Gives scratch space its memory on the host.
+    pub(super) fn allocate_on_host(&self) -> Result<(), Error> {
+        let bytes = self.length * self.element_bytes;
+        let memory = HostMemory::zeroed(bytes, self.element_alignment).ok_or_else(|| {
+            let size = units::size(bytes as u64);
+            Error::Resource(format!("the system refused {size} of scratch space; ask for less"))
+        })?;
+        self.host.get_or_init(|| memory);
+        Ok(())
     }
 
     /// Returns the size of the elements of `rect`, without the gaps between its rows.
@@ -75,27 +120,59 @@ impl Storage {
         rect.len() * self.element_bytes
     }
 
-    /// Returns the address on the host of the byte at `offset`.
-    pub fn host_pointer(&self, offset: usize) -> *mut u8 {
-        self.host.as_ptr().wrapping_add(offset)
+    /// Returns the size of `rect` from its first byte to its last, with the gaps between its rows.
+    pub fn span_of(&self, rect: &Rect) -> usize {
+        let (rows, columns) = rect.shape();
+        Shape { rows, columns, stride: self.stride }.span() * self.element_bytes
     }
 
-    /// Returns the bytes that hold the elements of `rect`.
-    pub fn region(&self, rect: &Rect) -> Region {
-        let pitch = self.stride * self.element_bytes;
+    /// Returns the address on the host of the first element of `rect`. An empty one may lie beyond
+    /// the memory's end, and gets the memory's start.
+    pub(super) fn host_pointer(&self, rect: &Rect) -> *mut u8 {
+        let start = self.host.get().expect("a task's data is taken before it is used").start();
+        if rect.is_empty() { start } else { start.wrapping_add(self.region(rect, &self.whole).offset) }
+    }
+
+    /// Returns the bytes that hold `rect`, counted from the first element of `outer`.
+    pub(super) fn region(&self, rect: &Rect, outer: &Rect) -> Region {
+        // The stride of a single row may be any number.
+        let pitch = self.stride.saturating_mul(self.element_bytes);
+        let rows_above = rect.rows.start - outer.rows.start;
+        let columns_before = rect.columns.start - outer.columns.start;
         Region {
-            offset: rect.rows.start * pitch + rect.columns.start * self.element_bytes,
+            offset: rows_above * pitch + columns_before * self.element_bytes,
             width: rect.columns.len() * self.element_bytes,
             rows: rect.rows.len(),
             pitch,
         }
     }
+
+    /// Keeps the host's memory from ever being freed.
+    pub(super) fn leave_to_driver(&self) {
+        self.is_left_to_driver.store(true, Ordering::Relaxed);
+    }
+
+    /// Takes out the `Vec` that this was made of, if it was, and if no driver may still use it.
+    pub fn take_vec<T: Pod>(&mut self) -> Option<Vec<T>> {
+        let is_free = self.host.get()?.is_users_vec() && !*self.is_left_to_driver.get_mut();
+        if is_free { self.host.take()?.into_vec() } else { None }
+    }
+
+    /// Copies all of the host's memory, with the elements between and after the rows.
+    ///
+    /// # Safety
+    /// The elements must be `T`, and nobody may be writing any.
+    pub unsafe fn to_vec<T: Pod>(&self) -> Vec<T> {
+        let start = self.host_pointer(&self.whole).cast::<T>();
+        // SAFETY: the memory holds `length` elements, and the caller promises the rest.
+        unsafe { std::slice::from_raw_parts(start, self.length) }.to_vec()
+    }
 }
 
 impl Drop for Storage {
     fn drop(&mut self) {
-        // SAFETY: `host` was allocated with this layout. No task is using it, because each holds a
-        // reference to this storage until it is done.
-        unsafe { alloc::dealloc(self.host.as_ptr(), self.layout) };
+        if *self.is_left_to_driver.get_mut() {
+            mem::forget(self.host.take());
+        }
     }
 }

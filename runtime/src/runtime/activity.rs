@@ -15,6 +15,7 @@ pub(super) struct Activity {
     tasks: u64,
     busy: Duration,
     bytes_moved: u64,
+    pub longest: Duration,
     /// The tasks since the trace was last written. They are kept only with `STARPU_TRACE`.
     pub traced: Vec<TracedTask>,
 }
@@ -31,6 +32,7 @@ impl Activity {
     pub fn add(&mut self, profile: &TaskProfile) {
         self.tasks += 1;
         self.busy += profile.length;
+        self.longest = self.longest.max(profile.length);
         self.bytes_moved += profile.bytes_moved;
     }
 

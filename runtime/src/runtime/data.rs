@@ -3,13 +3,15 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Range;
+use std::slice;
 use std::sync::Arc;
 
 use bytemuck::Pod;
 
 use super::shared::Shared;
-use super::worker_thread::refuse_to_wait_in_a_task;
-use crate::dataflow::{Access, Mode, Node, Rect, Rows, RowsMut, Storage, take_on_host};
+use super::thread_role::Role;
+use super::turn::Turn;
+use crate::dataflow::{Access, Mode, Rect, Rows, RowsMut, Storage, take_on_host};
 use crate::error::Error;
 
 /// A handle to a variable, a vector or a matrix that the runtime keeps, or to a piece of one.
@@ -26,19 +28,10 @@ pub struct Data<T> {
 }
 
 impl<T: Pod> Data<T> {
-    pub(super) fn new(
-        runtime: &Arc<Shared>,
-        values: &[T],
-        rows: usize,
-        columns: usize,
-        stride: usize,
-    ) -> Self {
-        Self {
-            runtime: runtime.clone(),
-            storage: Arc::new(Storage::new(values, rows, columns, stride)),
-            rect: Rect::whole(rows, columns),
-            element: PhantomData,
-        }
+    /// The storage's elements must be `T`.
+    pub(super) fn new(runtime: &Arc<Shared>, storage: Storage) -> Self {
+        let rect = storage.whole.clone();
+        Self { runtime: runtime.clone(), storage: Arc::new(storage), rect, element: PhantomData }
     }
 
     /// Returns the numbers of rows and of columns. A vector has one row.
@@ -72,14 +65,63 @@ impl<T: Pod> Data<T> {
             .collect()
     }
 
+    /// Cuts a matrix into `down` bands of rows, and each band into `across` tiles, as evenly as
+    /// [`Self::split`] does. `tiles[i][j]` is tile `j` of band `i`.
+    pub fn tiles(&self, down: usize, across: usize) -> Vec<Vec<Self>> {
+        self.split_rows(down).iter().map(|band| band.split(across)).collect()
+    }
+
     /// Waits for the tasks submitted so far that write this data or any piece of it, and collects
     /// its values, row after row. Fails if one of those tasks failed.
     pub fn gather(&self) -> Result<Vec<T>, Error> {
-        self.on_host(Mode::Read, |access| {
-            // SAFETY: the elements are `T`, and no task writes them during the host's turn to read.
-            let rows = unsafe { Rows::<T>::of(access) };
-            rows.iter().collect::<Vec<_>>().concat()
+        self.view(|rows| {
+            let mut values = Vec::with_capacity(self.rect.len());
+            if !self.rect.is_empty() {
+                rows.iter().for_each(|row| values.extend_from_slice(row));
+            }
+            values
         })
+    }
+
+    /// Waits as [`Self::gather`] does, and lends the values to `look` where they are, with no copy.
+    /// A vector is `rows[0]`.
+    ///
+    /// Tasks that write them wait meanwhile. So `look` may submit tasks and view other data, but it
+    /// is an error for it to wait for a task.
+    pub fn view<R>(&self, look: impl FnOnce(Rows<'_, T>) -> R) -> Result<R, Error> {
+        let access = self.access(Mode::Read);
+        let turn = Turn::take(&self.runtime, &access)?;
+        turn.check_values()?;
+        take_on_host(slice::from_ref(&access))?;
+        let _role = Role::Viewer.assume();
+        // SAFETY: the elements are `T`, and no task writes them during the host's turn to read. The
+        // rows cannot outlive the call.
+        Ok(look(unsafe { Rows::of(&access) }))
+    }
+
+    /// Waits for the tasks submitted so far that use this data, and returns the values as they were
+    /// registered, with any gaps between the rows. Fails if a task that wrote them failed, or if
+    /// this is a piece.
+    ///
+    /// The `Vec` of [`Runtime::vector_from`](crate::Runtime::vector_from) or `matrix_from` comes back
+    /// itself if this is the last handle, so drop its clones and pieces first. Otherwise it is copied.
+    pub fn into_vec(self) -> Result<Vec<T>, Error> {
+        if self.rect != self.storage.whole {
+            let message = "a piece has no `Vec` of its own; use `gather`, or the whole's handle";
+            return Err(Error::Misuse(message.into()));
+        }
+        let turn = Turn::take(&self.runtime, &self.access(Mode::ReadWrite))?;
+        turn.check_values()?;
+        take_on_host(&[self.access(Mode::Read)])?;
+        let storage = match Arc::try_unwrap(self.storage) {
+            Ok(mut storage) => match storage.take_vec() {
+                Some(values) => return Ok(values),
+                None => Arc::new(storage),
+            },
+            Err(shared) => shared,
+        };
+        // SAFETY: the elements are `T`, and no task uses any during the host's turn to write them.
+        Ok(unsafe { storage.to_vec() })
     }
 
     /// Waits for the tasks submitted so far that use this data, and replaces its values.
@@ -91,15 +133,18 @@ impl<T: Pod> Data<T> {
                 self.shape()
             )));
         }
+        // A turn that is given up writes nothing, so it must pass on the failure of a writer.
+        let turn = Turn::take(&self.runtime, &self.access(Mode::ReadWrite))?;
+        let access = self.access(Mode::Write);
+        take_on_host(slice::from_ref(&access))?;
+        // SAFETY: the elements are `T`, and no task uses them during the host's turn to write.
+        let mut rows = unsafe { RowsMut::<T>::of(&access) };
         // `chunks` refuses a length of 0, which data with no columns would give it.
-        let new_rows = values.chunks(self.rect.columns.len().max(1));
-        self.on_host(Mode::Write, |access| {
-            // SAFETY: the elements are `T`, and no task uses them during the host's turn to write.
-            let mut rows = unsafe { RowsMut::<T>::of(access) };
-            for (row, new_row) in rows.iter_mut().zip(new_rows) {
-                row.copy_from_slice(new_row);
-            }
-        })
+        for (row, new_row) in rows.iter_mut().zip(values.chunks(self.rect.columns.len().max(1))) {
+            row.copy_from_slice(new_row);
+        }
+        turn.clear_failure();
+        Ok(())
     }
 
     pub(super) fn belongs_to(&self, runtime: &Arc<Shared>) -> bool {
@@ -112,29 +157,6 @@ impl<T: Pod> Data<T> {
 
     fn piece(&self, rows: Range<usize>, columns: Range<usize>) -> Self {
         Self { rect: Rect { rows, columns }, ..self.clone() }
-    }
-
-    /// Runs `work` between the tasks submitted before and those submitted after. None of the user's
-    /// code runs meanwhile, so the host cannot keep its turn for ever, or lose it to a panic.
-    fn on_host<R>(&self, mode: Mode, work: impl FnOnce(&Access) -> R) -> Result<R, Error> {
-        refuse_to_wait_in_a_task()?;
-        let accesses = [self.access(mode)];
-        let node = Node::new();
-        node.link(&accesses, &self.runtime.link_lock);
-        let result = node.wait_for_turn().and_then(|()| {
-            take_on_host(&accesses).map_err(Error::driver)?;
-            Ok(work(&accesses[0]))
-        });
-        let outcome = match &result {
-            Ok(_) => Ok(None),
-            Err(error) => Err(error.clone()),
-        };
-        let mut released = Vec::new();
-        node.finish(outcome, &mut released);
-        for task in released {
-            self.runtime.scheduler.push(task);
-        }
-        result
     }
 }
 

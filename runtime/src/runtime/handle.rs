@@ -14,9 +14,10 @@ use super::data::Data;
 use super::shared::Shared;
 use super::startup;
 use super::task::TaskBuilder;
-use super::worker_thread::{is_worker_thread, refuse_to_wait_in_a_task};
-use crate::dataflow::Codelet;
+use super::thread_role::{Role, check_may_wait_for_tasks};
+use crate::dataflow::{Codelet, Shape, Storage};
 use crate::error::Error;
+use crate::panics::drop_quietly;
 use crate::profile::WorkerProfile;
 use crate::settings::{SettingError, Settings};
 use crate::worker::Worker;
@@ -33,11 +34,11 @@ impl Runtime {
     /// Starts the workers that `starpu machine-display` shows for these settings. The OpenCL
     /// drivers are loaded into this process, unless `STARPU_NOPENCL` is 0.
     pub fn start(settings: &Settings) -> Result<Self, Error> {
-        let settings = &settings.0;
-        let (machine, _) = Machine::in_process(settings).map_err(SettingError::from_machine)?;
+        settings.check_counts()?;
+        let (machine, _) = Machine::in_process(&settings.0).map_err(SettingError::from_machine)?;
         let shared = Arc::new(startup::prepare(&machine, settings)?);
         let mut runtime = Self { shared, threads: Vec::new() };
-        startup::spawn_workers(&runtime.shared, &machine.topology, settings, &mut runtime.threads)?;
+        startup::spawn_workers(&runtime.shared, &machine.topology, &settings.0, &mut runtime.threads)?;
         Ok(runtime)
     }
 
@@ -53,7 +54,16 @@ impl Runtime {
 
     /// Registers a copy of `values`.
     pub fn vector<T: Pod>(&self, values: &[T]) -> Data<T> {
-        Data::new(&self.shared, values, 1, values.len(), values.len())
+        let length = values.len();
+        self.matrix(values, 1, length, length).expect("any values make one row")
+    }
+
+    /// Registers `values` themselves, with no copy. [`Data::into_vec`] gives them back.
+    ///
+    /// They stay where they are, so a kernel on a CPU device finds them aligned only for `T`.
+    pub fn vector_from<T: Pod>(&self, values: Vec<T>) -> Data<T> {
+        let length = values.len();
+        self.matrix_from(values, 1, length, length).expect("any values make one row")
     }
 
     /// Registers a copy of a matrix whose rows start `leading_dimension` elements apart in
@@ -65,16 +75,20 @@ impl Runtime {
         columns: usize,
         leading_dimension: usize,
     ) -> Result<Data<T>, Error> {
-        // The last row need not be followed by a gap.
-        let needed = match rows {
-            0 => 0,
-            _ => (rows - 1).saturating_mul(leading_dimension).saturating_add(columns),
-        };
-        if columns > leading_dimension || values.len() < needed {
-            let shape = format!("{rows} rows of {columns} that start {leading_dimension} apart");
-            return Err(Error::Misuse(format!("{} values do not hold {shape}", values.len())));
-        }
-        Ok(Data::new(&self.shared, &values[..needed], rows, columns, leading_dimension))
+        let shape = Shape { rows, columns, stride: leading_dimension };
+        Ok(Data::new(&self.shared, Storage::copy_of(values, shape)?))
+    }
+
+    /// Does what [`Self::matrix`] does with no copy, as [`Self::vector_from`] does.
+    pub fn matrix_from<T: Pod>(
+        &self,
+        values: Vec<T>,
+        rows: usize,
+        columns: usize,
+        leading_dimension: usize,
+    ) -> Result<Data<T>, Error> {
+        let shape = Shape { rows, columns, stride: leading_dimension };
+        Ok(Data::new(&self.shared, Storage::of_vec(values, shape)?))
     }
 
     /// Begins to describe a task.
@@ -83,19 +97,23 @@ impl Runtime {
     }
 
     /// Waits until no task is left, and returns the first failure since the last such wait.
+    /// While the runtime is paused, that may be until another thread resumes it.
     pub fn wait_all(&self) -> Result<(), Error> {
-        refuse_to_wait_in_a_task()?;
+        check_may_wait_for_tasks()?;
         self.shared.pending.wait()
     }
 
     /// Has the workers take no more tasks. Those already taken run to their end.
+    ///
+    /// [`Data::gather`] and its kin then fail, if they have waited for a task for two seconds in
+    /// which none ran.
     pub fn pause(&self) {
-        self.shared.scheduler.pause();
+        self.shared.dispatcher.pause();
     }
 
     /// Lets the workers take tasks again after [`Self::pause`].
     pub fn resume(&self) {
-        self.shared.scheduler.resume();
+        self.shared.dispatcher.resume();
     }
 
     /// Does what dropping the runtime does, and returns what [`Self::wait_all`] would.
@@ -139,17 +157,17 @@ impl Drop for Runtime {
         let threads = mem::take(&mut self.threads);
         let stop = move || {
             // There is nobody left to tell of a failure.
-            _ = shared.pending.wait();
-            shared.scheduler.stop();
+            drop_quietly(shared.pending.wait());
+            shared.dispatcher.stop();
             for thread in threads {
                 _ = thread.join();
             }
         };
-        if is_worker_thread() {
-            // A codelet held the last reference to the runtime, and cannot wait for its own end.
-            std::thread::spawn(stop);
-        } else {
+        if Role::current() == Role::User {
             stop();
+        } else {
+            // A codelet or a view held the last reference, and cannot wait for its own end.
+            std::thread::spawn(stop);
         }
     }
 }

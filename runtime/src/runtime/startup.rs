@@ -12,12 +12,15 @@ use starpu_machine::threads::side_by_side;
 use starpu_machine::topology::{Origin, Topology};
 use starpu_machine::{os, sampling};
 
-use super::shared::{PendingTasks, Shared};
+use super::pending::PendingTasks;
+use super::shared::Shared;
+use super::throttle::Throttle;
 use super::worker_thread::WorkerThread;
+use crate::cache_padded::CachePadded;
 use crate::dataflow::{MAX_DEVICES, OpenDevice};
 use crate::error::Error;
-use crate::scheduler::{Dmda, Route, Scheduler};
-use crate::settings::SettingError;
+use crate::scheduler::{Dispatcher, Dmda, Route};
+use crate::settings::{self, Scheduler, SettingError};
 use crate::worker::Worker;
 
 /// Drivers compile on the calling thread, and expect a stack as large as a main thread's.
@@ -26,34 +29,29 @@ const STACK_BYTES: usize = 8 << 20;
 const DEFAULT_PIPELINE_DEPTH: usize = 2;
 
 /// Opens the machine's devices and sets up everything that the workers will share.
-pub(super) fn prepare(machine: &Machine, settings: &Settings) -> Result<Shared, Error> {
+pub(super) fn prepare(machine: &Machine, chosen: &settings::Settings) -> Result<Shared, Error> {
+    let settings = &chosen.0;
     let used: Vec<_> =
         machine.workers.iter().filter_map(|worker| machine.driven_by(worker)).collect();
     let devices = open_devices(&used, settings)?;
-    let dmda = match settings.scheduler.as_deref() {
-        None | Some("eager") => None,
-        Some("dmda") => {
-            let routes = routes(&used, &devices, &sampling::stored_links(machine, settings));
-            Some(Dmda::new(machine.workers.len(), routes))
-        }
-        Some(other) => {
-            let problem = format!("there is no scheduler {other:?}; use eager or dmda");
-            return Err(SettingError::new("STARPU_SCHED", problem).into());
-        }
-    };
+    let dmda = (chosen.chosen_scheduler()? == Scheduler::Dmda).then(|| {
+        let routes = routes(&used, &devices, &sampling::stored_links(machine, settings));
+        Dmda::new(machine.workers.len(), routes)
+    });
     let planned = machine.workers.iter().enumerate();
     let workers: Vec<_> = planned.map(|(id, worker)| Worker::from_machine(id, worker)).collect();
     Ok(Shared {
         wants_reports: dmda.is_some(),
-        scheduler: Scheduler::new(workers.len(), devices.len(), dmda),
+        dispatcher: Dispatcher::new(workers.len(), devices.len(), dmda),
         activity: workers.iter().map(|_| Mutex::default()).collect(),
         workers,
         devices,
         why_no_device: why_no_device(machine, settings),
         keeps_trace: settings.trace,
         started_at: Instant::now(),
-        link_lock: Mutex::new(()),
+        link_lock: CachePadded::default(),
         pending: PendingTasks::default(),
+        throttle: Throttle::new(chosen.task_limit()?),
     })
 }
 
@@ -98,7 +96,7 @@ fn routes(used: &[DeviceNode], devices: &[Arc<OpenDevice>], links: &[Link]) -> V
     let route = |(device, open): (&DeviceNode, &Arc<OpenDevice>)| {
         let host = Node::Numa(device.card.numa_node.unwrap_or(0));
         Route {
-            memory: open.working_memory(),
+            is_zero_copy: open.zero_copy,
             up: link(host, device.node),
             down: link(device.node, host),
         }

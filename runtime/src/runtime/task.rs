@@ -10,9 +10,9 @@ use starpu_machine::units;
 
 use super::data::Data;
 use super::shared::Shared;
-use super::worker_thread::refuse_to_wait_in_a_task;
+use super::thread_role::check_may_wait_for_tasks;
 use crate::dataflow::{
-    Access, Codelet, Eligible, Inputs, Job, MAX_ACCESSES, Mode, Node, Rect, Storage, fits_on_device,
+    Access, Codelet, Eligible, Inputs, Job, MAX_ACCESSES, Mode, Node, Storage, fits_on_device,
 };
 use crate::error::Error;
 use crate::profile::TaskProfile;
@@ -23,8 +23,8 @@ use crate::worker::WorkerId;
 pub struct TaskBuilder<'a> {
     runtime: &'a Arc<Shared>,
     job: Job,
-    /// Whether data of another runtime was added, which only `submit` can report.
-    has_foreign_data: bool,
+    /// A mistake in the description, which only `submit` can report.
+    mistake: Option<Error>,
 }
 
 impl<'a> TaskBuilder<'a> {
@@ -38,7 +38,7 @@ impl<'a> TaskBuilder<'a> {
             submitted_at: runtime.started_at,
             expected_time: Duration::ZERO,
         };
-        Self { runtime, job, has_foreign_data: false }
+        Self { runtime, job, mistake: None }
     }
 
     /// Adds data that the task reads.
@@ -57,13 +57,17 @@ impl<'a> TaskBuilder<'a> {
         self.add_data(data, Mode::ReadWrite)
     }
 
-    /// Adds space for `count` elements that is this task's alone, and is never moved.
+    /// Adds space for `count` elements that is this task's alone, and is never moved. It is
+    /// allocated when the task is about to run, and the task fails if it cannot be.
     pub fn scratch<T: Pod>(mut self, count: usize) -> Self {
-        self.job.inputs.accesses.push(Access {
-            storage: Arc::new(Storage::new::<T>(&[], 1, count, count)),
-            rect: Rect::whole(1, count),
-            mode: Mode::Write,
-        });
+        match Storage::scratch::<T>(count) {
+            Ok(storage) => self.job.inputs.add(Access {
+                rect: storage.whole.clone(),
+                storage: Arc::new(storage),
+                mode: Mode::Write,
+            }),
+            Err(mistake) => self.mistake = Some(mistake),
+        }
         self
     }
 
@@ -85,7 +89,8 @@ impl<'a> TaskBuilder<'a> {
         self
     }
 
-    /// Queues the task behind the earlier ones whose data it shares, and returns at once.
+    /// Queues the task behind the earlier ones whose data it shares. It returns at once, unless so
+    /// many tasks are unfinished that some must end first (`STARPU_LIMIT_MAX_SUBMITTED_TASKS`).
     pub fn submit(mut self) -> Result<Task, Error> {
         self.check_data()?;
         self.job.eligible = self.eligible_workers();
@@ -96,32 +101,35 @@ impl<'a> TaskBuilder<'a> {
             });
         }
         self.job.submitted_at = Instant::now();
-        self.runtime.pending.count_submitted();
+        let number = self.runtime.pending.count_submitted();
         let node = Node::new();
         node.link(&self.job.inputs.accesses, &self.runtime.link_lock);
         if let Some(ready) = node.start(self.job) {
-            self.runtime.scheduler.push(ready);
+            self.runtime.dispatcher.push(ready);
         }
+        self.runtime.throttle.admit(number, self.runtime);
         Ok(Task(node))
     }
 
     /// Submits the task and waits for it.
     pub fn run(self) -> Result<TaskProfile, Error> {
-        refuse_to_wait_in_a_task()?;
+        check_may_wait_for_tasks()?;
         self.submit()?.wait()
     }
 
     fn add_data<T: Pod>(mut self, data: &Data<T>, mode: Mode) -> Self {
-        self.has_foreign_data |= !data.belongs_to(self.runtime);
-        self.job.inputs.accesses.push(data.access(mode));
+        if !data.belongs_to(self.runtime) {
+            self.mistake = Some(Error::Misuse("the data belongs to another runtime".into()));
+        }
+        self.job.inputs.add(data.access(mode));
         self
     }
 
     /// Refuses data that the graph could not order, or that would give the codelet two references
     /// to an element that it writes.
     fn check_data(&self) -> Result<(), Error> {
-        if self.has_foreign_data {
-            return Err(Error::Misuse("the data belongs to another runtime".into()));
+        if let Some(mistake) = &self.mistake {
+            return Err(mistake.clone());
         }
         let accesses = &self.job.inputs.accesses;
         if accesses.len() > MAX_ACCESSES {
@@ -180,8 +188,8 @@ impl<'a> TaskBuilder<'a> {
         } else if self.job.eligible.only.is_some_and(|worker| worker >= device_count) {
             "the worker asked for is not an OpenCL worker".into()
         } else {
-            let spans = self.job.inputs.accesses.iter().map(|access| access.span().len() as u64);
-            let size = units::size(spans.sum());
+            let spans = self.job.inputs.accesses.iter().map(|access| access.storage.span_of(&access.rect) as u64);
+            let size = units::size(spans.fold(0, u64::saturating_add));
             format!("its {size} of data fit no device (split it, or raise STARPU_LIMIT_OPENCL_MEM)")
         }
     }
@@ -195,7 +203,7 @@ impl Task {
     /// Waits until the task has run or failed. While the runtime is paused, that is until another
     /// thread resumes it.
     pub fn wait(&self) -> Result<TaskProfile, Error> {
-        refuse_to_wait_in_a_task()?;
+        check_may_wait_for_tasks()?;
         Ok(self.0.wait()?.expect("a task that ran has a profile"))
     }
 

@@ -3,35 +3,19 @@
 //! A CPU worker has one thread that does both. A device normally has two, so that copies overlap
 //! with kernels.
 
-use std::any::Any;
-use std::cell::Cell;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use super::activity::TracedTask;
 use super::shared::Shared;
+use super::thread_role::Role;
 use crate::dataflow::{Access, CpuTask, DeviceTask, Job, Lease, Node, Ready, take_on_host};
 use crate::error::Error;
+use crate::panics::{catch_panic, try_drop};
 use crate::profile::TaskProfile;
 use crate::scheduler::Report;
 use crate::worker::WorkerId;
-
-thread_local!(static RUNS_CODELETS: Cell<bool> = const { Cell::new(false) });
-
-pub(super) fn is_worker_thread() -> bool {
-    RUNS_CODELETS.get()
-}
-
-/// A task that waited for others could be waiting for itself, or for the worker that it occupies.
-pub(super) fn refuse_to_wait_in_a_task() -> Result<(), Error> {
-    if is_worker_thread() {
-        let message = "a codelet cannot wait for tasks or data; add the data to its task";
-        return Err(Error::Misuse(message.into()));
-    }
-    Ok(())
-}
 
 /// A task whose data has been brought, or could not be.
 pub(super) struct FetchedTask {
@@ -57,11 +41,11 @@ pub(super) struct WorkerThread {
 impl WorkerThread {
     /// Serves as a worker's only thread, until the runtime stops.
     pub fn fetch_and_run(self) {
-        RUNS_CODELETS.set(true);
-        let scheduler = &self.shared.scheduler;
+        let _role = Role::Worker.assume();
+        let dispatcher = &self.shared.dispatcher;
         let mut released = Vec::new();
         let mut report = None;
-        while let Some(task) = scheduler.finish_and_take(self.index, &mut released, report) {
+        while let Some(task) = dispatcher.finish_and_take(self.index, &mut released, report) {
             report = self.run(self.fetch(task), &mut released);
         }
     }
@@ -72,18 +56,18 @@ impl WorkerThread {
         let device = &self.shared.devices[self.index];
         loop {
             device.wait_for_fewer_tasks_than(depth);
-            let Some(task) = self.shared.scheduler.take(self.index) else { return };
+            let Some(task) = self.shared.dispatcher.take(self.index) else { return };
             _ = runner.send(self.fetch(task));
         }
     }
 
     /// Serves as the thread that runs a device's kernels, on what [`Self::fetch_ahead`] sends it.
     pub fn run_fetched(self, tasks: Receiver<FetchedTask>) {
-        RUNS_CODELETS.set(true);
+        let _role = Role::Worker.assume();
         let mut released = Vec::new();
         for task in tasks {
             let report = self.run(task, &mut released);
-            self.shared.scheduler.finish(&mut released, report);
+            self.shared.dispatcher.finish(&mut released, report);
         }
     }
 
@@ -103,7 +87,7 @@ impl WorkerThread {
                 let lease = Lease::take(accesses, device)?;
                 (lease.bytes_moved, Some(lease))
             }
-            None => (take_on_host(accesses).map_err(Error::driver)?, None),
+            None => (take_on_host(accesses)?, None),
         };
         let transfer = if bytes_moved == 0 { Duration::ZERO } else { fetched_at.elapsed() };
         Ok(FetchedData { lease, bytes_moved, fetched_at, transfer })
@@ -114,11 +98,10 @@ impl WorkerThread {
         let FetchedTask { node, job, data } = task;
         let result = data.and_then(|data| self.run_and_record(&job, data));
         let report = self.shared.wants_reports.then(|| Report::new(self.index, &job, &result));
-        // The task's value and closures are the user's, and may panic when they are dropped.
-        let dropped = catch_panic(|| {
-            drop(job);
-            Ok(())
-        });
+        // The task's value and closures are the user's, and may panic when they are dropped. They
+        // are dropped one at a time, since a second panic during the first would end the process.
+        let Job { codelet, inputs, .. } = job;
+        let dropped = try_drop(inputs).and(try_drop(codelet));
         let result = result.and_then(|profile| dropped.map(|()| profile));
         if let Err(error) = &result {
             self.shared.pending.note_failure(error);
@@ -164,19 +147,4 @@ fn run_on_device(job: &Job, lease: &Lease) -> Result<Duration, Error> {
     // The queue is finished even if the codelet failed, since its kernels may be using the data.
     let finished = task.finish().map_err(Error::driver);
     called.and(finished)
-}
-
-fn catch_panic(work: impl FnOnce() -> Result<(), Error>) -> Result<(), Error> {
-    catch_unwind(AssertUnwindSafe(work))
-        .unwrap_or_else(|payload| Err(Error::Panic(panic_message(&*payload).into())))
-}
-
-fn panic_message(payload: &(dyn Any + Send)) -> &str {
-    if let Some(formatted) = payload.downcast_ref::<String>() {
-        formatted
-    } else if let Some(literal) = payload.downcast_ref::<&str>() {
-        literal
-    } else {
-        "no message"
-    }
 }

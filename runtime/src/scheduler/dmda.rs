@@ -178,7 +178,7 @@ impl Model {
         let bytes = data_bytes(job) as f64;
         let time_on_kind = |(kind, history): (usize, &History)| {
             // The last kind, the CPU workers, has no route.
-            let copying_us = transfer_us(&job.inputs.accesses, routes.get(kind), routes);
+            let copying_us = transfer_us(&job.inputs.accesses, kind, routes);
             let total_us = (history.run_us(bytes) + copying_us).min(MAX_ESTIMATE_US);
             Duration::from_secs_f64(total_us / 1e6)
         };
@@ -200,5 +200,5 @@ impl Footprint {
 
 /// A task without data counts as having one byte, since run times are kept per byte.
 fn data_bytes(job: &Job) -> usize {
-    job.inputs.accesses.iter().map(Access::bytes).sum::<usize>().max(1)
+    job.inputs.accesses.iter().map(Access::bytes).fold(0, usize::saturating_add).max(1)
 }

@@ -11,6 +11,6 @@ mod history;
 mod queues;
 mod routes;
 
-pub(crate) use dispatch::Scheduler;
+pub(crate) use dispatch::Dispatcher;
 pub(crate) use dmda::{Dmda, Report};
 pub(crate) use routes::Route;

@@ -61,6 +61,9 @@ pub struct Settings {
     /// Only a starting runtime checks this name, because the commands must work in an environment
     /// that is set up for any of StarPU's schedulers.
     pub scheduler: Option<String>,
+    /// How many tasks may be unfinished before a submitter waits, where 0 stands for any number.
+    /// As with `scheduler`, only a starting runtime checks this.
+    pub task_limit: Option<String>,
     pub trace: bool,
     pub program_dir: Option<PathBuf>,
 
@@ -175,6 +178,7 @@ impl Settings {
             "DISABLE_ASYNCHRONOUS_COPY" => self.blocking_copies = value.switch()?,
             "DISABLE_ASYNCHRONOUS_OPENCL_COPY" => self.blocking_opencl_copies = value.switch()?,
             "SCHED" => self.scheduler = value.text(),
+            "LIMIT_MAX_SUBMITTED_TASKS" => self.task_limit = value.text(),
             "TRACE" => self.trace = value.switch()?,
             "OPENCL_PROGRAM_DIR" => self.program_dir = value.path(),
             "BUS_CALIBRATE" => self.force_calibration = value.switch()?,

@@ -63,6 +63,10 @@ impl Buffer {
         Ok(Self(Handle::new(part.map_err(during("clCreateSubBuffer"))?)))
     }
 
+    pub fn as_opencl3(&self) -> &memory::Buffer<u8> {
+        &self.0
+    }
+
     pub(super) fn raw(&self) -> cl_mem {
         self.0.get()
     }

@@ -18,4 +18,8 @@ impl Context {
             .map_err(during("clCreateContext"))?;
         Ok(Self { handle: Handle::new(context), device })
     }
+
+    pub fn as_opencl3(&self) -> &opencl3::context::Context {
+        &self.handle
+    }
 }

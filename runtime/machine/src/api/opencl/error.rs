@@ -1,6 +1,6 @@
 //! The error of an OpenCL call.
 
-use opencl3::error_codes::{ClError as Status, error_text};
+use opencl3::error_codes::{CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_HOST_MEMORY, CL_OUT_OF_RESOURCES, ClError as Status, error_text};
 
 /// An OpenCL call that failed, with the status code that the driver gave.
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
@@ -13,6 +13,11 @@ pub struct ClError {
 impl ClError {
     pub(super) fn new(call: &'static str, code: i32) -> Self {
         Self { call, code }
+    }
+
+    /// Tells whether this is one of the codes that drivers give when they cannot allocate.
+    pub fn is_lack_of_memory(&self) -> bool {
+        matches!(self.code, CL_MEM_OBJECT_ALLOCATION_FAILURE | CL_OUT_OF_RESOURCES | CL_OUT_OF_HOST_MEMORY)
     }
 }
 

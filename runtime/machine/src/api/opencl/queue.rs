@@ -53,6 +53,10 @@ impl Context {
 }
 
 impl Queue {
+    pub fn as_opencl3(&self) -> &CommandQueue {
+        &self.0
+    }
+
     pub fn write(&self, buffer: &Buffer, host: &[u8]) -> Result<()> {
         self.write_at(buffer, 0, host)
     }

@@ -6,15 +6,14 @@
 //! of its own and which workers empty a batch at a time.
 
 use std::mem;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::time::{Duration, Instant};
-
-use parking_lot::{Condvar, Mutex, MutexGuard};
+use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use super::dmda::{Dmda, Report};
 use super::queues::{DEFAULT_PRIORITY, KEPT_CAPACITY, Queues};
 use crate::cache_padded::CachePadded;
 use crate::dataflow::{Job, Ready};
+use crate::sync::{AtomicBool, AtomicU64, Condvar, Mutex, MutexGuard, poll};
 
 const LINGER_TIME: Duration = Duration::from_micros(100);
 /// A lingering worker that reacted to each arrival at once would fight the submitter for the lock.
@@ -22,7 +21,7 @@ const POLL_INTERVAL: Duration = Duration::from_micros(12);
 
 /// The alignment keeps the lock on `state` off the cache lines of whatever contains this.
 #[repr(align(128))]
-pub(crate) struct Scheduler {
+pub(crate) struct Dispatcher {
     state: Mutex<State>,
     /// A copy of the queues' count of arrivals, which lingering workers poll without the lock.
     arrivals: AtomicU64,
@@ -47,6 +46,8 @@ struct State {
     asleep: Vec<bool>,
     /// The number of CPU workers that are lingering, or have been woken and not yet looked.
     lingering: usize,
+    /// The number of tasks that workers have ever taken.
+    taken: u64,
     paused: bool,
     stopping: bool,
     dmda: Option<Dmda>,
@@ -78,7 +79,7 @@ impl State {
     }
 }
 
-impl Scheduler {
+impl Dispatcher {
     /// Without `dmda`, the policy is `eager`.
     pub fn new(worker_count: usize, device_count: usize, dmda: Option<Dmda>) -> Self {
         Self {
@@ -88,6 +89,7 @@ impl Scheduler {
                 spare_inbox: Vec::new(),
                 asleep: vec![false; worker_count],
                 lingering: 0,
+                taken: 0,
                 paused: false,
                 stopping: false,
                 dmda,
@@ -144,6 +146,7 @@ impl Scheduler {
                 self.empty_inbox(&mut state);
             }
             let task = if state.paused { None } else { state.queues.pop(worker) };
+            state.taken += u64::from(task.is_some());
             self.wake_workers(&mut state);
             if task.is_some() || state.stopping {
                 return task;
@@ -173,6 +176,15 @@ impl Scheduler {
 
     pub fn resume(&self) {
         self.set_paused(false);
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.state.lock().paused
+    }
+
+    /// Returns the number of tasks that workers have ever taken.
+    pub fn taken(&self) -> u64 {
+        self.state.lock().taken
     }
 
     /// Has every worker stop once it finds no task.
@@ -258,21 +270,10 @@ impl Scheduler {
     fn linger(&self, state: &mut MutexGuard<State>) -> bool {
         state.lingering += 1;
         let arrivals_before = state.queues.arrivals();
-        let start = Instant::now();
-        MutexGuard::unlocked(state, || {
-            let mut next_poll = POLL_INTERVAL;
-            while next_poll < LINGER_TIME {
-                while start.elapsed() < next_poll {
-                    std::thread::yield_now();
-                }
-                let has_news = self.arrivals.load(Ordering::Relaxed) != arrivals_before
-                    || !self.inbox.lock().is_empty();
-                if has_news {
-                    break;
-                }
-                next_poll += POLL_INTERVAL;
-            }
-        });
+        let has_news = || {
+            self.arrivals.load(Ordering::Relaxed) != arrivals_before || !self.inbox.lock().is_empty()
+        };
+        MutexGuard::unlocked(state, || poll(LINGER_TIME, POLL_INTERVAL, has_news));
         self.empty_inbox(state);
         state.queues.arrivals() != arrivals_before
     }
@@ -284,3 +285,6 @@ impl Scheduler {
         self.wakers[worker].wait_while(state, |state| state.asleep[worker]);
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,272 @@
+//! The graph of who waits for whom. `users` decides on its edges.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use smallvec::SmallVec;
+
+use super::access::Access;
+use super::job::Job;
+use super::recent_nodes;
+use crate::error::Error;
+use crate::panics::drop_quietly;
+use crate::profile::TaskProfile;
+use crate::sync::{AtomicBool, AtomicUsize, Condvar, Mutex};
+
+/// A place in the graph: a task's, the host's when it uses data between tasks, or a gate's. A gate
+/// does nothing, and finishes as soon as its predecessors have.
+pub(crate) struct Node {
+    /// The number of unfinished predecessors, plus one until the node has been started.
+    blockers: AtomicUsize,
+    finished: AtomicBool,
+    state: Mutex<State>,
+    /// Signals that the node has finished, or that the host's turn has come.
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    /// The job is kept here while it waits for predecessors.
+    job: Option<Job>,
+    is_gate: bool,
+    successors: SmallVec<[Successor; 1]>,
+    /// The failure of a task whose result this one needs.
+    failed_dependency: Option<Arc<Error>>,
+    /// How the node ended, once it has. Only a task has a profile.
+    outcome: Option<Result<Option<TaskProfile>, Arc<Error>>>,
+}
+
+struct Successor {
+    node: Arc<Node>,
+    dependency: Dependency,
+}
+
+/// Why one node waits for another.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Dependency {
+    /// It reads what the other writes, and so fails if the other does.
+    OnResult,
+    /// It only must not overwrite the data while the other is using it.
+    OnOrder,
+}
+
+/// A task whose predecessors are done.
+pub(crate) struct Ready {
+    pub node: Arc<Node>,
+    pub job: Job,
+    /// The failure of a task whose result this one needs. If there is one, the job must not run.
+    pub failed_dependency: Option<Arc<Error>>,
+}
+
+/// What is to be done for a node that has lost a blocker.
+enum Next {
+    Nothing,
+    Run(Ready),
+    PassGate,
+}
+
+impl Node {
+    pub fn new() -> Arc<Self> {
+        let node = Self::unstarted(false);
+        recent_nodes::keep(&node);
+        node
+    }
+
+    pub(super) fn gate() -> Arc<Self> {
+        Self::unstarted(true)
+    }
+
+    fn unstarted(is_gate: bool) -> Arc<Self> {
+        let mut state = State::default();
+        state.is_gate = is_gate;
+        Arc::new(Self {
+            blockers: AtomicUsize::new(1),
+            finished: AtomicBool::new(false),
+            state: Mutex::new(state),
+            changed: Condvar::new(),
+        })
+    }
+
+    /// Puts the node behind the earlier users of its data. `link_lock` is held meanwhile, or two
+    /// threads could link two tasks in opposite orders on two handles, and each wait for the other.
+    pub fn link(self: &Arc<Self>, accesses: &[Access], link_lock: &Mutex<()>) {
+        if accesses.is_empty() {
+            return;
+        }
+        let _guard = link_lock.lock();
+        for access in accesses.iter().filter(|access| !access.storage.is_scratch) {
+            access.storage.users.lock().add(self, access);
+        }
+    }
+
+    /// Gives a linked node its job. Returns the task if it has nobody to wait for; otherwise the
+    /// last predecessor to finish releases it.
+    pub fn start(self: &Arc<Self>, job: Job) -> Option<Ready> {
+        if job.inputs.accesses.is_empty() {
+            return Some(Ready { node: self.clone(), job, failed_dependency: None });
+        }
+        self.state.lock().job = Some(job);
+        match self.remove_blocker() {
+            Next::Run(ready) => Some(ready),
+            Next::Nothing | Next::PassGate => None,
+        }
+    }
+
+    /// Starts a gate that has all its predecessors, and no successor yet.
+    pub(super) fn start_gate(self: &Arc<Self>) {
+        if let Next::PassGate = self.remove_blocker() {
+            self.finish(self.inherited_outcome(), &mut Vec::new());
+        }
+    }
+
+    /// Starts a linked node that is the host's.
+    pub fn ask_for_turn(self: &Arc<Self>) {
+        self.remove_blocker();
+    }
+
+    /// Waits for at most `time`, and tells whether the host's turn has come.
+    pub fn wait_for_turn(&self, time: Duration) -> bool {
+        let mut state = self.state.lock();
+        self.changed.wait_while_for(&mut state, |_| self.is_blocked(), time);
+        !self.is_blocked()
+    }
+
+    /// Gives up waiting, unless the turn has come after all, and tells whether it did. The node
+    /// stays as a gate, because later users rely on it to come after the earlier ones.
+    pub fn give_up_turn(&self) -> bool {
+        let mut state = self.state.lock();
+        state.is_gate = self.is_blocked();
+        state.is_gate
+    }
+
+    /// Returns the outcome of a node that does nothing itself, once its turn has come.
+    pub fn inherited_outcome(&self) -> Result<Option<TaskProfile>, Error> {
+        let cause = self.state.lock().failed_dependency.clone();
+        cause.map_or(Ok(None), |cause| Err(Error::Dependency(cause)))
+    }
+
+    pub fn forget_failed_dependency(&self) {
+        let cause = self.state.lock().failed_dependency.take();
+        drop_quietly(cause);
+    }
+
+    /// Records how the node ended. The tasks that waited for nothing else are added to `released`.
+    pub fn finish(&self, outcome: Result<Option<TaskProfile>, Error>, released: &mut Vec<Ready>) {
+        // A chain of gates can be long, so they are passed in a loop and not by recursion.
+        let mut gates = Vec::new();
+        self.release_successors(outcome, released, &mut gates);
+        while let Some(gate) = gates.pop() {
+            gate.release_successors(gate.inherited_outcome(), released, &mut gates);
+        }
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.finished.load(Ordering::Acquire)
+    }
+
+    pub(super) fn has_succeeded(&self) -> bool {
+        self.is_finished() && matches!(self.state.lock().outcome, Some(Ok(_)))
+    }
+
+    /// Tells whether all the predecessors of a node that has not been started have finished.
+    pub(super) fn waits_for_nobody(&self) -> bool {
+        self.blockers.load(Ordering::Acquire) == 1
+    }
+
+    /// Waits until the node has finished, and returns what [`Self::finish`] was given.
+    pub fn wait(&self) -> Result<Option<TaskProfile>, Error> {
+        let mut state = self.state.lock();
+        self.changed.wait_while(&mut state, |state| state.outcome.is_none());
+        state.outcome.clone().expect("the node has finished").map_err(Arc::unwrap_or_clone)
+    }
+
+    /// Has this node, which has not been started, wait for `earlier` unless that has finished.
+    pub(super) fn follow(self: &Arc<Self>, earlier: &Self, dependency: Dependency) {
+        let mut state = earlier.state.lock();
+        let is_this_edge =
+            |edge: &Successor| Arc::ptr_eq(&edge.node, self) && edge.dependency == dependency;
+        match &state.outcome {
+            None if state.successors.last().is_some_and(is_this_edge) => {}
+            None => {
+                self.blockers.fetch_add(1, Ordering::Relaxed);
+                state.successors.push(Successor { node: self.clone(), dependency });
+            }
+            Some(Err(error)) if dependency == Dependency::OnResult => self.inherit_failure(error),
+            Some(_) => {}
+        }
+    }
+
+    fn is_blocked(&self) -> bool {
+        self.blockers.load(Ordering::Acquire) > 0
+    }
+
+    fn release_successors(
+        &self,
+        outcome: Result<Option<TaskProfile>, Error>,
+        tasks: &mut Vec<Ready>,
+        gates: &mut Vec<Arc<Self>>,
+    ) {
+        let outcome = outcome.map_err(Arc::new);
+        let failure = outcome.as_ref().err().cloned();
+        let successors = {
+            let mut state = self.state.lock();
+            state.outcome = Some(outcome);
+            self.finished.store(true, Ordering::Release);
+            std::mem::take(&mut state.successors)
+        };
+        self.changed.notify_all();
+        for Successor { node, dependency } in successors {
+            if let Some(error) = &failure
+                && dependency == Dependency::OnResult
+            {
+                node.inherit_failure(error);
+            }
+            match node.remove_blocker() {
+                Next::Nothing => {}
+                Next::Run(ready) => tasks.push(ready),
+                Next::PassGate => gates.push(node),
+            }
+        }
+    }
+
+    /// Only the first cause is kept, so that a long chain of tasks does not nest as many errors.
+    fn inherit_failure(&self, error: &Arc<Error>) {
+        let first_cause = match &**error {
+            Error::Dependency(cause) => cause,
+            _ => error,
+        };
+        self.state.lock().failed_dependency.get_or_insert_with(|| first_cause.clone());
+    }
+
+    /// If that was the last blocker of the host's node, this wakes the host.
+    fn remove_blocker(self: &Arc<Self>) -> Next {
+        if self.blockers.fetch_sub(1, Ordering::AcqRel) > 1 {
+            return Next::Nothing;
+        }
+        let mut state = self.state.lock();
+        if let Some(job) = state.job.take() {
+            let failed_dependency = state.failed_dependency.take();
+            Next::Run(Ready { node: self.clone(), job, failed_dependency })
+        } else if state.is_gate {
+            Next::PassGate
+        } else {
+            self.changed.notify_all();
+            Next::Nothing
+        }
+    }
+}
+
+/// A node may be the last to hold a codelet's error, whose destructor may panic, and it may be
+/// dropped by a worker or halfway through a change to the graph.
+impl Drop for State {
+    fn drop(&mut self) {
+        if self.failed_dependency.is_some() || matches!(self.outcome, Some(Err(_))) {
+            drop_quietly(self.failed_dependency.take());
+            drop_quietly(self.outcome.take());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;
