@@ -5,7 +5,8 @@ use std::time::Instant;
 
 use starpu_runtime::{Codelet, Data, Error, Program, Runtime, Settings, WorkSize};
 
-const USAGE: &str = "usage: workloads swap|forward|reverse|shuffled|diagonal|scratch|handles|tiles N";
+const USAGE: &str =
+    "usage: workloads swap|forward|reverse|shuffled|diagonal|scratch|handles|tiles N";
 
 const KERNELS: &str = "
 kernel void increment(global uint *data, ulong at) { data[at + get_global_id(0)] += 1; }
@@ -61,7 +62,9 @@ fn increment_codelet(on_device: bool) -> Codelet {
     codelet.opencl(move |task| {
         let piece = task.piece(0)?;
         // SAFETY: there is one work-item for each element of the piece, which the task writes.
-        unsafe { task.launch(&program, "increment", WorkSize::new([piece.shape().1]), &[piece.into()]) }
+        unsafe {
+            task.launch(&program, "increment", WorkSize::new([piece.shape().1]), &[piece.into()])
+        }
     })
 }
 
@@ -77,7 +80,8 @@ fn swap(runtime: &Runtime, count: usize) -> Result<(), Error> {
         task.write::<u32>(1)?.fill(last + 1);
         Ok(())
     });
-    let [mut from, mut to] = [(); 2].map(|()| runtime.vector_from(vec![0u32; count * PIECE_LENGTH]));
+    let [mut from, mut to] =
+        [(); 2].map(|()| runtime.vector_from(vec![0u32; count * PIECE_LENGTH]));
     for _ in 0..ROUNDS {
         for piece in to.split(count) {
             runtime.task(&step).read(&from).write(&piece).submit()?;
@@ -147,14 +151,24 @@ fn tiles(runtime: &Runtime, count: usize) -> Result<(), Error> {
         unsafe { task.launch(&program, "multiply_add", size, &arguments) }
     });
     let filled = |value: u32| {
-        runtime.matrix_from(vec![value; MATRIX_SIDE * MATRIX_SIDE], MATRIX_SIDE, MATRIX_SIDE, MATRIX_SIDE)
+        runtime.matrix_from(
+            vec![value; MATRIX_SIDE * MATRIX_SIDE],
+            MATRIX_SIDE,
+            MATRIX_SIDE,
+            MATRIX_SIDE,
+        )
     };
     let matrices = [filled(2)?, filled(3)?, filled(0)?];
     let [a, b, c] = matrices.each_ref().map(|matrix| matrix.tiles(count, count));
     for (a_band, c_band) in a.iter().zip(&c) {
         for (column, c_tile) in c_band.iter().enumerate() {
             for (a_tile, b_band) in a_band.iter().zip(&b) {
-                runtime.task(&multiply_add).read(a_tile).read(&b_band[column]).read_write(c_tile).submit()?;
+                runtime
+                    .task(&multiply_add)
+                    .read(a_tile)
+                    .read(&b_band[column])
+                    .read_write(c_tile)
+                    .submit()?;
             }
         }
     }

@@ -49,7 +49,8 @@ impl Settings {
 
     /// Refuses the counts of workers that their variables would not take.
     pub(crate) fn check_counts(&self) -> Result<(), SettingError> {
-        let counts = [("STARPU_NCPU", self.0.cpu_workers), ("STARPU_NOPENCL", self.0.opencl_workers)];
+        let counts =
+            [("STARPU_NCPU", self.0.cpu_workers), ("STARPU_NOPENCL", self.0.opencl_workers)];
         for (name, count) in counts {
             Self::default().with(name, count.unwrap_or(0).to_string())?;
         }
@@ -58,10 +59,13 @@ impl Settings {
 
     pub(crate) fn chosen_scheduler(&self) -> Result<Scheduler, SettingError> {
         let Some(name) = &self.0.scheduler else { return Ok(Scheduler::default()) };
-        [Scheduler::Eager, Scheduler::Dmda].into_iter().find(|known| known.name() == name).ok_or_else(|| {
-            let problem = format!("there is no scheduler {name:?}; use eager or dmda");
-            SettingError::new("STARPU_SCHED", problem)
-        })
+        [Scheduler::Eager, Scheduler::Dmda]
+            .into_iter()
+            .find(|known| known.name() == name)
+            .ok_or_else(|| {
+                let problem = format!("there is no scheduler {name:?}; use eager or dmda");
+                SettingError::new("STARPU_SCHED", problem)
+            })
     }
 
     /// Returns the limit on unfinished tasks, if one is set. StarPU's -1 for no limit becomes 0.

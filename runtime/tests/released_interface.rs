@@ -1,4 +1,4 @@
-//! Names every public item of version 0.1.0 with its exact signature and its traits, so that a
+//! Names every public item with its exact signature and its traits, so that a
 //! change that would break a user's program fails to compile here. Nothing in this file runs.
 
 #![allow(dead_code, reason = "compiling is the test")]
@@ -17,9 +17,9 @@ use std::time::Duration;
 
 use starpu_runtime::{
     Addressing, Argument, Codelet, CpuTask, Data, DeviceTask, DriverError, Error, Filter, Image,
-    ImageFormat, Piece, Pod, Program, Rows, RowsMut, Runtime, Sampler, SettingError, Settings,
-    Task, TaskBuilder, TaskProfile, WorkSize, Worker, WorkerId, WorkerKind, WorkerProfile,
-    Zeroable,
+    ImageFormat, Piece, Pod, Program, Rows, RowsMut, Runtime, Sampler, Scheduler, SettingError,
+    Settings, Task, TaskBuilder, TaskProfile, WorkSize, Worker, WorkerId, WorkerKind,
+    WorkerProfile, Zeroable,
 };
 
 /// Compiles only if each of the types has all of the traits.
@@ -45,6 +45,7 @@ implements!(Settings, Sampler, Addressing, Filter: Default);
 implements!(Error, DriverError, SettingError: StdError);
 implements!(Error: From<SettingError>);
 implements!(WorkSize: PartialEq);
+implements!(Scheduler: Copy + Debug + Default + Eq + Send + Sync);
 implements!(WorkerId: Ord + Hash);
 implements!(WorkerKind: Eq + Display);
 implements!(TaskBuilder<'static>: Send);
@@ -57,6 +58,9 @@ implements!(RowsMut<'static, u32>: IndexMut<usize, Output = [u32]>);
 fn settings() {
     let _: fn() -> Result<Settings, SettingError> = Settings::from_env;
     let _: fn(Settings, &str, OsString) -> Result<Settings, SettingError> = Settings::with;
+    let _: [fn(Settings, usize) -> Settings; 2] = [Settings::cpu_workers, Settings::opencl_workers];
+    let _: fn(Settings, Scheduler) -> Settings = Settings::scheduler;
+    let _: [Scheduler; 2] = [Scheduler::Eager, Scheduler::Dmda];
 }
 
 fn runtime() {
@@ -173,4 +177,31 @@ fn errors(error: Error) {
     if let Error::NoWorker { codelet, reason, .. } = error {
         let _: [String; 2] = [codelet, reason];
     }
+}
+
+fn for_libraries<'a, T: Pod>(_: &'a DeviceTask<'a>) {
+    use starpu_runtime::opencl3::command_queue::CommandQueue;
+    use starpu_runtime::opencl3::context::Context;
+    use starpu_runtime::opencl3::memory::Buffer;
+
+    let _: fn(&'a DeviceTask<'a>) -> &'a Context = DeviceTask::context;
+    let _: fn(&'a DeviceTask<'a>) -> &'a CommandQueue = DeviceTask::queue;
+    let _: fn(&Piece<'a>) -> &'a Buffer<u8> = Piece::buffer;
+    let _: fn(&Piece<'a>) -> usize = Piece::offset;
+    let _: fn(&Rows<'a, T>) -> (usize, usize) = Rows::shape;
+    let _: fn(&Rows<'a, T>) -> usize = Rows::leading_dimension;
+    let _: fn(&Rows<'a, T>) -> *const T = Rows::as_ptr;
+    let _: fn(&RowsMut<'a, T>) -> (usize, usize) = RowsMut::shape;
+    let _: fn(&RowsMut<'a, T>) -> usize = RowsMut::leading_dimension;
+    let _: fn(&RowsMut<'a, T>) -> *const T = RowsMut::as_ptr;
+    let _: fn(&mut RowsMut<'a, T>) -> *mut T = RowsMut::as_mut_ptr;
+}
+
+fn data_without_copies<T: Pod>() {
+    let _: fn(&Runtime, Vec<T>) -> Data<T> = Runtime::vector_from;
+    let _: fn(&Runtime, Vec<T>, usize, usize, usize) -> Result<Data<T>, Error> =
+        Runtime::matrix_from;
+    let _: fn(Data<T>) -> Result<Vec<T>, Error> = Data::into_vec;
+    let _: fn(&Data<T>, fn(Rows<'_, T>) -> u8) -> Result<u8, Error> = Data::view;
+    let _: fn(&Data<T>, usize, usize) -> Vec<Vec<Data<T>>> = Data::tiles;
 }

@@ -83,7 +83,9 @@ impl Blas {
         let (u, x) = (u.as_ptr(), tile.as_mut_ptr());
         // SAFETY: the sizes and strides are those of the two tiles.
         unsafe {
-            (self.trsm)(RIGHT, LOWER, TRANSPOSED, PLAIN, &m, &n, &1.0, u, &u_stride, x, &stride, 1, 1, 1, 1)
+            (self.trsm)(
+                RIGHT, LOWER, TRANSPOSED, PLAIN, &m, &n, &1.0, u, &u_stride, x, &stride, 1, 1, 1, 1,
+            )
         };
     }
 
@@ -97,7 +99,10 @@ impl Blas {
         let (a, b, c) = (a.as_ptr(), b.as_ptr(), tile.as_mut_ptr());
         // SAFETY: the sizes and strides are those of the three tiles.
         unsafe {
-            (self.gemm)(PLAIN, TRANSPOSED, &m, &n, &k, &-1.0, b, &b_stride, a, &a_stride, &1.0, c, &stride, 1, 1)
+            (self.gemm)(
+                PLAIN, TRANSPOSED, &m, &n, &k, &-1.0, b, &b_stride, a, &a_stride, &1.0, c, &stride,
+                1, 1,
+            )
         };
     }
 }

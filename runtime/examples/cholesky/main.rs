@@ -23,7 +23,9 @@ kernel void update(global const float *a, ulong a_at, global const float *b, ulo
 const TOLERANCE: f64 = 1e-4;
 
 fn main() -> ExitCode {
-    run().inspect_err(|error| eprintln!("{error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    run()
+        .inspect_err(|error| eprintln!("{error}"))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
 fn run() -> Result<(), Error> {
@@ -32,7 +34,11 @@ fn run() -> Result<(), Error> {
         Ok([]) => (1024, 8),
         Ok(&[side]) if side > 0 => (side, side.div_ceil(128)),
         Ok(&[side, tiles]) if (1..=side).contains(&tiles) => (side, tiles),
-        _ => return Err(Error::Misuse("usage: cholesky [SIDE [TILES]], with 1 to SIDE tiles".into())),
+        _ => {
+            return Err(Error::Misuse(
+                "usage: cholesky [SIDE [TILES]], with 1 to SIDE tiles".into(),
+            ));
+        }
     };
     let blas = Blas::load()
         .map_err(|error| Error::Resource(format!("libblas.so.3 is needed (libblas3): {error}")))?;
@@ -118,7 +124,8 @@ fn positive_definite(side: usize) -> Vec<f32> {
 fn relative_error(matrix: &[f32], factor: &[f32], side: usize) -> f64 {
     let mut random = fastrand::Rng::with_seed(2);
     let x: Vec<f64> = (0..side).map(|_| 1.0 + random.f64()).collect();
-    let dot = |row: &[f32], x: &[f64]| row.iter().zip(x).map(|(&a, x)| f64::from(a) * x).sum::<f64>();
+    let dot =
+        |row: &[f32], x: &[f64]| row.iter().zip(x).map(|(&a, x)| f64::from(a) * x).sum::<f64>();
     let expected: Vec<f64> = matrix.chunks(side).map(|row| dot(row, &x)).collect();
     let mut differences = expected.clone();
     for (index, row) in factor.chunks(side).enumerate() {

@@ -140,7 +140,8 @@ impl Replica {
         let _driver = device.lock_driver();
         let queue = self.allocation.queue_for_copy(&device.download_queue, 0);
         // SAFETY: `host` is the region's first byte, and the caller promises that it is unused.
-        unsafe { queue.read_region(buffer, region, host) }.inspect_err(|_| storage.leave_to_driver())
+        unsafe { queue.read_region(buffer, region, host) }
+            .inspect_err(|_| storage.leave_to_driver())
     }
 
     /// The task that needs the data must have pinned the allocation.
@@ -154,6 +155,7 @@ impl Replica {
         let queue = self.allocation.queue_for_copy(&device.upload_queue, 1);
         // SAFETY: `host` is the region's first byte, and the caller promises that it is not
         // written.
-        unsafe { queue.write_region(buffer, region, host) }.inspect_err(|_| storage.leave_to_driver())
+        unsafe { queue.write_region(buffer, region, host) }
+            .inspect_err(|_| storage.leave_to_driver())
     }
 }

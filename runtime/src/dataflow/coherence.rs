@@ -63,7 +63,12 @@ impl Copies {
             let mut behind = RectMap::default();
             behind.include(&storage.whole);
             self.0.reserve_exact(1);
-            self.0.push(OnDevice { device, places: Places::default(), ahead: RectMap::default(), behind });
+            self.0.push(OnDevice {
+                device,
+                places: Places::default(),
+                ahead: RectMap::default(),
+                behind,
+            });
         }
         self.on_mut(device).places.add(storage, rect, allocation)
     }

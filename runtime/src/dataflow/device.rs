@@ -80,7 +80,8 @@ impl OpenDevice {
 
     /// Tells whether buffers of these sizes fit together, once all others have been evicted.
     pub(super) fn has_room_for(&self, sizes: impl IntoIterator<Item = usize>) -> bool {
-        let add = |total: usize, bytes| self.has_buffer_of(bytes).then(|| total.saturating_add(bytes));
+        let add =
+            |total: usize, bytes| self.has_buffer_of(bytes).then(|| total.saturating_add(bytes));
         let total = sizes.into_iter().try_fold(0, add);
         total.is_some_and(|total| self.zero_copy || total <= self.budget_bytes)
     }

@@ -16,7 +16,9 @@ pub(super) struct HostMemory {
 }
 
 enum Owner {
-    Runtime { _bytes: Vec<u8> },
+    Runtime {
+        _bytes: Vec<u8>,
+    },
     /// The `Vec` that a user registered.
     User(Box<dyn Any>),
 }

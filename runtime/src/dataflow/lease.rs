@@ -29,8 +29,12 @@ impl Lease {
     pub fn take(accesses: &[Access], device: &Arc<OpenDevice>) -> Result<Self, Error> {
         // The lease is made first, so that dropping it undoes whatever came before a failure.
         *device.tasks_in_flight.lock() += 1;
-        let mut lease =
-            Self { replicas: Vec::new(), pinned: Vec::new(), bytes_moved: 0, device: device.clone() };
+        let mut lease = Self {
+            replicas: Vec::new(),
+            pinned: Vec::new(),
+            bytes_moved: 0,
+            device: device.clone(),
+        };
         if device.zero_copy {
             lease.bytes_moved = take_on_host(accesses)?;
             lease.use_host_memory(accesses).map_err(Error::driver)?;

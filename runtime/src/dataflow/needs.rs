@@ -62,7 +62,9 @@ impl<'a> Need<'a> {
 /// Tells whether the device has room for these accesses once everything else has been evicted.
 pub(crate) fn fits_on_device(accesses: &[Access], device: &OpenDevice) -> bool {
     // Most tasks are far from the limit, and this first test allocates nothing.
-    if device.has_room_for(accesses.iter().map(|access| access.storage.span_of(&access.storage.whole))) {
+    if device
+        .has_room_for(accesses.iter().map(|access| access.storage.span_of(&access.storage.whole)))
+    {
         return true;
     }
     let mut needs = Need::of(accesses);

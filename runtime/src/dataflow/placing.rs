@@ -100,7 +100,8 @@ fn survey(need: &Need, device: usize) -> Found {
     let mut copies = need.storage.copies.lock();
     let Some(places) = copies.places_on(device) else { return Found::Nothing };
     places.was_needed_whole |= need.rects[0] == need.storage.whole;
-    let clashes = |rect| places.overlapping(rect).next().is_some_and(|there| !there.rect.contains(rect));
+    let clashes =
+        |rect| places.overlapping(rect).next().is_some_and(|there| !there.rect.contains(rect));
     if need.rects.iter().any(clashes) {
         Found::Clash
     } else if !places.was_needed_whole && places.containing(&need.storage.whole).is_some() {

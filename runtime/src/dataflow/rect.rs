@@ -39,7 +39,10 @@ impl Rect {
     /// Returns the elements that both have, which may be none.
     pub fn intersection(&self, other: &Self) -> Self {
         let common = |a: &Range<usize>, b: &Range<usize>| a.start.max(b.start)..a.end.min(b.end);
-        Self { rows: common(&self.rows, &other.rows), columns: common(&self.columns, &other.columns) }
+        Self {
+            rows: common(&self.rows, &other.rows),
+            columns: common(&self.columns, &other.columns),
+        }
     }
 
     /// Returns the smallest rectangle that contains both.

@@ -56,10 +56,15 @@ impl<T: Clone> RectMap<T> {
     }
 
     /// Yields the cells that have an element of `rect`, in no useful order.
-    pub fn overlapping<'a>(&'a self, rect: &Rect) -> impl Iterator<Item = &'a Cell<T>> + use<'a, T> {
+    pub fn overlapping<'a>(
+        &'a self,
+        rect: &Rect,
+    ) -> impl Iterator<Item = &'a Cell<T>> + use<'a, T> {
         let exact = self.exactly(rect);
         let needs_search = exact.is_none() && !rect.is_empty() && !self.is_empty();
-        exact.into_iter().chain(needs_search.then(|| self.search(rect.clone())).into_iter().flatten())
+        exact
+            .into_iter()
+            .chain(needs_search.then(|| self.search(rect.clone())).into_iter().flatten())
     }
 
     /// Returns the cell that has every element of `rect`, if one does.
@@ -126,8 +131,12 @@ impl<T: Clone> RectMap<T> {
     fn search(&self, rect: Rect) -> impl Iterator<Item = &Cell<T>> {
         let Range { start: left, end: right } = rect.columns;
         let in_columns = move |anchor| {
-            let left_of_end = self.rest.range(Key { anchor, column: 0 }..Key { anchor, column: right });
-            left_of_end.rev().map(|(_, cell)| cell).take_while(move |cell| cell.rect.columns.end > left)
+            let left_of_end =
+                self.rest.range(Key { anchor, column: 0 }..Key { anchor, column: right });
+            left_of_end
+                .rev()
+                .map(|(_, cell)| cell)
+                .take_while(move |cell| cell.rect.columns.end > left)
         };
         let candidates = self.anchors_that_may_reach(rect.rows.clone()).flat_map(in_columns);
         self.first.iter().chain(candidates).filter(move |cell| cell.rect.overlaps(&rect))
@@ -140,7 +149,8 @@ impl<T: Clone> RectMap<T> {
         };
         let within = successors(next_within(&rows.start), next_within);
         let above = successors(Some(rows.start), |&anchor| Some(anchor - power_of(anchor)));
-        let below = successors(Some(rows.end), |&anchor| anchor.checked_add(power_of(anchor))).skip(1);
+        let below =
+            successors(Some(rows.end), |&anchor| anchor.checked_add(power_of(anchor))).skip(1);
         let may_be_in_use = |&anchor: &usize| (1..=self.powers).contains(&power_of(anchor));
         let outside = above.take_while(may_be_in_use).chain(below.take_while(may_be_in_use));
         within.chain(outside.filter(|&anchor| self.powers & power_of(anchor) != 0))

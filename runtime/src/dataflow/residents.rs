@@ -31,7 +31,8 @@ impl Residents {
         let mut from = 0;
         loop {
             // The lock is let go at once, because dropping an allocation takes it.
-            let (key, weak) = self.0.lock().range(from..).next().map(|(key, weak)| (*key, weak.clone()))?;
+            let (key, weak) =
+                self.0.lock().range(from..).next().map(|(key, weak)| (*key, weak.clone()))?;
             if let Some(allocation) = weak.upgrade().filter(|allocation| !allocation.is_pinned())
                 && let Some(storage) = allocation.storage.upgrade()
             {

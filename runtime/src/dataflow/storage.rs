@@ -130,7 +130,11 @@ impl Storage {
     /// the memory's end, and gets the memory's start.
     pub(super) fn host_pointer(&self, rect: &Rect) -> *mut u8 {
         let start = self.host.get().expect("a task's data is taken before it is used").start();
-        if rect.is_empty() { start } else { start.wrapping_add(self.region(rect, &self.whole).offset) }
+        if rect.is_empty() {
+            start
+        } else {
+            start.wrapping_add(self.region(rect, &self.whole).offset)
+        }
     }
 
     /// Returns the bytes that hold `rect`, counted from the first element of `outer`.

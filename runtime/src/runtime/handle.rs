@@ -38,7 +38,12 @@ impl Runtime {
         let (machine, _) = Machine::in_process(&settings.0).map_err(SettingError::from_machine)?;
         let shared = Arc::new(startup::prepare(&machine, settings)?);
         let mut runtime = Self { shared, threads: Vec::new() };
-        startup::spawn_workers(&runtime.shared, &machine.topology, &settings.0, &mut runtime.threads)?;
+        startup::spawn_workers(
+            &runtime.shared,
+            &machine.topology,
+            &settings.0,
+            &mut runtime.threads,
+        )?;
         Ok(runtime)
     }
 

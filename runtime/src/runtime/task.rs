@@ -188,7 +188,12 @@ impl<'a> TaskBuilder<'a> {
         } else if self.job.eligible.only.is_some_and(|worker| worker >= device_count) {
             "the worker asked for is not an OpenCL worker".into()
         } else {
-            let spans = self.job.inputs.accesses.iter().map(|access| access.storage.span_of(&access.rect) as u64);
+            let spans = self
+                .job
+                .inputs
+                .accesses
+                .iter()
+                .map(|access| access.storage.span_of(&access.rect) as u64);
             let size = units::size(spans.fold(0, u64::saturating_add));
             format!("its {size} of data fit no device (split it, or raise STARPU_LIMIT_OPENCL_MEM)")
         }

@@ -67,9 +67,13 @@ fn why_nothing_runs(runtime: &Shared, finished: u64) -> Option<&'static str> {
     if runtime.dispatcher.taken() != finished {
         None
     } else if runtime.dispatcher.is_paused() {
-        Some("the runtime is paused, and a task that uses this data has not run; call `resume` first")
+        Some(
+            "the runtime is paused, and a task that uses this data has not run; call `resume` first",
+        )
     } else if Role::current() == Role::Viewer {
-        Some("this data cannot be used until the view around this call has ended; use it afterwards")
+        Some(
+            "this data cannot be used until the view around this call has ended; use it afterwards",
+        )
     } else {
         None
     }

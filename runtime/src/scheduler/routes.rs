@@ -32,7 +32,8 @@ pub(super) fn transfer_us(accesses: &[Access], target: usize, routes: &[Route]) 
             }
         }
         if let Some(route) = upward {
-            let count = copies.map_or(rect.len(), |copies| copies.elements_missing_on(target, rect));
+            let count =
+                copies.map_or(rect.len(), |copies| copies.elements_missing_on(target, rect));
             total_us += copy_us(route.up.as_ref(), count * storage.element_bytes);
         }
     }

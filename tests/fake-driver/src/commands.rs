@@ -4,18 +4,19 @@ use std::ffi::c_void;
 use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Instant;
 
 use opencl_sys::*;
 
 use crate::clock::{preferred_numa_node, spend};
-use crate::objects::{Handle, SPEC, gpu, make, misbehave, object, put};
+use crate::objects::{Handle, SPEC, allocate, gpu, make, misbehave, object, put};
 use crate::{Fault, Gpu};
 
 /// The host memory that is mapped or registered, and so counts as pinned.
 pub static PINNED: Mutex<Vec<std::ops::Range<usize>>> = Mutex::new(Vec::new());
 static COPIES: AtomicU64 = AtomicU64::new(1);
+static IS_LOST: AtomicBool = AtomicBool::new(false);
 
 unsafe fn done(event: *mut Handle, pending: bool) -> cl_int {
     if !event.is_null() {
@@ -128,6 +129,9 @@ pub unsafe extern "C" fn write(
     event: *mut Handle,
 ) -> cl_int {
     unsafe {
+        if !allocate(buffer) {
+            return CL_MEM_OBJECT_ALLOCATION_FAILURE;
+        }
         transfer(queue, blocking, true, range(buffer, offset, size), host.cast_mut().cast(), event)
     }
 }
@@ -201,6 +205,13 @@ pub unsafe extern "C" fn launch(
         if let (b"affine", &[buffer, offset, factor, term]) =
             (&object(kernel).bytes[..], &object(kernel).arguments[..])
         {
+            if !allocate(buffer as Handle) {
+                return CL_MEM_OBJECT_ALLOCATION_FAILURE;
+            }
+            if gpu(queue).fault == Some(Fault::LostInKernel) {
+                object(buffer as Handle).is_in_use = true;
+                IS_LOST.store(true, Ordering::Relaxed);
+            }
             let offset =
                 if gpu(queue).fault == Some(Fault::DropOffset) { 0 } else { offset as usize };
             for word in range(buffer as Handle, offset * 4, *global * 4).as_chunks_mut().0 {
@@ -223,5 +234,5 @@ pub unsafe extern "C" fn flush(queue: Handle) -> cl_int {
 
 pub unsafe extern "C" fn finish(queue: Handle) -> cl_int {
     std::mem::take(&mut unsafe { object(queue) }.deferred).into_iter().for_each(|copy| copy());
-    CL_SUCCESS
+    if IS_LOST.load(Ordering::Relaxed) { CL_OUT_OF_RESOURCES } else { CL_SUCCESS }
 }

@@ -70,6 +70,9 @@ pub enum Fault {
     Taken,
     /// Another process has all its memory.
     Full,
+    /// Its first kernel never ends: waits and copies fail from then on, and it aborts if the
+    /// kernel's buffer is released.
+    LostInKernel,
     /// Downloads flip a byte.
     Corrupt,
     /// Copies succeed at once and move nothing.
@@ -89,6 +92,9 @@ pub enum Fault {
 pub struct Gpu {
     pub name: String,
     pub memory_bytes: u64,
+    /// What other programs have left of that. As with NVIDIA's OpenCL, a buffer that does not fit
+    /// is created all the same, and fails when it is used.
+    pub free_bytes: usize,
     pub latency_us: f64,
     /// From pageable memory.
     pub up_mb_s: f64,
@@ -128,6 +134,7 @@ impl Default for Gpu {
         Self {
             name: "Fake GPU".into(),
             memory_bytes: 32 << 20,
+            free_bytes: usize::MAX,
             latency_us: 20.0,
             up_mb_s: 1000.0,
             down_mb_s: 1250.0,

@@ -5,6 +5,7 @@ use std::fs::{File, TryLockError};
 use std::path::PathBuf;
 use std::ptr::null_mut;
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
 use opencl_sys::cl_icd::cl_icd_dispatch;
@@ -27,6 +28,10 @@ pub struct Object {
     pub pending: bool,
     /// The queue whose deferred copies an event waits for.
     pub waits_for: Option<Handle>,
+    /// What a buffer takes of its device's memory, once it has been used.
+    allocated_bytes: usize,
+    /// Whether a kernel that never ends is using this buffer.
+    pub is_in_use: bool,
     /// The lock that the context of an exclusive device holds.
     lock: Option<File>,
 }
@@ -40,6 +45,8 @@ pub fn make(gpu: usize, bytes: Vec<u8>) -> Handle {
         deferred: Vec::new(),
         pending: false,
         waits_for: None,
+        allocated_bytes: 0,
+        is_in_use: false,
         lock: None,
     }))
     .cast()
@@ -58,6 +65,21 @@ pub unsafe fn put<T>(target: *mut T, value: T) -> cl_int {
         unsafe { target.write_unaligned(value) };
     }
     CL_SUCCESS
+}
+
+/// The memory of the used buffers, on all devices together.
+static ALLOCATED_BYTES: AtomicUsize = AtomicUsize::new(0);
+
+/// Finds memory for a buffer that is about to be used, and tells whether there is any.
+pub unsafe fn allocate(handle: Handle) -> bool {
+    let (free_bytes, buffer) = unsafe { (gpu(handle).free_bytes, object(handle)) };
+    let more = buffer.bytes.len() - buffer.allocated_bytes;
+    let fits = ALLOCATED_BYTES.load(Ordering::Relaxed) + more <= free_bytes;
+    if fits && more > 0 {
+        ALLOCATED_BYTES.fetch_add(more, Ordering::Relaxed);
+        buffer.allocated_bytes += more;
+    }
+    fits
 }
 
 fn in_company() -> bool {
@@ -385,6 +407,8 @@ unsafe extern "C" fn unknown_info(
 }
 
 unsafe extern "C" fn release(handle: Handle) -> cl_int {
-    drop(unsafe { Box::from_raw(handle.cast::<Object>()) });
+    let object = unsafe { Box::from_raw(handle.cast::<Object>()) };
+    assert!(!object.is_in_use, "a buffer was released while a kernel was using it");
+    ALLOCATED_BYTES.fetch_sub(object.allocated_bytes, Ordering::Relaxed);
     CL_SUCCESS
 }

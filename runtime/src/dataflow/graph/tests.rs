@@ -29,7 +29,11 @@ impl Vector {
     }
 
     fn link(&self, columns: Range<usize>, mode: Mode) -> (Arc<Node>, Vec<Access>) {
-        let accesses = vec![Access { storage: self.storage.clone(), rect: Rect { rows: 0..1, columns }, mode }];
+        let accesses = vec![Access {
+            storage: self.storage.clone(),
+            rect: Rect { rows: 0..1, columns },
+            mode,
+        }];
         let node = Node::new();
         node.link(&accesses, &self.link_lock);
         (node, accesses)
@@ -54,7 +58,10 @@ impl Vector {
                     element.with(|_| ());
                 }
             }
-            node.finish(failed_dependency.map_or(Ok(None), |cause| Err(Error::Dependency(cause))), &mut tasks);
+            node.finish(
+                failed_dependency.map_or(Ok(None), |cause| Err(Error::Dependency(cause))),
+                &mut tasks,
+            );
         }
     }
 
@@ -91,19 +98,20 @@ fn readers_of_the_whole_come_between_the_writers_of_its_pieces() {
 fn two_threads_may_submit_at_once_and_every_node_is_freed() {
     check_model(3, || {
         let vector = Vector::new();
-        let submitters = [[Mode::Read, Mode::ReadWrite], [Mode::ReadWrite, Mode::Read]].map(|modes| {
-            let vector = vector.clone();
-            thread::spawn(move || {
-                let nodes = modes.map(|mode| {
-                    let (node, ready) = vector.submit(0..2, mode);
-                    vector.run(ready);
-                    Arc::downgrade(&node)
-                });
-                // This takes the last task's place among the thread's recent nodes.
-                Node::new();
-                nodes
-            })
-        });
+        let submitters =
+            [[Mode::Read, Mode::ReadWrite], [Mode::ReadWrite, Mode::Read]].map(|modes| {
+                let vector = vector.clone();
+                thread::spawn(move || {
+                    let nodes = modes.map(|mode| {
+                        let (node, ready) = vector.submit(0..2, mode);
+                        vector.run(ready);
+                        Arc::downgrade(&node)
+                    });
+                    // This takes the last task's place among the thread's recent nodes.
+                    Node::new();
+                    nodes
+                })
+            });
         let nodes = submitters.map(|thread| thread.join().unwrap());
         assert_eq!(vector.values(), [2, 2]);
         drop(vector);

@@ -271,7 +271,8 @@ impl Dispatcher {
         state.lingering += 1;
         let arrivals_before = state.queues.arrivals();
         let has_news = || {
-            self.arrivals.load(Ordering::Relaxed) != arrivals_before || !self.inbox.lock().is_empty()
+            self.arrivals.load(Ordering::Relaxed) != arrivals_before
+                || !self.inbox.lock().is_empty()
         };
         MutexGuard::unlocked(state, || poll(LINGER_TIME, POLL_INTERVAL, has_news));
         self.empty_inbox(state);

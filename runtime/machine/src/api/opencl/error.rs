@@ -1,6 +1,9 @@
 //! The error of an OpenCL call.
 
-use opencl3::error_codes::{CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_HOST_MEMORY, CL_OUT_OF_RESOURCES, ClError as Status, error_text};
+use opencl3::error_codes::{
+    CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_HOST_MEMORY, CL_OUT_OF_RESOURCES,
+    ClError as Status, error_text,
+};
 
 /// An OpenCL call that failed, with the status code that the driver gave.
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
@@ -17,7 +20,10 @@ impl ClError {
 
     /// Tells whether this is one of the codes that drivers give when they cannot allocate.
     pub fn is_lack_of_memory(&self) -> bool {
-        matches!(self.code, CL_MEM_OBJECT_ALLOCATION_FAILURE | CL_OUT_OF_RESOURCES | CL_OUT_OF_HOST_MEMORY)
+        matches!(
+            self.code,
+            CL_MEM_OBJECT_ALLOCATION_FAILURE | CL_OUT_OF_RESOURCES | CL_OUT_OF_HOST_MEMORY
+        )
     }
 }
 

@@ -1,5 +1,11 @@
 //! The task runtime. It loads drivers into its process, so each test starts itself again in a lab.
 
+mod device_memory;
+mod libraries;
+mod order;
+mod soundness;
+mod waiting;
+
 use std::sync::{Arc, Mutex};
 
 use starpu_runtime::{Argument, Codelet, Data, Error, Program, Runtime, Settings, WorkSize};
@@ -33,15 +39,21 @@ fn start(variables: &[(&str, &str)]) -> Runtime {
     .unwrap()
 }
 
-fn on_cpus(count: &str) -> Runtime {
-    Runtime::start(
-        &Settings::default()
-            .with("STARPU_NOPENCL", "0")
-            .unwrap()
-            .with("STARPU_NCPU", count)
-            .unwrap(),
-    )
-    .unwrap()
+fn on_cpus(count: usize) -> Runtime {
+    Runtime::start(&Settings::default().opencl_workers(0).cpu_workers(count)).unwrap()
+}
+
+fn nothing() -> Codelet {
+    Codelet::new("nothing").cpu(|_| Ok(()))
+}
+
+/// PoCL as a device with memory of its own.
+fn copying_pocl() -> Lab {
+    Lab::new().pocl().with("STARPU_OPENCL_ON_CPUS", "1").with("STARPU_OPENCL_ZERO_COPY", "0")
+}
+
+fn example(name: &str) -> std::path::PathBuf {
+    std::path::Path::new(STARPU).with_file_name("examples").join(name)
 }
 
 /// Doubles a vector and adds one, on a device.
@@ -63,7 +75,6 @@ fn affine() -> Codelet {
 
 #[test]
 fn the_examples_are_right_on_every_kind_of_device() {
-    let examples = std::path::Path::new(STARPU).with_file_name("examples");
     for (lab, variables) in [
         (Lab::new().pocl(), "STARPU_NCPU=0"),
         (Lab::new().pocl(), "STARPU_NCPU=2"),
@@ -71,13 +82,16 @@ fn the_examples_are_right_on_every_kind_of_device() {
         (Lab::new().oclgrind(), "STARPU_NCPU=0"),
     ] {
         let run = |name| {
-            lab.other(examples.join(name), &format!("STARPU_OPENCL_ON_CPUS=1 {variables}")).exits(0)
+            lab.other(example(name), &format!("STARPU_OPENCL_ON_CPUS=1 {variables}")).exits(0)
         };
         run("vector_scal").says("2999997");
         run("partitioned_reduction").says("whole: 200 in 10 pieces: 200");
         run("image_filter").says("occupied");
     }
-    Lab::new().other(examples.join("task_overhead"), "1000 chain").exits(0).says("Per task:");
+    Lab::new().other(example("task_overhead"), "1000 chain").exits(0).says("Per task:");
+    for pattern in ["swap", "forward", "reverse", "shuffled", "diagonal", "scratch", "handles"] {
+        copying_pocl().other(example("workloads"), &format!("{pattern} 50")).exits(0);
+    }
 }
 
 /// `STARPU_TEST_SEEDS` sets how many graphs.
@@ -140,19 +154,30 @@ fn random_graphs_match_sequential_execution() {
             .collect();
         let mut model = vec![vec![1u32; rows * columns]; data.len()];
         for term in 0..150u32 {
-            let (height, width, keep) =
-                (random.usize(1..=rows), random.usize(1..=columns), random.u32(0..2));
+            // Every third graph keeps nearly always to tiles of one shape, which share buffers.
+            let is_tile = seed % 3 == 2 && random.u8(..20) > 0;
+            let (height, width) =
+                if is_tile { (2, 3) } else { (random.usize(1..=rows), random.usize(1..=columns)) };
+            let (down, across) = if is_tile { (height, width) } else { (1, 1) };
+            let keep = random.u32(0..2);
             let [from, to] = [(); 2].map(|()| {
                 (
                     random.usize(..data.len()),
-                    random.usize(..=rows - height),
-                    random.usize(..=columns - width),
+                    random.usize(..=rows - height) / down * down,
+                    random.usize(..=columns - width) / across * across,
                 )
             });
             let [a, b] = [from, to]
                 .map(|(which, y, x)| data[which].block(y..y + height, x..x + width).unwrap());
             let task = runtime.task(&mix).read(&a).value((keep, term)).priority(random.i32(-1..2));
             let task = if keep == 1 { task.read_write(&b) } else { task.write(&b) };
+            // This one is not used, but needs a place beside the others.
+            let task = if random.u8(..4) == 0 {
+                let row = random.usize(..rows);
+                task.read(&data[from.0].block(row..row + 1, 0..random.usize(..=columns)).unwrap())
+            } else {
+                task
+            };
             let task = if random.bool() {
                 task.on(random.choice(runtime.workers()).unwrap().id)
             } else {
@@ -259,9 +284,8 @@ fn dmda_keeps_tasks_off_a_device_behind_a_slow_bus() {
 
 #[test]
 fn a_panic_fails_its_task_and_those_that_need_its_result() {
-    let runtime = on_cpus("2");
-    let (data, other, fine) =
-        (runtime.variable(1), runtime.variable(1), Codelet::new("fine").cpu(|_| Ok(())));
+    let runtime = on_cpus(2);
+    let (data, other, fine) = (runtime.variable(1), runtime.variable(1), nothing());
     let failed = runtime
         .task(&Codelet::new("bad").cpu(|_| panic!("boom")))
         .read(&other)
@@ -282,7 +306,7 @@ fn a_panic_fails_its_task_and_those_that_need_its_result() {
 
 #[test]
 fn a_paused_runtime_resumes_in_order_of_priority() {
-    let (runtime, order) = (on_cpus("1"), Arc::new(Mutex::new(Vec::new())));
+    let (runtime, order) = (on_cpus(1), Arc::new(Mutex::new(Vec::new())));
     let log = order.clone();
     let note = Codelet::new("note")
         .cpu(move |task| task.value::<i32>().map(|&value| log.lock().unwrap().push(value)));
@@ -297,7 +321,7 @@ fn a_paused_runtime_resumes_in_order_of_priority() {
 
 #[test]
 fn what_would_alias_or_hang_is_an_error() {
-    let runtime = on_cpus("1");
+    let runtime = on_cpus(1);
     let data = runtime.vector(&[0u32; 4]);
     let own = data.clone();
     for codelet in [
@@ -308,12 +332,12 @@ fn what_would_alias_or_hang_is_an_error() {
     ] {
         assert!(matches!(runtime.task(&codelet).write(&data).run(), Err(Error::Misuse(_))));
     }
-    let fine = Codelet::new("fine").cpu(|_| Ok(()));
+    let fine = nothing();
     assert!(matches!(
         runtime.task(&fine).read(&data).write(&data.split(2)[1]).submit(),
         Err(Error::Misuse(_))
     ));
-    assert!(matches!(on_cpus("1").task(&fine).read(&data).submit(), Err(Error::Misuse(_))));
+    assert!(matches!(on_cpus(1).task(&fine).read(&data).submit(), Err(Error::Misuse(_))));
     assert!(
         matches!(runtime.task(&affine()).submit(), Err(Error::NoWorker { reason, .. }) if reason.contains("STARPU_NOPENCL"))
     );
@@ -321,8 +345,8 @@ fn what_would_alias_or_hang_is_an_error() {
 
 #[test]
 fn a_finished_task_frees_what_it_held() {
-    let (runtime, held) = (on_cpus("2"), Arc::new(()));
-    let (data, fine) = (runtime.variable(0), Codelet::new("fine").cpu(|_| Ok(())));
+    let (runtime, held) = (on_cpus(2), Arc::new(()));
+    let (data, fine) = (runtime.variable(0), nothing());
     (0..1000).for_each(|_| {
         std::mem::forget(runtime.task(&fine).read(&data).value(held.clone()).submit().unwrap())
     });

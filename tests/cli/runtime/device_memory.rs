@@ -1,0 +1,62 @@
+//! What is kept on a device whose memory is short, and what is moved.
+
+use super::*;
+
+const MIB: u64 = 1 << 20;
+
+#[test]
+fn tiles_of_matrices_that_do_not_fit_together_move_about_once() {
+    for (budget, tiles, most_mib) in [(48, 4, 48), (47, 4, 64), (47, 8, 64), (24, 8, 64)] {
+        let lab = copying_pocl().with("STARPU_LIMIT_OPENCL_MEM", &budget.to_string());
+        let output = lab.other(example("workloads"), &format!("tiles {tiles}")).exits(0);
+        let moved: u64 = output.out.split_whitespace().nth(2).unwrap().parse().unwrap();
+        assert!(moved / MIB <= most_mib, "{moved} bytes under {budget} MiB in {tiles} tiles");
+    }
+}
+
+#[test]
+fn the_data_that_was_used_longest_ago_is_evicted() {
+    if inside(|| Lab::new().gpus([small("A")])) {
+        let (runtime, affine) = (start(&[("STARPU_LIMIT_OPENCL_MEM", "1")]), affine());
+        let data = [(); 4].map(|()| runtime.vector(&vec![0u32; 75_000]));
+        let moved = |index: usize| {
+            runtime.task(&affine).read_write(&data[index]).run().unwrap().bytes_moved / 300_000
+        };
+        assert_eq!([0, 1, 2, 0, 3, 0, 2, 1].map(moved), [1, 1, 1, 0, 2, 0, 0, 2]);
+        assert_eq!(data.map(|data| data.gather().unwrap()[74_999]), [7, 3, 3, 1]);
+    }
+}
+
+#[test]
+fn memory_that_another_program_holds_is_made_up_for_by_eviction() {
+    if inside(|| Lab::new().gpus([Gpu { free_bytes: 1_000_000, ..Gpu::default() }])) {
+        let (runtime, affine) = (start(&[]), affine());
+        let data = [(); 5].map(|()| runtime.vector(&vec![0u32; 100_000]));
+        let too_large = runtime.vector(&vec![0u32; 400_000]);
+        for piece in data.iter().chain(&too_large.split(4)).chain(&data) {
+            runtime.task(&affine).read_write(piece).submit().unwrap();
+        }
+        runtime.task(&affine).scratch::<u32>(200_000).submit().unwrap();
+        runtime.wait_all().unwrap();
+        assert!(data.iter().all(|data| data.gather().unwrap() == [3; 100_000]));
+        assert!(too_large.gather().unwrap() == [1; 400_000]);
+        let failure = runtime.task(&affine).read_write(&too_large).run().unwrap_err();
+        assert!(failure.to_string().contains("CL_MEM_OBJECT_ALLOCATION_FAILURE"), "{failure}");
+    }
+}
+
+#[test]
+fn far_ends_of_a_vector_fit_a_device_that_the_vector_does_not() {
+    if inside(|| Lab::new().gpus([small("A")])) {
+        let runtime = start(&[("STARPU_LIMIT_OPENCL_MEM", "1")]);
+        let vector = runtime.vector(&vec![1u32; 1_000_000]);
+        let pieces = vector.split(10);
+        let task = runtime.task(&affine()).read_write(&pieces[9]).read(&pieces[0]);
+        assert_eq!(task.run().unwrap().bytes_moved, 800_000);
+        assert!(vector.gather().unwrap() == [vec![1; 900_000], vec![3; 100_000]].concat());
+        let all = runtime.task(&affine()).read_write(&vector).submit();
+        assert!(
+            matches!(all, Err(Error::NoWorker { reason, .. }) if reason.contains("fit no device"))
+        );
+    }
+}
