@@ -1,5 +1,6 @@
 //! `workloads PATTERN N`: runs a common pattern of tasks at size `N`, checks its result, and prints
-//! its time and the bytes moved. The codelets do next to nothing, so the cost is the runtime's.
+//! its time, the bytes moved and its memory. The codelets do next to nothing, so the cost is the
+//! runtime's.
 
 use std::time::Instant;
 
@@ -47,6 +48,10 @@ fn main() -> Result<(), Error> {
     }
     let bytes_moved: u64 = runtime.profile().iter().map(|worker| worker.bytes_moved).sum();
     println!("{:.6} s, {bytes_moved} bytes moved", start.elapsed().as_secs_f64());
+    let status = std::fs::read_to_string("/proc/self/status").map_err(Error::codelet)?;
+    if let Some(peak) = status.lines().find_map(|line| line.strip_prefix("VmHWM:")) {
+        println!("{} at the peak", peak.trim());
+    }
     runtime.shutdown()
 }
 
