@@ -7,7 +7,7 @@ use std::time::Instant;
 use starpu_runtime::{Codelet, Data, Error, Program, Runtime, Settings, WorkSize};
 
 const USAGE: &str =
-    "usage: workloads swap|forward|reverse|shuffled|diagonal|scratch|handles|tiles N";
+    "usage: workloads swap|alternate|forward|reverse|shuffled|diagonal|scratch|handles|tiles N";
 
 const KERNELS: &str = "
 kernel void increment(global uint *data, ulong at) { data[at + get_global_id(0)] += 1; }
@@ -37,6 +37,7 @@ fn main() -> Result<(), Error> {
     let start = Instant::now();
     match pattern.as_str() {
         "swap" => swap(&runtime, count)?,
+        "alternate" => alternate(&runtime, &increment, count)?,
         "forward" => pieces(&runtime, &increment, count, |_| {})?,
         "reverse" => pieces(&runtime, &increment, count, <[_]>::reverse)?,
         "shuffled" => pieces(&runtime, &increment, count, fastrand::shuffle)?,
@@ -94,6 +95,19 @@ fn swap(runtime: &Runtime, count: usize) -> Result<(), Error> {
         std::mem::swap(&mut from, &mut to);
     }
     assert_all(&from, ROUNDS)
+}
+
+/// A task changes one piece of a vector and the next reads all of it, all queued before any runs.
+fn alternate(runtime: &Runtime, increment: &Codelet, count: usize) -> Result<(), Error> {
+    let look = Codelet::new("look").cpu(|task| task.read::<u32>(0).map(drop));
+    let vector = runtime.vector_from(vec![0u32; count * PIECE_LENGTH]);
+    runtime.pause();
+    for piece in vector.split(count) {
+        runtime.task(increment).read_write(&piece).submit()?;
+        runtime.task(&look).read(&vector).submit()?;
+    }
+    runtime.resume();
+    assert_all(&vector, 1)
 }
 
 /// One task for each piece of a vector, in the order that `arrange` gives.

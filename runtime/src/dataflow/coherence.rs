@@ -80,15 +80,13 @@ impl Copies {
         allocation: &Arc<Allocation>,
     ) -> Result<usize, ClError> {
         let copy = self.on_mut(allocation.device.index);
-        let rects = allocation.rects.lock();
+        let rects = allocation.rects.lock().clone();
         let mut bytes_moved = 0;
-        for rect in rects.iter() {
+        for rect in &rects {
             bytes_moved += copy.send_home(storage, rect)?;
         }
-        for rect in rects.iter() {
-            copy.places.remove(rect, allocation);
-            copy.behind.include(rect);
-        }
+        rects.iter().for_each(|rect| copy.behind.include(rect));
+        copy.places.remove(allocation);
         self.0.retain(|copy| !copy.places.is_empty());
         allocation.device.residents.forget(allocation);
         Ok(bytes_moved)

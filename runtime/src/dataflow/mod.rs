@@ -6,7 +6,7 @@
 //! - Data: `storage` is what lies behind a handle, with its `host_memory`, and `access` is one
 //!   task's use of a `rect` of it. A `rect_map` keeps a value for some of its parts.
 //! - Order: `graph` holds a `job` back until the earlier `users` of its data are done, and
-//!   `recent_nodes` decides which thread frees its node.
+//!   `recent_nodes` decides which thread frees its node. `failures` marks what a failed task wrote.
 //! - Copies: `coherence` knows what is up to date where. A `lease` puts one task's data on a
 //!   `device`: `placing` finds each of its `needs` one of the `places` in an `allocation`, and evicts
 //!   the oldest `residents` to make room.
@@ -24,6 +24,7 @@ mod coherence;
 mod cpu_task;
 mod device;
 mod device_task;
+mod failures;
 mod graph;
 mod host_memory;
 mod inputs;
@@ -47,6 +48,7 @@ pub(crate) use coherence::take_on_host;
 pub use cpu_task::CpuTask;
 pub(crate) use device::OpenDevice;
 pub use device_task::DeviceTask;
+pub(crate) use failures::{check_inputs, note_outputs};
 pub(crate) use graph::{Node, Ready};
 pub(crate) use inputs::{Inputs, MAX_ACCESSES};
 pub(crate) use job::{Eligible, Job, MAX_DEVICES};

@@ -17,6 +17,8 @@ pub(super) struct Places {
     replicas: RectMap<Replica>,
     /// The shelves that have room left, by the shape of their tiles.
     open_shelves: BTreeMap<(usize, usize), Arc<Allocation>>,
+    /// The size of all the allocations together.
+    bytes: usize,
     /// Whether a task has used all of the storage at once.
     pub was_needed_whole: bool,
 }
@@ -46,6 +48,9 @@ impl Places {
             rects.push(rect.clone());
             (rects.len() - 1) * width
         };
+        if offset == 0 {
+            self.bytes += allocation.charged_bytes;
+        }
         if offset + width + storage.span_of(rect) <= allocation.charged_bytes {
             self.open_shelves.insert(rect.shape(), allocation.clone());
         } else {
@@ -56,9 +61,20 @@ impl Places {
         replica
     }
 
-    pub fn remove(&mut self, rect: &Rect, allocation: &Arc<Allocation>) {
-        self.replicas.remove(rect);
-        self.close_shelf(rect, allocation);
+    /// Returns the size that the allocations would have together, if `rects` were placed too.
+    pub fn bytes_with(&self, storage: &Storage, rects: &[Rect]) -> usize {
+        let needs_shelf =
+            |rect: &&Rect| self.containing(rect).is_none() && self.open_shelf(rect).is_none();
+        self.bytes
+            + rects.iter().filter(needs_shelf).map(|rect| shelf_bytes(storage, rect)).sum::<usize>()
+    }
+
+    pub fn remove(&mut self, allocation: &Arc<Allocation>) {
+        for rect in allocation.rects.lock().iter() {
+            self.replicas.remove(rect);
+            self.close_shelf(rect, allocation);
+        }
+        self.bytes -= allocation.charged_bytes;
     }
 
     fn close_shelf(&mut self, tile: &Rect, allocation: &Arc<Allocation>) {

@@ -1,7 +1,8 @@
 //! Finds a place on a device for all that a task needs, evicting other data to make room.
 //!
 //! A storage is placed whole while that costs nothing, so that tasks on any of its pieces can use
-//! the same buffer. Otherwise its pieces are placed as they come, tiles on shelves. If even that
+//! the same buffer. Otherwise its pieces are placed as they come, tiles on shelves, until they
+//! overlap or outgrow the whole. If even that
 //! leaves no room, the task gets the smallest buffers that will do.
 
 use std::sync::Arc;
@@ -60,7 +61,7 @@ fn place_with_room_to_spare(lease: &mut Lease, mut needs: Vec<Need>) -> Result<(
                 free_bytes -= need.whole_bytes();
                 need.rects = vec![whole.clone()];
             }
-            Found::Clash if wholes_fit => need.rects = vec![whole.clone()],
+            Found::Clash | Found::WastefulPieces if wholes_fit => need.rects = vec![whole.clone()],
             Found::NeedlessWhole if !wholes_fit => evict_from(lease, need.storage, whole)?,
             _ => {}
         }
@@ -93,6 +94,8 @@ enum Found {
     Clash,
     /// All of the storage is there, though tasks have only used pieces.
     NeedlessWhole,
+    /// The pieces would take more room than the whole, as shelves for many shapes do.
+    WastefulPieces,
     Usable,
 }
 
@@ -106,6 +109,8 @@ fn survey(need: &Need, device: usize) -> Found {
         Found::Clash
     } else if !places.was_needed_whole && places.containing(&need.storage.whole).is_some() {
         Found::NeedlessWhole
+    } else if places.bytes_with(need.storage, &need.rects) > need.whole_bytes() {
+        Found::WastefulPieces
     } else {
         Found::Usable
     }

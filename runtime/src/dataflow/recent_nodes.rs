@@ -18,7 +18,7 @@ crate::sync::thread_local! {
 
 pub(super) fn keep(node: &Arc<Node>) {
     // The oldest node is dropped only after the borrow has ended. It may hold a codelet's error,
-    // whose destructor is free to submit a task.
+    // whose destructor may do anything.
     let _oldest = KEPT.try_with(|kept| {
         let mut kept = kept.borrow_mut();
         let oldest = if kept.len() == MAX_KEPT { kept.pop_front() } else { None };

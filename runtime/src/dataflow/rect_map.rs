@@ -112,7 +112,7 @@ impl<T: Clone> RectMap<T> {
         }
     }
 
-    fn exactly(&self, rect: &Rect) -> Option<&Cell<T>> {
+    pub fn exactly(&self, rect: &Rect) -> Option<&Cell<T>> {
         match &self.first {
             Some(first) if first.rect == *rect => Some(first),
             _ if rect.is_empty() => None,

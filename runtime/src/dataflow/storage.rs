@@ -11,6 +11,7 @@ use starpu_machine::api::opencl::Region;
 use starpu_machine::units;
 
 use super::coherence::Copies;
+use super::failures::Failures;
 use super::host_memory::HostMemory;
 use super::rect::Rect;
 use super::users::Users;
@@ -33,6 +34,7 @@ pub(crate) struct Storage {
     is_left_to_driver: AtomicBool,
     /// The tasks that the next user of each part must wait for.
     pub(super) users: Mutex<Users>,
+    pub(super) failures: Failures,
     /// Where each part is up to date.
     pub copies: Mutex<Copies>,
 }
@@ -100,6 +102,7 @@ impl Storage {
             stride: shape.stride,
             is_left_to_driver: AtomicBool::new(false),
             users: Mutex::default(),
+            failures: Failures::default(),
             copies: Mutex::default(),
         }
     }

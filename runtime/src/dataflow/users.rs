@@ -8,16 +8,18 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::access::Access;
-use super::graph::{Dependency, Node};
+use super::graph::Node;
 use super::rect::Rect;
 use super::rect_map::RectMap;
 
 #[derive(Default)]
 pub(crate) struct Users {
-    /// The last writer of each part. One that is known to have succeeded may be left out.
+    /// The last writer of each part. One that has finished may be left out.
     writers: RectMap<Arc<Node>>,
-    /// The groups that have read each part since it was last written.
-    readers: RectMap<Vec<Arc<ReadGroup>>>,
+    /// The groups that have read each part since it was last written. Those that overlap are in
+    /// different layers.
+    readers: Vec<RectMap<Arc<ReadGroup>>>,
+    last_wide_read: Option<Box<WideRead>>,
 }
 
 /// The nodes that read one rectangle, with no write to it between them.
@@ -31,6 +33,15 @@ struct ReadGroup {
     is_closed: AtomicBool,
 }
 
+/// A rectangle that was read after several writers. Its later writers come after that read, and so
+/// after those, and are all that its next read has to wait for.
+struct WideRead {
+    rect: Rect,
+    later_writers: Vec<Arc<Node>>,
+    /// With more later writers than this, a new search costs no more than the list.
+    writer_count: usize,
+}
+
 impl Users {
     /// Has `node` wait for those before it, and notes it for those after. The node's other accesses
     /// must not conflict with this one, or it would wait for itself.
@@ -39,101 +50,114 @@ impl Users {
             return;
         }
         if access.writes() {
-            self.add_writer(node, access);
+            self.add_writer(node, &access.rect);
+        } else if let Some(group) = self.open_group(&access.rect) {
+            group.admit(node);
         } else {
-            self.add_reader(node, &access.rect);
+            self.start_group(&access.rect).admit(node);
         }
     }
 
-    fn add_writer(&mut self, node: &Arc<Node>, access: &Access) {
-        let dependency = if access.reads() { Dependency::OnResult } else { Dependency::OnOrder };
+    fn add_writer(&mut self, node: &Arc<Node>, rect: &Rect) {
         // Most tasks write just what an earlier one wrote, which takes no search.
-        if let Some(writer) = self.writers.exactly_mut(&access.rect) {
-            node.follow(&writer.value, dependency);
+        if let Some(writer) = self.writers.exactly_mut(rect) {
+            node.follow(&writer.value);
             writer.value = node.clone();
         } else {
-            for writer in self.writers.overlapping(&access.rect) {
-                node.follow(&writer.value, dependency);
+            self.writers.overlapping(rect).for_each(|writer| node.follow(&writer.value));
+            self.writers.set(rect, node.clone());
+        }
+        self.readers.retain_mut(|layer| {
+            for group in layer.overlapping(rect).map(|cell| &cell.value) {
+                group.close();
+                node.follow(&group.end);
             }
-            self.writers.set(&access.rect, node.clone());
-        }
-        if self.readers.is_empty() {
-            return;
-        }
-        for group in self.readers.overlapping(&access.rect).flat_map(|cell| &cell.value) {
-            group.close();
-            node.follow(&group.end, Dependency::OnOrder);
-        }
-        self.readers.remove(&access.rect);
-    }
-
-    fn add_reader(&mut self, node: &Arc<Node>, rect: &Rect) {
-        match self.open_group(rect) {
-            Some(group) => group.admit(node),
-            None => self.start_group(rect).admit(node),
+            layer.remove(rect);
+            !layer.is_empty()
+        });
+        if let Some(read) = self.last_wide_read.as_mut().filter(|read| read.rect.overlaps(rect)) {
+            read.later_writers.push(node.clone());
+            if read.later_writers.len() > read.writer_count {
+                self.last_wide_read = None;
+            }
         }
     }
 
-    /// An open group is listed all over its rectangle, so any one cell will do.
-    fn open_group(&self, rect: &Rect) -> Option<&Arc<ReadGroup>> {
-        let groups = &self.readers.overlapping(rect).next()?.value;
-        groups.iter().rfind(|group| group.rect == *rect && !group.is_closed())
+    fn open_group(&self, rect: &Rect) -> Option<&ReadGroup> {
+        let groups = self.readers.iter().filter_map(|layer| layer.exactly(rect));
+        groups.map(|cell| &*cell.value).find(|group| !group.is_closed())
     }
 
     fn start_group(&mut self, rect: &Rect) -> Arc<ReadGroup> {
         let group = Arc::new(ReadGroup {
             rect: rect.clone(),
-            source: self.source_of(rect),
+            source: Node::one_for(self.unfinished_writers(rect)),
             end: Node::gate(),
             is_closed: AtomicBool::new(false),
         });
-        let mut shared_parts = Vec::new();
-        for cell in self.readers.overlapping(rect) {
-            let mut groups = cell.value.clone();
-            groups.retain(|earlier| !earlier.retire_for(rect));
-            if !groups.is_empty() {
-                groups.push(group.clone());
-                shared_parts.push((cell.rect.intersection(rect), groups));
+        let mut is_listed = false;
+        self.readers.retain_mut(|layer| {
+            if clear_for(layer, rect) && !is_listed {
+                layer.set(rect, group.clone());
+                is_listed = true;
             }
-        }
-        self.readers.set(rect, vec![group.clone()]);
-        for (part, groups) in shared_parts {
-            self.readers.set(&part, groups);
+            !layer.is_empty()
+        });
+        if !is_listed {
+            let mut layer = RectMap::default();
+            layer.set(rect, group.clone());
+            self.readers.push(layer);
         }
         group
     }
 
-    /// Returns one node that stands for all the writers of `rect` that still matter.
-    fn source_of(&mut self, rect: &Rect) -> Option<Arc<Node>> {
-        let (mut writers, mut settled) = (Vec::new(), Vec::new());
+    /// Returns the writers that a new group over `rect` must wait for.
+    fn unfinished_writers(&mut self, rect: &Rect) -> Vec<Arc<Node>> {
+        if let Some(read) = self.last_wide_read.as_mut().filter(|read| read.rect == *rect) {
+            return std::mem::take(&mut read.later_writers);
+        }
+        let (mut writers, mut finished) = (Vec::new(), Vec::new());
         for cell in self.writers.overlapping(rect) {
-            if cell.value.has_succeeded() {
-                settled.push(cell.rect.clone());
+            if cell.value.is_finished() {
+                finished.push(cell.rect.clone());
             } else {
                 writers.push(cell.value.clone());
             }
         }
-        for part in settled {
-            self.writers.remove(&part);
+        finished.iter().for_each(|part| self.writers.remove(part));
+        // A narrower read would push out the one that saves most.
+        let is_widest =
+            self.last_wide_read.as_ref().is_none_or(|read| 2 * writers.len() > read.writer_count);
+        if writers.len() > 1 && is_widest {
+            let read = WideRead {
+                rect: rect.clone(),
+                later_writers: Vec::new(),
+                writer_count: writers.len(),
+            };
+            self.last_wide_read = Some(Box::new(read));
         }
-        if writers.len() <= 1 {
-            return writers.pop();
+        writers
+    }
+}
+
+/// Takes the groups out of a layer that a new one over `rect` makes needless, up to the first that
+/// it does not. Tells whether the layer then has room for the new one.
+fn clear_for(layer: &mut RectMap<Arc<ReadGroup>>, rect: &Rect) -> bool {
+    loop {
+        let Some(cell) = layer.overlapping(rect).next() else { return true };
+        if !cell.value.retire_for(rect) {
+            return false;
         }
-        let gate = Node::gate();
-        for writer in &writers {
-            gate.follow(writer, Dependency::OnResult);
-        }
-        gate.start_gate();
-        Some(gate)
+        layer.remove(&cell.rect.clone());
     }
 }
 
 impl ReadGroup {
     fn admit(&self, reader: &Arc<Node>) {
         if let Some(source) = &self.source {
-            reader.follow(source, Dependency::OnResult);
+            reader.follow(source);
         }
-        self.end.follow(reader, Dependency::OnOrder);
+        self.end.follow(reader);
     }
 
     fn is_closed(&self) -> bool {
@@ -147,16 +171,12 @@ impl ReadGroup {
     }
 
     /// Tells whether a writer who waits for a new group over `rect` need not wait for this one too.
-    /// If so it is closed, since it is about to be listed in only some of its cells.
     fn retire_for(&self, rect: &Rect) -> bool {
         if self.is_closed() {
             // The writer that closed it comes after it, and before any new reader of all of it.
-            return self.end.is_finished() || rect.contains(&self.rect);
+            self.end.is_finished() || rect.contains(&self.rect)
+        } else {
+            self.end.waits_for_nobody()
         }
-        let is_idle = self.end.waits_for_nobody();
-        if is_idle {
-            self.close();
-        }
-        is_idle
     }
 }

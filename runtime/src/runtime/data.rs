@@ -11,7 +11,9 @@ use bytemuck::Pod;
 use super::shared::Shared;
 use super::thread_role::Role;
 use super::turn::Turn;
-use crate::dataflow::{Access, Mode, Rect, Rows, RowsMut, Storage, take_on_host};
+use crate::dataflow::{
+    Access, Mode, Rect, Rows, RowsMut, Storage, check_inputs, note_outputs, take_on_host,
+};
 use crate::error::Error;
 
 /// A handle to a variable, a vector or a matrix that the runtime keeps, or to a piece of one.
@@ -90,9 +92,8 @@ impl<T: Pod> Data<T> {
     /// is an error for it to wait for a task.
     pub fn view<R>(&self, look: impl FnOnce(Rows<'_, T>) -> R) -> Result<R, Error> {
         let access = self.access(Mode::Read);
-        let turn = Turn::take(&self.runtime, &access)?;
-        turn.check_values()?;
-        take_on_host(slice::from_ref(&access))?;
+        let _turn = Turn::take(&self.runtime, &access)?;
+        self.bring_values_home()?;
         let _role = Role::Viewer.assume();
         // SAFETY: the elements are `T`, and no task writes them during the host's turn to read. The
         // rows cannot outlive the call.
@@ -110,9 +111,8 @@ impl<T: Pod> Data<T> {
             let message = "a piece has no `Vec` of its own; use `gather`, or the whole's handle";
             return Err(Error::Misuse(message.into()));
         }
-        let turn = Turn::take(&self.runtime, &self.access(Mode::ReadWrite))?;
-        turn.check_values()?;
-        take_on_host(&[self.access(Mode::Read)])?;
+        let _turn = Turn::take(&self.runtime, &self.access(Mode::ReadWrite))?;
+        self.bring_values_home()?;
         let storage = match Arc::try_unwrap(self.storage) {
             Ok(mut storage) => match storage.take_vec() {
                 Some(values) => return Ok(values),
@@ -133,9 +133,8 @@ impl<T: Pod> Data<T> {
                 self.shape()
             )));
         }
-        // A turn that is given up writes nothing, so it must pass on the failure of a writer.
-        let turn = Turn::take(&self.runtime, &self.access(Mode::ReadWrite))?;
         let access = self.access(Mode::Write);
+        let _turn = Turn::take(&self.runtime, &access)?;
         take_on_host(slice::from_ref(&access))?;
         // SAFETY: the elements are `T`, and no task uses them during the host's turn to write.
         let mut rows = unsafe { RowsMut::<T>::of(&access) };
@@ -143,7 +142,7 @@ impl<T: Pod> Data<T> {
         for (row, new_row) in rows.iter_mut().zip(values.chunks(self.rect.columns.len().max(1))) {
             row.copy_from_slice(new_row);
         }
-        turn.clear_failure();
+        note_outputs(slice::from_ref(&access), None);
         Ok(())
     }
 
@@ -153,6 +152,13 @@ impl<T: Pod> Data<T> {
 
     pub(super) fn access(&self, mode: Mode) -> Access {
         Access { storage: self.storage.clone(), rect: self.rect.clone(), mode }
+    }
+
+    /// It must be the host's turn.
+    fn bring_values_home(&self) -> Result<(), Error> {
+        let accesses = [self.access(Mode::Read)];
+        check_inputs(&accesses)?;
+        take_on_host(&accesses).map(drop)
     }
 
     fn piece(&self, rows: Range<usize>, columns: Range<usize>) -> Self {

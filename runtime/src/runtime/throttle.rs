@@ -15,8 +15,10 @@ use super::thread_role::Role;
 const DEFAULT_LIMIT: u64 = 32_768;
 const SHORTEST_NAP: Duration = Duration::from_micros(50);
 const LONGEST_NAP: Duration = Duration::from_millis(2);
-/// When no task has ended for this long, nor for twice as long as any has taken, more are let in.
-const PATIENCE: Duration = Duration::from_secs(1);
+/// More tasks are let in when none has ended for twice as long as any has taken, within these
+/// bounds. The longest may have been one that waited for the submitter.
+const LEAST_PATIENCE: Duration = Duration::from_secs(1);
+const MOST_PATIENCE: Duration = Duration::from_secs(5);
 
 pub(super) struct Throttle {
     /// The most tasks that may be unfinished.
@@ -51,7 +53,8 @@ impl Throttle {
         let (mut seen, mut seen_at) = (runtime.pending.finished(), Instant::now());
         while seen < enough {
             let idle = seen_at.elapsed();
-            let is_stuck = idle > PATIENCE && idle > 2 * runtime.longest_task();
+            let is_stuck =
+                idle > LEAST_PATIENCE && idle > MOST_PATIENCE.min(2 * runtime.longest_task());
             if is_stuck || runtime.dispatcher.is_paused() {
                 return number;
             }

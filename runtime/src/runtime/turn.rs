@@ -40,22 +40,12 @@ impl<'a> Turn<'a> {
         }
         Ok(Self { runtime, node })
     }
-
-    /// Fails if a task that was to write the data failed.
-    pub fn check_values(&self) -> Result<(), Error> {
-        self.node.inherited_outcome().map(drop)
-    }
-
-    /// Notes that all the values have been replaced, so that no earlier failure is passed on.
-    pub fn clear_failure(&self) {
-        self.node.forget_failed_dependency();
-    }
 }
 
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
         let mut released = Vec::new();
-        self.node.finish(self.node.inherited_outcome(), &mut released);
+        self.node.finish(Ok(None), &mut released);
         for task in released {
             self.runtime.dispatcher.push(task);
         }

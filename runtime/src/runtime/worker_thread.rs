@@ -10,7 +10,10 @@ use std::time::{Duration, Instant};
 use super::activity::TracedTask;
 use super::shared::Shared;
 use super::thread_role::Role;
-use crate::dataflow::{Access, CpuTask, DeviceTask, Job, Lease, Node, Ready, take_on_host};
+use crate::dataflow::{
+    Access, CpuTask, DeviceTask, Inputs, Job, Lease, Node, Ready, check_inputs, note_outputs,
+    take_on_host,
+};
 use crate::error::Error;
 use crate::panics::{catch_panic, try_drop};
 use crate::profile::TaskProfile;
@@ -72,15 +75,13 @@ impl WorkerThread {
     }
 
     fn fetch(&self, task: Ready) -> FetchedTask {
-        let Ready { node, job, failed_dependency } = task;
-        let data = match failed_dependency {
-            Some(cause) => Err(Error::Dependency(cause)),
-            None => self.fetch_data(&job.inputs.accesses),
-        };
+        let Ready { node, job } = task;
+        let data = self.fetch_data(&job.inputs.accesses);
         FetchedTask { node, job, data }
     }
 
     fn fetch_data(&self, accesses: &[Access]) -> Result<FetchedData, Error> {
+        check_inputs(accesses)?;
         let fetched_at = Instant::now();
         let (bytes_moved, lease) = match self.shared.devices.get(self.index) {
             Some(device) => {
@@ -100,9 +101,12 @@ impl WorkerThread {
         let report = self.shared.wants_reports.then(|| Report::new(self.index, &job, &result));
         // The task's value and closures are the user's, and may panic when they are dropped. They
         // are dropped one at a time, since a second panic during the first would end the process.
-        let Job { codelet, inputs, .. } = job;
-        let dropped = try_drop(inputs).and(try_drop(codelet));
+        let Job { codelet, inputs: Inputs { accesses, value }, .. } = job;
+        let dropped = try_drop(value).and(try_drop(codelet));
         let result = result.and_then(|profile| dropped.map(|()| profile));
+        note_outputs(&accesses, result.as_ref().err());
+        // Whoever waits for the task may want to be the data's only owner.
+        drop(accesses);
         if let Err(error) = &result {
             self.shared.pending.note_failure(error);
         }

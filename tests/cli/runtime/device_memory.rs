@@ -60,3 +60,19 @@ fn far_ends_of_a_vector_fit_a_device_that_the_vector_does_not() {
         );
     }
 }
+
+#[test]
+fn uneven_bands_of_a_matrix_that_fits_come_to_stay() {
+    if inside(copying_pocl) {
+        let runtime = start(&[("STARPU_LIMIT_OPENCL_MEM", "6")]);
+        let [idle, matrix] =
+            [(); 2].map(|()| runtime.matrix_from(vec![1u32; 1_000_000], 1000, 1000, 1000).unwrap());
+        let on_device = Codelet::new("nothing").opencl(|_| Ok(()));
+        let moved =
+            |data: &Data<u32>| runtime.task(&on_device).read_write(data).run().unwrap().bytes_moved;
+        moved(&idle);
+        let sweeps = [(); 3].map(|()| matrix.split(3).iter().map(moved).sum::<u64>());
+        assert_eq!(sweeps[2], 0, "{sweeps:?}");
+        assert!(matrix.gather().unwrap() == vec![1; 1_000_000]);
+    }
+}

@@ -89,7 +89,9 @@ fn the_examples_are_right_on_every_kind_of_device() {
         run("image_filter").says("occupied");
     }
     Lab::new().other(example("task_overhead"), "1000 chain").exits(0).says("Per task:");
-    for pattern in ["swap", "forward", "reverse", "shuffled", "diagonal", "scratch", "handles"] {
+    for pattern in
+        ["swap", "alternate", "forward", "reverse", "shuffled", "diagonal", "scratch", "handles"]
+    {
         copying_pocl().other(example("workloads"), &format!("{pattern} 50")).exits(0);
     }
 }

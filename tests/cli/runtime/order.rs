@@ -112,3 +112,16 @@ fn counts_and_schedulers_are_checked_however_they_are_set() {
         assert!(Runtime::start(&settings).unwrap_err().to_string().contains(name));
     }
 }
+
+#[test]
+fn a_failure_stays_with_the_piece_that_was_to_be_written() {
+    let runtime = on_cpus(1);
+    let vector = runtime.vector_from(vec![1, 2]);
+    let pieces = vector.split(2);
+    let fails = Codelet::new("fails").cpu(|_| Err(Error::codelet("planned")));
+    runtime.task(&fails).write(&pieces[0]).submit().unwrap();
+    assert!(matches!(vector.clone().into_vec(), Err(Error::Dependency(_))));
+    assert_eq!(pieces[1].gather().unwrap(), [2]);
+    pieces[0].set(&[7]).unwrap();
+    assert_eq!(vector.into_vec().unwrap(), [7, 2]);
+}

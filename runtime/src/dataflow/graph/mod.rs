@@ -30,33 +30,15 @@ struct State {
     /// The job is kept here while it waits for predecessors.
     job: Option<Job>,
     is_gate: bool,
-    successors: SmallVec<[Successor; 1]>,
-    /// The failure of a task whose result this one needs.
-    failed_dependency: Option<Arc<Error>>,
+    successors: SmallVec<[Arc<Node>; 2]>,
     /// How the node ended, once it has. Only a task has a profile.
-    outcome: Option<Result<Option<TaskProfile>, Arc<Error>>>,
-}
-
-struct Successor {
-    node: Arc<Node>,
-    dependency: Dependency,
-}
-
-/// Why one node waits for another.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Dependency {
-    /// It reads what the other writes, and so fails if the other does.
-    OnResult,
-    /// It only must not overwrite the data while the other is using it.
-    OnOrder,
+    outcome: Option<Result<Option<TaskProfile>, Error>>,
 }
 
 /// A task whose predecessors are done.
 pub(crate) struct Ready {
     pub node: Arc<Node>,
     pub job: Job,
-    /// The failure of a task whose result this one needs. If there is one, the job must not run.
-    pub failed_dependency: Option<Arc<Error>>,
 }
 
 /// What is to be done for a node that has lost a blocker.
@@ -75,6 +57,17 @@ impl Node {
 
     pub(super) fn gate() -> Arc<Self> {
         Self::unstarted(true)
+    }
+
+    /// Returns a node that finishes when all of these have, if there are any.
+    pub(super) fn one_for(mut nodes: Vec<Arc<Self>>) -> Option<Arc<Self>> {
+        if nodes.len() <= 1 {
+            return nodes.pop();
+        }
+        let gate = Self::gate();
+        nodes.iter().for_each(|node| gate.follow(node));
+        gate.start_gate();
+        Some(gate)
     }
 
     fn unstarted(is_gate: bool) -> Arc<Self> {
@@ -104,7 +97,7 @@ impl Node {
     /// last predecessor to finish releases it.
     pub fn start(self: &Arc<Self>, job: Job) -> Option<Ready> {
         if job.inputs.accesses.is_empty() {
-            return Some(Ready { node: self.clone(), job, failed_dependency: None });
+            return Some(Ready { node: self.clone(), job });
         }
         self.state.lock().job = Some(job);
         match self.remove_blocker() {
@@ -116,7 +109,7 @@ impl Node {
     /// Starts a gate that has all its predecessors, and no successor yet.
     pub(super) fn start_gate(self: &Arc<Self>) {
         if let Next::PassGate = self.remove_blocker() {
-            self.finish(self.inherited_outcome(), &mut Vec::new());
+            self.finish(Ok(None), &mut Vec::new());
         }
     }
 
@@ -140,33 +133,18 @@ impl Node {
         state.is_gate
     }
 
-    /// Returns the outcome of a node that does nothing itself, once its turn has come.
-    pub fn inherited_outcome(&self) -> Result<Option<TaskProfile>, Error> {
-        let cause = self.state.lock().failed_dependency.clone();
-        cause.map_or(Ok(None), |cause| Err(Error::Dependency(cause)))
-    }
-
-    pub fn forget_failed_dependency(&self) {
-        let cause = self.state.lock().failed_dependency.take();
-        drop_quietly(cause);
-    }
-
     /// Records how the node ended. The tasks that waited for nothing else are added to `released`.
     pub fn finish(&self, outcome: Result<Option<TaskProfile>, Error>, released: &mut Vec<Ready>) {
         // A chain of gates can be long, so they are passed in a loop and not by recursion.
         let mut gates = Vec::new();
         self.release_successors(outcome, released, &mut gates);
         while let Some(gate) = gates.pop() {
-            gate.release_successors(gate.inherited_outcome(), released, &mut gates);
+            gate.release_successors(Ok(None), released, &mut gates);
         }
     }
 
     pub fn is_finished(&self) -> bool {
         self.finished.load(Ordering::Acquire)
-    }
-
-    pub(super) fn has_succeeded(&self) -> bool {
-        self.is_finished() && matches!(self.state.lock().outcome, Some(Ok(_)))
     }
 
     /// Tells whether all the predecessors of a node that has not been started have finished.
@@ -178,22 +156,16 @@ impl Node {
     pub fn wait(&self) -> Result<Option<TaskProfile>, Error> {
         let mut state = self.state.lock();
         self.changed.wait_while(&mut state, |state| state.outcome.is_none());
-        state.outcome.clone().expect("the node has finished").map_err(Arc::unwrap_or_clone)
+        state.outcome.clone().expect("the node has finished")
     }
 
     /// Has this node, which has not been started, wait for `earlier` unless that has finished.
-    pub(super) fn follow(self: &Arc<Self>, earlier: &Self, dependency: Dependency) {
+    pub(super) fn follow(self: &Arc<Self>, earlier: &Self) {
         let mut state = earlier.state.lock();
-        let is_this_edge =
-            |edge: &Successor| Arc::ptr_eq(&edge.node, self) && edge.dependency == dependency;
-        match &state.outcome {
-            None if state.successors.last().is_some_and(is_this_edge) => {}
-            None => {
-                self.blockers.fetch_add(1, Ordering::Relaxed);
-                state.successors.push(Successor { node: self.clone(), dependency });
-            }
-            Some(Err(error)) if dependency == Dependency::OnResult => self.inherit_failure(error),
-            Some(_) => {}
+        let is_known = state.successors.last().is_some_and(|last| Arc::ptr_eq(last, self));
+        if state.outcome.is_none() && !is_known {
+            self.blockers.fetch_add(1, Ordering::Relaxed);
+            state.successors.push(self.clone());
         }
     }
 
@@ -207,8 +179,6 @@ impl Node {
         tasks: &mut Vec<Ready>,
         gates: &mut Vec<Arc<Self>>,
     ) {
-        let outcome = outcome.map_err(Arc::new);
-        let failure = outcome.as_ref().err().cloned();
         let successors = {
             let mut state = self.state.lock();
             state.outcome = Some(outcome);
@@ -216,27 +186,13 @@ impl Node {
             std::mem::take(&mut state.successors)
         };
         self.changed.notify_all();
-        for Successor { node, dependency } in successors {
-            if let Some(error) = &failure
-                && dependency == Dependency::OnResult
-            {
-                node.inherit_failure(error);
-            }
+        for node in successors {
             match node.remove_blocker() {
                 Next::Nothing => {}
                 Next::Run(ready) => tasks.push(ready),
                 Next::PassGate => gates.push(node),
             }
         }
-    }
-
-    /// Only the first cause is kept, so that a long chain of tasks does not nest as many errors.
-    fn inherit_failure(&self, error: &Arc<Error>) {
-        let first_cause = match &**error {
-            Error::Dependency(cause) => cause,
-            _ => error,
-        };
-        self.state.lock().failed_dependency.get_or_insert_with(|| first_cause.clone());
     }
 
     /// If that was the last blocker of the host's node, this wakes the host.
@@ -246,8 +202,7 @@ impl Node {
         }
         let mut state = self.state.lock();
         if let Some(job) = state.job.take() {
-            let failed_dependency = state.failed_dependency.take();
-            Next::Run(Ready { node: self.clone(), job, failed_dependency })
+            Next::Run(Ready { node: self.clone(), job })
         } else if state.is_gate {
             Next::PassGate
         } else {
@@ -261,8 +216,7 @@ impl Node {
 /// dropped by a worker or halfway through a change to the graph.
 impl Drop for State {
     fn drop(&mut self) {
-        if self.failed_dependency.is_some() || matches!(self.outcome, Some(Err(_))) {
-            drop_quietly(self.failed_dependency.take());
+        if matches!(self.outcome, Some(Err(_))) {
             drop_quietly(self.outcome.take());
         }
     }

@@ -48,7 +48,7 @@ impl Vector {
     /// Runs a task and all that it releases. A writer adds one to its elements.
     fn run(&self, task: Option<Ready>) {
         let mut tasks = Vec::from_iter(task);
-        while let Some(Ready { node, job, failed_dependency }) = tasks.pop() {
+        while let Some(Ready { node, job }) = tasks.pop() {
             let access = &job.inputs.accesses[0];
             for element in &self.elements[access.rect.columns.clone()] {
                 if access.writes() {
@@ -58,10 +58,7 @@ impl Vector {
                     element.with(|_| ());
                 }
             }
-            node.finish(
-                failed_dependency.map_or(Ok(None), |cause| Err(Error::Dependency(cause))),
-                &mut tasks,
-            );
+            node.finish(Ok(None), &mut tasks);
         }
     }
 
