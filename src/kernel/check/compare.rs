@@ -171,6 +171,14 @@ pub fn new_nans(argument: &Argument, after: &[u8]) -> Option<NewNans> {
     if !element.scalar.is_float() || argument.expected.is_some() {
         return None;
     }
+    // Most buffers are unchanged or hold no NaN, which is far faster to see than where they are.
+    let has_no_nan = || {
+        element.scalar == Scalar::Float(4)
+            && !after.as_chunks().0.iter().any(|&value| f32::from_le_bytes(value).is_nan())
+    };
+    if argument.data.starts_with(after) || has_no_nan() {
+        return None;
+    }
     let is_nan =
         |value| matches!(element.scalar.decode(value), Number::Real(real) if real.is_nan());
     let pairs = element.values(&argument.data).zip(element.values(after)).enumerate();

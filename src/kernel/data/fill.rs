@@ -10,7 +10,7 @@ use super::MAX_BUFFER_BYTES;
 use super::element::{Element, PartialElement};
 use super::file::{self, DataFileError};
 use super::number::Number;
-use super::scalar::EncodeError;
+use super::scalar::{EncodeError, Scalar};
 
 /// Random values without stated bounds are safe to use as divisors and, if integers, as indexes.
 const DEFAULT_FLOAT_BOUNDS: (f64, f64) = (0.25, 1.0);
@@ -188,7 +188,13 @@ fn random_data(
         Ok(vec![0; count * element.bytes()])
     } else if element.scalar.is_float() {
         let (low, high) = bounds.unwrap_or(DEFAULT_FLOAT_BOUNDS);
-        element.build(count, |_| Number::Real(low + random.f64() * (high - low)))
+        let mut next = || low + random.f64() * (high - low);
+        // Large inputs are nearly always floats, which this makes ten times as fast.
+        if element.scalar == Scalar::Float(4) && element.lanes != 3 {
+            let values = (0..count * element.lanes).map(|_| (next() as f32).to_le_bytes());
+            return Ok(values.collect::<Vec<_>>().into_flattened());
+        }
+        element.build(count, |_| Number::Real(next()))
     } else {
         let (low, high) = bounds.unwrap_or(DEFAULT_INTEGER_BOUNDS);
         element.build(count, |_| Number::Integer(random.i128(low as i128..=high as i128)))

@@ -7,7 +7,7 @@ use starpu_machine::api::{DeviceKind, Slot};
 use starpu_machine::helper::{Fault, Helper};
 
 use super::contents::Contents;
-use super::driver::{Build, BuildAhead, Finish, PlaceFields, Prepare, Run, Source};
+use super::driver::{Build, BuildAhead, Finish, PlaceFields, Prepare, Run, RunEnd, Source};
 use super::fault::{Activity, BuildFault, LaunchFault, ProcessFault};
 use super::kernel_info::KernelInfo;
 use super::launch::{Launch, StrayWrite, Timings};
@@ -66,6 +66,7 @@ pub struct Completed<T> {
 enum Attempt<T> {
     Completed(Completed<T>),
     StrayWrites(Vec<StrayWrite>),
+    Refused(String),
 }
 
 impl Executor<'_> {
@@ -159,13 +160,17 @@ impl Executor<'_> {
         } else {
             None
         };
+        let has_run = !matches!(attempt, Ok(Attempt::Refused(_)));
         let outcome = match (report, attempt) {
             (Some(report), _) => Err(LaunchFault::Oclgrind(report)),
             (None, Err(fault)) => Err(LaunchFault::Process(fault)),
+            (None, Ok(Attempt::Refused(why))) => {
+                Err(LaunchFault::Process(ProcessFault::Error(why)))
+            }
             (None, Ok(Attempt::StrayWrites(strays))) => Err(LaunchFault::StrayWrites(strays)),
             (None, Ok(Attempt::Completed(completed))) => Ok(completed),
         };
-        if outcome.is_err() {
+        if outcome.is_err() && has_run {
             // The helper's memory may be damaged. Besides, Oclgrind stops reporting after a
             // thousand errors in one process.
             self.helper.discard();
@@ -193,7 +198,7 @@ impl Executor<'_> {
 
             helper.call(&prepare, build_timeout)?;
             Contents { helper, launch, timeout: build_timeout }.upload()?;
-            let strays = helper.call_watching(&Run, build_timeout, |now| {
+            let end = helper.call_watching(&Run, build_timeout, |now| {
                 activity = now;
                 match now {
                     Activity::Running => run_timeout,
@@ -203,8 +208,10 @@ impl Executor<'_> {
                     }
                 }
             })?;
-            if !strays.is_empty() {
-                return Ok(Attempt::StrayWrites(strays));
+            match end {
+                RunEnd::Ran(strays) if strays.is_empty() => {}
+                RunEnd::Ran(strays) => return Ok(Attempt::StrayWrites(strays)),
+                RunEnd::Refused(why) => return Ok(Attempt::Refused(why)),
             }
             let read = read(&mut Contents { helper, launch, timeout: build_timeout })?;
             let timings = helper.call(&Finish, build_timeout)?;

@@ -124,21 +124,37 @@ impl Job for Upload {
     }
 }
 
-/// Runs the prepared launch, and returns its writes outside its buffers.
+/// Runs the prepared launch.
 #[derive(Serialize, Deserialize)]
 pub struct Run;
+
+#[derive(Serialize, Deserialize)]
+pub enum RunEnd {
+    /// It ran, and made these writes outside its buffers.
+    Ran(Vec<StrayWrite>),
+    /// The driver did not start it, and said this.
+    Refused(String),
+}
 
 impl Job for Run {
     type Error = JobError;
     type Event = Activity;
-    type Output = Vec<StrayWrite>;
+    type Output = RunEnd;
 
     fn run(
         self,
         state: &mut State,
         emit: &mut dyn FnMut(Activity),
     ) -> Result<Self::Output, JobError> {
-        Ok(prepared(state)?.run(emit)?)
+        let launch = prepared(state)?;
+        match launch.run(emit) {
+            // An earlier pass may have run.
+            Err(error) if error.is_unfit_group() && launch.has_one_pass() => {
+                *launch_slot(state) = None;
+                Ok(RunEnd::Refused(error.to_string()))
+            }
+            result => Ok(RunEnd::Ran(result?)),
+        }
     }
 }
 

@@ -14,5 +14,5 @@ mod reflect;
 mod trace;
 mod watch;
 
-pub use jobs::{Build, BuildAhead, Download, Finish, PlaceFields, Prepare, Run, Upload};
+pub use jobs::{Build, BuildAhead, Download, Finish, PlaceFields, Prepare, Run, RunEnd, Upload};
 pub use program::Source;

@@ -100,6 +100,10 @@ impl PreparedLaunch {
         Ok(Vec::new())
     }
 
+    pub fn has_one_pass(&self) -> bool {
+        self.setup.passes.len() == 1
+    }
+
     pub fn finish(self) -> Timings {
         let is_large = self.content_bytes() > LARGE_LAUNCH_BYTES;
         drop(self.memory);

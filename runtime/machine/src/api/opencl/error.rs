@@ -1,8 +1,8 @@
 //! The error of an OpenCL call.
 
 use opencl3::error_codes::{
-    CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_HOST_MEMORY, CL_OUT_OF_RESOURCES,
-    ClError as Status, error_text,
+    CL_INVALID_WORK_GROUP_SIZE, CL_INVALID_WORK_ITEM_SIZE, CL_MEM_OBJECT_ALLOCATION_FAILURE,
+    CL_OUT_OF_HOST_MEMORY, CL_OUT_OF_RESOURCES, ClError as Status, error_text,
 };
 
 /// An OpenCL call that failed, with the status code that the driver gave.
@@ -16,6 +16,11 @@ pub struct ClError {
 impl ClError {
     pub(super) fn new(call: &'static str, code: i32) -> Self {
         Self { call, code }
+    }
+
+    /// Tells whether the driver refused a launch for the shape of its groups, and so ran nothing.
+    pub fn is_unfit_group(&self) -> bool {
+        matches!(self.code, CL_INVALID_WORK_GROUP_SIZE | CL_INVALID_WORK_ITEM_SIZE)
     }
 
     /// Tells whether this is one of the codes that drivers give when they cannot allocate.
