@@ -18,6 +18,7 @@ pub fn serve() -> std::io::Result<()> {
         Handler::of::<kernel::Prepare>(),
         Handler::of::<kernel::Upload>(),
         Handler::of::<kernel::Run>(),
+        Handler::of::<kernel::Reupload>(),
         Handler::of::<kernel::Download>(),
         Handler::of::<kernel::Finish>(),
         Handler::of::<doctor::Probe>(),

@@ -394,6 +394,7 @@ impl<'a, 'f> BuildRun<'a, 'f> {
                 (true, 0) => SWEEP_REPEATS,
                 (_, repeat) => repeat,
             },
+            is_one_of_many: is_timing,
             save: run.is_first && !is_timing,
             warn,
             rerun: warn && !is_quick,

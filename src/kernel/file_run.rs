@@ -8,6 +8,7 @@ use starpu_machine::helper::Helper;
 use starpu_machine::inventory::View;
 
 use super::build_run::{BuildRun, Step, Sweep};
+use super::cache_warming;
 use super::check::{CaseResult, Verdict};
 use super::execute::{Executor, ExecutorOptions};
 use super::handover::Handover;
@@ -146,6 +147,15 @@ impl<'a> FileRun<'a> {
         let builds: Vec<_> = steps
             .chunk_by(|first, second| first.variant.build_options == second.variant.build_options)
             .collect();
+        let all_options: Vec<_> =
+            builds.iter().map(|build| build[0].variant.build_options.as_str()).collect();
+        for run in &gathered.devices {
+            let processes = cache_warming::process_count(run.device, builds.len(), self.cpus);
+            if processes > 1 {
+                (self.on_step)(format!("compiling {} variants", builds.len()));
+                cache_warming::warm(&mut self.executor(suite, run.device), &all_options, processes);
+            }
+        }
         // Nothing is compiled while a variant is being timed.
         for batch in builds.chunks(self.cpus.clamp(1, MAX_BUILDS_AHEAD)) {
             let options: Vec<_> =

@@ -13,11 +13,13 @@
 //! On top of them, `run` picks the `devices` and shares the files out among threads, and `file_run`
 //! takes one file through the layers. Each set of options is `built`, with the `studies` that the
 //! model makes of its kernels and the `layouts` of their structs, and `build_run` runs its cases.
-//! `handover` passes outputs from case to case, and `ranking` orders the variants of a sweep.
+//! `handover` passes outputs from case to case, and `ranking` orders the variants of a sweep,
+//! which `cache_warming` may have compiled beforehand.
 //! Before all that, `protect` makes sure that no input is lost.
 
 mod build_run;
 mod built;
+mod cache_warming;
 mod check;
 mod data;
 mod devices;
@@ -43,7 +45,9 @@ pub use check::{CaseResult, Change, Mismatch, Verdict};
 pub use data::{Fill, FillError};
 pub use devices::DeviceError;
 pub use execute::diagnostics::Diagnostic;
-pub use execute::driver::{Build, BuildAhead, Download, Finish, PlaceFields, Prepare, Run, Upload};
+pub use execute::driver::{
+    Build, BuildAhead, Download, Finish, PlaceFields, Prepare, Reupload, Run, Upload,
+};
 pub use options::{Mode, Options};
 pub use protect::check_outputs;
 pub use record::Recording;

@@ -117,6 +117,24 @@ fn a_sweep_ranks_only_the_right_variants_and_stops_for_none() {
 }
 
 #[test]
+fn each_variant_starts_from_its_own_inputs_even_after_a_refused_launch() {
+    let lab = lab();
+    lab.write(
+        "twice.cl",
+        "kernel void k(global int *x, int n) { int i = get_global_id(0); if (i < n) x[i] *= 2; }",
+    );
+    let sweeps = "--sweep n=327680,16384,655360 --sweep local=64,16384,32";
+    let report = lab.json(
+        &format!(
+            "run-kernel twice.cl --quick -a x[n]=range --expect x=range:0:2 --global n {sweeps}"
+        ),
+        0,
+    );
+    let verdicts = ["pass", "launch-error", "pass"].repeat(3);
+    assert_eq!(column(&report["results"], "verdict"), json!(verdicts));
+}
+
+#[test]
 fn unchecked_variants_must_agree_unless_their_inputs_differ() {
     let lab = lab();
     let line = format!("run-kernel sums.cl -k backwards --quick --strict {SIZES}");

@@ -22,6 +22,8 @@ use crate::kernel::spec::{Case, Located, Origin, Tolerance};
 pub struct CaseOptions {
     /// How many timed runs follow the first.
     pub repeat: usize,
+    /// Whether the next launch is of another variant, and so probably on the same inputs.
+    pub is_one_of_many: bool,
     /// Whether this device's outputs are the ones to save.
     pub save: bool,
     /// Whether what is odd but no failure gets a warning.
@@ -194,6 +196,9 @@ impl CaseRun<'_> {
     fn first_launch(&mut self, plan: &Plan) -> Result<Vec<Option<Vec<u8>>>, Judgement> {
         let mut launch = plan.launch_for(&self.executor);
         launch.setup.repeat = self.options.repeat;
+        if self.options.is_one_of_many {
+            launch.expect_same_inputs_next();
+        }
         let Launched { printed, outcome } =
             self.executor.launch(&launch, |contents| contents.read_if_different(&plan.inputs()));
         self.result.printed = Some(printed);

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use starpu_machine::helper::{Fault, Helper};
 
-use super::driver::{Download, Upload};
+use super::driver::{Digest, Download, Reupload, Upload};
 use super::launch::{Input, Launch};
 
 pub const CHUNK_BYTES: usize = 1 << 20;
@@ -31,9 +31,14 @@ impl Contents<'_> {
     pub(super) fn upload(&mut self) -> Result<(), Fault> {
         for &Input { argument, data, .. } in &self.launch.inputs {
             for (index, chunk) in data.chunks(CHUNK_BYTES).enumerate() {
-                let upload =
-                    Upload { argument, offset: index * CHUNK_BYTES, bytes: chunk.to_vec().into() };
-                self.helper.call(&upload, self.timeout)?;
+                let offset = index * CHUNK_BYTES;
+                let reupload = || Reupload { argument, offset, digest: Digest::of(chunk) };
+                if !(self.launch.setup.keeps_inputs
+                    && self.helper.call(&reupload(), self.timeout)?)
+                {
+                    let upload = Upload { argument, offset, bytes: chunk.to_vec().into() };
+                    self.helper.call(&upload, self.timeout)?;
+                }
             }
         }
         Ok(())
@@ -43,11 +48,13 @@ impl Contents<'_> {
     pub fn for_each_chunk(&mut self, mut visit: impl FnMut(Chunk)) -> Result<(), Fault> {
         for &Input { argument, data, element_bytes } in &self.launch.inputs {
             let chunk_bytes = CHUNK_BYTES.next_multiple_of(element_bytes);
-            for offset in (0..data.len()).step_by(chunk_bytes) {
-                let length = chunk_bytes.min(data.len() - offset);
-                let bytes =
-                    self.helper.call(&Download { argument, offset, length }, self.timeout)?;
-                visit(Chunk { argument, offset, bytes: &bytes, argument_bytes: data.len() });
+            for (index, input) in data.chunks(chunk_bytes).enumerate() {
+                let offset = index * chunk_bytes;
+                let download =
+                    Download { argument, offset, length: input.len(), before: Digest::of(input) };
+                let changed = self.helper.call(&download, self.timeout)?;
+                let bytes = changed.as_ref().map_or(input, |bytes| bytes);
+                visit(Chunk { argument, offset, bytes, argument_bytes: data.len() });
             }
         }
         Ok(())

@@ -134,6 +134,11 @@ impl Executor<'_> {
         self.helper.take_output();
     }
 
+    /// Returns a job for each of these options that only builds the code, in whichever helper.
+    pub fn builds_ahead(&self, build_options: &[&str]) -> Vec<BuildAhead> {
+        build_options.iter().map(|options| BuildAhead(vec![self.source_with(options)])).collect()
+    }
+
     /// The offset and the size of each of these fields in a parameter's struct.
     pub fn places_of_fields(
         &mut self,

@@ -26,6 +26,18 @@ pub struct LaunchSetup {
     pub passes: Vec<Pass>,
     /// How many further runs to make from the same inputs, for timing.
     pub repeat: usize,
+    /// Whether the helper keeps a copy of the inputs, for a next launch that may have the same.
+    pub keeps_inputs: bool,
+}
+
+/// Larger inputs are not worth holding twice.
+const MAX_KEPT_BYTES: usize = 256 << 20;
+
+impl Launch<'_> {
+    pub fn expect_same_inputs_next(&mut self) {
+        let bytes: usize = self.inputs.iter().map(|input| input.data.len()).sum();
+        self.setup.keeps_inputs = bytes <= MAX_KEPT_BYTES;
+    }
 }
 
 /// What the driver is given for one argument.

@@ -50,7 +50,13 @@ impl Plan {
         }
         let passes = vec![Pass { size: self.size.clone(), overrides: Vec::new() }];
         Launch {
-            setup: LaunchSetup { kernel: self.kernel.clone(), bindings, passes, repeat: 0 },
+            setup: LaunchSetup {
+                kernel: self.kernel.clone(),
+                bindings,
+                passes,
+                repeat: 0,
+                keeps_inputs: false,
+            },
             inputs,
         }
     }

@@ -38,6 +38,14 @@ impl Helper {
         Self::new(Place::ThisProcess(State::default()))
     }
 
+    /// Another helper with the same environment. One that works in this process has none.
+    pub fn sibling(&self) -> Option<Self> {
+        match &self.place {
+            Place::Child { variables, .. } => Some(Self::child(variables.clone())),
+            Place::ThisProcess(_) => None,
+        }
+    }
+
     fn new(place: Place) -> Self {
         Self { place, was_paused: false, last_job_took: Duration::ZERO }
     }

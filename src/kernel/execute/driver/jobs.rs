@@ -7,6 +7,7 @@ use starpu_machine::api::opencl::Parameter;
 use starpu_machine::helper::{Job, State};
 
 use super::error::JobError;
+use super::kept::{Digest, KeptInputs};
 use super::prepared::PreparedLaunch;
 use super::program::{BuildLog, Programs, Source};
 use super::reflect;
@@ -99,6 +100,9 @@ impl Job for Prepare {
     fn run(self, state: &mut State, _: &mut dyn FnMut(())) -> Result<(), JobError> {
         // An unfinished launch gives up its memory before the new one takes any.
         *launch_slot(state) = None;
+        if !self.setup.keeps_inputs {
+            *state.get() = KeptInputs::default();
+        }
         let compiled = state.get::<Programs>().get_or_build(&self.source)?;
         let launch = PreparedLaunch::new(compiled, self.setup, self.trace)?;
         *launch_slot(state) = Some(launch);
@@ -120,7 +124,34 @@ impl Job for Upload {
     type Output = ();
 
     fn run(self, state: &mut State, _: &mut dyn FnMut(())) -> Result<(), JobError> {
-        prepared(state)?.write(self.argument, self.offset, &self.bytes)
+        let launch = prepared(state)?;
+        launch.write(self.argument, self.offset, &self.bytes)?;
+        if launch.keeps_inputs() {
+            state.get::<KeptInputs>().keep(self.argument, self.offset, self.bytes.into_vec());
+        }
+        Ok(())
+    }
+}
+
+/// Does what [`Upload`] does with a chunk that the helper has kept, and tells whether it had.
+#[derive(Serialize, Deserialize)]
+pub struct Reupload {
+    pub argument: usize,
+    pub offset: usize,
+    pub digest: Digest,
+}
+
+impl Job for Reupload {
+    type Error = JobError;
+    type Event = ();
+    type Output = bool;
+
+    fn run(self, state: &mut State, emit: &mut dyn FnMut(())) -> Result<bool, JobError> {
+        let Self { argument, offset, digest } = self;
+        let Some(bytes) = state.get::<KeptInputs>().take(argument, offset, digest) else {
+            return Ok(false);
+        };
+        Upload { argument, offset, bytes: bytes.into() }.run(state, emit).map(|()| true)
     }
 }
 
@@ -158,23 +189,24 @@ impl Job for Run {
     }
 }
 
-/// Reads one chunk of an argument's contents.
+/// Reads one chunk of an argument's contents. Gives `None` if it is as it was before the launch.
 #[derive(Serialize, Deserialize)]
 pub struct Download {
     pub argument: usize,
     pub offset: usize,
     pub length: usize,
+    pub before: Digest,
 }
 
 impl Job for Download {
     type Error = JobError;
     type Event = ();
-    type Output = ByteBuf;
+    type Output = Option<ByteBuf>;
 
-    fn run(self, state: &mut State, _: &mut dyn FnMut(())) -> Result<ByteBuf, JobError> {
+    fn run(self, state: &mut State, _: &mut dyn FnMut(())) -> Result<Self::Output, JobError> {
         let mut bytes = vec![0; self.length];
         prepared(state)?.read(self.argument, self.offset, &mut bytes)?;
-        Ok(bytes.into())
+        Ok((Digest::of(&bytes) != self.before).then(|| bytes.into()))
     }
 }
 

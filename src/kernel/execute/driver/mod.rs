@@ -7,6 +7,7 @@
 
 mod error;
 mod jobs;
+mod kept;
 mod memory;
 mod prepared;
 mod program;
@@ -14,5 +15,8 @@ mod reflect;
 mod trace;
 mod watch;
 
-pub use jobs::{Build, BuildAhead, Download, Finish, PlaceFields, Prepare, Run, RunEnd, Upload};
+pub use jobs::{
+    Build, BuildAhead, Download, Finish, PlaceFields, Prepare, Reupload, Run, RunEnd, Upload,
+};
+pub use kept::Digest;
 pub use program::Source;

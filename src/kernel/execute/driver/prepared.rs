@@ -100,6 +100,10 @@ impl PreparedLaunch {
         Ok(Vec::new())
     }
 
+    pub fn keeps_inputs(&self) -> bool {
+        self.setup.keeps_inputs
+    }
+
     pub fn has_one_pass(&self) -> bool {
         self.setup.passes.len() == 1
     }
