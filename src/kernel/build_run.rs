@@ -10,7 +10,7 @@ use super::check::{
 use super::data::Fill;
 use super::file_run::{FileRun, Gathered, ResultOrder};
 use super::handover::Missing;
-use super::infer::{Clues, DeviceLimits, Plan, Planner, Settled};
+use super::infer::{Argument, Clues, DeviceLimits, Plan, Planner, Settled};
 use super::model::{Study, Unfollowed};
 use super::options::Mode;
 use super::probe::{self, Known, Probe, Probed};
@@ -42,6 +42,7 @@ pub struct Sweep {
     /// The scalars that were guessed for each kernel's first variant. The others get the same, or
     /// their times could not be compared.
     guesses: HashMap<String, Vec<(String, Fill)>>,
+    last_arguments: Vec<Argument>,
     /// The others are by the device's index and the kernel's name.
     answers: HashMap<(usize, String), Option<Answer>>,
     first_passes: HashMap<(usize, String), FirstPass>,
@@ -75,6 +76,7 @@ impl Sweep {
 
     fn note(&mut self, device: usize, name: String, finished: &mut FinishedCase) {
         let FinishedCase { result, plan: Some(plan), outputs, .. } = finished else { return };
+        self.last_arguments = plan.arguments.clone();
         let guessed = plan
             .arguments
             .iter()
@@ -373,7 +375,9 @@ impl<'a, 'f> BuildRun<'a, 'f> {
         let (suite, run) = (self.suite, &self.gathered.devices[target.device]);
         let (device, file_options) = (run.device, self.file.options);
         let limits = DeviceLimits::new(device, suite);
+        let earlier = self.sweep.as_mut().map(|sweep| std::mem::take(&mut sweep.last_arguments));
         let planner = Planner {
+            earlier: earlier.as_deref().unwrap_or_default(),
             kernel: &built.kernels(target.device)[target.kernel],
             clues: known.clues,
             limits,
@@ -414,6 +418,7 @@ impl<'a, 'f> BuildRun<'a, 'f> {
                     kernel: built.kernel_named(&against.kernel, target.device)?,
                     clues,
                     limits,
+                    earlier: &[],
                 };
                 Some(Reference {
                     suite: built.suite,

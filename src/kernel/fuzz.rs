@@ -80,7 +80,7 @@ fn can_be_planned(case: &Case) -> bool {
         constant_memory_bytes: 1024,
         allows_uneven_groups: false,
     };
-    let planner = Planner { kernel: &sample_kernel(), clues: &clues, limits };
+    let planner = Planner { kernel: &sample_kernel(), clues: &clues, limits, earlier: &[] };
     let Ok(plan) = planner.plan(case) else { return false };
     for argument in &plan.arguments {
         assert_eq!(argument.count * argument.element.bytes(), argument.data.len());

@@ -44,7 +44,7 @@ pub enum CaseError {
 
 pub struct FinishedCase {
     pub result: CaseResult,
-    /// The plan has released its contents. A case that was skipped has none.
+    /// The plan has released its contents, unless it is one of many. A case that was skipped has none.
     pub plan: Option<Plan>,
     pub outputs: Vec<Output>,
     /// Warnings of results that vary. A probe may yet find their cause, so they are kept apart.
@@ -115,7 +115,9 @@ impl CaseRun<'_> {
             self.executor.helper.discard();
         }
         // Probes make their own inputs, and these need not take memory meanwhile.
-        plan.release_contents();
+        if !self.options.is_one_of_many {
+            plan.release_contents();
+        }
         let mut symptoms = Vec::new();
         match checked {
             Ok(found) => symptoms = found,

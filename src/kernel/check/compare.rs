@@ -143,7 +143,13 @@ impl Change {
         let element = argument.element;
         let changed = changed_elements(element, &argument.data, after);
         let first_index = changed.clone().next().unwrap_or(0);
-        let elements = changed.count();
+        let elements = if element.bytes() == 4 {
+            // This is the usual size, and with it known the count is several times as fast.
+            let pairs = argument.data.as_chunks::<4>().0.iter().zip(after.as_chunks::<4>().0);
+            pairs.filter(|(before, after)| before != after).count()
+        } else {
+            changed.count()
+        };
         let show = |(index, (scalar, value)): (usize, (Scalar, &[u8]))| match element.layout {
             Some(layout) => {
                 format!("{}={}", layout.slots[index % layout.slots.len()].name, scalar.show(value))

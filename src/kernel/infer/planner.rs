@@ -21,6 +21,8 @@ pub struct Planner<'a> {
     pub kernel: &'a KernelInfo,
     pub clues: &'a Clues<'a>,
     pub limits: DeviceLimits,
+    /// The arguments of the variant before, whose data need not be made again.
+    pub earlier: &'a [Argument],
 }
 
 impl Planner<'_> {
@@ -90,6 +92,7 @@ impl Planner<'_> {
             &case.arguments[index],
             self.clues,
             seed,
+            self.earlier.get(index),
         )
     }
 

@@ -17,13 +17,15 @@ use crate::kernel::spec::{ArgumentSpec, FieldSpec};
 const BYTE: Element = Element::opaque(1);
 const RGBA_CHANNELS: usize = 4;
 
-/// The argument's `data` stays empty if the case gives it no length.
+/// The argument's `data` stays empty if the case gives it no length. It is shared with `earlier`,
+/// if that has the same.
 pub fn argument(
     parameter: &Parameter,
     declared: ParameterType,
     spec: &ArgumentSpec,
     clues: &Clues,
     seed: u64,
+    earlier: Option<&Argument>,
 ) -> Result<Argument, ArgumentError> {
     if !suits_declared_type(parameter, declared, spec) {
         return Err(ArgumentError::WrongType { declared: parameter.type_name.clone() });
@@ -48,8 +50,19 @@ pub fn argument(
 
     // A list of pixels does not tell an image's width from its height.
     let has_length = count.is_some() || (fill.has_length() && !matches!(role, Role::Image { .. }));
-    let data =
-        if has_length { fill.generate(element, count, seed, &mut notes)? } else { Vec::new() };
+    // A file is read again for the sake of its notes.
+    let has_same_data = |other: &&Argument| {
+        other.is_buffer()
+            && other.fields.is_empty()
+            && !fill.has_length()
+            && (other.element, Some(other.count), other.seed, &other.fill)
+                == (element, count, seed, &fill)
+    };
+    let data = match earlier.filter(has_same_data) {
+        Some(earlier) => earlier.data.clone(),
+        None if has_length => Arc::new(fill.generate(element, count, seed, &mut notes)?),
+        None => Arc::default(),
+    };
     let is_integer =
         matches!(role, Role::Value) && !element.scalar.is_float() && !element.is_struct;
     Ok(Argument {
@@ -62,7 +75,7 @@ pub fn argument(
         guessed_fields: None,
         guessed_type: false,
         count: data.len() / element.bytes(),
-        data: Arc::new(data),
+        data,
         notes,
         is_size: is_integer && clues.meaning(&parameter.name) == Meaning::Size,
         expected: None,
