@@ -32,8 +32,9 @@ pub(crate) struct Storage {
     pub is_scratch: bool,
     /// Whether a driver failed without saying that it had finished with the host's memory.
     is_left_to_driver: AtomicBool,
-    /// The tasks that the next user of each part must wait for.
-    pub(super) users: Mutex<Users>,
+    /// The tasks that the next user of each part must wait for. Scratch space has none, and
+    /// every queued task may have some, so they take no room until there is one.
+    pub(super) users: Mutex<Option<Box<Users>>>,
     pub(super) failures: Failures,
     /// Where each part is up to date.
     pub copies: Mutex<Copies>,

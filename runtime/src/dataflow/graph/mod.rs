@@ -89,7 +89,7 @@ impl Node {
         }
         let _guard = link_lock.lock();
         for access in accesses.iter().filter(|access| !access.storage.is_scratch) {
-            access.storage.users.lock().add(self, access);
+            access.storage.users.lock().get_or_insert_default().add(self, access);
         }
     }
 
