@@ -26,6 +26,8 @@ mod device;
 mod device_task;
 mod failures;
 mod graph;
+#[cfg(test)]
+mod graph_models;
 mod host_memory;
 mod inputs;
 mod job;

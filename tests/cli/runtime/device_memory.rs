@@ -7,7 +7,7 @@ const MIB: u64 = 1 << 20;
 #[test]
 fn tiles_of_matrices_that_do_not_fit_together_move_about_once() {
     for (budget, tiles, most_mib) in [(48, 4, 48), (47, 4, 64), (47, 8, 64), (24, 8, 64)] {
-        let lab = copying_pocl().with("STARPU_LIMIT_OPENCL_MEM", &budget.to_string());
+        let lab = copying_pocl().with("STARPU_LIMIT_OPENCL_MEM", budget.to_string());
         let output = lab.other(example("workloads"), &format!("tiles {tiles}")).exits(0);
         let moved: u64 = output.out.split_whitespace().nth(2).unwrap().parse().unwrap();
         assert!(moved / MIB <= most_mib, "{moved} bytes under {budget} MiB in {tiles} tiles");

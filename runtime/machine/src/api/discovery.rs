@@ -8,7 +8,7 @@ use super::{
     PlatformInfo, Slot, Unregistered,
 };
 use crate::finding::Finding;
-use crate::helper::Variables;
+use crate::helper::{Fault, Variables};
 use crate::settings::{IndexList, Settings};
 use crate::topology::pci::{Gpu, Vendor};
 
@@ -85,6 +85,7 @@ pub trait Discovery: Sync {
         &self,
         driver: &Driver,
         listing: &Listing,
+        list_again: ListAgain,
         settings: &Settings,
     ) -> Option<DriverProblem>;
 
@@ -100,6 +101,9 @@ pub trait Discovery: Sync {
         None
     }
 }
+
+/// Lists an API's devices in a new helper, whose environment is changed by the variables.
+pub type ListAgain<'a> = &'a dyn Fn(Variables) -> Result<Listing, Fault>;
 
 /// The settings that decide which of one API's devices get a worker, with their variables' names.
 pub struct WorkerLimits<'a> {

@@ -33,7 +33,7 @@ pub use backends::{DeviceAddress, List};
 pub use cause::{Cause, Reach, Shown};
 pub use device::{DeviceInfo, DeviceKind, PlatformInfo};
 pub use device_name::{model_name, stable_name};
-pub use discovery::{CoreSharing, Discovery, Survey, WorkerLimits};
+pub use discovery::{CoreSharing, Discovery, ListAgain, Survey, WorkerLimits};
 pub use driver_health::{Driver, DriverProblem, DriverStatus, Unregistered};
 pub use exclusion::Exclusion;
 pub use known_messages::{KnownMessage, known_message};

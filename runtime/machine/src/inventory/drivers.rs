@@ -103,7 +103,10 @@ fn ask_in_helper(driver: &mut Driver, settings: &Settings) -> (Helper, Listing) 
         Err(fault) => driver.set_problem(explain_fault(driver, fault)),
     }
     let listing = reply.unwrap_or_default();
-    let known = discovery.known_problem(driver, &listing, settings);
+    let list_again = |variables| {
+        Helper::child(variables).call(&List { api: job.api, library: None }, settings.timeout())
+    };
+    let known = discovery.known_problem(driver, &listing, &list_again, settings);
     if let Some(problem) = known.or_else(|| explain_message(driver, &printed)) {
         driver.set_problem(problem);
     }

@@ -7,12 +7,13 @@ use hwlocality::cpu::binding::CpuBindingFlags;
 use hwlocality::cpu::cpuset::CpuSet;
 use hwlocality::cpu::kind::CpuKind;
 use hwlocality::object::TopologyObject;
-use hwlocality::object::attributes::{ObjectAttributes, PCIDeviceAttributes};
+use hwlocality::object::attributes::ObjectAttributes;
 use hwlocality::object::distance::DistancesKind;
 use hwlocality::object::types::ObjectType;
 
 use super::host::{Cache, CoreKind, Hardware, NumaNode, Origin, Pu, Topology};
-use super::pci::{Gpu, PciAddress, PciId};
+use super::hwloc_objects::{info, os_index, pci_address, pci_id};
+use super::pci::Gpu;
 use super::sysroot::Sysroot;
 use super::{arm, map};
 use crate::settings::Settings;
@@ -84,10 +85,6 @@ fn cpu_name(hwloc: &Hwloc, hardware: &Hardware) -> String {
     }
 }
 
-pub(super) fn info(object: &TopologyObject, name: &str) -> Option<String> {
-    Some(object.info(name)?.to_string_lossy().into())
-}
-
 fn distances(hwloc: &Hwloc, from: &TopologyObject) -> Vec<u64> {
     let matrices =
         hwloc.distances_with_type(Some(DistancesKind::MEANS_LATENCY), ObjectType::NUMANode);
@@ -96,10 +93,6 @@ fn distances(hwloc: &Hwloc, from: &TopologyObject) -> Vec<u64> {
         nodes.map(|to| Some(matrix.object_pair_distance((from, to))?.0)).collect()
     });
     row.unwrap_or_default()
-}
-
-pub(super) fn os_index(object: &TopologyObject) -> usize {
-    object.os_index().unwrap_or(object.logical_index())
 }
 
 /// The OS indexes of the NUMA nodes that NVIDIA's driver has made of its GPUs' memory. An older
@@ -201,17 +194,4 @@ fn name_by_rank(kind: &CpuKind, index: usize, kind_count: usize) -> String {
 fn gpu(object: &TopologyObject) -> Option<Gpu> {
     let Some(ObjectAttributes::PCIDevice(pci)) = object.attributes() else { return None };
     Gpu::recognise(pci_address(pci), pci.class_id(), pci_id(pci))
-}
-
-pub(super) fn pci_address(pci: &PCIDeviceAttributes) -> PciAddress {
-    PciAddress::new(
-        pci.domain().into(),
-        pci.bus_id().into(),
-        pci.bus_device().into(),
-        pci.function().into(),
-    )
-}
-
-pub(super) fn pci_id(pci: &PCIDeviceAttributes) -> PciId {
-    PciId { vendor: pci.vendor_id(), device: pci.device_id() }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::map::Map;
+use super::cards::Map;
 use super::pci;
 
 /// Where a [`Topology`] comes from.

@@ -4,8 +4,8 @@ use std::ffi::OsStr;
 
 use super::{device, explain, loader, starpu};
 use crate::api::{
-    Api, Cause, DeviceGone, DeviceInfo, Discovery, Driver, DriverProblem, Listing, Slot, Survey,
-    WorkerLimits,
+    Api, Cause, DeviceGone, DeviceInfo, Discovery, Driver, DriverProblem, ListAgain, Listing, Slot,
+    Survey, WorkerLimits,
 };
 use crate::helper::Variables;
 use crate::settings::Settings;
@@ -51,6 +51,7 @@ impl Discovery for Library {
         &self,
         driver: &Driver,
         listing: &Listing,
+        _: ListAgain,
         settings: &Settings,
     ) -> Option<DriverProblem> {
         explain::problem(driver, listing, settings)

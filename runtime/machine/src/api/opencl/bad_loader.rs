@@ -2,8 +2,8 @@
 
 use super::loader::{Loader, OVERRIDE_VARIABLE};
 use super::registry;
-use crate::api::{Api, Driver, DriverProblem, DriverStatus, List, Listing};
-use crate::helper::{Fault, Helper};
+use crate::api::{Driver, DriverProblem, DriverStatus, ListAgain, Listing};
+use crate::helper::Fault;
 use crate::settings::Settings;
 
 /// The problem of the loader, if it is missing, or fails with no driver at all, or hides a driver
@@ -11,6 +11,7 @@ use crate::settings::Settings;
 pub(super) fn problem(
     driver: &Driver,
     listing: &Listing,
+    list_again: ListAgain,
     settings: &Settings,
 ) -> Option<DriverProblem> {
     let Some(loader) = Loader::find() else { return Some(missing()) };
@@ -22,7 +23,7 @@ pub(super) fn problem(
         let cause = "has a platform that the loader refuses, as it does one without cl_khr_icd";
         return Some(DriverProblem::new(DriverStatus::NotLoaded, cause, driver.misbehaviour_fix()));
     } else if driver.status.is_broken() {
-        format!("{} even with no driver", fault_with_no_driver(settings)?)
+        format!("{} even with no driver", fault_with_no_driver(list_again)?)
     } else {
         return None;
     };
@@ -38,9 +39,8 @@ pub(super) fn missing() -> DriverProblem {
     )
 }
 
-fn fault_with_no_driver(settings: &Settings) -> Option<String> {
-    let mut helper = Helper::child(registry::variables_to_load_nothing());
-    match helper.call(&List { api: Api::OpenCl, library: None }, settings.timeout()) {
+fn fault_with_no_driver(list_again: ListAgain) -> Option<String> {
+    match list_again(registry::variables_to_load_nothing()) {
         Ok(listing) => listing.error.map(|error| format!("returned an error: {error},")),
         // No helper could be started, which says nothing about the loader.
         Err(Fault::Failed(_)) => None,

@@ -8,7 +8,7 @@ use super::loader::{self, Loader};
 use super::registry::{self, Registration};
 use super::{bad_loader, device, explain, families, starpu, unregistered};
 use crate::api::{
-    Api, Cause, DeviceGone, DeviceInfo, Discovery, Driver, DriverProblem, Exclusion,
+    Api, Cause, DeviceGone, DeviceInfo, Discovery, Driver, DriverProblem, Exclusion, ListAgain,
     ListedPlatform, Listing, PlatformInfo, Reach, Slot, Survey, Unregistered, WorkerLimits, nvidia,
 };
 use crate::finding::{Check, Finding};
@@ -102,9 +102,10 @@ impl Discovery for Drivers {
         &self,
         driver: &Driver,
         listing: &Listing,
+        list_again: ListAgain,
         settings: &Settings,
     ) -> Option<DriverProblem> {
-        bad_loader::problem(driver, listing, settings).or_else(|| {
+        bad_loader::problem(driver, listing, list_again, settings).or_else(|| {
             let library = || LibraryFolders::new(settings).find(&driver.path);
             families::known_trouble(driver, library, settings)
         })

@@ -11,7 +11,7 @@ use super::{
     FarEnd, GpuLink, Kind, Map, Network, PciCard, WIRELESS_CLASS, is_network,
     kind_of_computing_card, names,
 };
-use crate::topology::describe::{info, os_index, pci_address, pci_id};
+use crate::topology::hwloc_objects::{info, os_index, pci_address, pci_id};
 use crate::topology::pci::{Form, Gpu, quirks};
 
 /// The state that InfiniBand gives a port with no link.

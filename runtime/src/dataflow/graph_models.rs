@@ -2,13 +2,14 @@
 //! which fails the model if two uses of it are not ordered.
 
 use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
 
 use loom::cell::UnsafeCell;
 use loom::thread;
 
-use super::*;
-use crate::dataflow::{Eligible, Mode, Rect, Shape, Storage};
-use crate::sync::check_model;
+use super::{Access, Eligible, Job, Mode, Node, Ready, Rect, Shape, Storage};
+use crate::sync::{Mutex, check_model};
 
 struct Vector {
     storage: Arc<Storage>,

@@ -221,6 +221,3 @@ impl Drop for State {
         }
     }
 }
-
-#[cfg(test)]
-mod tests;
