@@ -42,6 +42,7 @@ pub struct Sweep {
     /// The scalars that were guessed for each kernel's first variant. The others get the same, or
     /// their times could not be compared.
     guesses: HashMap<String, Vec<(String, Fill)>>,
+    /// The arguments of the last variant, whose data the next can share.
     last_arguments: Vec<Argument>,
     /// The others are by the device's index and the kernel's name.
     answers: HashMap<(usize, String), Option<Answer>>,

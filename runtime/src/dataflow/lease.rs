@@ -95,7 +95,7 @@ impl Lease {
         let mut buffers = Vec::new();
         for need in Need::of(accesses) {
             // A buffer over all of a storage starts at an aligned address.
-            let is_whole = self.device.has_buffer_of(need.whole_bytes());
+            let is_whole = self.device.has_buffer_of(need.storage.whole_bytes());
             let rect = if is_whole { need.storage.whole.clone() } else { need.hull() };
             // SAFETY: the rectangle is part of this storage, which the task holds until its queue
             // is finished. If that fails, the memory is never freed.

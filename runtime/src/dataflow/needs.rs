@@ -26,10 +26,6 @@ impl<'a> Need<'a> {
         needs
     }
 
-    pub fn whole_bytes(&self) -> usize {
-        self.storage.span_of(&self.storage.whole)
-    }
-
     /// Returns the smallest rectangle that contains all the others.
     pub fn hull(&self) -> Rect {
         self.rects.iter().fold(self.rects[0].clone(), |hull, rect| hull.hull(rect))
@@ -62,9 +58,7 @@ impl<'a> Need<'a> {
 /// Tells whether the device has room for these accesses once everything else has been evicted.
 pub(crate) fn fits_on_device(accesses: &[Access], device: &OpenDevice) -> bool {
     // Most tasks are far from the limit, and this first test allocates nothing.
-    if device
-        .has_room_for(accesses.iter().map(|access| access.storage.span_of(&access.storage.whole)))
-    {
+    if device.has_room_for(accesses.iter().map(|access| access.storage.whole_bytes())) {
         return true;
     }
     let mut needs = Need::of(accesses);

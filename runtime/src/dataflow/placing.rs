@@ -2,8 +2,8 @@
 //!
 //! A storage is placed whole while that costs nothing, so that tasks on any of its pieces can use
 //! the same buffer. Otherwise its pieces are placed as they come, tiles on shelves, until they
-//! overlap or outgrow the whole. If even that
-//! leaves no room, the task gets the smallest buffers that will do.
+//! overlap or outgrow the whole. If even that leaves no room, the task gets the smallest buffers
+//! that will do.
 
 use std::sync::Arc;
 
@@ -51,14 +51,14 @@ pub(super) fn place(lease: &mut Lease, accesses: &[Access]) -> Result<(), ClErro
 }
 
 fn place_with_room_to_spare(lease: &mut Lease, mut needs: Vec<Need>) -> Result<(), Failure> {
-    let wholes_fit = lease.device.has_room_for(needs.iter().map(Need::whole_bytes));
+    let wholes_fit = lease.device.has_room_for(needs.iter().map(|need| need.storage.whole_bytes()));
     let mut free_bytes = lease.device.free_bytes();
     // Evictions come first, because nothing that this task has pinned could be replaced.
     for need in &mut needs {
         let whole = &need.storage.whole;
         match survey(need, lease.device.index) {
-            Found::Nothing if wholes_fit && need.whole_bytes() <= free_bytes => {
-                free_bytes -= need.whole_bytes();
+            Found::Nothing if wholes_fit && need.storage.whole_bytes() <= free_bytes => {
+                free_bytes -= need.storage.whole_bytes();
                 need.rects = vec![whole.clone()];
             }
             Found::Clash | Found::WastefulPieces if wholes_fit => need.rects = vec![whole.clone()],
@@ -109,7 +109,7 @@ fn survey(need: &Need, device: usize) -> Found {
         Found::Clash
     } else if !places.was_needed_whole && places.containing(&need.storage.whole).is_some() {
         Found::NeedlessWhole
-    } else if places.bytes_with(need.storage, &need.rects) > need.whole_bytes() {
+    } else if places.bytes_with(need.storage, &need.rects) > need.storage.whole_bytes() {
         Found::WastefulPieces
     } else {
         Found::Usable

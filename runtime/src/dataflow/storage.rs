@@ -130,6 +130,10 @@ impl Storage {
         Shape { rows, columns, stride: self.stride }.span() * self.element_bytes
     }
 
+    pub(super) fn whole_bytes(&self) -> usize {
+        self.span_of(&self.whole)
+    }
+
     /// Returns the address on the host of the first element of `rect`. An empty one may lie beyond
     /// the memory's end, and gets the memory's start.
     pub(super) fn host_pointer(&self, rect: &Rect) -> *mut u8 {

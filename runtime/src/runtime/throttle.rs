@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use super::shared::Shared;
 use super::thread_role::Role;
 
-/// That many waiting tasks take about 12 MiB, and leave a scheduler plenty to choose from.
+/// That many waiting tasks take little memory, and leave a scheduler plenty to choose from.
 const DEFAULT_LIMIT: u64 = 32_768;
 const SHORTEST_NAP: Duration = Duration::from_micros(50);
 const LONGEST_NAP: Duration = Duration::from_millis(2);

@@ -144,7 +144,7 @@ impl Change {
         let changed = changed_elements(element, &argument.data, after);
         let first_index = changed.clone().next().unwrap_or(0);
         let elements = if element.bytes() == 4 {
-            // This is the usual size, and with it known the count is several times as fast.
+            // This is the usual size, and with it known no element takes a call to compare.
             let pairs = argument.data.as_chunks::<4>().0.iter().zip(after.as_chunks::<4>().0);
             pairs.filter(|(before, after)| before != after).count()
         } else {

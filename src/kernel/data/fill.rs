@@ -189,7 +189,7 @@ fn random_data(
     } else if element.scalar.is_float() {
         let (low, high) = bounds.unwrap_or(DEFAULT_FLOAT_BOUNDS);
         let mut next = || low + random.f64() * (high - low);
-        // Large inputs are nearly always floats, which this makes ten times as fast.
+        // Large inputs are nearly always floats, so those skip the general encoding of each value.
         if element.scalar == Scalar::Float(4) && element.lanes != 3 {
             let values = (0..count * element.lanes).map(|_| (next() as f32).to_le_bytes());
             return Ok(values.collect::<Vec<_>>().into_flattened());

@@ -1,5 +1,5 @@
-//! The requests that a helper takes. A launch is `Prepare`, an `Upload` for each chunk, `Run`,
-//! a `Download` for each chunk, and `Finish`.
+//! The requests that a helper takes. A launch is `Prepare`, an `Upload` or a `Reupload` for each
+//! chunk, `Run`, a `Download` for each chunk, and `Finish`.
 
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
