@@ -15,6 +15,7 @@ pub fn serve() -> std::io::Result<()> {
         Handler::of::<kernel::Build>(),
         Handler::of::<kernel::BuildAhead>(),
         Handler::of::<kernel::PlaceFields>(),
+        Handler::of::<kernel::AskMacros>(),
         Handler::of::<kernel::Prepare>(),
         Handler::of::<kernel::Upload>(),
         Handler::of::<kernel::Run>(),

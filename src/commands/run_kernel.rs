@@ -10,9 +10,9 @@ use starpu_machine::units::parse;
 use super::Session;
 use crate::exit::{Outcome, Status, Stop};
 use crate::kernel::{
-    self, Against, Axis, BadAssignment, BadTolerance, Case, DeviceError, Expectation, Fill,
-    FillError, Mode, Options, Overrides, Recording, Report, Sizes, SourceFile, Suite, Tolerance,
-    UnreadableSource,
+    self, Against, Axis, BadAssignment, BadTolerance, BuildOptions, Case, DeviceError, Expectation,
+    Fill, FillError, Kind, Loaded, Mode, Options, Overrides, Recording, Report, Sizes, SourceFile,
+    Suite, Tolerance, UnreadableSource,
 };
 use crate::outputs::{OutputError, Outputs};
 use crate::render::kernel::PageOptions;
@@ -21,7 +21,7 @@ use crate::render::{self, json};
 /// Build and run OpenCL kernels with no host code, and judge them
 ///
 /// Arguments and sizes that are not given are inferred, and shown. VALUES is a list like 1,2,3, or
-/// fill:V, range:START:STEP, random, random:LOW:HIGH, null, or @FILE (.npy, .csv or raw).
+/// fill:V, range:START:STEP, random, random:LOW:HIGH[:STEP], null, or @FILE (.npy, .csv or raw).
 #[derive(Args)]
 #[command(group(ArgGroup::new("expected").args(["expect", "against"]).multiple(true)))]
 #[command(after_help = "Examples:
@@ -67,6 +67,12 @@ pub struct Flags {
     /// Try each value of a macro, a scalar, local or global, and rank the combinations; at most 1000 (repeatable)
     #[arg(long, value_name = "NAME=A,B,C", value_parser = Axis::parse, conflicts_with = "init")]
     sweep: Vec<Axis>,
+    /// Let the variants of a sweep give different outputs
+    #[arg(long)]
+    variants_differ: bool,
+    /// A buffer whose contents mean nothing afterwards, and are not compared (repeatable)
+    #[arg(long, value_name = "NAME")]
+    scratch: Vec<String>,
     /// Let expected values differ by this much
     #[arg(long, value_name = "X", requires = "expected", allow_negative_numbers = true)]
     abs_tol: Option<f64>,
@@ -94,7 +100,10 @@ pub struct Flags {
     /// How long the driver may take to compile
     #[arg(long, value_name = "DURATION", default_value = "5min", value_parser = parse::duration)]
     build_timeout: Duration,
-    /// Fail on warnings
+    /// Accept findings of this kind, which are still shown (repeatable)
+    #[arg(long, value_name = "KIND", value_delimiter = ',')]
+    allow: Vec<Kind>,
+    /// Fail on warnings, such as suspicions and output that was not compared
     #[arg(long)]
     strict: bool,
     /// Launch each case once, and do not try to break the kernel
@@ -118,6 +127,9 @@ pub struct Flags {
     /// Record the outputs in the manifest as the expected ones
     #[arg(long, conflicts_with = "kernel")]
     bless: bool,
+    /// With --bless, record NaN and the outputs of a failed run too
+    #[arg(long, requires = "bless")]
+    force: bool,
     /// Run on Oclgrind, which finds stray reads, local overflows and races
     #[arg(long, conflicts_with = "debug")]
     check_memory: bool,
@@ -159,21 +171,16 @@ enum AssignmentError {
 impl Flags {
     pub fn run(self, Session { settings, devices, console }: Session) -> Outcome {
         let overrides = self.overrides().map_err(Stop::bad_input)?;
-        let mut suites = Vec::new();
-        let mut errors = Vec::new();
-        for loaded in kernel::load(&self.files, &overrides) {
-            match loaded {
-                Ok(suite) => suites.push(suite),
-                Err(error) => {
-                    console.error(&error.to_string());
-                    errors.push(error.to_string());
-                }
-            }
-        }
+        let Loaded { suites, errors, mut notes } = kernel::load(&self.files, &overrides);
+        let mut errors: Vec<_> = errors.iter().map(ToString::to_string).collect();
+        errors.iter().for_each(|error| console.error(error));
 
         let options = self.options(devices);
         self.check_outputs(&suites, &options, &settings).map_err(Stop::bad_input)?;
-        let report = kernel::run(&suites, &settings, &options, &mut |step| console.progress(step))?;
+        let mut report =
+            kernel::run(&suites, &settings, &options, &mut |step| console.progress(step))?;
+        notes.append(&mut report.notes);
+        report.notes = notes;
         for note in &report.notes {
             console.note(note);
         }
@@ -194,12 +201,13 @@ impl Flags {
         if !errors.is_empty() {
             return Ok(Status::BadInput);
         }
-        Ok(Status::failed_if(report.results.iter().any(|result| result.has_failed(self.strict))))
+        let has_failed = report.results.iter().any(|result| result.has_failed(self.strict));
+        Ok(Status::failed_if(has_failed || report.is_refused))
     }
 
     fn overrides(&self) -> Result<Overrides, FlagError> {
         let mut build_options: Vec<_> =
-            self.define.iter().map(|definition| format!("-D{definition}")).collect();
+            self.define.iter().map(|definition| BuildOptions::defining(definition)).collect();
         build_options.extend(self.build_options.clone());
         Ok(Overrides {
             build_options: build_options.join(" "),
@@ -211,12 +219,19 @@ impl Flags {
                 .collect::<Result<_, _>>()?,
             kernels: self.kernel.clone(),
             case: self.case()?,
+            scratch: self.scratch.clone(),
+            only_manifests: self.bless,
         })
     }
 
     fn case(&self) -> Result<Case, FlagError> {
-        let mut case =
-            Case { seed: self.seed.into(), sweep: self.sweep.clone(), ..Case::default() };
+        let mut case = Case {
+            seed: self.seed.into(),
+            sweep: self.sweep.clone(),
+            variants_differ: self.variants_differ,
+            allow: self.allow.clone(),
+            ..Case::default()
+        };
         if let Some(global) = self.global.clone() {
             global.store(&mut case.global, &mut case.global_formula);
         }
@@ -235,7 +250,7 @@ impl Flags {
         }
         apply_each("--arg", &self.arg, |text| {
             if let (target, Some(values)) = case.assign(text)? {
-                *target.fill() = Some(parse_fill(values)?);
+                target.state(parse_fill(values)?);
             }
             Ok(())
         })?;
@@ -262,8 +277,11 @@ impl Flags {
         } else {
             Mode::Normal
         };
-        let recording =
-            if self.init { Some(Recording::Init) } else { self.bless.then_some(Recording::Bless) };
+        let recording = if self.init {
+            Some(Recording::Init)
+        } else {
+            self.bless.then_some(Recording::Bless { force: self.force })
+        };
         Options {
             devices,
             mode,
@@ -271,6 +289,7 @@ impl Flags {
             jobs: self.jobs.map(|jobs| jobs as usize),
             build_timeout: self.build_timeout,
             quick: self.quick,
+            strict: self.strict,
             use_oclgrind: !self.no_oclgrind,
             trace: self.trace.is_some(),
             recording,

@@ -1,7 +1,5 @@
 //! One build of a file on each device, with what the model makes of its code.
 
-use std::cell::OnceCell;
-
 use starpu_machine::api::opencl::Signature;
 use starpu_machine::inventory::View;
 
@@ -11,15 +9,17 @@ use super::execute::KernelInfo;
 use super::file_run::FileRun;
 use super::infer::Code;
 use super::model::{Program, Unfollowed};
-use super::spec::{Case, NamingError, Origin, SourceFile, Suite};
+use super::spec::{BuildOptions, Case, NamingError, Origin, SourceFile, Suite};
+use super::studies::Models;
 use super::{layouts, studies};
 
 pub struct Built<'a> {
     pub suite: &'a Suite,
     /// It has an entry for each device, which is `None` for one that is left out.
     pub devices: Vec<Option<DeviceBuild>>,
-    first_device: &'a View,
-    program: OnceCell<Result<Program, Unfollowed>>,
+    program: Result<Program, Unfollowed>,
+    /// Whether every device's compiler takes the branches of `#if` that the model does.
+    is_read_alike: bool,
     /// The preludes and the code. A piglit test states everything, so it is not searched for clues.
     text: String,
 }
@@ -59,39 +59,64 @@ impl<'a> Built<'a> {
             .sources()
             .filter(|_| suite.origin != Origin::Piglit)
             .map(|source| source.text.as_str());
-        let mut built = Self {
-            suite,
-            devices: Vec::new(),
-            first_device: devices.iter().flatten().next().expect("a build is for some device"),
-            program: OnceCell::new(),
-            text: texts.collect::<Vec<_>>().join("\n"),
+        let mut builds: Vec<_> = devices
+            .iter()
+            .map(|device| device.map(|device| build(file, suite, device, cases)))
+            .collect();
+        let has_kernels = |(device, build): (&Option<&'a View>, &Option<DeviceBuild>)| {
+            device.filter(|_| build.as_ref().is_some_and(|build| build.kernels.is_some()))
         };
-        let wants_fields =
-            file.options.recording.is_some() || cases.iter().any(|case| may_use_fields(case));
-        for device in devices {
-            let mut build = device.map(|device| build(file, suite, device, cases));
-            let is_wanted = |kernel: &&mut KernelInfo| {
-                let name = &kernel.signature.name;
-                wants_fields
-                    && kernel.has_structs()
-                    && cases.iter().any(|case| {
-                        case.kernel.as_ref().is_none_or(|own| own == name)
-                            || case.own_reference() == Some(name)
-                    })
-            };
+        let working: Vec<_> = devices.iter().zip(&builds).filter_map(has_kernels).collect();
+        let macros: Vec<_> = working
+            .iter()
+            .map(|device| studies::compiler_macros(device, &mut file.executor(suite, device)))
+            .collect();
+        let program = match working.first().zip(macros.first()) {
+            Some((device, macros)) => {
+                studies::read(suite, device, macros.as_deref().unwrap_or_default())
+            }
+            None => Err(Unfollowed::Declaration),
+        };
+        let wants_fields = suite.origin != Origin::Piglit
+            && (file.options.recording.is_some() || cases.iter().any(|case| may_use_fields(case)));
+        let is_wanted = |kernel: &&mut KernelInfo| {
+            let name = &kernel.signature.name;
+            wants_fields
+                && kernel.has_structs()
+                && cases.iter().any(|case| {
+                    case.kernel.as_ref().is_none_or(|own| own == name)
+                        || case.own_reference() == Some(name)
+                })
+        };
+        for (device, build) in devices.iter().zip(&mut builds) {
             let kernels = build.iter_mut().flat_map(|build| build.kernels.iter_mut().flatten());
             for kernel in kernels.filter(is_wanted) {
-                if let (Ok(program), Some(device)) = (built.program(), device) {
+                if let (Ok(program), Some(device)) = (&program, device) {
                     layouts::add(kernel, program, &mut file.executor(suite, device));
                 }
             }
-            built.devices.push(build);
         }
-        built
+        Self {
+            suite,
+            devices: builds,
+            program,
+            is_read_alike: macros.iter().all(|own| own.is_some() && *own == macros[0]),
+            text: texts.collect::<Vec<_>>().join("\n"),
+        }
     }
 
-    pub fn program(&self) -> &Result<Program, Unfollowed> {
-        self.program.get_or_init(|| studies::read(self.suite, self.first_device))
+    /// There are none if no device has such a kernel.
+    pub fn models(&self, kernel: &str) -> Option<Models<'_>> {
+        let kernels: Vec<_> = (0..self.devices.len())
+            .filter_map(|device| self.kernel_named(kernel, device))
+            .collect();
+        let mut models = (!kernels.is_empty())
+            .then(|| Models::new(&self.program, &kernels, self.suite.origin))?;
+        // Another branch than the one that runs is worth a suspicion, but proves nothing.
+        if !self.is_read_alike {
+            models.inspector = Err(Unfollowed::Declaration);
+        }
+        Some(models)
     }
 
     pub fn code(&self) -> Code<'_> {
@@ -100,15 +125,10 @@ impl<'a> Built<'a> {
 
     /// The value of a macro. The options tell it even where the model cannot read the code.
     pub fn constant(&self, name: &str) -> Option<i128> {
-        let of_model = self.program().as_ref().ok().and_then(|program| program.constant(name));
-        of_model.map(i128::from).or_else(|| {
-            let words = self
-                .suite
-                .build_options
-                .split_whitespace()
-                .map(|word| word.trim_start_matches("-D"));
-            words.rev().find_map(|word| word.strip_prefix(name)?.strip_prefix('=')?.parse().ok())
-        })
+        let of_model = self.program.as_ref().ok().and_then(|program| program.constant(name));
+        of_model
+            .map(i128::from)
+            .or_else(|| BuildOptions::parse(&self.suite.build_options).value_of(name)?.parse().ok())
     }
 
     pub fn kernels(&self, device: usize) -> &[KernelInfo] {

@@ -7,7 +7,7 @@ use starpu_machine::api::Driver;
 use starpu_machine::helper::Helper;
 use starpu_machine::inventory::View;
 
-use super::build_run::{BuildRun, Step, Sweep};
+use super::build_run::{BuildRun, Step};
 use super::cache_warming;
 use super::check::{CaseResult, Verdict};
 use super::execute::{Executor, ExecutorOptions};
@@ -15,9 +15,11 @@ use super::handover::Handover;
 use super::options::Options;
 use super::probe::StandIn;
 use super::ranking;
-use super::record::Recorder;
+use super::record::{Recorded, Recorder};
 use super::report::Report;
-use super::spec::{Origin, Suite, Variant, manifest_beside};
+use super::spec::{BuildOptions, Origin, Suite, Variant, manifest_beside};
+use super::studies;
+use super::variants::Sweep;
 
 /// The most variants that are compiled side by side.
 const MAX_BUILDS_AHEAD: usize = 24;
@@ -79,15 +81,19 @@ impl<'a> FileRun<'a> {
             Gathered { devices: devices.iter().enumerate().map(device_run).collect(), recorder };
         self.run_cases(&mut gathered);
 
-        let first_has_failed = gathered.devices[0].has_failed();
         let mut report = Report::default();
         report.notes.extend(suite.sources().filter_map(|source| source.note.clone()));
         for run in gathered.devices {
             run.add_to(&mut report);
         }
         if let Some(recorder) = gathered.recorder {
-            match recorder.write(first_has_failed || !report.errors.is_empty()) {
-                Ok(note) => report.notes.push(note),
+            let has_failed =
+                report.results.iter().any(|result| result.has_failed(self.options.strict));
+            match recorder.write(has_failed || !report.errors.is_empty()) {
+                Ok(Recorded { notes, is_refused }) => {
+                    report.notes.extend(notes);
+                    report.is_refused |= is_refused;
+                }
                 Err(error) => report.errors.push(error.to_string()),
             }
         } else if suite.origin == Origin::Flags
@@ -143,6 +149,13 @@ impl<'a> FileRun<'a> {
     /// `steps` are the variants of one case.
     fn sweep(&mut self, steps: &[Step], gathered: &mut Gathered<'a>) {
         let suite = self.suite;
+        if let Some(name) = self.overridden_macro(steps, gathered.devices[0].device) {
+            let file = suite.code.path.display();
+            return gathered.devices[0].errors.push(format!(
+                "{file} defines {name} itself, so every variant would be the same program; \
+                 put `#ifndef {name}` around that definition"
+            ));
+        }
         let mut sweep = Sweep::default();
         let builds: Vec<_> = steps
             .chunk_by(|first, second| first.variant.build_options == second.variant.build_options)
@@ -186,11 +199,47 @@ impl<'a> FileRun<'a> {
             }
         }
         for device in 0..gathered.devices.len() {
-            for (kernel, winner) in gathered.devices[device].rank(steps[0].case) {
-                let variant = sweep.as_it_was_run(&kernel, steps[winner].variant);
-                self.finish_winner(Step { variant: &variant, ..steps[winner] }, device, gathered);
+            // A winner that fails under a closer look loses its place to the next.
+            let mut finished = Vec::new();
+            while let Some(winner) = gathered.devices[device]
+                .rank(steps[0].case)
+                .into_iter()
+                .find(|winner| !finished.contains(winner) && !sweep.disputed.contains(&winner.0))
+            {
+                let (kernel, number) = finished.push_mut(winner);
+                let variant = sweep.as_it_was_run(kernel, steps[*number].variant);
+                self.finish_winner(Step { variant: &variant, ..steps[*number] }, device, gathered);
+            }
+            let is_probed = |result: &CaseResult, number: usize| {
+                finished
+                    .iter()
+                    .any(|(kernel, own)| (Some(kernel), *own) == (result.kernel.as_ref(), number))
+            };
+            let is_quick = self.options.quick || steps[0].variant.case.quick;
+            for (order, result) in &mut gathered.devices[device].results {
+                if order.case == steps[0].case
+                    && result.verdict == Verdict::Pass
+                    && !is_quick
+                    && !is_probed(result, order.variant)
+                {
+                    result.is_unprobed = true;
+                    result.leave_unchecked(
+                        "other inputs: it was not probed, as only the fastest variant is".into(),
+                    );
+                }
             }
         }
+    }
+
+    /// The name of a swept macro that the code defines itself in every variant.
+    fn overridden_macro<'s>(&self, steps: &[Step<'s>], device: &View) -> Option<&'s str> {
+        let is_overridden = |name: &str, step: &Step| {
+            let options = &step.variant.build_options;
+            BuildOptions::parse(options).value_of(name).is_some()
+                && studies::overrides_macro(&self.suite.built_with(options), device, name)
+        };
+        let mut names = steps[0].variant.values.iter().map(|(name, _)| name.as_str());
+        names.find(|name| steps.iter().all(|step| is_overridden(name, step)))
     }
 
     /// Only the fastest variant is probed, saved, recorded and handed on, in a run of its own.
@@ -219,7 +268,6 @@ impl<'a> FileRun<'a> {
             }
         }
         run.results = timed;
-        run.rank(winner.case);
     }
 }
 
@@ -245,10 +293,6 @@ impl DeviceRun<'_> {
         }
         winners.sort();
         winners
-    }
-
-    fn has_failed(&self) -> bool {
-        self.results.iter().any(|(_, result)| result.has_failed(false))
     }
 
     /// An error that the first device had too is not repeated, and any other names its device.

@@ -10,7 +10,9 @@ use super::data::file::{npy, text};
 use super::data::{Element, Fill, SCALARS, Scalar};
 use super::execute::{KernelInfo, ParameterType, diagnostics, oclgrind};
 use super::infer::{Code, DeviceLimits, Pieces, Planner, product};
-use super::model::{Program, STACK_BYTES, Sources, Study};
+use super::model::{
+    Bytes, Depth, Extent, Given, Inspector, Program, STACK_BYTES, Sources, Study, Unfollowed,
+};
 use super::spec::{Case, SourceFile, Suite, manifest, piglit};
 
 /// Sizes like these are within the limits, so they test nothing new and only take long to fill.
@@ -80,7 +82,13 @@ fn can_be_planned(case: &Case) -> bool {
         constant_memory_bytes: 1024,
         allows_uneven_groups: false,
     };
-    let planner = Planner { kernel: &sample_kernel(), clues: &clues, limits, earlier: &[] };
+    let planner = Planner {
+        kernel: &sample_kernel(),
+        clues: &clues,
+        inspector: Err(&Unfollowed::Declaration),
+        limits,
+        earlier: &[],
+    };
     let Ok(plan) = planner.plan(case) else { return false };
     for argument in &plan.arguments {
         assert_eq!(argument.count * argument.element.bytes(), argument.data.len());
@@ -123,8 +131,8 @@ fn to_npy(element: Element, data: &[u8]) -> Vec<u8> {
 /// What is read is written and read again unchanged, but for the bits of a NaN.
 pub fn npy(input: &[u8]) -> bool {
     let element = any_element(input);
-    let Ok(data) = npy::parse(input.to_vec(), element) else { return false };
-    let again = npy::parse(to_npy(element, &data), element).unwrap();
+    let Ok(data) = npy::parse(input.to_vec(), element, &mut Vec::new()) else { return false };
+    let again = npy::parse(to_npy(element, &data), element, &mut Vec::new()).unwrap();
     let shown =
         |data| element.values(data).map(|value| element.scalar.show(value)).collect::<Vec<_>>();
     assert_eq!(shown(&again), shown(&data));
@@ -154,7 +162,7 @@ pub fn log(input: &[u8]) -> bool {
     };
     // A header that a log names is opened, so no name may lead out of this folder.
     let log = decode(input).replace('/', "_");
-    let report = oclgrind::Report::parse(&suite, log.as_bytes());
+    let report = oclgrind::Report::parse(&suite, log.as_bytes(), |_| true);
     let errors = diagnostics::build_errors(&suite, &log);
     report.is_some() && !errors.is_empty()
 }
@@ -181,7 +189,10 @@ fn any_value_reads_back_from_text_and_from_npy() {
         if !scalar.decode(bytes).as_f64().is_nan() {
             let read = super::data::Number::parse(&scalar.show(bytes)).unwrap();
             assert_eq!(element.build(1, |_| read).unwrap(), bytes, "{scalar}");
-            assert_eq!(npy::parse(to_npy(element, bytes), element).unwrap(), bytes);
+            assert_eq!(
+                npy::parse(to_npy(element, bytes), element, &mut Vec::new()).unwrap(),
+                bytes
+            );
         }
     }
 }
@@ -204,6 +215,36 @@ pub fn model(input: &[u8]) -> bool {
             assert_eq!(suspicion.situation.values.len(), study.inputs.len());
             assert!(suspicion.line.number <= text.lines().count());
         }
+        inspect(&program, &study);
         true
     })
+}
+
+/// Every buffer has 40 elements, and every byte is 1.
+fn inspect(program: &Program, study: &Study) {
+    let Ok(inspector) = Inspector::new(program, "k") else { return };
+    let given = |(place, bytes): (usize, Option<usize>)| {
+        let ones = |count: usize| Bytes {
+            data: vec![1; count * bytes.unwrap_or(1).min(1024)].into(),
+            guessed: vec![place == 1],
+        };
+        if study.inputs.iter().any(|input| input.parameter == Some(place)) {
+            Given::Value(ones(1))
+        } else {
+            Given::Memory { bytes: ones(40), is_length_guessed: false, is_read_only: place == 0 }
+        }
+    };
+    let arguments: Vec<_> = inspector.element_bytes().enumerate().map(given).collect();
+    let extent = Extent {
+        dimensions: 2,
+        global: [20, 3, 1],
+        offset: [0; 3],
+        group: [8, 2, 1],
+        is_global_guessed: false,
+        is_group_guessed: false,
+        certain: [20, 3, 1],
+    };
+    if let Ok(inspection) = inspector.inspect(&arguments, &extent, Depth::Glance) {
+        assert!(inspection.items_run <= inspection.items);
+    }
 }

@@ -11,8 +11,15 @@ use crate::outputs::FileId;
 /// What the cases so far have left, on one device.
 pub struct Handover<'a> {
     cases: &'a [Case],
-    /// The cases that have passed, by their indexes, with those of their outputs that are wanted.
-    passed: HashMap<usize, HashMap<&'a str, Values>>,
+    /// The cases that have passed, by their indexes.
+    passed: HashMap<usize, Passed<'a>>,
+}
+
+struct Passed<'a> {
+    /// Those of its outputs that are wanted.
+    outputs: HashMap<&'a str, Values>,
+    /// Whether guesses went into them.
+    is_guess: bool,
 }
 
 pub enum Missing {
@@ -39,28 +46,34 @@ impl<'a> Handover<'a> {
         self.cases[index + 1..].iter().flat_map(Case::fills).filter_map(wanted).collect()
     }
 
-    pub fn note_pass(&mut self, index: usize, outputs: &[Output]) {
+    pub fn note_pass(&mut self, index: usize, outputs: &[Output], is_guess: bool) {
         let values = |name: &'a str| {
             let output =
                 outputs.iter().find(|output| refers_to(name, output.index, &output.name))?;
             let data = Arc::new(output.data[..output.used_bytes].to_vec());
             Some((name, Values { element: output.element, data }))
         };
-        self.passed.insert(index, self.wanted_of(index).into_iter().filter_map(values).collect());
+        let outputs = self.wanted_of(index).into_iter().filter_map(values).collect();
+        self.passed.insert(index, Passed { outputs, is_guess });
     }
 
     /// Puts earlier outputs into a case, which is the one with this index or a variant of it.
     pub fn supply(&self, index: usize, case: &mut Case) -> Result<(), Missing> {
         for spec in &mut case.arguments {
-            for fill in
-                spec.fill.iter_mut().chain(spec.expect.as_mut().map(|expect| &mut expect.fill))
+            let expected = spec.expect.as_mut().map(|expect| (&mut expect.fill, false));
+            for (fill, is_input) in
+                spec.fill.as_mut().map(|fill| (fill, true)).into_iter().chain(expected)
             {
                 let Fill::Earlier { case, argument } = &*fill else { continue };
                 let giver =
                     self.cases[..index].iter().position(|other| other.name.as_ref() == Some(case));
-                let outputs = giver.and_then(|giver| self.passed.get(&giver));
-                let values =
-                    outputs.ok_or_else(|| Missing::Failed(case.clone()))?.get(argument.as_str());
+                let passed = giver.and_then(|giver| self.passed.get(&giver));
+                let passed = passed.ok_or_else(|| Missing::Failed(case.clone()))?;
+                if is_input && passed.is_guess {
+                    spec.is_fill_guess = true;
+                    spec.is_count_guess |= spec.extent.is_none() && spec.extent_formula.is_none();
+                }
+                let values = passed.outputs.get(argument.as_str());
                 let missing =
                     || Missing::NoSuchOutput { case: case.clone(), argument: argument.clone() };
                 *fill = Fill::Given(values.ok_or_else(missing)?.clone());

@@ -18,6 +18,8 @@ pub struct Options {
     pub quick: bool,
     /// Whether probes may run on Oclgrind, where that is installed.
     pub use_oclgrind: bool,
+    /// Whether a warning is a failure.
+    pub strict: bool,
     pub trace: bool,
     pub recording: Option<Recording>,
 }
@@ -33,6 +35,6 @@ pub enum Mode {
 
 impl Options {
     pub(super) fn is_blessing(&self) -> bool {
-        self.recording == Some(Recording::Bless)
+        matches!(self.recording, Some(Recording::Bless { .. }))
     }
 }

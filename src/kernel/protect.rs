@@ -37,7 +37,7 @@ pub fn check_outputs(
             (Some(Recording::Init), Origin::Flags) => {
                 outputs.protect(&suite.file.with_extension("toml"), "written by --init");
             }
-            (Some(Recording::Bless), Origin::Manifest) => {
+            (Some(Recording::Bless { .. }), Origin::Manifest) => {
                 for recorded in record::recorded_files(suite) {
                     outputs.claim(&recorded, "--bless")?;
                 }

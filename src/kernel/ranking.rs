@@ -17,6 +17,7 @@ pub fn rank(variants: &mut [&mut CaseResult]) -> Option<usize> {
     let mut timed: Vec<_> = (0..variants.len()).filter_map(time_of).collect();
     timed.sort_by(|first, second| first.1.median.total_cmp(&second.1.median));
     let times: Vec<_> = timed.iter().map(|&(_, time_us)| time_us).collect();
+    variants.iter_mut().for_each(|variant| variant.rank = None);
     for (&(index, _), rank) in timed.iter().zip(ranks(&times)) {
         variants[index].rank = Some(rank);
     }

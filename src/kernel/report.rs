@@ -10,6 +10,8 @@ pub struct Report {
     pub notes: Vec<String>,
     /// What keeps devices from being used.
     pub warnings: Vec<String>,
+    /// Whether `--bless` declined to record a run.
+    pub is_refused: bool,
 }
 
 impl Report {
@@ -23,6 +25,7 @@ impl Report {
             }
         }
         self.warnings.extend(other.warnings);
+        self.is_refused |= other.is_refused;
     }
 
     /// Returns the text of a file that Perfetto opens.

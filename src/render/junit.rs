@@ -37,7 +37,8 @@ fn test_case(result: &CaseResult, strict: bool) -> TestCase {
     kernel::details(&mut page, result, kernel::Detail::Full);
     let mut status = if result.has_failed(strict) {
         TestCaseStatus::non_success(NonSuccessKind::Failure)
-    } else if result.verdict != Verdict::Pass {
+    } else if result.verdict != Verdict::Pass || result.is_suspect() {
+        // JUnit has no word for a doubt, and a suspect case must not be plain green.
         TestCaseStatus::skipped()
     } else {
         TestCaseStatus::success()

@@ -3,8 +3,8 @@
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use starpu_machine::units::{count, time};
 
-use super::json::word;
 use super::page::{Page, Tone, printable};
+use super::sweep::verdict_words;
 use crate::kernel::{CaseResult, Change, Diagnostic, Mismatch, Verdict};
 
 /// With more results than this, a clean pass is shown briefly.
@@ -124,9 +124,7 @@ fn verdict_line(page: &mut Page, result: &CaseResult, strict: bool) {
     if let Some(kernel_us) = result.kernel_us {
         text += &format!("  {}", time(kernel_us.median));
     }
-    let is_suspect = result.verdict == Verdict::Pass && !result.warnings.is_empty();
-    let verdict = if is_suspect { "suspect".into() } else { word(result.verdict) };
-    page.labelled(&format!("  {verdict}"), tone, &printable(&text));
+    page.labelled(&format!("  {}", verdict_words(result)), tone, &printable(&text));
 }
 
 fn summary(page: &mut Page, results: &[CaseResult], options: PageOptions) {
@@ -135,7 +133,15 @@ fn summary(page: &mut Page, results: &[CaseResult], options: PageOptions) {
     let skipped = not_failed().filter(|result| result.verdict != Verdict::Pass).count();
     let passed = results.len() - failed - skipped;
     let warnings = count(results.iter().map(|result| result.warnings.len()).sum(), "warning");
-    page.heading(&format!("{passed} passed, {failed} failed, {skipped} skipped; {warnings}"));
+    let mut line = format!("{passed} passed, {failed} failed, {skipped} skipped; {warnings}");
+    let allowed: usize = results.iter().map(|result| result.allowed.len()).sum();
+    let unchecked: usize = results.iter().map(|result| result.unchecked.len()).sum();
+    for (number, what) in [(allowed, "allowed"), (unchecked, "unchecked")] {
+        if number > 0 {
+            line += &format!(", {number} {what}");
+        }
+    }
+    page.heading(&line);
 
     let passed_unchecked = |result: &CaseResult| {
         result.kernel_us.is_some() && result.verdict == Verdict::Pass && result.matched.is_empty()
@@ -154,6 +160,12 @@ pub fn details(page: &mut Page, result: &CaseResult, detail: Detail) {
     reason(page, result, detail);
     for mismatch in &result.mismatches {
         mismatch_lines(page, mismatch);
+    }
+    if let Some(command) = &result.reproduce {
+        page.verbatim("  reproduce: ", command);
+    }
+    for allowed in &result.allowed {
+        line(page, "allowed", Tone::Warn, &allowed.message);
     }
     if is_full {
         for matched in &result.matched {

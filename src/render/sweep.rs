@@ -7,6 +7,14 @@ use super::page::{Page, Tone};
 use super::table::{Column, Row};
 use crate::kernel::{CaseResult, Verdict};
 
+pub(super) fn verdict_words(result: &CaseResult) -> String {
+    match result.verdict {
+        _ if result.is_suspect() => "suspect".into(),
+        Verdict::Pass if result.is_unprobed => "pass, not probed".into(),
+        verdict => word(verdict),
+    }
+}
+
 /// `variants` are those of one kernel in one case.
 pub(super) fn ranking(page: &mut Page, variants: &[CaseResult]) {
     let mut sorted: Vec<_> = variants.iter().collect();
@@ -27,9 +35,8 @@ pub(super) fn ranking(page: &mut Page, variants: &[CaseResult]) {
             }
             None => ("-".into(), Default::default()),
         };
-        let is_suspect = result.verdict == Verdict::Pass && !result.warnings.is_empty();
-        let verdict = if is_suspect { "suspect".into() } else { word(result.verdict) };
-        [rank].into_iter().chain(values).chain(figures).chain([verdict]).collect()
+
+        [rank].into_iter().chain(values).chain(figures).chain([verdict_words(result)]).collect()
     };
     let names = variants[0].variant.iter().map(|(name, _)| Column::figures(name));
     let figures = ["Time", "Spread", "Of best"].map(Column::figures);

@@ -2,20 +2,23 @@
 
 use std::io;
 use std::path::PathBuf;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use starpu_machine::units::count;
 
 use super::compare::{self, Change, ROUNDING};
-use super::expectations::{against_expected, against_reference};
-use super::faults::judge_launch_fault;
+use super::expectations::Comparison;
+use super::faults::{judge_launch_fault, kind_of_fault};
 use super::output::{self, Output};
+use super::proof;
 use super::reference::{Reference, ReferenceFault};
 use super::rerun::{self, Symptom};
-use super::result::CaseResult;
+use super::result::{Allowed, CaseResult};
 use super::verdict::{Judgement, Verdict};
 use crate::kernel::execute::{Executor, Launched, ParameterType};
 use crate::kernel::infer::{Pieces, Plan, PlanError, Planner, product};
+use crate::kernel::model::{Depth, Inspection, Unfollowed};
 use crate::kernel::spec::{Case, Located, Origin, Tolerance};
 
 #[derive(Clone, Copy)]
@@ -31,6 +34,8 @@ pub struct CaseOptions {
     /// Whether a kernel that passes is launched again, to see whether its results vary.
     pub rerun: bool,
     pub is_blessing: bool,
+    /// How far the model inspects the launch, if at all.
+    pub depth: Option<Depth>,
 }
 
 /// The case is at fault, not the kernel, so there is no verdict.
@@ -42,11 +47,15 @@ pub enum CaseError {
     Save { path: PathBuf, cause: io::Error },
 }
 
+pub type Inspected = Result<Rc<Inspection>, Unfollowed>;
+
 pub struct FinishedCase {
     pub result: CaseResult,
     /// The plan has released its contents, unless it is one of many. A case that was skipped has none.
     pub plan: Option<Plan>,
     pub outputs: Vec<Output>,
+    /// What the model made of the launch, if it was asked.
+    pub inspection: Option<Inspected>,
     /// Warnings of results that vary. A probe may yet find their cause, so they are kept apart.
     pub symptoms: Vec<Symptom>,
 }
@@ -54,7 +63,7 @@ pub struct FinishedCase {
 impl FinishedCase {
     pub fn without_launch(mut result: CaseResult, judgement: Judgement) -> Self {
         result.conclude(judgement);
-        Self { result, plan: None, outputs: Vec::new(), symptoms: Vec::new() }
+        Self { result, plan: None, outputs: Vec::new(), inspection: None, symptoms: Vec::new() }
     }
 }
 
@@ -109,8 +118,15 @@ impl CaseRun<'_> {
         self.result.notes.dedup();
 
         let mut outputs = Vec::new();
-        let checked = self.check(&plan, &mut outputs);
-        if plan.danger().is_some() {
+        // Nothing can be proven of a launch that is all guesses.
+        let depth = self
+            .options
+            .depth
+            .map(|depth| if plan.is_all_guessed() { depth.min(Depth::Brief) } else { depth });
+        let inspection = depth.map(|depth| self.planner.inspect(&plan, depth));
+        let followed = inspection.as_ref().and_then(|inspection| inspection.as_deref().ok());
+        let checked = self.check(&plan, followed, &mut outputs);
+        if followed.is_some_and(|inspection| inspection.found.iter().any(|found| found.is_wild())) {
             // Such a launch may have damaged its process, even if it survived.
             self.executor.helper.discard();
         }
@@ -121,10 +137,10 @@ impl CaseRun<'_> {
         let mut symptoms = Vec::new();
         match checked {
             Ok(found) => symptoms = found,
-            Err(Stop::Verdict(judgement)) => self.conclude(judgement),
+            Err(Stop::Verdict(judgement)) => self.conclude(judgement, &plan),
             Err(Stop::Error(error)) => return Err(error),
         }
-        Ok(FinishedCase { result: self.result, plan: Some(plan), outputs, symptoms })
+        Ok(FinishedCase { result: self.result, plan: Some(plan), outputs, inspection, symptoms })
     }
 
     fn origin(&self) -> Origin {
@@ -155,18 +171,48 @@ impl CaseRun<'_> {
     }
 
     /// `outputs` is filled even if a later check fails.
-    fn check(&mut self, plan: &Plan, outputs: &mut Vec<Output>) -> Result<Vec<Symptom>, Stop> {
+    fn check(
+        &mut self,
+        plan: &Plan,
+        inspection: Option<&Inspection>,
+        outputs: &mut Vec<Output>,
+    ) -> Result<Vec<Symptom>, Stop> {
         let pieces = self.case.split.as_ref().map(|split| Pieces::new(split, plan)).transpose();
         let pieces = pieces.map_err(|error| {
             Stop::Error(Located::<PlanError>::new(self.case.place.as_ref(), error).into())
         })?;
-        self.spare_shared_device(plan)?;
-        let changed = self.first_launch(plan)?;
+        if let Some(inspection) = inspection {
+            proof::note_allowed(inspection, plan, &mut self.result);
+            proof::refusal(inspection, plan, &self.executor).map_or(Ok(()), Err)?;
+        }
+        let suite = self.executor.suite;
+        let proven = inspection.and_then(|inspection| proof::failing(inspection, plan));
+        let changed = self.first_launch(plan).map_err(|judgement| match proven {
+            Some(found) => {
+                let of_model = proof::judge(found, suite);
+                // What the device saw is the surer, unless it is only that something went wrong.
+                if judgement.verdict == of_model.verdict {
+                    Judgement { hint: of_model.hint, ..judgement }
+                } else if judgement.verdict == Verdict::Crash {
+                    of_model
+                } else {
+                    judgement
+                }
+            }
+            None => judgement,
+        })?;
         let contents = self.keep_contents(plan, changed, outputs).map_err(Stop::Error)?;
         let after: Vec<&[u8]> = contents.iter().map(|data| &data[..]).collect();
-        against_expected(plan, &after, self.case, self.origin(), &mut self.result)?;
+        if let Some(found) = proven {
+            return Err(proof::judge(found, suite).into());
+        }
+        let mut comparison = Comparison::new(plan, &after, inspection, suite.origin);
+        comparison.with_expected(self.case, &mut self.result)?;
         if let Some(reference) = &mut self.reference {
-            against_reference(plan, &after, reference, &mut self.executor, &mut self.result)?;
+            comparison.with_reference(reference, &mut self.executor, &mut self.result)?;
+        }
+        if self.options.warn {
+            comparison.name_uncompared(&mut self.result);
         }
         if let Some(pieces) = pieces {
             self.compare_with_pieces(plan, &after, &pieces)?;
@@ -181,19 +227,6 @@ impl CaseRun<'_> {
         Ok(symptoms.map_err(|fault| judge_launch_fault(fault, plan))?)
     }
 
-    /// Guessed inputs that are sure to stray beyond the guard zones are kept off a GPU.
-    fn spare_shared_device(&self, plan: &Plan) -> Result<(), Judgement> {
-        let Some(danger) = plan.danger().filter(|_| !self.executor.is_isolated()) else {
-            return Ok(());
-        };
-        let message = format!(
-            "at {} {}, so it was not launched on a device that others may use",
-            danger.line, danger.message
-        );
-        let hint = "--check-memory runs it on Oclgrind; if an assumed size is the cause, state it";
-        Err(Judgement { hint: Some(hint.into()), ..Judgement::new(Verdict::OutOfBounds, message) })
-    }
-
     /// Returns each argument's contents afterwards, or `None` if they did not change.
     fn first_launch(&mut self, plan: &Plan) -> Result<Vec<Option<Vec<u8>>>, Judgement> {
         let mut launch = plan.launch_for(&self.executor);
@@ -201,9 +234,15 @@ impl CaseRun<'_> {
         if self.options.is_one_of_many {
             launch.expect_same_inputs_next();
         }
-        let Launched { printed, outcome } =
+        let Launched { printed, outcome, allowed } =
             self.executor.launch(&launch, |contents| contents.read_if_different(&plan.inputs()));
         self.result.printed = Some(printed);
+        if let Some(fault) = allowed
+            && let Some(kind) = kind_of_fault(&fault).filter(|&kind| !self.result.has_allowed(kind))
+        {
+            let message = format!("{kind}: {}", judge_launch_fault(fault, plan).message);
+            self.result.allowed.push(Allowed { kind, message });
+        }
         let completed =
             outcome.map_err(|fault| self.blame_group_size(judge_launch_fault(fault, plan)))?;
         self.result.set_timings(&completed.timings);
@@ -250,6 +289,7 @@ impl CaseRun<'_> {
                     element: argument.element,
                     data: data.clone(),
                     changed,
+                    is_scratch: argument.is_scratch,
                     used_bytes: argument.used_length(&data, plan.problem_items)
                         * argument.element.bytes(),
                 });
@@ -273,7 +313,7 @@ impl CaseRun<'_> {
 
         for (index, argument) in whole.arguments.iter().enumerate() {
             let Some(in_pieces) = &completed.read[index] else { continue };
-            if !argument.is_writable() {
+            if !argument.is_writable() || argument.is_scratch {
                 continue;
             }
             let is_sum = in_pieces.len() > after[index].len();
@@ -336,7 +376,12 @@ impl CaseRun<'_> {
     }
 
     /// A failure under guessed inputs may be the fault of a guess, unless it is a race.
-    fn conclude(&mut self, mut judgement: Judgement) {
+    fn conclude(&mut self, mut judgement: Judgement, plan: &Plan) {
+        // Blessed values were recorded from the very guesses that the manifest holds.
+        let is_blessed = judgement.verdict == Verdict::Mismatch
+            && self.case.against.is_none()
+            && self.case.global.is_some()
+            && plan.arguments.iter().all(|own| !own.guessed_values && !own.guessed_count);
         let setting = match self.origin() {
             Origin::Flags => Some("--arg NAME=VALUE, --arg 'NAME[COUNT]' or --global"),
             Origin::Manifest => Some("[case.args] and global"),
@@ -345,6 +390,7 @@ impl CaseRun<'_> {
         if judgement.verdict.is_failure()
             && judgement.verdict != Verdict::Race
             && judgement.hint.is_none()
+            && !is_blessed
             && !self.result.assumed.is_empty()
             && let Some(setting) = setting
         {

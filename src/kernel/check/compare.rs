@@ -72,13 +72,41 @@ fn excess(tolerance: Tolerance, scalar: Scalar, expected: &[u8], actual: &[u8]) 
     is_beyond.then_some(distance)
 }
 
-struct WrongValue<'a> {
+#[derive(Clone, Copy)]
+pub struct WrongValue<'a> {
     /// Its index among all the values of the buffer.
-    index: usize,
-    distance: f64,
-    scalar: Scalar,
+    pub index: usize,
+    pub distance: f64,
+    pub scalar: Scalar,
+    pub expected: &'a [u8],
+    actual: &'a [u8],
+}
+
+impl WrongValue<'_> {
+    pub fn describe(&self, name: &str, element: Element) -> Difference {
+        Difference {
+            at: format!("{name}{}", element.subscript(self.index)),
+            expected: self.scalar.show(self.expected),
+            actual: self.scalar.show(self.actual),
+        }
+    }
+}
+
+/// The values that are not within the tolerance, as far as `expected` goes.
+pub fn wrong_values<'a>(
+    element: Element,
     expected: &'a [u8],
     actual: &'a [u8],
+    tolerance: Tolerance,
+) -> impl Iterator<Item = WrongValue<'a>> + Clone {
+    let expected = if actual.starts_with(expected) { &[] } else { expected };
+    let pairs = element.numbers(expected).zip(element.numbers(actual)).enumerate();
+    pairs.filter(|(_, (expected, actual))| expected.1 != actual.1).filter_map(
+        move |(index, ((scalar, expected), (_, actual)))| {
+            let distance = excess(tolerance, scalar, expected, actual)?;
+            Some(WrongValue { index, distance, scalar, expected, actual })
+        },
+    )
 }
 
 /// Compares as far as `expected` goes, and returns `None` if all of that is within the tolerance.
@@ -89,27 +117,24 @@ pub fn mismatch(
     actual: &[u8],
     tolerance: Tolerance,
 ) -> Option<Mismatch> {
-    if actual.starts_with(expected) {
-        return None;
-    }
-    let pairs = element.numbers(expected).zip(element.numbers(actual)).enumerate();
-    let wrong = pairs.filter(|(_, (expected, actual))| expected.1 != actual.1).filter_map(
-        |(index, ((scalar, expected), (_, actual)))| {
-            let distance = excess(tolerance, scalar, expected, actual)?;
-            Some(WrongValue { index, distance, scalar, expected, actual })
-        },
-    );
-    let describe = |value: WrongValue| Difference {
-        at: format!("{name}{}", element.subscript(value.index)),
-        expected: value.scalar.show(value.expected),
-        actual: value.scalar.show(value.actual),
-    };
+    let compared = expected.len() / element.bytes() * element.number_count();
+    summarise(name, element, compared, wrong_values(element, expected, actual, tolerance))
+}
+
+/// Returns `None` if no value is wrong.
+pub fn summarise<'a>(
+    name: &str,
+    element: Element,
+    compared: usize,
+    wrong: impl Iterator<Item = WrongValue<'a>> + Clone,
+) -> Option<Mismatch> {
+    let describe = |value: WrongValue| value.describe(name, element);
     // Of several that are equally far off this takes the first, where `max_by` would take the last.
     let worst = wrong.clone().min_by(|a, b| b.distance.total_cmp(&a.distance))?;
     Some(Mismatch {
         argument: name.into(),
         differing: wrong.clone().count(),
-        compared: expected.len() / element.bytes() * element.number_count(),
+        compared,
         first: wrong.take(LISTED_DIFFERENCES).map(describe).collect(),
         worst: describe(worst),
     })

@@ -6,11 +6,12 @@ use starpu_machine::inventory::View;
 
 use super::build_causes::FailedBuild;
 use super::verdict::{Judgement, Verdict};
-use crate::kernel::execute::oclgrind::{self, Problem};
+use crate::kernel::execute::oclgrind;
 use crate::kernel::execute::{
     Activity, BuildFault, Executor, KernelInfo, LaunchFault, ProcessFault, StrayWrite, diagnostics,
 };
 use crate::kernel::infer::Plan;
+use crate::kernel::model::Kind;
 use crate::kernel::spec::Suite;
 
 pub struct JudgedBuild {
@@ -76,6 +77,16 @@ pub fn judge_launch_fault(fault: LaunchFault, plan: &Plan) -> Judgement {
     }
 }
 
+/// `None` if the launch failed for a reason that is not the kernel's.
+pub fn kind_of_fault(fault: &LaunchFault) -> Option<Kind> {
+    match fault {
+        LaunchFault::StrayWrites(_) => Some(Kind::OutOfBounds),
+        LaunchFault::Oclgrind(report) => Some(report.kind).filter(|&kind| kind != Kind::Crash),
+        LaunchFault::Process(ProcessFault::Crash(_)) => Some(Kind::Crash),
+        LaunchFault::Process(ProcessFault::Timeout { .. } | ProcessFault::Error(_)) => None,
+    }
+}
+
 fn describe_stray_write(stray: &StrayWrite, plan: &Plan) -> String {
     let buffer = &plan.arguments[stray.argument];
     let index = stray.offset.div_euclid(buffer.element.bytes() as i64);
@@ -87,11 +98,9 @@ fn describe_stray_write(stray: &StrayWrite, plan: &Plan) -> String {
 }
 
 fn judge_oclgrind_report(report: oclgrind::Report) -> Judgement {
-    let verdict = match report.problem {
-        Problem::Race | Problem::Divergence => Verdict::Race,
-        Problem::Misaligned => Verdict::Misaligned,
-        Problem::InvalidAccess => Verdict::OutOfBounds,
-        Problem::Uninitialised | Problem::Fatal => Verdict::LaunchError,
+    let verdict = match report.kind {
+        Kind::Crash => Verdict::LaunchError,
+        kind => Verdict::of_kind(kind),
     };
     let message = match report.diagnostics.first() {
         Some(first) => format!("{}, at line {}", first.message, first.line),

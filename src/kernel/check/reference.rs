@@ -1,24 +1,19 @@
 //! Runs a reference kernel on another kernel's inputs, so that their outputs can be compared.
 
+use std::rc::Rc;
 use std::sync::Arc;
 
 use starpu_machine::api::opencl::AddressSpace;
 
+use super::compare;
 use super::faults::judge_launch_fault;
-use super::verdict::{Judgement, Verdict};
-use crate::kernel::data::{Element, Fill, Number, Scalar, Values};
+use super::proof;
+use super::verdict::Judgement;
+use crate::kernel::data::{Element, Fill, Number, Values};
 use crate::kernel::execute::{Executor, ParameterType};
-use crate::kernel::infer::{Argument, Plan, PlanError, Planner, Role, Settled};
+use crate::kernel::infer::{Argument, Plan, PlanError, Planner, Role};
+use crate::kernel::model::{Depth, Inspection};
 use crate::kernel::spec::{Against, Case, Located, Suite, Tolerance};
-
-/// The errors of a sum's terms partly cancel, so they grow with the root of their number. Two
-/// orders of summing are allowed this many times that.
-const ERRORS_ALLOWED: f64 = 4.0;
-/// Even a short computation may differ this much, through fused or approximate operations.
-const FEWEST_TERMS: usize = 512;
-const MAX_RELATIVE_ERROR: f64 = 0.05;
-/// The typical size of the outputs is taken from about this many of them.
-const SAMPLED_VALUES: usize = 4096;
 
 pub struct Reference<'a> {
     pub suite: &'a Suite,
@@ -28,7 +23,8 @@ pub struct Reference<'a> {
     pub stated: &'a Case,
     pub constant: &'a dyn Fn(&str) -> Option<i128>,
     /// The variants of a sweep usually have the same inputs, so the last answer is kept here.
-    pub last: &'a mut Option<Answer>,
+    pub last: &'a mut Option<Rc<Answer>>,
+    pub depth: Option<Depth>,
 }
 
 /// What the reference made of some inputs.
@@ -36,9 +32,21 @@ pub struct Answer {
     inputs: Vec<Arc<Vec<u8>>>,
     build_options: String,
     /// For each of the checked kernel's arguments that is a shared output, what it must hold.
-    pub outputs: Vec<Option<Arc<Vec<u8>>>>,
+    pub outputs: Vec<Option<Expected>>,
+    /// The buffers that only the reference has, each with how many of its values were changed.
+    pub unshared: Vec<(String, usize)>,
+    pub inspection: Option<Rc<Inspection>>,
     /// What was guessed for the reference alone.
     pub assumed: Vec<String>,
+}
+
+/// What the reference left in a buffer that both kernels have.
+pub struct Expected {
+    /// In the checked kernel's type.
+    pub data: Arc<Vec<u8>>,
+    /// The buffer's place among the reference's parameters, and its type there.
+    pub parameter: usize,
+    pub element: Element,
 }
 
 pub enum ReferenceFault {
@@ -67,35 +75,21 @@ impl Reference<'_> {
         &mut self,
         checked: &Plan,
         executor: &mut Executor,
-    ) -> Result<&Answer, ReferenceFault> {
-        let inputs: Vec<_> = checked
-            .arguments
-            .iter()
-            .filter(|own| !matches!(own.role, Role::Local))
-            .map(|own| own.data.clone())
-            .collect();
-        let answer = match self.last.take().filter(|answer| answer.inputs == inputs) {
+    ) -> Result<Rc<Answer>, ReferenceFault> {
+        let answer = match self.last.take().filter(|answer| answer.inputs == inputs_of(checked)) {
             Some(answer) => answer,
-            None => {
-                let plan = self.plan(checked)?;
-                let outputs = self.launch(
-                    &plan,
-                    checked,
-                    &mut Executor { suite: self.suite, ..executor.reborrow() },
-                )?;
-                let build_options = self.suite.build_options.clone();
-                Answer { inputs, build_options, outputs, assumed: own_assumptions(&plan, checked) }
-            }
+            None => self.run(checked, self.depth, executor)?.into(),
         };
-        Ok(self.last.insert(answer))
+        Ok(self.last.insert(answer).clone())
     }
 
-    fn plan(&self, checked: &Plan) -> Result<Plan, Located<PlanError>> {
+    /// The reference's plan for the checked kernel's inputs.
+    pub fn plan(&self, checked: &Plan) -> Result<Plan, Located<PlanError>> {
         let constant = |name: &str| match scalar_named(checked, name) {
             Some(Number::Integer(whole)) => Some(whole),
             _ => (self.constant)(name),
         };
-        let Settled { mut case, .. } = self.planner.settle(&self.case(checked), &constant)?;
+        let mut case = self.planner.settle(&self.case(checked), &constant)?;
         let mut plan = self.planner.plan(&case)?;
         let shared = |own: &Argument| same_name(checked, own).filter(|other| other.is_buffer());
         let has_size = plan
@@ -113,20 +107,27 @@ impl Reference<'_> {
             {
                 global[0] = (global[0] * other.element.lanes).div_ceil(own.element.lanes);
             }
-            case.global = Some(global);
-            plan = Plan { guessed_size: true, ..self.planner.plan(&case)? };
+            (case.global, case.is_global_guess) = (Some(global), true);
+            plan = self.planner.plan(&case)?;
         }
-        // Only guessed contents let the model be sure of a wild access.
         for own in &mut plan.arguments {
-            own.guessed_values |= same_name(checked, own).is_some_and(|other| other.guessed_values);
+            let Some(other) = same_name(checked, own) else { continue };
+            (own.guessed_bytes, own.is_count_guess) =
+                (vec![other.has_guessed_bytes()], other.is_count_guess);
         }
         Ok(plan)
     }
 
     /// A case that gives the reference the checked kernel's own inputs.
     fn case(&self, checked: &Plan) -> Case {
-        let mut case =
-            Case { seed: checked.seed, place: self.stated.place.clone(), ..Case::default() };
+        let mut case = Case {
+            seed: checked.seed,
+            allow: checked.allow.clone(),
+            is_global_guess: self.against.is_launch_guess,
+            is_local_guess: self.against.is_launch_guess,
+            place: self.stated.place.clone(),
+            ..Case::default()
+        };
         if let Some(global) = self.against.global.clone() {
             global.store(&mut case.global, &mut case.global_formula);
         }
@@ -163,22 +164,27 @@ impl Reference<'_> {
         case
     }
 
-    fn launch(
+    /// The model inspects the launch first, unless there is no `depth`.
+    pub fn run(
         &self,
-        plan: &Plan,
         checked: &Plan,
+        depth: Option<Depth>,
         executor: &mut Executor,
-    ) -> Result<Vec<Option<Arc<Vec<u8>>>>, ReferenceFault> {
+    ) -> Result<Answer, ReferenceFault> {
+        let plan = &self.plan(checked)?;
+        let executor = &mut Executor { suite: self.suite, ..executor.reborrow() };
         let failed = |judgement: Judgement| {
             let message = format!("the reference {} failed: {}", self.name(), judgement.message);
             let hint = "it has its own launch, which --against-global and --against-local set";
             ReferenceFault::Launch(Judgement { message, hint: Some(hint.into()), ..judgement })
         };
-        if let Some(danger) = plan.danger().filter(|_| !executor.is_isolated()) {
-            return Err(failed(Judgement::new(
-                Verdict::OutOfBounds,
-                format!("at {} {}", danger.line, danger.message),
-            )));
+        let depth = depth
+            .map(|depth| if checked.is_all_guessed() { depth.min(Depth::Brief) } else { depth });
+        let inspection = depth.and_then(|depth| self.planner.inspect(plan, depth).ok());
+        if let Some(judgement) =
+            inspection.as_ref().and_then(|own| proof::refusal(own, plan, executor))
+        {
+            return Err(failed(judgement));
         }
         let launched = executor.launch(&plan.launch_for(executor), |contents| {
             contents.read_if_different(&plan.inputs())
@@ -186,30 +192,36 @@ impl Reference<'_> {
         let mut changed =
             launched.outcome.map_err(|fault| failed(judge_launch_fault(fault, plan)))?.read;
 
+        if let Some(found) = inspection.as_ref().and_then(|own| proof::failing(own, plan)) {
+            return Err(failed(proof::judge(found, self.suite)));
+        }
+        let is_unshared = |own: &Argument| !own.is_scratch && same_name(checked, own).is_none();
+        let unshared = plan.arguments.iter().zip(&changed).filter_map(|(own, after)| {
+            let after = after.as_ref().filter(|_| is_unshared(own))?;
+            let changed =
+                compare::wrong_values(own.element, &own.data, after, Tolerance::default());
+            Some((own.name.clone(), changed.count()))
+        });
+        let unshared = unshared.collect();
         let mut outputs = Vec::new();
         for other in &checked.arguments {
             let index =
                 plan.arguments.iter().position(|own| own.name == other.name && own.has_contents());
-            let index = index.filter(|&index| {
+            let Some(parameter) = index.filter(|&index| {
                 other.has_contents() && (other.is_writable() || changed[index].is_some())
-            });
-            outputs.push(
-                match index.map(|index| (plan.arguments[index].element, changed[index].take())) {
-                    None => None,
-                    Some((_, None)) => Some(other.data.clone()),
-                    Some((element, Some(data))) => {
-                        let converted = Fill::Given(Values { element, data: data.into() })
-                            .generate(other.element, None, 0, &mut Vec::new());
-                        Some(
-                            converted
-                                .map_err(|cause| {
-                                    Located::new(None, PlanError::argument(&other.name, cause))
-                                })?
-                                .into(),
-                        )
-                    }
-                },
-            );
+            }) else {
+                outputs.push(None);
+                continue;
+            };
+            let element = plan.arguments[parameter].element;
+            let data = match changed[parameter].take() {
+                None => other.data.clone(),
+                Some(data) => Fill::Given(Values { element, data: data.into() })
+                    .generate(other.element, None, 0, &mut Vec::new())
+                    .map_err(|cause| Located::new(None, PlanError::argument(&other.name, cause)))?
+                    .into(),
+            };
+            outputs.push(Some(Expected { data, parameter, element }));
         }
         if outputs.iter().all(Option::is_none) {
             return Err(Located::new(
@@ -218,8 +230,20 @@ impl Reference<'_> {
             )
             .into());
         }
-        Ok(outputs)
+        Ok(Answer {
+            inputs: inputs_of(checked),
+            build_options: self.suite.build_options.clone(),
+            outputs,
+            unshared,
+            inspection,
+            assumed: own_assumptions(plan, checked),
+        })
     }
+}
+
+fn inputs_of(plan: &Plan) -> Vec<Arc<Vec<u8>>> {
+    let passed = plan.arguments.iter().filter(|own| !matches!(own.role, Role::Local));
+    passed.map(|own| own.data.clone()).collect()
 }
 
 fn same_name<'a>(plan: &'a Plan, argument: &Argument) -> Option<&'a Argument> {
@@ -237,44 +261,4 @@ fn own_assumptions(plan: &Plan, checked: &Plan) -> Vec<String> {
     let mut own = plan.clone();
     own.arguments.retain(|argument| same_name(checked, argument).is_none());
     own.assumptions()
-}
-
-/// What floats that are summed in another order can differ by. Where terms cancel, the error is
-/// that of a typical output, however small the result. `None` if the output has no floats.
-pub fn rounding(output: &Argument, expected: &[u8], plan: &Plan) -> Option<Tolerance> {
-    let element: Element = output.element;
-    let floats = element
-        .numbers(&expected[..element.bytes()])
-        .map(|(scalar, _)| scalar)
-        .filter(|scalar| scalar.is_float());
-    let epsilon = match floats.map(Scalar::bytes).min()? {
-        2 => half::f16::EPSILON.into(),
-        4 => f32::EPSILON.into(),
-        _ => f64::EPSILON,
-    };
-    let written = &expected[..output.written_length(expected).max(1) * element.bytes()];
-    let numbers = written.len() / element.bytes() * element.number_count();
-
-    // No output has more terms than the largest size, or than its share of the longest input.
-    let length = |own: &Argument| {
-        own.element.lanes
-            * if own.guessed_count { plan.problem_items.min(own.count) } else { own.count }
-    };
-    let longest =
-        plan.arguments.iter().filter(|own| own.has_contents()).map(length).max().unwrap_or(0);
-    let sizes = plan.arguments.iter().filter_map(Argument::size);
-    let terms = sizes.chain([longest / numbers, longest.isqrt(), FEWEST_TERMS]).max()?;
-    let relative = f64::min(ERRORS_ALLOWED * epsilon * (terms as f64).sqrt(), MAX_RELATIVE_ERROR);
-
-    let step = (written.len() / element.bytes() / SAMPLED_VALUES) | 1;
-    let sampled =
-        written.chunks_exact(element.bytes()).step_by(step).flat_map(|one| element.numbers(one));
-    let floats = sampled.filter(|(scalar, _)| scalar.is_float());
-    let mut magnitudes: Vec<_> = floats
-        .map(|(scalar, value)| scalar.decode(value).as_f64().abs())
-        .filter(|size| size.is_finite())
-        .collect();
-    magnitudes.sort_by(f64::total_cmp);
-    let typical = magnitudes.get(magnitudes.len() / 2).copied().unwrap_or(0.0);
-    Some(Tolerance { absolute: relative * typical, relative, ulps: 0, is_for_floats: true })
 }

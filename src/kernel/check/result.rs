@@ -31,6 +31,9 @@ pub struct CaseResult {
     /// Whether it is a variant that cannot build or launch, beside others that passed.
     #[serde(skip)]
     pub is_excused: bool,
+    /// Whether it is a variant that got only the checks which every variant gets.
+    #[serde(skip)]
+    pub is_unprobed: bool,
     pub device: String,
     pub device_index: usize,
     pub verdict: Verdict,
@@ -38,9 +41,16 @@ pub struct CaseResult {
     pub message: Option<String>,
     /// What to try.
     pub hint: Option<String>,
+    /// A shell command that shows the failure again, if that took other inputs than the case's.
+    pub reproduce: Option<String>,
     pub warnings: Vec<String>,
     /// Those of the warnings that suspect a bug, taken apart.
     pub suspicions: Vec<Suspected>,
+    /// The findings that `--allow` accepts.
+    pub allowed: Vec<Allowed>,
+    /// The checks that could not be made. Each is among the notes too, or among the warnings if it
+    /// is of output.
+    pub unchecked: Vec<String>,
     /// What is worth knowing, and no fault.
     pub notes: Vec<String>,
     /// What was guessed, as text for people.
@@ -79,6 +89,14 @@ pub struct Suspected {
     pub command: String,
 }
 
+/// A finding that the kernel's author has read and accepts.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Allowed {
+    pub kind: Kind,
+    /// The kind, the place and what was seen, as text for people.
+    pub message: String,
+}
+
 impl Suspected {
     /// Its entry in [`CaseResult::warnings`].
     pub fn warning(&self) -> String {
@@ -96,13 +114,17 @@ impl CaseResult {
             variant: Vec::new(),
             rank: None,
             is_excused: false,
+            is_unprobed: false,
             device: device.info.name.clone(),
             device_index: device.card.index(),
             verdict: Verdict::Pass,
             message: None,
             hint: None,
+            reproduce: None,
             warnings: Vec::new(),
             suspicions: Vec::new(),
+            allowed: Vec::new(),
+            unchecked: Vec::new(),
             notes: Vec::new(),
             assumed: Vec::new(),
             matched: Vec::new(),
@@ -179,9 +201,35 @@ impl CaseResult {
         }
     }
 
-    pub fn suspect(&mut self, suspected: Suspected) {
-        self.warnings.push(suspected.warning());
-        self.suspicions.push(suspected);
+    /// `allow` has the kinds that are accepted.
+    pub fn suspect(&mut self, suspected: Suspected, allow: &[Kind]) {
+        if !allow.contains(&suspected.kind) {
+            self.warnings.push(suspected.warning());
+            self.suspicions.push(suspected);
+        } else if !self.has_allowed(suspected.kind) {
+            self.allowed.push(Allowed { kind: suspected.kind, message: suspected.message });
+        }
+    }
+
+    pub fn has_allowed(&self, kind: Kind) -> bool {
+        self.allowed.iter().any(|allowed| allowed.kind == kind)
+    }
+
+    /// Notes a check that could not be made.
+    pub fn leave_unchecked(&mut self, what: String) {
+        self.notes.push(format!("unchecked: {what}"));
+        self.unchecked.push(what);
+    }
+
+    /// Warns of output that was never compared.
+    pub fn leave_uncompared(&mut self, what: String) {
+        self.warnings.push(format!("unchecked: {what}"));
+        self.unchecked.push(what);
+    }
+
+    /// Whether it passed with a warning.
+    pub fn is_suspect(&self) -> bool {
+        self.verdict == Verdict::Pass && !self.warnings.is_empty()
     }
 
     /// With `strict`, a warning fails too, and so does a variant that is excused.

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::kernel::execute::diagnostics::Diagnostic;
+use crate::kernel::model::Kind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -14,15 +15,32 @@ pub enum Verdict {
     LaunchError,
     Mismatch,
     OutOfBounds,
-    /// An address that is no multiple of its type's size, which only Oclgrind sees.
+    /// An address that is no multiple of its type's size.
     Misaligned,
-    /// A data race or a divergent barrier, which only Oclgrind sees.
+    /// A data race or a divergent barrier.
     Race,
+    /// A value that was never set decides a branch, an address or an output.
+    Uninitialised,
     Crash,
     Timeout,
 }
 
 impl Verdict {
+    /// The verdict for a fault that is certain.
+    pub fn of_kind(kind: Kind) -> Self {
+        match kind {
+            Kind::Uninitialised => Self::Uninitialised,
+            Kind::Misaligned => Self::Misaligned,
+            Kind::Race | Kind::DivergentBarrier => Self::Race,
+            Kind::Crash => Self::Crash,
+            Kind::OutOfBounds
+            | Kind::OffByOne
+            | Kind::MissingGuard
+            | Kind::WrongStride
+            | Kind::IgnoredOffset => Self::OutOfBounds,
+        }
+    }
+
     pub fn is_failure(self) -> bool {
         !matches!(self, Self::Pass | Self::Skipped)
     }

@@ -104,6 +104,14 @@ impl Element {
         self.layout.map_or(self.lanes, |layout| layout.slots.len())
     }
 
+    /// Where the one of a buffer's numbers that has this index begins, in bytes.
+    pub fn offset_of(self, number_index: usize) -> usize {
+        let lane = number_index % self.number_count();
+        let within =
+            self.layout.map_or(lane * self.scalar.bytes(), |layout| layout.slots[lane].offset);
+        number_index / self.number_count() * self.bytes() + within
+    }
+
     /// Returns `[3]`, `[3].s1` or `[3].mass` for the one of a buffer's numbers that has this index.
     pub fn subscript(self, number_index: usize) -> String {
         let index = number_index / self.number_count();

@@ -28,6 +28,12 @@ pub enum Fill {
     },
     /// Seeded values between a lowest and a highest. Without bounds, a struct is zeroed.
     Random(Option<(f64, f64)>),
+    /// Seeded values from `low` to `high` that lie whole steps apart, so that many are equal.
+    RandomSteps {
+        low: f64,
+        high: f64,
+        step: f64,
+    },
     File(PathBuf),
     /// A null pointer in place of a buffer.
     Null,
@@ -88,8 +94,8 @@ pub enum FillError {
 }
 
 impl Fill {
-    /// Reads `1,2,3`, `fill:2`, `range`, `range:START:STEP`, `random`, `random:LOW:HIGH`, `null` or
-    /// `@FILE`. A file's path is relative to `folder`.
+    /// Reads `1,2,3`, `fill:2`, `range`, `range:START:STEP`, `random`, `random:LOW:HIGH`,
+    /// `random:LOW:HIGH:STEP`, `null` or `@FILE`. A file's path is relative to `folder`.
     pub fn parse(text: &str, folder: &Path) -> Result<Self, FillError> {
         if let Some(path) = text.strip_prefix('@') {
             return Ok(Self::File(folder.join(path)));
@@ -111,6 +117,9 @@ impl Fill {
             ("random", []) => Self::Random(None),
             ("random", &[low, high]) if is_interval(low, high) => {
                 Self::Random(Some((low.as_f64(), high.as_f64())))
+            }
+            ("random", &[low, high, step]) if is_interval(low, high) && step.as_f64() > 0.0 => {
+                Self::RandomSteps { low: low.as_f64(), high: high.as_f64(), step: step.as_f64() }
             }
             ("null", []) => Self::Null,
             _ => Self::List(parse_numbers(text, &[',', ' ']).filter(|list| !list.is_empty())?),
@@ -161,6 +170,12 @@ impl Fill {
                 element.build(length, |index| start.add_times(*step, index))?
             }
             Self::Random(bounds) => random_data(element, length, *bounds, seed)?,
+            &Self::RandomSteps { low, high, step } => {
+                let (mut random, steps) =
+                    (fastrand::Rng::with_seed(seed), ((high - low) / step) as u64);
+                element
+                    .build(length, |_| Number::Real(low + step * random.u64(0..=steps) as f64))?
+            }
             Self::File(path) => file::load(path, element, notes)
                 .map_err(FillError::from)
                 .and_then(|data| check_count(data, element, count))
@@ -226,6 +241,9 @@ impl fmt::Display for Fill {
             Self::Range { start, step } => write!(formatter, "range:{start}:{step}"),
             Self::Random(None) => write!(formatter, "random"),
             Self::Random(Some((low, high))) => write!(formatter, "random:{low}:{high}"),
+            Self::RandomSteps { low, high, step } => {
+                write!(formatter, "random:{low}:{high}:{step}")
+            }
             Self::File(path) => {
                 let absolute = std::path::absolute(path).unwrap_or(path.clone());
                 write!(formatter, "@{}", absolute.display())

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use starpu_machine::files;
 
-use crate::kernel::spec::{SourceFile, Suite};
+use crate::kernel::spec::{BuildOptions, SourceFile, Suite};
 
 /// Further messages mostly follow from the first few.
 pub(super) const MAX_DIAGNOSTICS: usize = 5;
@@ -33,6 +33,8 @@ impl Diagnostic {
         let mut line: usize = line.parse().unwrap_or(0);
         let mut source = suite.sources().find(|source| name_for_compiler(source) == file);
         if source.is_none() && NAMES_OF_THE_WHOLE_CODE.contains(&file) {
+            line = line
+                .saturating_sub(BuildOptions::parse(&suite.build_options).lines().lines().count());
             source = suite.sources().find(|source| {
                 let length = 1 + source.text.lines().count() + 1;
                 let is_within = line <= length;

@@ -7,12 +7,15 @@ use starpu_machine::api::{DeviceKind, Slot};
 use starpu_machine::helper::{Fault, Helper};
 
 use super::contents::Contents;
-use super::driver::{Build, BuildAhead, Finish, PlaceFields, Prepare, Run, RunEnd, Source};
+use super::driver::{
+    AskMacros, Build, BuildAhead, Finish, PlaceFields, Prepare, Run, RunEnd, Source,
+};
 use super::fault::{Activity, BuildFault, LaunchFault, ProcessFault};
 use super::kernel_info::KernelInfo;
 use super::launch::{Launch, StrayWrite, Timings};
 use super::{diagnostics, oclgrind};
-use crate::kernel::spec::{Origin, POCL_PREFIX, Suite};
+use crate::kernel::model::Kind;
+use crate::kernel::spec::{BuildOptions, Origin, POCL_PREFIX, Suite};
 
 /// An executor keeps no state, so one can be made for any device at any time. A launch builds the
 /// code first if the helper has not built it yet. After a fault, the helper is started afresh.
@@ -54,6 +57,8 @@ pub struct Launched<T> {
     /// What the kernel wrote with `printf`, even if it then failed.
     pub printed: String,
     pub outcome: Result<Completed<T>, LaunchFault>,
+    /// The first fault of a kind that the launch allows.
+    pub allowed: Option<LaunchFault>,
 }
 
 pub struct Completed<T> {
@@ -64,7 +69,8 @@ pub struct Completed<T> {
 
 /// How a launch ended, if the helper survived it.
 enum Attempt<T> {
-    Completed(Completed<T>),
+    /// With the stray writes that were allowed.
+    Completed(Completed<T>, Vec<StrayWrite>),
     StrayWrites(Vec<StrayWrite>),
     Refused(String),
 }
@@ -151,6 +157,14 @@ impl Executor<'_> {
         places.inspect_err(|_| self.helper.discard()).ok()?
     }
 
+    /// The value of each of these macros, if the compiler defines it.
+    pub fn macro_values(&mut self, names: Vec<String>) -> Option<Vec<Option<u32>>> {
+        let job = AskMacros { source: self.source(), names };
+        let values = self.helper.call(&job, self.options.build_timeout);
+        self.helper.take_output();
+        values.inspect_err(|_| self.helper.discard()).ok()?
+    }
+
     /// Runs a launch and, if it has no fault, lets `read` take what it needs from the buffers.
     /// `read` may be called again, because a launch during which a process was paused is repeated.
     pub fn launch<T>(
@@ -160,11 +174,12 @@ impl Executor<'_> {
     ) -> Launched<T> {
         let attempt = self.run_without_pause(launch, read);
         let output = self.helper.take_output();
-        let report = if self.is_simulated() {
-            oclgrind::Report::parse(self.suite, &output.stderr)
-        } else {
-            None
-        };
+        let [report, allowed] = [false, true].map(|is_allowed| {
+            let is_wanted = |kind| launch.allowed.contains(&kind) == is_allowed;
+            let parse = || oclgrind::Report::parse(self.suite, &output.stderr, is_wanted);
+            self.is_simulated().then(parse).flatten()
+        });
+        let mut allowed = allowed.map(LaunchFault::Oclgrind);
         let has_run = !matches!(attempt, Ok(Attempt::Refused(_)));
         let outcome = match (report, attempt) {
             (Some(report), _) => Err(LaunchFault::Oclgrind(report)),
@@ -173,14 +188,18 @@ impl Executor<'_> {
                 Err(LaunchFault::Process(ProcessFault::Error(why)))
             }
             (None, Ok(Attempt::StrayWrites(strays))) => Err(LaunchFault::StrayWrites(strays)),
-            (None, Ok(Attempt::Completed(completed))) => Ok(completed),
+            (None, Ok(Attempt::Completed(completed, strays))) => {
+                allowed =
+                    allowed.or((!strays.is_empty()).then_some(LaunchFault::StrayWrites(strays)));
+                Ok(completed)
+            }
         };
-        if outcome.is_err() && has_run {
+        if (outcome.is_err() && has_run) || allowed.is_some() {
             // The helper's memory may be damaged. Besides, Oclgrind stops reporting after a
             // thousand errors in one process.
             self.helper.discard();
         }
-        Launched { printed: String::from_utf8_lossy(&output.stdout).into(), outcome }
+        Launched { printed: String::from_utf8_lossy(&output.stdout).into(), outcome, allowed }
     }
 
     fn run_without_pause<T>(
@@ -213,14 +232,18 @@ impl Executor<'_> {
                     }
                 }
             })?;
-            match end {
-                RunEnd::Ran(strays) if strays.is_empty() => {}
+            let strays = match end {
+                RunEnd::Ran(strays)
+                    if strays.is_empty() || launch.allowed.contains(&Kind::OutOfBounds) =>
+                {
+                    strays
+                }
                 RunEnd::Ran(strays) => return Ok(Attempt::StrayWrites(strays)),
                 RunEnd::Refused(why) => return Ok(Attempt::Refused(why)),
-            }
+            };
             let read = read(&mut Contents { helper, launch, timeout: build_timeout })?;
             let timings = helper.call(&Finish, build_timeout)?;
-            Ok(Attempt::Completed(Completed { read, timings }))
+            Ok(Attempt::Completed(Completed { read, timings }, strays))
         });
         attempt.map_err(|fault| ProcessFault::new(fault, activity))
     }
@@ -235,11 +258,13 @@ impl Executor<'_> {
             BuildMode::Unoptimised => " -cl-opt-disable",
             BuildMode::Debug => " -g -cl-opt-disable",
         };
+        let options = BuildOptions::parse(build_options);
+        let folders = options.include_folders.iter().cloned().chain(self.suite.include_folders());
         Source {
             slot: self.slot,
-            code: diagnostics::whole_code(self.suite),
-            options: format!("{build_options}{mode_options}"),
-            includes: self.suite.include_folders().into_iter().map(Into::into).collect(),
+            code: options.lines() + &diagnostics::whole_code(self.suite),
+            options: format!("{}{mode_options}", options.for_driver),
+            includes: folders.map(Into::into).collect(),
         }
     }
 }

@@ -3,10 +3,14 @@
 use serde::{Deserialize, Serialize};
 use starpu_machine::api::opencl::{ImageFormat, ImageShape, Sampler, WorkSize};
 
+use crate::kernel::model::Kind;
+
 pub struct Launch<'a> {
     pub setup: LaunchSetup,
     /// The contents of the buffers and images. They are borrowed, and sent to the helper in chunks.
     pub inputs: Vec<Input<'a>>,
+    /// Faults of these kinds do not end it.
+    pub allowed: &'a [Kind],
 }
 
 /// What one buffer or image holds before the launch.

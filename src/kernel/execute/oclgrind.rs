@@ -7,63 +7,51 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 
 use super::diagnostics::{Diagnostic, MAX_DIAGNOSTICS, name_for_compiler};
+use crate::kernel::model::Kind;
 use crate::kernel::spec::Suite;
 
 /// Oclgrind repeats its report for every work-item, so only the beginning is kept.
 const MAX_LOG_BYTES: usize = 4000;
 
 pub struct Report {
-    /// The first problem that was reported.
-    pub problem: Problem,
+    /// That of the first report.
+    pub kind: Kind,
     pub diagnostics: Vec<Diagnostic>,
     pub log: String,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Problem {
-    Race,
-    Divergence,
-    InvalidAccess,
-    Misaligned,
-    /// Oclgrind reports this only if it is asked to.
-    Uninitialised,
-    /// The simulator itself could not go on.
-    Fatal,
-}
-
-impl Problem {
-    /// Each report has a headline, and indented details below it.
-    fn in_headline(line: &str) -> Option<Self> {
-        if line.starts_with(char::is_whitespace) {
-            None
-        } else if line.contains("data race") {
-            Some(Self::Race)
-        } else if line.contains("divergence") {
-            Some(Self::Divergence)
-        } else if line.contains("ninitialized") {
-            Some(Self::Uninitialised)
-        } else if line.contains("not aligned") || line.contains("Unaligned") {
-            Some(Self::Misaligned)
-        } else if line.starts_with("Invalid") || line.contains("exceeds") {
-            Some(Self::InvalidAccess)
-        } else if line.contains("FATAL ERROR") {
-            Some(Self::Fatal)
-        } else {
-            None
-        }
+/// Each report has a headline, and indented details below it. Oclgrind reports uninitialised values
+/// only if it is asked to, and a crash stands for the simulator itself being unable to go on.
+fn kind_in_headline(line: &str) -> Option<Kind> {
+    if line.starts_with(char::is_whitespace) {
+        None
+    } else if line.contains("data race") {
+        Some(Kind::Race)
+    } else if line.contains("divergence") {
+        Some(Kind::DivergentBarrier)
+    } else if line.contains("ninitialized") {
+        Some(Kind::Uninitialised)
+    } else if line.contains("not aligned") || line.contains("Unaligned") {
+        Some(Kind::Misaligned)
+    } else if line.starts_with("Invalid") || line.contains("exceeds") {
+        Some(Kind::OutOfBounds)
+    } else if line.contains("FATAL ERROR") {
+        Some(Kind::Crash)
+    } else {
+        None
     }
 }
 
 impl Report {
-    /// Returns `None` if no problem was reported.
-    pub fn parse(suite: &Suite, stderr: &[u8]) -> Option<Self> {
-        let mut first_problem = None;
+    /// Returns `None` if nothing of a wanted kind was reported.
+    pub fn parse(suite: &Suite, stderr: &[u8], is_wanted: impl Fn(Kind) -> bool) -> Option<Self> {
+        let mut first_kind = None;
         let mut headline = None;
         let mut diagnostics = Vec::new();
         for line in String::from_utf8_lossy(stderr).lines() {
-            if let Some(problem) = Problem::in_headline(line) {
-                first_problem.get_or_insert(problem);
-                headline = Some(without_address(line));
+            if let Some(kind) = kind_in_headline(line) {
+                headline = is_wanted(kind).then(|| without_address(line));
+                first_kind = first_kind.or(is_wanted(kind).then_some(kind));
             } else if let Some(message) = &headline
                 && let Some(diagnostic) = diagnostic_at(suite, line, message)
                 && diagnostics.len() < MAX_DIAGNOSTICS
@@ -73,7 +61,7 @@ impl Report {
             }
         }
         let log = String::from_utf8_lossy(&stderr[..stderr.len().min(MAX_LOG_BYTES)]).into();
-        Some(Self { problem: first_problem?, diagnostics, log })
+        Some(Self { kind: first_kind?, diagnostics, log })
     }
 }
 

@@ -43,8 +43,14 @@ pub struct Argument {
     pub count: usize,
     /// What was left out of its data files.
     pub notes: Vec<String>,
+    /// Whether the case leaves its values open, and its length.
     pub guessed_values: bool,
     pub guessed_count: bool,
+    /// Whether each byte of an element is a guess, be it left open or given as one. If they are all
+    /// alike, there is one entry.
+    pub guessed_bytes: Vec<bool>,
+    /// Whether its length is left open, or given as a guess.
+    pub is_count_guess: bool,
     /// Words for a struct's guessed fields, whose fill is only bytes.
     pub guessed_fields: Option<String>,
     /// Whether it is a `void` buffer whose element is the type that the code accesses it as.
@@ -58,7 +64,8 @@ pub struct Argument {
     /// Whether the case gives it a type in place of the declared one.
     pub is_retyped: bool,
     pub save: Option<PathBuf>,
-    pub(super) seed: u64,
+    pub is_scratch: bool,
+    pub seed: u64,
 }
 
 /// What an argument must hold after the launch. The values are not kept, so that they take no
@@ -99,6 +106,10 @@ impl Argument {
         matches!(self.role, Role::Buffer { .. } | Role::Image { .. })
     }
 
+    pub fn has_guessed_bytes(&self) -> bool {
+        self.guessed_bytes.contains(&true)
+    }
+
     pub fn is_writable(&self) -> bool {
         matches!(
             self.role,
@@ -137,9 +148,13 @@ impl Argument {
             field.write(self.element, &mut Arc::make_mut(&mut self.data)[..])?;
         }
         let is_open = |slot: &&Slot| self.fields.iter().all(|field| !field.slots.contains(slot));
+        self.guessed_values &= layout.slots.iter().any(|slot| is_open(&slot));
+        let is_guess = |slot: &&Slot| self.guessed_bytes[slot.offset];
         let show = |slot: &Slot| format!("{}={}", slot.name, slot.scalar.show(slot.of(&self.data)));
-        let open: Vec<_> = layout.slots.iter().filter(is_open).map(show).collect();
-        self.guessed_values &= !open.is_empty();
+        let open: Vec<_> = layout.slots.iter().filter(is_guess).map(show).collect();
+        if open.is_empty() {
+            self.guessed_bytes = vec![false];
+        }
         if self.is_value() {
             self.guessed_fields = Some(in_braces(open));
         } else {
@@ -172,11 +187,12 @@ impl Argument {
         if self.guessed_type {
             fill += &format!(" (as {element})");
         }
-        let has_guess = self.guessed_count || (self.guessed_values && self.expected.is_none());
+        let is_guess = self.has_guessed_bytes() && !matches!(self.fill, Fill::Given(_));
+        let has_guess = self.is_count_guess || (is_guess && self.expected.is_none());
         match self.role {
-            Role::Value if self.guessed_values => Some(format!("{name}={fill}")),
+            Role::Value if is_guess => Some(format!("{name}={fill}")),
             Role::Buffer { .. } if has_guess => Some(format!("{name}[{count}]={fill}")),
-            Role::Local if self.guessed_count => Some(format!("{name}[{count}] local")),
+            Role::Local if self.is_count_guess => Some(format!("{name}[{count}] local")),
             Role::Image { shape, .. } if has_guess => {
                 Some(format!("{name}[{}]={fill} ({element} pixels)", sizes(&shape.sizes())))
             }

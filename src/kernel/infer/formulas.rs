@@ -1,27 +1,24 @@
 //! Works out the sizes that a case gives as formulas.
 
-use std::cell::{LazyCell, RefCell};
+use std::cell::{Cell, LazyCell, RefCell};
 
 use super::error::PlanError;
 use super::planner::Planner;
 use crate::kernel::data::{Fill, Number};
 use crate::kernel::spec::{Case, Formula, Located, refers_to};
 
-/// A case without formulas.
-pub struct Settled {
-    pub case: Case,
-    /// The scalars that a formula needed and the case left open, with their guessed values.
-    pub guessed: Vec<(String, Fill)>,
-}
-
 impl Planner<'_> {
+    /// Returns the case without formulas. The scalars that one needs and the case leaves open are
+    /// guessed first, and what follows from a guess is one too.
+    ///
     /// A name is an integer argument, a field of one, or else whatever `constant` knows it as.
     pub fn settle(
         &self,
         case: &Case,
         constant: &dyn Fn(&str) -> Option<i128>,
-    ) -> Result<Settled, Located<PlanError>> {
+    ) -> Result<Case, Located<PlanError>> {
         let guessed = RefCell::new(Vec::new());
+        let used_guess = Cell::new(false);
         // This plan ignores the formulas, and so may fail where the real one will not.
         let guesses = LazyCell::new(|| self.plan_with(case, keep_only_scalars).ok());
         let value_of = |name: &str| {
@@ -35,19 +32,23 @@ impl Planner<'_> {
             };
             let mut specs =
                 case.arguments.iter().filter(|spec| refers_to(&spec.name, index, argument));
-            let stated = specs.find_map(|spec| match field {
-                Some(path) => spec.fields.iter().find(|own| own.path == path)?.fill.clone(),
-                None => spec.fill.clone(),
+            let given = specs.find_map(|spec| match field {
+                Some(path) => {
+                    let field = spec.fields.iter().find(|own| own.path == path)?;
+                    Some((field.fill.clone()?, field.is_guess))
+                }
+                None => Some((spec.fill.clone()?, spec.is_fill_guess)),
             });
-            let fill = stated.or_else(|| {
+            let (fill, is_guess) = given.or_else(|| {
                 let guess = guesses
                     .as_ref()?
                     .arguments
                     .get(index)
                     .filter(|own| own.is_value() && field.is_none())?;
                 guessed.borrow_mut().push((name.to_owned(), guess.fill.clone()));
-                Some(guess.fill.clone())
+                Some((guess.fill.clone(), true))
             })?;
+            used_guess.set(used_guess.get() || is_guess);
             whole_number(&fill)
         };
         let evaluate = |formula: &mut Option<Formula>, sizes: &mut Option<Vec<usize>>| {
@@ -58,21 +59,18 @@ impl Planner<'_> {
                         .map_err(|error| Located::new(case.place.as_ref(), error))?,
                 );
             }
-            Ok::<_, Located<PlanError>>(())
+            Ok::<_, Located<PlanError>>(used_guess.take())
         };
         let mut settled = case.clone();
-        evaluate(&mut settled.global_formula, &mut settled.global)?;
-        evaluate(&mut settled.local_formula, &mut settled.local)?;
+        settled.is_global_guess |= evaluate(&mut settled.global_formula, &mut settled.global)?;
+        settled.is_local_guess |= evaluate(&mut settled.local_formula, &mut settled.local)?;
         for spec in &mut settled.arguments {
-            evaluate(&mut spec.extent_formula, &mut spec.extent)?;
+            spec.is_count_guess |= evaluate(&mut spec.extent_formula, &mut spec.extent)?;
         }
-        let mut guessed = guessed.into_inner();
-        guessed.sort_by(|first, second| first.0.cmp(&second.0));
-        guessed.dedup();
-        for (name, fill) in &guessed {
-            settled.argument(name).fill = Some(fill.clone());
+        for (name, fill) in guessed.into_inner() {
+            settled.guess(&name, fill);
         }
-        Ok(Settled { case: settled, guessed })
+        Ok(settled)
     }
 }
 

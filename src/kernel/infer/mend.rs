@@ -82,8 +82,7 @@ impl Mending<'_> {
         if !self.has_open_contents(index, argument) {
             return;
         }
-        let is_struct =
-            argument.element.is_struct && self.study.element_bytes().nth(index).flatten().is_some();
+        let is_struct = argument.element.is_struct && self.study.element_bytes(index).is_some();
         // A stated count of `void` is in the elements that are assumed without the model.
         let accessed = self.study.accessed_type(index).filter(|_| argument.guessed_count);
         if let Some(element) = accessed.as_deref().and_then(Element::parse) {

@@ -8,7 +8,7 @@
 //!    `fields` for the insides of structs.
 //! 4. `expected` says what it must hold afterwards.
 //!
-//! The result is a `plan`, which `split` can cut into pieces.
+//! The result is a `plan`, which the model can `inspect` and `split` can cut into pieces.
 
 mod argument;
 mod clues;
@@ -17,6 +17,7 @@ mod expected;
 mod fields;
 mod formulas;
 mod guess;
+mod inspect;
 mod launch_size;
 mod limits;
 mod mend;
@@ -30,7 +31,7 @@ pub use argument::{Argument, Role};
 pub use clues::{Clues, Code, Meaning};
 pub use error::PlanError;
 pub use fields::{fill_of_inputs, scalar_of};
-pub use formulas::Settled;
+
 pub use launch_size::product;
 pub use limits::DeviceLimits;
 pub use plan::Plan;

@@ -6,10 +6,8 @@ use starpu_machine::units::sizes;
 use super::argument::{Argument, Role};
 use super::launch_size::product;
 use crate::kernel::execute::{Binding, Executor, Guard, Input, Launch, LaunchSetup, Pass};
-use crate::kernel::model::{Forecast, Line};
+use crate::kernel::model::{Extent, Forecast, GUARD_BYTES, Kind};
 
-/// Stray writes are seen within this many bytes on each side of a buffer.
-const GUARD_BYTES: usize = 128 << 10;
 /// Each buffer has its own filler, so that a copy from one guard zone to another shows. Read as
 /// floats, all of these are tiny.
 const FIRST_FILLER: u8 = 0xA1;
@@ -22,16 +20,12 @@ pub struct Plan {
     pub size: WorkSize,
     /// How many elements the launch is for. It may have spare work-items beyond them.
     pub problem_items: usize,
-    pub guessed_size: bool,
+    /// The launch as the model takes it, with how much of it is a guess.
+    pub extent: Extent,
     pub arguments: Vec<Argument>,
     /// What the model expects of this launch, if it can follow the kernel.
     pub forecast: Option<Forecast>,
-}
-
-/// An access far outside a buffer, or outside a local or private array.
-pub struct Danger {
-    pub message: String,
-    pub line: Line,
+    pub allow: Vec<Kind>,
 }
 
 impl Plan {
@@ -58,6 +52,7 @@ impl Plan {
                 keeps_inputs: false,
             },
             inputs,
+            allowed: &self.allow,
         }
     }
 
@@ -94,43 +89,24 @@ impl Plan {
         }
     }
 
-    /// An access that the model is sure of, and that the guard zones would not contain.
-    /// Stated contents may steer a kernel away from it, so then nothing is sure.
-    pub fn danger(&self) -> Option<Danger> {
-        let forecast = self.forecast.as_ref()?;
-        let is_stated =
-            |argument: &Argument| !argument.guessed_values || !argument.fields.is_empty();
-        if self.arguments.iter().any(|argument| argument.has_contents() && is_stated(argument)) {
-            return None;
-        }
-        if let Some(stray) = forecast.strays.first() {
-            return Some(Danger { message: stray.message.clone(), line: stray.line.clone() });
-        }
-        let mut buffers =
-            forecast.reaches.iter().filter(|(index, _)| self.arguments[**index].is_buffer());
-        buffers.find_map(|(&index, reach)| {
-            let Argument { name, element, count, .. } = &self.arguments[index];
-            let (element_bytes, zone) = (element.bytes() as i64, GUARD_BYTES as i64);
-            let guarded = -zone..*count as i64 * element_bytes + zone;
-            let (first, last) = reach.certain;
-            let stray = [first, last]
-                .into_iter()
-                .find(|byte| !guarded.contains(byte))?
-                .div_euclid(element_bytes);
-            let message = format!("it reaches {name}[{stray}], far outside its {count} elements");
-            Some(Danger { message, line: reach.line.clone()? })
-        })
+    /// Whether the user stated nothing of it.
+    pub fn is_all_guessed(&self) -> bool {
+        self.extent.certain == [0; 3]
     }
 
     /// Describes everything that was guessed.
     pub fn assumptions(&self) -> Vec<String> {
         let mut assumptions = Vec::new();
-        if self.guessed_size {
+        if self.extent.is_global_guessed {
             let items = sizes(&self.size.global);
             assumptions.push(match &self.size.local {
                 Some(local) => format!("{items} work-items in groups of {}", sizes(local)),
                 None => format!("{items} work-items"),
             });
+        } else if let Some(local) =
+            self.size.local.as_ref().filter(|_| self.extent.is_group_guessed)
+        {
+            assumptions.push(format!("groups of {}", sizes(local)));
         }
         assumptions.extend(self.arguments.iter().filter_map(Argument::assumption));
         assumptions

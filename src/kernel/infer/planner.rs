@@ -10,7 +10,7 @@ use super::mend::Mending;
 use super::plan::Plan;
 use super::stated;
 use crate::kernel::execute::KernelInfo;
-use crate::kernel::model::Forecast;
+use crate::kernel::model::{Forecast, Inspector, Unfollowed};
 use crate::kernel::spec::{Case, Located};
 
 /// Each argument's seed is the case's times this, plus its index. Blessed manifests depend on it.
@@ -20,6 +20,7 @@ const SEED_STRIDE: u64 = 1009;
 pub struct Planner<'a> {
     pub kernel: &'a KernelInfo,
     pub clues: &'a Clues<'a>,
+    pub inspector: Result<&'a Inspector<'a>, &'a Unfollowed>,
     pub limits: DeviceLimits,
     /// The arguments of the variant before, whose data need not be made again.
     pub earlier: &'a [Argument],
@@ -76,10 +77,11 @@ impl Planner<'_> {
             kernel: signature.name.clone(),
             seed: case.seed,
             problem_items: product(&size.problem),
+            extent: self.extent(&case, &size, &arguments),
             size: size.work,
-            guessed_size: case.global.is_none(),
             arguments,
             forecast,
+            allow: case.allow,
         })
     }
 

@@ -34,9 +34,17 @@ pub fn argument(
     let element = spec.element.unwrap_or(default_element);
     let mut notes = Vec::new();
     let (mut fields, mut expected_fields) = (Vec::new(), Vec::new());
-    for FieldSpec { path, fill, expect } in &spec.fields {
+    let mut guessed_bytes =
+        vec![(spec.fill.is_none() && spec.sampler.is_none()) || spec.is_fill_guess];
+    for FieldSpec { path, fill, is_guess, expect } in &spec.fields {
         let mut values = |fill| FieldValues::new(element, path, fill, seed, &mut notes);
-        fields.extend(fill.as_ref().map(&mut values).transpose()?);
+        if let Some(field) = fill.as_ref().map(&mut values).transpose()? {
+            guessed_bytes.resize(element.bytes(), guessed_bytes[0]);
+            field.slots.iter().for_each(|slot| {
+                guessed_bytes[slot.offset..][..slot.scalar.bytes()].fill(*is_guess)
+            });
+            fields.push(field);
+        }
         if let Some(expect) = expect {
             expected_fields.push((values(&expect.fill)?, expect.tolerance));
         }
@@ -72,6 +80,8 @@ pub fn argument(
         fill,
         guessed_values: spec.fill.is_none() && spec.sampler.is_none(),
         guessed_count: data.is_empty(),
+        guessed_bytes,
+        is_count_guess: data.is_empty() || spec.is_count_guess,
         guessed_fields: None,
         guessed_type: false,
         count: data.len() / element.bytes(),
@@ -83,6 +93,7 @@ pub fn argument(
         expected_fields,
         is_retyped: spec.element.is_some(),
         save: spec.save.clone(),
+        is_scratch: spec.is_scratch,
         seed,
     })
 }

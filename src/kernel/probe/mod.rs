@@ -3,12 +3,13 @@
 //! The model's review does most of the work, and `awkward` repeats it on a real driver. For a
 //! kernel that the model cannot follow, `other_inputs` launches variants of the case. Risky inputs
 //! go to a `stand_in`, and each `finding` becomes a warning. `idle` explains a launch that did
-//! nothing.
+//! nothing, and `simulated_proof` checks a stated launch in the model's place.
 
 mod awkward;
 mod finding;
 mod idle;
 mod other_inputs;
+mod simulated_proof;
 mod stand_in;
 
 use starpu_machine::inventory::{CardId, View};
@@ -18,17 +19,16 @@ use awkward::Awkward;
 use finding::Finding;
 pub use idle::was_idle;
 use other_inputs::OtherInputs;
+use simulated_proof::MAX_SIMULATED_ITEMS;
 pub use stand_in::StandIn;
 use stand_in::Tried;
 
-use super::check::{CaseResult, Suspected, Symptom, Verdict};
+use super::check::{Allowed, CaseResult, Inspected, Suspected, Symptom, Verdict, proof};
 use super::execute::Executor;
 use super::infer::{Clues, Plan, Planner};
-use super::model::{Kind, Purpose, Study, Unfollowed};
+use super::model::{Found, Inspection, Inspector, Kind, Purpose, Study, Unfollowed};
 use super::spec::Case;
 
-/// A plan with more work-items than this would keep Oclgrind busy for seconds.
-const MAX_SIMULATED_ITEMS: usize = 4096;
 const MAX_LISTED_LINES: usize = 5;
 
 /// What the probes of one kernel found. They do not depend on the case, so they run once.
@@ -41,12 +41,13 @@ pub struct Probed {
 
 struct Outcome {
     suspicions: Vec<Suspected>,
-    notes: Vec<String>,
+    unchecked: Vec<String>,
 }
 
 /// All that is known of a kernel, whichever case it is launched for.
 pub struct Known<'a> {
     pub clues: &'a Clues<'a>,
+    pub inspector: Result<&'a Inspector<'a>, &'a Unfollowed>,
     /// Why the clues have no study.
     pub unfollowed: Option<&'a Unfollowed>,
     pub probed: &'a mut Probed,
@@ -60,6 +61,8 @@ pub struct Probe<'a, 'b> {
     pub case: &'a Case,
     /// The plan that was launched, without its contents.
     pub plan: &'a Plan,
+    /// What the model made of that launch.
+    pub inspection: Option<&'a Inspection>,
 }
 
 /// Notes what the launch itself could not have shown. This takes no further launch.
@@ -87,6 +90,20 @@ pub fn note_limits(plan: &Plan, clues: &Clues, result: &mut CaseResult) {
     }
 }
 
+/// Says what was not checked of a launch that the user stated. Where the model cannot follow it, a
+/// `probe` has Oclgrind try.
+pub fn complete_proof(inspection: &Inspected, probe: Option<&mut Probe>, result: &mut CaseResult) {
+    let Some(why) = proof::unfollowed(inspection.as_deref()) else {
+        let left_out = inspection.as_deref().ok().and_then(proof::part_left_out);
+        return left_out.into_iter().for_each(|what| result.leave_unchecked(what));
+    };
+    match probe.and_then(|probe| probe.prove_on_oclgrind()) {
+        Some(Ok(())) => {}
+        Some(Err(judgement)) => result.conclude(judgement),
+        None => result.leave_unchecked(format!("{} in this launch, since {why}", proof::INSPECTED)),
+    }
+}
+
 impl Probe<'_, '_> {
     pub fn run(&mut self, known: &mut Known, symptoms: &[Symptom], result: &mut CaseResult) {
         // Where the driver refused the launch, or the kernel hangs, other inputs would fare no
@@ -104,15 +121,18 @@ impl Probe<'_, '_> {
             .get_or_insert_with(|| self.probe_kernel(known.unfollowed, result.verdict));
         if !known.probed.told.contains(&self.device.card) {
             known.probed.told.push(self.device.card);
-            outcome.suspicions.iter().for_each(|suspected| result.suspect(suspected.clone()));
-            result.notes.extend(outcome.notes.iter().cloned());
+            outcome
+                .suspicions
+                .iter()
+                .for_each(|suspected| result.suspect(suspected.clone(), &self.case.allow));
+            outcome.unchecked.iter().for_each(|what| result.leave_unchecked(what.clone()));
         }
         if result.verdict != Verdict::Pass {
             return;
         }
-        if outcome.suspicions.is_empty() {
+        if outcome.suspicions.iter().all(|known| self.case.allow.contains(&known.kind)) {
             for finding in self.probe_case(result) {
-                result.suspect(self.suspected(&finding));
+                result.suspect(self.suspected(&finding), &self.case.allow);
             }
         }
         self.tell_symptoms(symptoms, &outcome.suspicions, result);
@@ -132,19 +152,24 @@ impl Probe<'_, '_> {
     }
 
     fn probe_kernel(&mut self, unfollowed: Option<&Unfollowed>, verdict: Verdict) -> Outcome {
-        let mut notes = Vec::new();
+        let mut unchecked = Vec::new();
         let findings = match (self.planner.clues.study, unfollowed) {
-            (Some(study), _) => self.review(study, verdict, &mut notes),
-            (None, Some(why)) => self.probe_without_model(why, &mut notes),
+            (Some(study), _) => self.review(study, verdict, &mut unchecked),
+            (None, Some(why)) => self.probe_without_model(why, &mut unchecked),
             (None, None) => Vec::new(),
         };
         Outcome {
             suspicions: findings.iter().map(|finding| self.suspected(finding)).collect(),
-            notes,
+            unchecked,
         }
     }
 
-    fn review(&mut self, study: &Study, verdict: Verdict, notes: &mut Vec<String>) -> Vec<Finding> {
+    fn review(
+        &mut self,
+        study: &Study,
+        verdict: Verdict,
+        unchecked: &mut Vec<String>,
+    ) -> Vec<Finding> {
         let launched_group = self.plan.forecast.as_ref().map(|forecast| forecast.situation.group);
         let review = study.review(launched_group);
         let awkward = Awkward { study, planner: self.planner, review: &review };
@@ -156,20 +181,22 @@ impl Probe<'_, '_> {
             stand_in => awkward.findings(self.plan, stand_in, &self.executor),
         };
         if let Some(why) = &review.unfollowed {
-            notes.push(format!("unchecked: its later parts under awkward inputs, since {why}"));
+            unchecked.push(format!("its later parts under awkward inputs, since {why}"));
         } else if !review.unreached.is_empty() {
             let lines: Vec<_> =
                 review.unreached.iter().take(MAX_LISTED_LINES).map(ToString::to_string).collect();
             let more = if review.unreached.len() > lines.len() { " and more" } else { "" };
-            notes.push(format!(
-                "unchecked: {}{more}, which no input that was tried reaches",
-                lines.join(", ")
-            ));
+            unchecked
+                .push(format!("{}{more}, which no input that was tried reaches", lines.join(", ")));
         }
         findings
     }
 
-    fn probe_without_model(&mut self, why: &Unfollowed, notes: &mut Vec<String>) -> Vec<Finding> {
+    fn probe_without_model(
+        &mut self,
+        why: &Unfollowed,
+        unchecked: &mut Vec<String>,
+    ) -> Vec<Finding> {
         let mut findings = Vec::new();
         let (planner, case, plan) = (self.planner, self.case, self.plan);
         let executor = self.executor.reborrow();
@@ -189,7 +216,7 @@ impl Probe<'_, '_> {
         let tried = oclgrind.and_then(|oclgrind| {
             Some(oclgrind.try_plan(planner.plan(case).ok()?, planner.kernel, true, &self.executor))
         });
-        let unchecked = match tried {
+        let what = match tried {
             Some(Tried::Faulty(finding)) => {
                 findings.push(*finding);
                 "awkward sizes"
@@ -203,22 +230,24 @@ impl Probe<'_, '_> {
             }
             _ => "awkward sizes and, without Oclgrind, races, stray reads and uninitialised values",
         };
-        notes.push(format!("unchecked: {unchecked}. The code cannot be followed, since {why}"));
+        unchecked.push(format!("{what}. The code cannot be followed, since {why}"));
         findings
     }
 
-    /// What concerns this case's own inputs: an array that they overrun, or their doing nothing.
+    /// What concerns this case's own inputs: a fault that rests on a guess, or their doing nothing.
     fn probe_case(&mut self, result: &mut CaseResult) -> Vec<Finding> {
         let plan = self.plan;
-        if let Some(stray) = plan.forecast.iter().flat_map(|forecast| &forecast.strays).next() {
-            return vec![Finding::of_suspicion(stray, plan.clone())];
-        } else if let Some(danger) = plan.danger() {
-            return vec![Finding {
-                kind: Kind::OutOfBounds,
-                line: Some(danger.line),
-                message: danger.message,
-                plan: plan.clone(),
-            }];
+        // Other faults under guesses are left to the review, which looks for guesses that suit.
+        let is_telling = |found: &&Found| match found.buffer() {
+            _ if plan.allow.contains(&found.kind) && result.has_allowed(found.kind) => false,
+            Some(buffer) if !plan.arguments[buffer].is_count_guess => true,
+            _ => found.is_wild() || !plan.extent.is_global_guessed,
+        };
+        if let Some(found) =
+            self.inspection.and_then(|inspection| inspection.found.iter().find(is_telling))
+        {
+            let Found { kind, line, message, .. } = found.clone();
+            return vec![Finding { kind, line: Some(line), message, plan: plan.clone() }];
         }
         if was_idle(plan, result) { self.explain_idleness(result) } else { Vec::new() }
     }
@@ -230,17 +259,24 @@ impl Probe<'_, '_> {
         suspicions: &[Suspected],
         result: &mut CaseResult,
     ) {
-        if suspicions.iter().any(|suspected| {
-            matches!(suspected.kind, Kind::Uninitialised | Kind::Race | Kind::DivergentBarrier)
-        }) {
+        let is_found = |kind| {
+            result.has_allowed(kind)
+                || suspicions.iter().chain(&result.suspicions).any(|known| known.kind == kind)
+        };
+        if [Kind::Uninitialised, Kind::Race, Kind::DivergentBarrier].into_iter().any(is_found) {
             return;
         }
+        let is_stray_known = is_found(Kind::OutOfBounds);
         let uses_atomics = self.planner.clues.study.is_some_and(Study::uses_atomics);
         for symptom in symptoms {
             match symptom {
+                Symptom::StrayRead(_) if is_stray_known => {}
                 Symptom::StrayRead(text) => result.warnings.push(text.clone()),
                 Symptom::Varies(text) if uses_atomics => {
                     result.notes.push(format!("{text}, as the order of its atomics may explain"))
+                }
+                Symptom::Varies(text) if self.case.allow.contains(&Kind::Race) => {
+                    result.allowed.push(Allowed { kind: Kind::Race, message: text.clone() })
                 }
                 Symptom::Varies(text) => {
                     result.warnings.push(format!("{text}: look for a race or uninitialised memory"))

@@ -1,13 +1,14 @@
 //! Launches a kernel on other guesses, for what the model cannot tell.
 
 use std::cmp::Ordering;
+use std::rc::Rc;
 
 use super::finding::Finding;
 use crate::kernel::check::changed_elements;
 use crate::kernel::data::{Fill, Number};
 use crate::kernel::execute::Executor;
 use crate::kernel::infer::{Argument, Meaning, Plan, Planner, Role};
-use crate::kernel::model::Kind;
+use crate::kernel::model::{Depth, Found, Inspection, Kind};
 use crate::kernel::spec::Case;
 
 /// Other values to try in place of the guessed ones.
@@ -136,7 +137,10 @@ impl OtherInputs<'_, '_> {
             return None;
         }
         let plan = self.planner.plan_with(self.case, change).ok()?;
-        if plan.danger().is_some() && !self.executor.is_isolated() {
+        let is_wild = |inspection: Rc<Inspection>| inspection.found.iter().any(Found::is_wild);
+        if !self.executor.is_isolated()
+            && self.planner.inspect(&plan, Depth::Brief).is_ok_and(is_wild)
+        {
             return None;
         }
         let launch = plan.launch_for(&self.executor);

@@ -8,13 +8,15 @@ use std::path::{Path, PathBuf};
 use starpu_machine::files::{self, Destination, EditedText};
 use toml_edit::{DocumentMut, Item, TableLike};
 
+use super::Recorded;
 use super::edit;
 use super::error::RecordError;
 use super::pin::pin;
+use super::replaced::replacement;
 use crate::kernel::check::Output;
 use crate::kernel::data::{self, Element};
 use crate::kernel::infer::Plan;
-use crate::kernel::spec::{Origin, Suite, folder_of, manifest};
+use crate::kernel::spec::{Origin, Suite, folder_of, manifest, refers_to};
 
 /// An output of up to this many values is recorded in the manifest, and a longer one in a file.
 const MAX_INLINE_VALUES: usize = 16;
@@ -48,7 +50,13 @@ pub fn recorded_files(suite: &Suite) -> Vec<PathBuf> {
 }
 
 pub struct Blessing<'a> {
-    pub(super) manifest: &'a Path,
+    suite: &'a Suite,
+    manifest: &'a Path,
+    force: bool,
+    /// Words for the stated values that would be replaced, each after the place of its case.
+    replaced: Vec<(String, String)>,
+    /// Words for the NaNs that would be recorded.
+    new_nans: Vec<String>,
     cases: Vec<BlessedCase>,
     /// Outputs wait in this nameless file until every case has passed, so that they take no memory.
     spool: Option<File>,
@@ -79,7 +87,7 @@ struct LongOutput<'a> {
 }
 
 impl<'a> Blessing<'a> {
-    pub fn new(suite: &'a Suite) -> Result<Self, RecordError> {
+    pub fn new(suite: &'a Suite, force: bool) -> Result<Self, RecordError> {
         let manifest = &suite.file;
         if suite.origin != Origin::Manifest {
             return Err(RecordError::NotAManifest(manifest.clone()));
@@ -90,17 +98,60 @@ impl<'a> Blessing<'a> {
         Destination::of(manifest)
             .and_then(|destination| destination.check_writable())
             .map_err(|cause| RecordError::ReadOnly { path: manifest.clone(), cause })?;
-        Ok(Self { manifest, cases: Vec::new(), spool: None })
+        let (replaced, new_nans, cases) = Default::default();
+        Ok(Self { suite, manifest, force, replaced, new_nans, cases, spool: None })
     }
 
     pub fn add(&mut self, index: usize, plan: Plan, outputs: &[Output]) -> Result<(), RecordError> {
-        let outputs: io::Result<_> = outputs.iter().map(|output| self.spool(output)).collect();
+        let case = &self.suite.cases[index];
+        let place = case.place.as_ref().map_or(String::new(), |place| format!("{place}: "));
+        let outputs = || outputs.iter().filter(|output| !output.is_scratch);
+        for output in outputs() {
+            let stated = case.arguments.iter().find(|spec| {
+                refers_to(&spec.name, output.index, &output.name) && spec.expect.is_some()
+            });
+            if output.changed || stated.is_some() {
+                let replacement = replacement(output, stated, plan.arguments[output.index].seed);
+                self.replaced.extend(replacement.changes.map(|words| (place.clone(), words)));
+                self.new_nans.extend(replacement.new_nans);
+            }
+        }
+        let outputs: io::Result<_> = outputs().map(|output| self.spool(output)).collect();
         let outputs = outputs.map_err(|cause| self.cannot_update(cause))?;
         self.cases.push(BlessedCase { index, plan, outputs });
         Ok(())
     }
 
-    pub fn write(&self) -> Result<(), RecordError> {
+    /// A run that failed or gave NaN is recorded only by force.
+    pub fn finish(self, has_failed: bool) -> Result<Recorded, RecordError> {
+        let file = self.manifest.display();
+        let objection = if has_failed {
+            Some("a case failed")
+        } else {
+            self.new_nans.first().map(String::as_str)
+        };
+        let objection = objection
+            .filter(|_| !self.force || self.cases.iter().all(|case| case.outputs.is_empty()));
+        let (verb, last) = match objection {
+            Some(why) if self.force => {
+                ("it would replace", format!("{file} was not blessed, because {why}."))
+            }
+            Some(why) => (
+                "it would replace",
+                format!(
+                    "{file} was not blessed, because {why}; --force records the outputs anyway."
+                ),
+            ),
+            None => {
+                self.write()?;
+                ("replaced", format!("Recorded the outputs as expected in {file}."))
+            }
+        };
+        let replaced = self.replaced.iter().map(|(place, words)| format!("{place}{verb} {words}."));
+        Ok(Recorded { notes: replaced.chain([last]).collect(), is_refused: objection.is_some() })
+    }
+
+    fn write(&self) -> Result<(), RecordError> {
         let io_error = |cause| self.cannot_update(cause);
         let original = EditedText::new(
             &files::read_bytes(self.manifest, files::TEXT_LIMIT).map_err(io_error)?,
@@ -155,6 +206,7 @@ impl<'a> Blessing<'a> {
             if let Some(details) = expect.get_mut(&key).and_then(Item::as_table_like_mut) {
                 // The values are recorded in the buffer's own type.
                 details.remove("type");
+                details.remove("from");
                 edit::set(details, "data", recorded.into());
             } else {
                 edit::set(expect, &key, recorded.into());

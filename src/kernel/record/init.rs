@@ -12,7 +12,9 @@ use crate::kernel::data::Fill;
 use crate::kernel::infer::Plan;
 use crate::kernel::spec::{Against, Expectation, Origin, Suite, Tolerance, manifest};
 
-const HEADING: &str = "# Run it with `starpu run-kernel`; --bless records the outputs as expected.";
+const HEADING: &str = "\
+# Run it with `starpu run-kernel`; --bless records the outputs as expected.
+# What `guessed` lists stays a guess until you change its value or take it off the list.";
 
 pub struct Draft<'a> {
     suite: &'a Suite,
@@ -44,6 +46,18 @@ impl<'a> Draft<'a> {
             .find(|case| case.kernel.as_ref().is_none_or(|own| *own == plan.kernel));
         if let Some(against) = stated.and_then(|case| case.against.as_ref()) {
             case["against"] = value(reference_entry(against, &self.path));
+        }
+        let scratch = stated.iter().flat_map(|case| &case.arguments).filter(|spec| spec.is_scratch);
+        let is_own = |name: &&String| {
+            stated.is_some_and(|case| case.against.is_some())
+                || plan.arguments.iter().any(|own| own.name == **name)
+        };
+        let scratch: Array = scratch.map(|spec| &spec.name).filter(is_own).collect();
+        let allow: Array = plan.allow.iter().map(|kind| kind.word()).collect();
+        for (key, list) in [("scratch", scratch), ("allow", allow)] {
+            if !list.is_empty() {
+                case[key] = value(list);
+            }
         }
         let args = edit::section(&mut case, "args");
         for argument in &plan.arguments {

@@ -1,11 +1,13 @@
 //! Writes manifests. `init` drafts one from what was inferred, and `bless` records the outputs in
 //! one. Both use `pin` to write guesses down, and `edit` to keep the user's comments.
+//! `replaced` tells what a blessing changes.
 
 mod bless;
 mod edit;
 mod error;
 mod init;
 mod pin;
+mod replaced;
 
 pub use bless::{is_recorded_file, recorded_files};
 pub use error::RecordError;
@@ -20,7 +22,16 @@ use init::Draft;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Recording {
     Init,
-    Bless,
+    /// With `force`, NaN and the outputs of a failed run are recorded too.
+    Bless {
+        force: bool,
+    },
+}
+
+/// What became of a manifest that was to be written.
+pub struct Recorded {
+    pub notes: Vec<String>,
+    pub is_refused: bool,
 }
 
 /// Gathers, case by case, what is going to be written.
@@ -34,7 +45,7 @@ impl<'a> Recorder<'a> {
     pub fn new(suite: &'a Suite, recording: Recording) -> Result<Self, RecordError> {
         match recording {
             Recording::Init => Draft::new(suite).map(Self::Init),
-            Recording::Bless => Blessing::new(suite).map(Self::Bless),
+            Recording::Bless { force } => Blessing::new(suite, force).map(Self::Bless),
         }
     }
 
@@ -51,18 +62,13 @@ impl<'a> Recorder<'a> {
         Ok(())
     }
 
-    /// Writes the manifest, and returns a note for the user. A failed run is not blessed.
-    pub fn write(self, has_failed: bool) -> Result<String, RecordError> {
+    pub fn write(self, has_failed: bool) -> Result<Recorded, RecordError> {
         match self {
-            Self::Init(draft) => Ok(format!("Wrote {}.", draft.write()?.display())),
-            Self::Bless(blessing) => {
-                let file = blessing.manifest.display();
-                if has_failed {
-                    return Ok(format!("{file} was not blessed, because a case failed."));
-                }
-                blessing.write()?;
-                Ok(format!("Recorded the outputs as expected in {file}."))
+            Self::Init(draft) => {
+                let note = format!("Wrote {}.", draft.write()?.display());
+                Ok(Recorded { notes: vec![note], is_refused: false })
             }
+            Self::Bless(blessing) => blessing.finish(has_failed),
         }
     }
 }

@@ -13,6 +13,7 @@ use super::place::{Located, Place};
 use super::source::{SourceFile, UnreadableSource};
 use super::sweep::Axis;
 use crate::kernel::data::{Element, Fill};
+use crate::kernel::model::Kind;
 
 /// PoCL puts this before each name that is also a built-in function's, such as `min`.
 pub const POCL_PREFIX: &str = "_cl_";
@@ -22,11 +23,16 @@ pub const POCL_PREFIX: &str = "_cl_";
 pub struct Case {
     pub name: Option<String>,
     pub kernel: Option<String>,
+    /// A case that names no kernel is not for these.
+    pub other_kernels: Vec<String>,
     pub global: Option<Vec<usize>>,
     pub local: Option<Vec<usize>>,
     /// A formula stands in for the sizes of the same name, until it is worked out.
     pub global_formula: Option<Formula>,
     pub local_formula: Option<Formula>,
+    /// Whether the sizes of the same name are given only as a guess.
+    pub is_global_guess: bool,
+    pub is_local_guess: bool,
     pub global_offset: Option<Vec<usize>>,
     pub seed: u64,
     pub arguments: Vec<ArgumentSpec>,
@@ -35,6 +41,10 @@ pub struct Case {
     pub build_options: String,
     pub against: Option<Against>,
     pub sweep: Vec<Axis>,
+    /// Whether the variants of its sweep are meant to give different outputs.
+    pub variants_differ: bool,
+    /// The kinds of finding that the author has read and accepts.
+    pub allow: Vec<Kind>,
     /// Whether it is launched once, and not probed.
     pub quick: bool,
     /// Whether the case passes only if some output is not the expected one.
@@ -50,6 +60,8 @@ pub struct Against {
     pub kernel: String,
     pub global: Option<Sizes>,
     pub local: Option<Sizes>,
+    /// Whether those sizes are given only as a guess.
+    pub is_launch_guess: bool,
     pub tolerance: Option<Tolerance>,
 }
 
@@ -69,6 +81,8 @@ pub struct FieldSpec {
     /// Such as `gain` or `inner.weights[2]`.
     pub path: String,
     pub fill: Option<Fill>,
+    /// Whether the fill is only a guess.
+    pub is_guess: bool,
     pub expect: Option<Expectation>,
 }
 
@@ -87,6 +101,9 @@ pub struct ArgumentSpec {
     pub extent: Option<Vec<usize>>,
     pub extent_formula: Option<Formula>,
     pub fill: Option<Fill>,
+    /// Whether the extent, or the fill, is given only as a guess.
+    pub is_count_guess: bool,
+    pub is_fill_guess: bool,
     pub fields: Vec<FieldSpec>,
     /// This overrides the type that the kernel declares.
     pub element: Option<Element>,
@@ -96,6 +113,8 @@ pub struct ArgumentSpec {
     /// Whether it is an output whose expected values `--bless` has yet to record.
     pub awaits_blessing: bool,
     pub save: Option<PathBuf>,
+    /// Whether what the kernel leaves in it means nothing.
+    pub is_scratch: bool,
     pub place: Option<Place>,
 }
 
@@ -185,10 +204,14 @@ pub struct Assigned<'a> {
 }
 
 impl<'a> Assigned<'a> {
-    pub fn fill(self) -> &'a mut Option<Fill> {
+    /// Gives it values that are no guess.
+    pub fn state(self, fill: Fill) {
         match self.field {
-            Some(path) => &mut self.argument.field(&path).fill,
-            None => &mut self.argument.fill,
+            Some(path) => {
+                let field = self.argument.field(&path);
+                (field.fill, field.is_guess) = (Some(fill), false);
+            }
+            None => (self.argument.fill, self.argument.is_fill_guess) = (Some(fill), false),
         }
     }
 
@@ -352,6 +375,8 @@ impl ArgumentSpec {
             extent: self.extent.or(other.extent),
             extent_formula: self.extent_formula.or(other.extent_formula),
             fill: self.fill.or(other.fill),
+            is_count_guess: self.is_count_guess || other.is_count_guess,
+            is_fill_guess: self.is_fill_guess || other.is_fill_guess,
             fields: [self.fields, other.fields].concat(),
             element: self.element.or(other.element),
             image: self.image.or(other.image),
@@ -359,6 +384,7 @@ impl ArgumentSpec {
             expect: self.expect.or(other.expect),
             awaits_blessing: self.awaits_blessing || other.awaits_blessing,
             save: self.save.or(other.save),
+            is_scratch: self.is_scratch || other.is_scratch,
             place: self.place.or(other.place),
         }
     }

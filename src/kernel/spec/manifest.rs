@@ -14,10 +14,13 @@ use super::source::{SourceFile, UnreadableSource};
 use super::suite::{Origin, Suite};
 use super::sweep::{Axis, SweepError};
 use crate::kernel::data::{Element, Fill, FillError};
+use crate::kernel::model::Kind;
 use starpu_machine::units::parse::QuantityError;
 
 /// The newest format that this version reads, and the one that it writes.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
+/// From this format on, `--init` marks its guesses.
+const FORMAT_WITH_MARKS: u32 = 2;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ManifestError {
@@ -65,8 +68,7 @@ pub enum EntryError {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Manifest {
-    #[serde(rename = "format")]
-    _format: Option<u32>,
+    format: Option<u32>,
     source: Spanned<PathBuf>,
     #[serde(default)]
     options: String,
@@ -74,6 +76,8 @@ struct Manifest {
     include: Vec<PathBuf>,
     #[serde(default)]
     prelude: Vec<Spanned<PathBuf>>,
+    #[serde(default)]
+    allow: Vec<Kind>,
     #[serde(default)]
     case: Vec<Spanned<Entry>>,
 }
@@ -101,6 +105,14 @@ struct Entry {
     against: Option<Reference>,
     #[serde(default)]
     sweep: BTreeMap<Spanned<String>, Vec<Value>>,
+    #[serde(default)]
+    variants_differ: bool,
+    #[serde(default)]
+    allow: Vec<Kind>,
+    #[serde(default)]
+    scratch: Vec<String>,
+    #[serde(default)]
+    guessed: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -194,6 +206,7 @@ pub fn parse(file: &Path, text: &str) -> Result<Suite, Located<ManifestError>> {
     if cases.is_empty() {
         cases.push(Case::default());
     }
+    cases.iter_mut().for_each(|case| case.allow.extend(&manifest.allow));
     Ok(Suite {
         file: file.into(),
         code,
@@ -201,6 +214,7 @@ pub fn parse(file: &Path, text: &str) -> Result<Suite, Located<ManifestError>> {
         build_options: manifest.options,
         includes: manifest.include.iter().map(|path| reader.folder.join(path)).collect(),
         origin: Origin::Manifest,
+        may_hide_guesses: manifest.format.is_some_and(|format| format < FORMAT_WITH_MARKS),
         cases,
         ..Suite::default()
     })
@@ -262,6 +276,8 @@ impl Reader<'_> {
             seed: entry.seed,
             split: entry.split,
             quick: entry.quick,
+            variants_differ: entry.variants_differ,
+            allow: entry.allow,
             place: Some(place.clone()),
             ..Case::default()
         };
@@ -290,6 +306,8 @@ impl Reader<'_> {
         for (name, path) in entry.save {
             case.argument(&name).save = Some(self.folder.join(path));
         }
+        entry.scratch.iter().for_each(|name| case.argument(name).is_scratch = true);
+        case.apply_marks(&entry.guessed);
         Ok(case)
     }
 
@@ -363,7 +381,9 @@ impl Reader<'_> {
             }
             Section::Args => {
                 spec.element = element.or(spec.element);
-                *target.fill() = fill;
+                if let Some(fill) = fill {
+                    target.state(fill);
+                }
             }
             Section::Expect => {
                 let tolerance = tolerance?.unwrap_or_default();

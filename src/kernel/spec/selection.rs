@@ -29,7 +29,7 @@ impl Case {
         let mut selected = kernels.to_vec();
         selected.retain(|kernel| match &self.kernel {
             Some(name) => kernel.name == *name,
-            None => !is_in_prelude(&kernel.name),
+            None => !is_in_prelude(&kernel.name) && !self.other_kernels.contains(&kernel.name),
         });
         if let Some(reference) = self.own_reference() {
             selected.retain(|kernel| kernel.name != reference);

@@ -9,6 +9,7 @@ use regex_lite::Regex;
 use starpu_machine::files;
 use starpu_machine::inventory::View;
 
+use super::build_options::BuildOptions;
 use super::case::Case;
 use super::place::folder_of;
 use super::source::SourceFile;
@@ -23,6 +24,8 @@ pub struct Suite {
     pub build_options: String,
     pub includes: Vec<PathBuf>,
     pub origin: Origin,
+    /// Whether it is a manifest of a format in which `--init` wrote guesses without marks.
+    pub may_hide_guesses: bool,
     pub must_not_build: bool,
     pub requirements: Vec<Requirement>,
     /// A case that names no kernel is run for each of them.
@@ -66,11 +69,8 @@ impl Suite {
         static INCLUDE: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r#"^\s*#\s*include\s*["<]([^">]+)"#).expect("a valid pattern")
         });
-        static INCLUDE_OPTION: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r"-I\s*(\S+)").expect("a valid pattern"));
-        let from_options =
-            INCLUDE_OPTION.captures_iter(&self.build_options).map(|found| found[1].into());
-        let folders: Vec<PathBuf> = from_options.chain(self.include_folders()).collect();
+        let mut folders = BuildOptions::parse(&self.build_options).include_folders;
+        folders.extend(self.include_folders());
 
         let mut found = BTreeSet::new();
         let mut unread = Vec::from_iter(

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use starpu_machine::units::parse::QuantityError;
 
+use super::build_options::BuildOptions;
 use super::case::Case;
 use super::formula::Sizes;
 use super::suite::Suite;
@@ -42,7 +43,7 @@ pub enum SweepError {
     UnknownName(String),
     #[error("{name}={value}: {cause}")]
     BadSize { name: String, value: String, cause: QuantityError },
-    #[error("{name}={value}: a scalar takes one number, and a macro one word")]
+    #[error("{name}={value}: a scalar takes one number")]
     BadValue { name: String, value: String },
 }
 
@@ -117,14 +118,22 @@ impl Axis {
         };
         let bad_value = || SweepError::BadValue { name: name.clone(), value: value.into() };
         match meaning {
-            Meaning::Global => sizes()?.store(&mut case.global, &mut case.global_formula),
-            Meaning::Local => sizes()?.store(&mut case.local, &mut case.local_formula),
+            Meaning::Global => {
+                case.is_global_guess = false;
+                sizes()?.store(&mut case.global, &mut case.global_formula)
+            }
+            Meaning::Local => {
+                case.is_local_guess = false;
+                sizes()?.store(&mut case.local, &mut case.local_formula)
+            }
             Meaning::Scalar => match Fill::parse(value, Path::new("")) {
-                Ok(fill @ Fill::List(_)) => *case.named(&name).fill() = Some(fill),
+                Ok(fill @ Fill::List(_)) => case.named(&name).state(fill),
                 _ => return Err(bad_value()),
             },
-            Meaning::Macro if value.contains([' ', '\t', '"', '\'']) => return Err(bad_value()),
-            Meaning::Macro => variant.build_options += &format!(" -D{name}={value}"),
+            Meaning::Macro => {
+                variant.build_options +=
+                    &format!(" {}", BuildOptions::defining(&format!("{name}={value}")))
+            }
             Meaning::Constant => {}
         }
         variant.values.push((name, value.into()));

@@ -4,6 +4,7 @@
 pub mod npy;
 mod raw;
 mod records;
+mod shape;
 pub mod text;
 
 use std::io;
@@ -46,7 +47,10 @@ pub fn load(
     }
     let bytes = files::read_bytes(path, MAX_BUFFER_BYTES)?;
     if has_extension(path, "npy") || bytes.starts_with(npy::MAGIC) {
-        return Ok(npy::parse(bytes, element)?);
+        let mut left_out = Vec::new();
+        let data = npy::parse(bytes, element, &mut left_out)?;
+        notes.extend(left_out.iter().map(|note| format!("{}: {note}", path.display())));
+        return Ok(data);
     }
     raw::check(path, &bytes, element)?;
     Ok(bytes)

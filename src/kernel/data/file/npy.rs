@@ -2,9 +2,10 @@
 
 use std::io::{self, Write};
 
-use npyz::{DType, Endianness, NpyFile, NpyHeader, Order, TypeChar, TypeStr, WriterBuilder};
+use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, TypeStr, WriterBuilder};
 
 use super::records;
+use super::shape::Shape;
 use crate::kernel::data::MAX_BUFFER_BYTES;
 use crate::kernel::data::element::Element;
 use crate::kernel::data::number::Number;
@@ -23,12 +24,19 @@ pub enum NpyError {
     Records,
     #[error("its records have no number for the field {0}")]
     MissingField(String),
-    #[error("its records have {0}, or more of it than the struct has")]
+    #[error("its records have more of {0} than the struct has")]
     SpareField(String),
     #[error("it holds {0}, which OpenCL has no type for")]
     UnsupportedType(TypeStr),
-    #[error("it is in Fortran order; save numpy.ascontiguousarray(a)")]
-    FortranOrder,
+    #[error(
+        "its shape is {shape:?}, and rows of {row} are not whole elements of {element}; \
+         reshape it, or flatten it if the rows are meant to be cut"
+    )]
+    WrongShape { shape: Vec<usize>, row: usize, element: Element },
+    #[error(
+        "it holds complex numbers, and the argument is of {0}; save its real part or its magnitudes"
+    )]
+    Complex(Element),
     #[error("it is cut short")]
     Truncated,
     #[error(
@@ -40,44 +48,78 @@ pub enum NpyError {
 }
 
 /// Converts the values to `element`'s type. If they have it already, the file's memory is reused.
-pub fn parse(mut file: Vec<u8>, element: Element) -> Result<Vec<u8>, NpyError> {
-    if !header_is_safe_to_parse(&file) {
-        return Err(NpyError::DamagedHeader);
-    }
-    let mut body = &file[..];
-    let header = NpyHeader::from_reader(&mut body).map_err(NpyError::NotNpy)?;
-    if header.order() == Order::Fortran && header.shape().len() > 1 {
-        return Err(NpyError::FortranOrder);
-    }
+/// What is left out is described in `notes`.
+pub fn parse(
+    mut file: Vec<u8>,
+    element: Element,
+    notes: &mut Vec<String>,
+) -> Result<Vec<u8>, NpyError> {
+    let (header, body_start) = read_header(&file)?;
+    let body = &file[body_start..];
+    let shape = Shape {
+        sides: header.shape().iter().map(|&side| side as usize).collect(),
+        is_fortran: header.order() == Order::Fortran,
+    };
     let DType::Plain(stored_type) = header.dtype() else {
         let layout = element.layout.ok_or(NpyError::Records)?;
-        return records::parse(
-            &header.dtype(),
-            header.shape().iter().product(),
-            body,
-            element,
-            layout,
-        );
+        return records::parse(&header.dtype(), &shape, body, element, layout, notes);
     };
-    let stored = scalar_of(&stored_type)?;
+    let (stored, parts) = scalar_of(&stored_type)?;
     let values = body.len() / stored.bytes();
-    if NpyFile::with_header(header, body).len() != values as u64 {
+    if shape.sides.iter().product::<usize>().checked_mul(parts) != Some(values) {
         return Err(NpyError::Truncated);
+    } else if parts > 1 && !element.scalar.is_float() {
+        return Err(NpyError::Complex(element));
+    } else if parts > 1 && element.lanes == 1 {
+        notes
+            .push(format!("each complex number is two elements of {element}, the real part first"));
     }
-    let count = match element.count_for(values) {
-        Ok(count) if (count * element.bytes()) as u64 <= MAX_BUFFER_BYTES => count,
-        _ => return Err(NpyError::WrongSize { values, element }),
+    let Some(per_element) = shape.numbers_per_element(parts, element) else {
+        let row = shape.sides.iter().rfind(|&&side| side != 1).map_or(1, |side| side * parts);
+        return Err(NpyError::WrongShape { shape: shape.sides, row, element });
     };
+    let count = values / per_element;
+    if !values.is_multiple_of(per_element) || (count * element.bytes()) as u64 > MAX_BUFFER_BYTES {
+        return Err(NpyError::WrongSize { values, element });
+    } else if per_element != element.lanes {
+        notes.push(format!(
+            "the last of its {per_element} columns is taken as the padding of {element}"
+        ));
+    }
 
     let is_big_endian = stored_type.endianness() == Endianness::Big;
     let has_padding = element.lanes * element.scalar.bytes() != element.bytes();
-    if stored == element.scalar && !is_big_endian && !has_padding {
-        file.drain(..file.len() - body.len());
+    if stored == element.scalar && !is_big_endian && !has_padding && shape.is_in_order() {
+        file.drain(..body_start);
         file.truncate(values * stored.bytes());
         return Ok(file);
     }
-    Ok(element
-        .build(count, |index| decode(&stored_type, stored, &body[index * stored.bytes()..]))?)
+    Ok(element.build(count, |index| {
+        let index = index / element.lanes * per_element + index % element.lanes;
+        let place = shape.stored_at(index / parts) * parts + index % parts;
+        decode(&stored_type, stored, &body[place * stored.bytes()..])
+    })?)
+}
+
+/// Returns the header, and where the values begin. A header is Latin-1 before version 3 and UTF-8
+/// from then on. npyz takes only ASCII, so it gets other characters as Python's escapes.
+fn read_header(file: &[u8]) -> Result<(NpyHeader, usize), NpyError> {
+    let (bytes, body) = header_bytes(file).ok_or(NpyError::DamagedHeader)?;
+    let text: String = match file[MAGIC.len()] {
+        ..3 => bytes.iter().copied().map(char::from).collect(),
+        _ => String::from_utf8_lossy(bytes).into(),
+    };
+    if !header_is_safe_to_parse(&text) {
+        return Err(NpyError::DamagedHeader);
+    }
+    let escape =
+        |sign: char| if sign.is_ascii() { sign.into() } else { format!("\\U{:08x}", sign as u32) };
+    let text: String = text.chars().map(escape).collect();
+    let start =
+        [&file[..MAGIC.len()], &[2, 0], &(text.len() as u32).to_le_bytes(), text.as_bytes()]
+            .concat();
+    let header = NpyHeader::from_reader(&start[..]).map_err(NpyError::NotNpy)?;
+    Ok((header, file.len() - body.len()))
 }
 
 /// Reads the number that `bytes` begin with.
@@ -91,22 +133,25 @@ pub(super) fn decode(type_code: &TypeStr, scalar: Scalar, bytes: &[u8]) -> Numbe
     scalar.decode(value)
 }
 
-pub(super) fn scalar_of(stored: &TypeStr) -> Result<Scalar, NpyError> {
+/// The type of an entry's numbers, and how many it has: a complex one has two.
+pub(super) fn scalar_of(stored: &TypeStr) -> Result<(Scalar, usize), NpyError> {
     match (stored.type_char(), stored.size_field() as usize) {
-        (TypeChar::Float, size @ (2 | 4 | 8)) => Ok(Scalar::Float(size)),
-        (TypeChar::Int, size @ (1 | 2 | 4 | 8)) => Ok(Scalar::Signed(size)),
-        (TypeChar::Uint | TypeChar::Bool, size @ (1 | 2 | 4 | 8)) => Ok(Scalar::Unsigned(size)),
+        (TypeChar::Float, size @ (2 | 4 | 8)) => Ok((Scalar::Float(size), 1)),
+        (TypeChar::Complex, size @ (8 | 16)) => Ok((Scalar::Float(size / 2), 2)),
+        (TypeChar::Int, size @ (1 | 2 | 4 | 8)) => Ok((Scalar::Signed(size), 1)),
+        (TypeChar::Uint | TypeChar::Bool, size @ (1 | 2 | 4 | 8)) => {
+            Ok((Scalar::Unsigned(size), 1))
+        }
         _ => Err(NpyError::UnsupportedType(stored.clone())),
     }
 }
 
 /// npyz trusts a header's length, multiplies the sizes in it without checking for overflow, and
 /// takes twice as long for each bracket within another. So the header is checked here first.
-fn header_is_safe_to_parse(file: &[u8]) -> bool {
+fn header_is_safe_to_parse(header: &str) -> bool {
     /// This allows for three levels of records, with arrays in the innermost.
     const MAX_DEPTH: usize = 9;
-    let Some(header) = header_bytes(file) else { return false };
-    let header = String::from_utf8_lossy(header);
+
     // With escapes or two kinds of quotes, the strings could not be told from the rest.
     if header.contains('\\') || (header.contains('"') && header.contains('\'')) {
         return false;
@@ -135,14 +180,15 @@ fn header_is_safe_to_parse(file: &[u8]) -> bool {
 
 /// After the magic come two bytes of version and then the header's length, which takes two bytes
 /// in version 1 and four in later ones. A header of 64 KiB or more gives `None`.
-fn header_bytes(file: &[u8]) -> Option<&[u8]> {
+/// Returns the header and what follows it.
+fn header_bytes(file: &[u8]) -> Option<(&[u8], &[u8])> {
     let (length, rest) = match file.get(MAGIC.len()..)? {
         [1, _, low, high, rest @ ..] | [_, _, low, high, 0, 0, rest @ ..] => {
             (u16::from_le_bytes([*low, *high]), rest)
         }
         _ => return None,
     };
-    Some(rest.get(..length.into()).unwrap_or_default())
+    rest.split_at_checked(length.into())
 }
 
 /// A buffer of vectors becomes a matrix, with a row for each element.
@@ -185,7 +231,7 @@ mod tests {
     #[test]
     fn a_header_of_nested_brackets_is_refused_unread() {
         let file = [&b"\x93NUMPY\x01\x00\x64\x00"[..], &[b'{'; 100]].concat();
-        let error = parse(file, Element::opaque(1)).unwrap_err();
+        let error = parse(file, Element::opaque(1), &mut Vec::new()).unwrap_err();
         assert!(matches!(error, NpyError::DamagedHeader), "{error}");
     }
 }

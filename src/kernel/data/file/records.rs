@@ -4,6 +4,7 @@
 use npyz::{DType, TypeChar, TypeStr};
 
 use super::npy::{NpyError, decode, scalar_of};
+use super::shape::Shape;
 use crate::kernel::data::MAX_BUFFER_BYTES;
 use crate::kernel::data::element::Element;
 use crate::kernel::data::layout::{Layout, Slot};
@@ -21,11 +22,13 @@ struct Stored<'a> {
 
 pub(super) fn parse(
     record: &DType,
-    count: u64,
+    shape: &Shape,
     body: &[u8],
     element: Element,
     layout: &Layout,
+    notes: &mut Vec<String>,
 ) -> Result<Vec<u8>, NpyError> {
+    let count = shape.sides.iter().product::<usize>() as u64;
     let mut stored = Vec::new();
     let record_bytes = flatten(record, "", 0, &mut stored).ok_or(NpyError::DamagedHeader)?;
     if record_bytes == 0 || Some(body.len() as u64) != count.checked_mul(record_bytes as u64) {
@@ -34,9 +37,10 @@ pub(super) fn parse(
         return Err(NpyError::WrongSize { values: count as usize, element });
     }
     let mut data = vec![0; count as usize * element.bytes()];
-    for (from, to) in pair_up(&stored, layout)? {
-        let scalar = scalar_of(from.type_code)?;
-        for (record, one) in body.chunks(record_bytes).zip(data.chunks_mut(element.bytes())) {
+    for (from, to) in pair_up(&stored, layout, notes)? {
+        let (scalar, _) = scalar_of(from.type_code)?;
+        for (index, one) in data.chunks_mut(element.bytes()).enumerate() {
+            let record = &body[shape.stored_at(index) * record_bytes..];
             let number = decode(from.type_code, scalar, &record[from.offset..]);
             to.scalar.encode(number, to.of_mut(one))?;
         }
@@ -54,7 +58,11 @@ fn flatten<'a>(
     match value {
         DType::Plain(type_code) => {
             if type_code.type_char() != TypeChar::RawData {
-                found.push(Stored { path: path.into(), offset, type_code });
+                let (bytes, parts) =
+                    scalar_of(type_code).map_or((0, 1), |(scalar, parts)| (scalar.bytes(), parts));
+                let part =
+                    |part| Stored { path: path.into(), offset: offset + part * bytes, type_code };
+                found.extend((0..parts).map(part));
             }
             let end = offset.checked_add(type_code.num_bytes()?);
             end.filter(|&end| end > offset && found.len() <= MAX_NUMBERS)
@@ -80,6 +88,7 @@ fn path_of(slot: &Slot) -> String {
 fn pair_up<'a>(
     stored: &'a [Stored<'a>],
     layout: &'a Layout,
+    notes: &mut Vec<String>,
 ) -> Result<Vec<(&'a Stored<'a>, &'a Slot)>, NpyError> {
     let mut unused: Vec<_> = stored.iter().collect();
     let mut pairs = Vec::new();
@@ -96,8 +105,15 @@ fn pair_up<'a>(
         let index = index.ok_or_else(|| NpyError::MissingField(slot.name.clone()))?;
         pairs.push((unused.remove(index), slot));
     }
-    match unused.into_iter().find(|number| !number.path.contains("pad")) {
-        Some(spare) => Err(NpyError::SpareField(spare.path.clone())),
-        None => Ok(pairs),
+    let is_cut = |spare: &&&Stored| pairs.iter().any(|(used, _)| used.path == spare.path);
+    if let Some(spare) = unused.iter().find(is_cut) {
+        return Err(NpyError::SpareField(spare.path.clone()));
     }
+    let mut spare: Vec<_> =
+        unused.iter().map(|number| &*number.path).filter(|path| !path.contains("pad")).collect();
+    spare.dedup();
+    if !spare.is_empty() {
+        notes.push(format!("the struct has no {}, which is left out", spare.join(" or ")));
+    }
+    Ok(pairs)
 }

@@ -84,6 +84,24 @@ impl Job for PlaceFields {
     }
 }
 
+/// Asks the compiler whether it defines each of these macros, and as what.
+#[derive(Serialize, Deserialize)]
+pub struct AskMacros {
+    pub source: Source,
+    pub names: Vec<String>,
+}
+
+impl Job for AskMacros {
+    type Error = JobError;
+    type Event = ();
+    type Output = Option<Vec<Option<u32>>>;
+
+    fn run(self, state: &mut State, _: &mut dyn FnMut(())) -> Result<Self::Output, JobError> {
+        let compiled = state.get::<Programs>().get_or_build(&self.source)?;
+        Ok(reflect::macro_values(compiled, &self.names))
+    }
+}
+
 /// Makes room on the device for a launch.
 #[derive(Serialize, Deserialize)]
 pub struct Prepare {

@@ -16,7 +16,8 @@ mod trace;
 mod watch;
 
 pub use jobs::{
-    Build, BuildAhead, Download, Finish, PlaceFields, Prepare, Reupload, Run, RunEnd, Upload,
+    AskMacros, Build, BuildAhead, Download, Finish, PlaceFields, Prepare, Reupload, Run, RunEnd,
+    Upload,
 };
 pub use kept::Digest;
 pub use program::Source;

@@ -143,6 +143,18 @@ pub fn place_fields(
     evaluate(compiled, &paths.iter().map(place).collect::<Vec<_>>())
 }
 
+/// The value of each macro that the compiler defines.
+pub fn macro_values(compiled: &Compiled, names: &[String]) -> Option<Vec<Option<u32>>> {
+    let questions = |name: &String| {
+        ["1".into(), format!("{name} + 0")]
+            .map(|value| format!("\n#ifdef {name}\n{value}\n#else\n0\n#endif\n"))
+    };
+    let answers = evaluate(compiled, &names.iter().map(questions).collect::<Vec<_>>())?;
+    Some(
+        answers.into_iter().map(|[is_defined, value]| (is_defined == 1).then_some(value)).collect(),
+    )
+}
+
 /// Has the compiler work out pairs of constant expressions, with a kernel that stores them.
 fn evaluate(compiled: &Compiled, pairs: &[[String; 2]]) -> Option<Vec<[u32; 2]>> {
     let OpenDevice { info, context, queue, .. } = &*compiled.device;

@@ -2,7 +2,8 @@
 
 use lang_c::ast::BinaryOperator::{self, *};
 
-use super::trace::{Guard, Site, Trace};
+use super::rounding::combined;
+use super::trace::{Guard, Mishaps, Site, Trace};
 use super::value::{Provenance, Shape, Value};
 use super::{Interpreter, PerItem, Result};
 use crate::kernel::model::source::constant::integer_operation;
@@ -18,12 +19,19 @@ pub fn common_type(left: &Type, right: &Type) -> Type {
 
 /// A value that `decider` picked from several. A limit that an index was clamped to is an index.
 pub fn chosen_by(value: Value, decider: &Value) -> Value {
+    let is_unset = decider.origin.contains(Provenance::UNSET);
+    beside(if is_unset { value } else { value.under(decider.doubt()) }, decider)
+}
+
+/// A value that was picked by comparing it with `decider`, so that both were used.
+pub fn beside(value: Value, decider: &Value) -> Value {
     let mut value = if value.is_setting() && decider.origin.varies() {
         value.made_varying(Provenance::COUNTER)
     } else {
         value
     };
-    value.origin |= decider.origin & (Provenance::DATA | Provenance::UNSET);
+    value.origin |= decider.origin
+        & (Provenance::DATA | Provenance::UNSET | Provenance::MAYBE_SET | Provenance::DOUBTS);
     value.unset_read = value.unset_read.max(decider.unset_read);
     value
 }
@@ -54,6 +62,41 @@ fn real_operation(operator: &BinaryOperator, left: f64, right: f64) -> f64 {
         LogicalOr => (left != 0.0 || right != 0.0).into(),
         _ => (left != right).into(),
     }
+}
+
+/// `truth` is what a comparison gives where it holds.
+pub fn real_value(
+    operator: &BinaryOperator,
+    primitive: Primitive,
+    [left, right]: [&Value; 2],
+    truth: i64,
+) -> Value {
+    let [x, y] = [left, right].map(|value| value.as_real(primitive));
+    let [x_error, y_error] = [left, right].map(|value| f64::from(value.error));
+    let real = real_operation(operator, x, y);
+    let mut result = left.derive(right, (real as i64).wrapping_mul(truth));
+    result.origin.remove(Provenance::STORED_INDEX);
+    let error = match operator {
+        Plus | Minus => combined(x_error, y_error),
+        Multiply => combined(x_error * y, y_error * x),
+        Divide => combined(x_error, y_error * real) / y.abs(),
+        _ if left.is_close_to(right, primitive) => return result.with_origin(Provenance::INEXACT),
+        _ => return result,
+    };
+    result.rounded(real, error, primitive)
+}
+
+/// Whether C leaves the result of an operator on two integers open.
+fn is_undefined(operator: &BinaryOperator, primitive: Primitive, left: i64, right: i64) -> bool {
+    let whole = match operator {
+        Divide | Modulo => return right == 0,
+        _ if !matches!(primitive, Primitive::Signed(4..)) => return false,
+        Plus => left.checked_add(right),
+        Minus => left.checked_sub(right),
+        Multiply => left.checked_mul(right),
+        _ => return false,
+    };
+    whole.is_none_or(|whole| Value::integer(whole).wrapped(primitive).bits != whole)
 }
 
 /// The number that an operator gives for two integers of one type.
@@ -188,19 +231,21 @@ impl Interpreter<'_> {
         if !primitive.is_float() {
             self.observe(operator, &left, &right, site);
         }
+        if matches!(operator, Less | Greater | LessOrEqual | GreaterOrEqual) {
+            let firsts = left.values.first().into_iter().chain(right.values.first());
+            firsts.for_each(|first| self.trace.uses.compared |= first.inputs);
+        }
         // A comparison of vectors sets every bit of a lane where it holds.
         let truth = if lanes > 1 { -1 } else { 1 };
         for (left, right) in left.values.iter_mut().zip(&right.values) {
             *left = if primitive.is_float() {
-                let real =
-                    real_operation(operator, left.as_real(primitive), right.as_real(primitive));
-                let bits = if is_comparison(operator) {
-                    real as i64 * truth
-                } else {
-                    Value::real(real).bits
-                };
-                let result = left.derive(right, bits);
-                Value { origin: result.origin - Provenance::STORED_INDEX, ..result }
+                let is_close = is_comparison(operator) && left.is_close_to(right, primitive);
+                self.trace.close_calls += usize::from(is_close);
+                let result = real_value(operator, primitive, [left, right], truth);
+                if !is_comparison(operator) {
+                    self.trace.note_nan(&result, primitive);
+                }
+                result
             } else if is_comparison(operator) {
                 // A pointer into a region is never null.
                 let bits = |value: &Value| value.bits.wrapping_add(i64::from(value.region) << 48);
@@ -208,12 +253,21 @@ impl Interpreter<'_> {
                     right,
                     integer_result(operator, primitive, bits(left), bits(right)) * truth,
                 )
+            } else if is_undefined(operator, primitive, left.bits, right.bits) {
+                // Devices wrap a sum or a product round, as the model does.
+                let (mishap, origin) = match operator {
+                    Divide | Modulo => (Mishaps::DIVISION_BY_ZERO, Provenance::INEXACT),
+                    _ => (Mishaps::SIGNED_OVERFLOW, Provenance::empty()),
+                };
+                self.trace.mishaps |= mishap;
+                integer_value(operator, primitive, left, right).with_origin(origin)
             } else {
                 integer_value(operator, primitive, left, right)
             };
         }
         if is_comparison(operator) {
-            left.value_type = Type::Number(INT, lanes);
+            let signed = Primitive::Signed(primitive.bytes() as u8);
+            left.value_type = Type::Number(if lanes > 1 { signed } else { INT }, lanes);
         }
         Ok(left)
     }

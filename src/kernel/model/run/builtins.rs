@@ -4,10 +4,12 @@ use std::rc::Rc;
 
 use lang_c::ast::BinaryOperator;
 
-use super::memory::{Space, made_up};
+use super::arithmetic::chosen_by;
+use super::doubt::is_barrier;
+use super::memory::{Space, UNKNOWN, made_up};
 use super::place::Place;
 use super::races::TouchKind;
-use super::trace::{AccessKey, Accessed, Fault, Site};
+use super::trace::{AccessKey, Accessed, Class, Fault, Outside, Site};
 use super::value::{Provenance, Value};
 use super::{Interpreter, Item, Passed, PerItem, Result, unsupported};
 use crate::kernel::model::source::types::{FLOAT, INT, Primitive, SIZE_T, Type};
@@ -32,12 +34,12 @@ impl Interpreter<'_> {
         {
             self.atomic(operation, arguments, site, items)
         } else if let Some(suffix) = name.strip_prefix("read_image") {
-            Ok(self.read_image(suffix, &arguments, site))
+            Ok(self.read_image(suffix, &arguments, site, items))
         } else if name.starts_with("write_image") {
-            self.write_image(&arguments, site).map(|()| nothing)
+            self.write_image(&arguments, site, items).map(|()| nothing)
         } else if name.starts_with("vload") || name.starts_with("vstore") {
             self.vector_access(name, arguments, site, items)
-        } else if matches!(name, "barrier" | "work_group_barrier" | "wait_group_events") {
+        } else if is_barrier(name) {
             let fences = arguments
                 .first()
                 .filter(|_| name != "wait_group_events")
@@ -56,11 +58,15 @@ impl Interpreter<'_> {
     }
 
     fn barrier(&mut self, orders_local: bool, items: &[Item]) {
-        let (arrived, group) = (items.len(), self.group_size());
+        let (arrived, group) = (items.len(), self.items_run);
         if arrived == 0 {
             return;
         } else if arrived < group {
-            self.report(|_| Fault::DivergentBarrier { arrived, group });
+            let doubt = self.doubts.iter().fold(self.group_doubt(), |any, doubt| any | *doubt);
+            let fault = |_: &Self| Fault::DivergentBarrier { arrived, group };
+            self.report((self.statement, Class::DivergentBarrier), doubt, 0, fault);
+            // The model lets them through, and a device may do anything.
+            self.barrier_doubt |= Provenance::INEXACT;
         }
         self.barriers += 1;
         self.local_barriers += u32::from(orders_local);
@@ -80,9 +86,15 @@ impl Interpreter<'_> {
             return unsupported("an overloaded function");
         };
         if let (Some(0), Some(count)) = (items.first(), count.values.first()) {
+            if let Some(region) =
+                self.regions.get_mut(usize::from(destination.values[0].region).wrapping_sub(1))
+            {
+                region.doubt |= count.doubt();
+            }
             for index in 0..count.bits {
-                let index = Value::integer(index)
-                    .with_origin(Provenance::COUNTER | (count.origin & Provenance::DATA));
+                let index = Value::integer(index).with_origin(
+                    Provenance::COUNTER | (count.origin & Provenance::DATA) | count.doubt(),
+                );
                 self.note_limit(&index, count, site);
                 let [from, to] = [source, destination].map(|pointer| {
                     let first = PerItem {
@@ -110,24 +122,39 @@ impl Interpreter<'_> {
         items: &[Item],
     ) -> Result<PerItem> {
         let (group, groups) = (self.run.group, self.run.groups);
+        let (global, offset) = match self.run.actual {
+            Some(extent) => (extent.global, extent.offset),
+            None => ([0, 1, 2].map(|axis| group[axis] * groups[axis]), [0; 3]),
+        };
+        let by_group = self.group_doubt();
+        let by_launch =
+            Provenance::guessed_if(self.run.actual.is_some_and(|extent| extent.is_global_guessed));
         let mut values = Vec::with_capacity(items.len());
         for (place, &item) in items.iter().enumerate() {
-            let axis =
-                arguments.first().map_or(0, |axis| axis.values[place].bits.clamp(0, 2) as usize);
+            let asked = arguments.first().map_or(Value::default(), |axis| axis.values[place]);
+            let axis = asked.bits.clamp(0, 2) as usize;
             let (number, origin) = match query {
-                "global_id" => {
-                    (self.position(item)[axis], Provenance::position(axis) | Provenance::GLOBAL_ID)
+                "global_id" => (
+                    self.position(item)[axis].wrapping_add(offset[axis]),
+                    Provenance::position(axis) | Provenance::GLOBAL_ID,
+                ),
+                "local_id" => {
+                    (self.local_position(item)[axis], Provenance::local_id(axis) | by_group)
                 }
-                "local_id" => (self.local_position(item)[axis], Provenance::local_id(axis)),
-                "group_id" => (self.group[axis], Provenance::group(axis)),
-                "global_size" => (group[axis] * groups[axis], Provenance::empty()),
-                "local_size" | "enqueued_local_size" => (group[axis], Provenance::empty()),
-                "num_groups" => (groups[axis], Provenance::empty()),
-                "work_dim" => (self.run.dimensions, Provenance::empty()),
-                "global_offset" => (0, Provenance::empty()),
+                "group_id" => (self.group[axis], Provenance::group(axis) | by_group),
+                "global_size" => (global[axis], by_launch),
+                "local_size" => {
+                    (group[axis].min(global[axis] - self.group[axis] * group[axis]), by_group)
+                }
+                "enqueued_local_size" => (group[axis], by_group),
+                "num_groups" => (groups[axis], by_group | by_launch),
+                "work_dim" => (self.run.dimensions, by_launch),
+                "global_offset" => (offset[axis], Provenance::empty()),
                 _ => return unsupported(format!("get_{query}")),
             };
-            values.push(Value::integer(number as i64).with_origin(origin));
+            let beyond_axes =
+                if asked.bits == axis as i64 { asked.doubt() } else { Provenance::INEXACT };
+            values.push(Value::integer(number as i64).with_origin(origin | beyond_axes));
         }
         Ok(PerItem { value_type: Type::scalar(SIZE_T), values })
     }
@@ -159,13 +186,7 @@ impl Interpreter<'_> {
             let given = operand(0).bits;
             let new = match operation {
                 "xchg" => operand(0),
-                "cmpxchg" => {
-                    if old.bits == given {
-                        operand(1)
-                    } else {
-                        old
-                    }
-                }
+                "cmpxchg" => chosen_by(if old.bits == given { operand(1) } else { old }, &old),
                 _ => old.derive(
                     &operand(0),
                     match operation {
@@ -186,7 +207,10 @@ impl Interpreter<'_> {
                 &[item],
             )?;
             // What an atomic returns depends on the order of the work-items.
-            old_values.push(old.with_origin(Provenance::DATA));
+            old_values.push(old.with_origin(Provenance::DATA | Provenance::ORDER));
+            if let Some(parameter) = self.parameter_of(address) {
+                self.trace.accumulators.insert(parameter);
+            }
         }
         Ok(PerItem { value_type: Type::clone(target), values: old_values })
     }
@@ -226,16 +250,16 @@ impl Interpreter<'_> {
         }
     }
 
-    /// The place of the parameter that an image was passed as.
-    fn image_parameter(&self, image: &Value) -> Option<usize> {
-        match self.regions.get(usize::from(image.region).checked_sub(1)?)?.space {
+    /// The place of the parameter that an image or a buffer was passed as.
+    fn parameter_of(&self, passed: &Value) -> Option<usize> {
+        match self.regions.get(usize::from(passed.region).checked_sub(1)?)?.space {
             Space::Argument(parameter) => Some(parameter),
             _ => None,
         }
     }
 
     fn image_size(&self, query: &str, arguments: &[PerItem], items: &[Item]) -> Result<PerItem> {
-        let image = arguments.first().and_then(|image| self.image_parameter(image.values.first()?));
+        let image = arguments.first().and_then(|image| self.parameter_of(image.values.first()?));
         let sizes = match image.map(|parameter| &self.run.arguments[parameter]) {
             Some(Passed::Image(sizes)) => *sizes,
             _ => Default::default(),
@@ -243,7 +267,9 @@ impl Interpreter<'_> {
         let asked = match query {
             "width" => &sizes[..1],
             "height" => &sizes[1..2],
-            "depth" | "array_size" => &sizes[2..],
+            "depth" => &sizes[2..],
+            // An array of lines has its size where a plane has its height.
+            "array_size" => &[sizes[2].with_origin(Provenance::INEXACT)],
             "dim" => &sizes[..2],
             _ => return unsupported(format!("get_image_{query}")),
         };
@@ -253,7 +279,13 @@ impl Interpreter<'_> {
         })
     }
 
-    fn read_image(&mut self, suffix: &str, arguments: &[PerItem], site: Site) -> PerItem {
+    fn read_image(
+        &mut self,
+        suffix: &str,
+        arguments: &[PerItem],
+        site: Site,
+        items: &[Item],
+    ) -> PerItem {
         // A read outside an image is fine if a sampler says what it gives.
         let clamps = |sampler: &PerItem| sampler.values.iter().any(|mode| mode.bits != 0);
         let is_clamped = matches!(arguments, [_, sampler, _] if clamps(sampler));
@@ -261,7 +293,7 @@ impl Interpreter<'_> {
             && !is_clamped
             && !coordinates.value_type.primitive().is_float()
         {
-            self.note_pixels(image, coordinates, site, false);
+            self.note_pixels(image, coordinates, site, false, items);
         }
         let primitive = match suffix {
             "i" => INT,
@@ -269,42 +301,70 @@ impl Interpreter<'_> {
             _ => FLOAT,
         };
         let mut values = Vec::new();
-        for coordinates in arguments.last().into_iter().flat_map(PerItem::each) {
-            coordinates.iter().take(2).for_each(|coordinate| self.require_set(coordinate));
+        for (&item, coordinates) in
+            items.iter().zip(arguments.last().into_iter().flat_map(PerItem::each))
+        {
+            coordinates.iter().take(2).for_each(|coordinate| self.require_set(item, coordinate));
             self.trace.uses.index |=
                 coordinates.iter().fold(0, |inputs, coordinate| inputs | coordinate.inputs);
             let seed = coordinates
                 .iter()
                 .fold(0u64, |seed, coordinate| seed.rotate_left(20) ^ coordinate.bits as u64);
-            values.extend(
-                (0..4)
-                    .map(|lane| made_up(seed.rotate_left(2) ^ lane, primitive, self.run.contents)),
-            );
+            values.extend((0..4).map(|lane| {
+                made_up(seed.rotate_left(2) ^ lane, primitive, self.run.contents)
+                    .with_origin(UNKNOWN)
+            }));
         }
         PerItem { value_type: Type::Number(primitive, 4), values }
     }
 
-    fn write_image(&mut self, arguments: &[PerItem], site: Site) -> Result<()> {
+    fn write_image(&mut self, arguments: &[PerItem], site: Site, items: &[Item]) -> Result<()> {
         let [image, coordinates, pixel] = arguments else { return unsupported("an unusual image") };
         let primitive = pixel.value_type.primitive();
         pixel.values.iter().for_each(|lane| self.trace.note_output(lane, primitive));
-        pixel.each().for_each(|pixel| self.require_set(&pixel[0]));
+        items.iter().zip(pixel.each()).for_each(|(&item, pixel)| self.require_set(item, &pixel[0]));
         self.trace.changed_output |= !pixel.values.is_empty();
-        self.note_pixels(image, coordinates, site, true);
+        self.note_pixels(image, coordinates, site, true, items);
         Ok(())
     }
 
-    fn note_pixels(&mut self, image: &PerItem, coordinates: &PerItem, site: Site, is_write: bool) {
-        for (image, coordinates) in image.values.iter().zip(coordinates.each()) {
-            let Some(parameter) = self.image_parameter(image) else { continue };
+    fn note_pixels(
+        &mut self,
+        image: &PerItem,
+        coordinates: &PerItem,
+        site: Site,
+        is_write: bool,
+        items: &[Item],
+    ) {
+        for ((&item, image), coordinates) in items.iter().zip(&image.values).zip(coordinates.each())
+        {
+            let Some(parameter) = self.parameter_of(image) else { continue };
             for (axis, coordinate) in coordinates.iter().enumerate().take(3) {
-                self.require_set(coordinate);
+                self.require_set(item, coordinate);
                 let key = AccessKey {
                     target: Accessed { parameter, coordinate: Some(axis) },
                     site,
                     is_write,
                 };
                 self.note_access(key, coordinate, 1, 1);
+                if let Passed::Image(sides) = &self.run.arguments[parameter]
+                    && self.run.actual.is_some()
+                    && !(0..sides[axis].bits).contains(&coordinate.bits)
+                {
+                    let class = Class::Stray { is_read: !is_write, outside: Outside::Image };
+                    let doubt = self.doubt(item) | coordinate.doubt() | sides[axis].doubt();
+                    let coordinate = coordinate.bits;
+                    self.report(
+                        (self.statement, class),
+                        doubt,
+                        coordinate.unsigned_abs(),
+                        |interpreter| {
+                            let name =
+                                interpreter.regions[usize::from(image.region) - 1].name.clone();
+                            Fault::OutsideImage { name, is_write, axis, coordinate }
+                        },
+                    );
+                }
             }
         }
     }

@@ -4,10 +4,13 @@ use std::rc::Rc;
 
 use lang_c::ast::{
     BinaryOperator, BinaryOperatorExpression, CastExpression, ConditionalExpression, Constant,
-    Expression, FloatBase, FloatFormat, IntegerSize, UnaryOperator, UnaryOperatorExpression,
+    Expression, FloatBase, FloatFormat, IntegerBase, IntegerSize, UnaryOperator,
+    UnaryOperatorExpression,
 };
 use lang_c::span::Node;
 
+use super::doubt::Decided;
+use super::memory::UNKNOWN;
 use super::place::Place;
 use super::trace::Site;
 use super::value::{Provenance, Value};
@@ -19,7 +22,11 @@ fn literal(constant: &Constant) -> (Primitive, Value) {
     match constant {
         Constant::Integer(integer) => {
             let value = value_of_integer(integer);
-            let is_long = integer.suffix.size != IntegerSize::Int || u32::try_from(value).is_err();
+            // A decimal number without a `u` is never unsigned.
+            let may_be_unsigned = integer.suffix.unsigned || integer.base != IntegerBase::Decimal;
+            let fits = i32::try_from(value).is_ok_and(|_| value >= 0)
+                || (may_be_unsigned && u32::try_from(value).is_ok());
+            let is_long = integer.suffix.size != IntegerSize::Int || !fits;
             let bytes = if is_long { 8 } else { 4 };
             let is_unsigned =
                 integer.suffix.unsigned || value < 0 || (!is_long && i32::try_from(value).is_err());
@@ -37,14 +44,18 @@ fn literal(constant: &Constant) -> (Primitive, Value) {
             };
             let primitive =
                 if float.suffix.format == FloatFormat::Float { FLOAT } else { Primitive::Float(8) };
-            (primitive, Value::real(real.unwrap_or(1.0)))
+            let value = match real {
+                Some(real) => Value::default().rounded(real, 0.0, primitive),
+                None => Value::real(1.0).with_origin(Provenance::INEXACT),
+            };
+            (primitive, value)
         }
         Constant::Character(quoted) => (INT, Value::integer(value_of_character(quoted))),
     }
 }
 
 /// The operator that `+=` and its like apply.
-fn applied_by(assignment: &BinaryOperator) -> Option<BinaryOperator> {
+pub fn applied_by(assignment: &BinaryOperator) -> Option<BinaryOperator> {
     use BinaryOperator::*;
     Some(match assignment {
         AssignPlus => Plus,
@@ -84,7 +95,7 @@ impl<'a> Interpreter<'a> {
                         .iter()
                         .any(|prefix| name.node.name.starts_with(prefix)) =>
                     {
-                        constant(FLOAT, Value::real(0.7).with_origin(Provenance::DATA))
+                        constant(FLOAT, Value::real(0.7).with_origin(UNKNOWN))
                     }
                     None => return unsupported(&name.node.name),
                 },
@@ -104,7 +115,11 @@ impl<'a> Interpreter<'a> {
             Expression::BinaryOperator(binary) => {
                 self.operation(&binary.node, binary.node.operator.span.start, items)?
             }
-            Expression::Conditional(choice) => self.conditional(&choice.node, items)?,
+            Expression::Conditional(choice) => {
+                self.deciding(Decided::Expression(expression), items, |interpreter| {
+                    interpreter.conditional(&choice.node, items)
+                })?
+            }
             Expression::Cast(cast) => self.cast(&cast.node, items)?,
             Expression::Comma(parts) => {
                 let mut last = constant(INT, Value::default());
@@ -197,6 +212,14 @@ impl<'a> Interpreter<'a> {
             _ => {
                 let operand = self.evaluate(&unary.operand, items)?;
                 match operator {
+                    Minus if operand.value_type.primitive().is_float() => {
+                        let negated =
+                            |value: &Value| Value { bits: value.bits ^ i64::MIN, ..*value };
+                        Ok(PerItem {
+                            values: operand.values.iter().map(negated).collect(),
+                            ..operand
+                        })
+                    }
                     Minus => self.binary(&BinaryOperator::Minus, constant(0), operand, site),
                     Complement => {
                         self.binary(&BinaryOperator::BitwiseXor, operand, constant(-1), site)
@@ -256,12 +279,10 @@ impl<'a> Interpreter<'a> {
         let left = self.evaluate(&binary.lhs, items)?;
         let is_logical = matches!(operator, BinaryOperator::LogicalAnd | BinaryOperator::LogicalOr);
         if is_logical && left.value_type.slot_count() == 1 {
-            return self.short_circuit(
-                left,
-                *operator == BinaryOperator::LogicalAnd,
-                &binary.rhs,
-                items,
-            );
+            let goes_on = *operator == BinaryOperator::LogicalAnd;
+            return self.deciding(Decided::Expression(&binary.rhs), items, |interpreter| {
+                interpreter.short_circuit(left, goes_on, &binary.rhs, items)
+            });
         }
         let right = self.evaluate(&binary.rhs, items)?;
         self.binary(operator, left, right, site)
@@ -278,6 +299,7 @@ impl<'a> Interpreter<'a> {
         let truth = |value: &Value, primitive| value.derive(value, value.is_true(primitive).into());
         let mut values: Vec<_> =
             left.values.iter().map(|value| truth(value, left.value_type.primitive())).collect();
+        items.iter().zip(&values).for_each(|(&item, value)| self.decide(item, value));
         let open: Vec<usize> =
             (0..items.len()).filter(|&place| (values[place].bits != 0) == goes_on).collect();
         if !open.is_empty() {
@@ -304,6 +326,7 @@ impl<'a> Interpreter<'a> {
             );
             return self.call_built_in("select", vec![other, chosen, condition], 0, items);
         }
+        items.iter().zip(&condition.values).for_each(|(&item, value)| self.decide(item, value));
         let holds = |value: &Value| value.is_true(condition.value_type.primitive());
         let with = |truth| {
             items
@@ -358,7 +381,7 @@ impl<'a> Interpreter<'a> {
     }
 
     /// C's conversions, and a scalar's widening to a vector.
-    pub(super) fn convert(&self, mut column: PerItem, wanted: &Type) -> Result<PerItem> {
+    pub(super) fn convert(&mut self, mut column: PerItem, wanted: &Type) -> Result<PerItem> {
         let (from, lanes) = (column.value_type.primitive(), column.value_type.slot_count());
         if column.value_type == Type::Void && *wanted != Type::Void {
             return unsupported("the value of a block");
@@ -366,6 +389,10 @@ impl<'a> Interpreter<'a> {
         if let Type::Number(to, _) = *wanted
             && from != to
         {
+            if from.is_float() && !to.is_float() {
+                let close = column.values.iter().filter(|value| value.is_near_whole(from));
+                self.trace.close_calls += close.count();
+            }
             column.values.iter_mut().for_each(|value| *value = value.converted(from, to));
         }
         let values = match wanted.slot_count() {

@@ -6,15 +6,18 @@
 //! `statement`, `variables`, `expression`, `arithmetic`, `builtins` and `math` each take a part of
 //! the language. They compute with a `value`, which knows where it came from, and keep it in a
 //! `place` in `memory`. `watch` and `races` look at every access, and all that is seen goes into
-//! the `trace`.
+//! the `trace`. In an `actual` launch, `doubt` follows what rests on a guess.
 
+pub mod actual;
 mod arithmetic;
 mod builtins;
+mod doubt;
 mod expression;
 mod math;
 mod memory;
 mod place;
 mod races;
+mod rounding;
 mod statement;
 pub mod trace;
 pub mod value;
@@ -22,10 +25,16 @@ mod variables;
 mod watch;
 
 use std::collections::{BTreeSet, HashMap};
+use std::rc::Rc;
 
-pub use memory::{Contents, ROW_LENGTH};
+use actual::Extent;
+pub use doubt::is_barrier;
+use lang_c::ast::FunctionDefinition;
+pub use memory::{Bytes, Contents, ROW_LENGTH, parameter_bit};
 use memory::{Region, Space};
-use trace::{Fault, Site, Trace};
+pub use rounding::ERRORS_APART;
+use rustc_hash::FxHashMap;
+use trace::{Class, Fault, FaultKey, Site, Trace};
 use value::{Provenance, Value};
 
 use super::source::Program;
@@ -48,6 +57,8 @@ pub enum Passed {
     RowStarts,
     /// An image, with its width, height and depth.
     Image([Value; 3]),
+    /// A buffer of an actual launch, or its local memory, of which only the length counts.
+    Actual { bytes: Bytes, is_length_guessed: bool, is_read_only: bool },
 }
 
 /// One launch of the model.
@@ -55,12 +66,15 @@ pub struct Run<'a> {
     pub program: &'a Program,
     pub kernel: &'a str,
     pub arguments: Vec<Passed>,
+    pub has_barriers: bool,
     pub dimensions: usize,
     pub group: [usize; 3],
     pub groups: [usize; 3],
     pub coverage: Coverage,
     pub contents: Contents,
     pub effort_limit: usize,
+    /// This is there if the launch is one that a device is about to get.
+    pub actual: Option<&'a Extent>,
 }
 
 /// How much of a launch is run.
@@ -70,6 +84,8 @@ pub enum Coverage {
     Groups,
     /// A few work-items of the groups at the corners. What work-items share then goes wrong.
     Sample,
+    /// A few work-items of the last group.
+    Last,
 }
 
 /// Why a run did not reach its end.
@@ -145,13 +161,69 @@ struct Interpreter<'a> {
     local_barriers: u32,
     /// Whether made-up data decided that the current statement is run.
     is_in_data_branch: bool,
+    /// How many work-items of the group are run.
+    items_run: usize,
+    effort_limit: usize,
+    /// For each of the group's work-items, why it may be elsewhere on a device. It is empty unless
+    /// the launch is an actual one.
+    doubts: Vec<Provenance>,
+    /// Why a device's group may have passed a barrier that the model's has not.
+    barrier_doubt: Provenance,
+    /// By the start and the end of the code that has them.
+    effects: FxHashMap<(Site, Site), Rc<doubt::Effects<'a>>>,
+}
+
+/// A kernel with what every work-item is passed.
+struct Entry<'a> {
+    kernel: &'a FunctionDefinition,
+    arguments: Vec<PerItem>,
 }
 
 impl Run<'_> {
     pub fn trace(&self) -> Trace {
-        let mut interpreter = Interpreter {
-            run: self,
-            program: self.program,
+        let mut interpreter = Interpreter::new(self);
+        interpreter.trace.stop = self.program.names.scoped(|| interpreter.launch()).err();
+        interpreter.trace
+    }
+
+    /// The groups at the launch's corners. The last comes first, since edges are where faults lie.
+    fn corner_groups(&self) -> Vec<[usize; 3]> {
+        if self.coverage == Coverage::Last {
+            return vec![self.groups.map(|count| count - 1)];
+        }
+        let mut corners: Vec<_> = grid(self.groups.map(|count| [0, count - 1].into())).collect();
+        corners.rotate_right(1);
+        // The last group may lie wholly beyond the count.
+        let last_but_one = self.groups.map(|count| count.saturating_sub(2));
+        if self.coverage == Coverage::Groups && !corners.contains(&last_but_one) {
+            corners.push(last_but_one);
+        }
+        corners
+    }
+
+    fn items(&self) -> Vec<Item> {
+        let [width, height, _] = self.group;
+        let places = self.group.map(|side| match self.coverage {
+            Coverage::Groups => (0..side).collect(),
+            Coverage::Sample | Coverage::Last => [0, 1.min(side - 1), side / 2, side - 1].into(),
+        });
+        grid(places).map(|[x, y, z]| (x + width * (y + height * z)) as Item).collect()
+    }
+}
+
+/// Every combination of a place on each axis, with the first axis changing fastest.
+fn grid(places: [BTreeSet<usize>; 3]) -> impl Iterator<Item = [usize; 3]> {
+    let [xs, ys, zs] = places.map(Vec::from_iter);
+    (0..xs.len() * ys.len() * zs.len()).map(move |index| {
+        [xs[index % xs.len()], ys[index / xs.len() % ys.len()], zs[index / (xs.len() * ys.len())]]
+    })
+}
+
+impl<'a> Interpreter<'a> {
+    fn new(run: &'a Run<'a>) -> Self {
+        Self {
+            run,
+            program: run.program,
             trace: Trace::default(),
             regions: Vec::new(),
             declared_regions: HashMap::new(),
@@ -167,43 +239,16 @@ impl Run<'_> {
             barriers: 0,
             local_barriers: 0,
             is_in_data_branch: false,
-        };
-        interpreter.trace.stop = self.program.names.scoped(|| interpreter.launch()).err();
-        interpreter.trace
-    }
-
-    /// The groups at the launch's corners. The last comes first, since edges are where faults lie.
-    fn corner_groups(&self) -> Vec<[usize; 3]> {
-        let mut corners: Vec<_> = grid(self.groups.map(|count| [0, count - 1].into())).collect();
-        corners.rotate_right(1);
-        // The last group may lie wholly beyond the count.
-        let last_but_one = self.groups.map(|count| count.saturating_sub(2));
-        if self.coverage == Coverage::Groups && !corners.contains(&last_but_one) {
-            corners.push(last_but_one);
+            items_run: 0,
+            effort_limit: run.effort_limit,
+            doubts: Vec::new(),
+            barrier_doubt: Provenance::empty(),
+            effects: FxHashMap::default(),
         }
-        corners
     }
 
-    fn items(&self) -> Vec<Item> {
-        let [width, height, _] = self.group;
-        let places = self.group.map(|side| match self.coverage {
-            Coverage::Groups => (0..side).collect(),
-            Coverage::Sample => [0, 1.min(side - 1), side / 2, side - 1].into(),
-        });
-        grid(places).map(|[x, y, z]| (x + width * (y + height * z)) as Item).collect()
-    }
-}
-
-/// Every combination of a place on each axis, with the first axis changing fastest.
-fn grid(places: [BTreeSet<usize>; 3]) -> impl Iterator<Item = [usize; 3]> {
-    let [xs, ys, zs] = places.map(Vec::from_iter);
-    (0..xs.len() * ys.len() * zs.len()).map(move |index| {
-        [xs[index % xs.len()], ys[index / xs.len() % ys.len()], zs[index / (xs.len() * ys.len())]]
-    })
-}
-
-impl<'a> Interpreter<'a> {
-    fn launch(&mut self) -> Result<()> {
+    /// Makes a region for each argument that needs one.
+    fn entry(&mut self) -> Result<Entry<'a>> {
         let (run, program) = (self.run, self.program);
         let Some(kernel) = program.function(run.kernel) else {
             return unsupported("a macro of its compiler");
@@ -211,22 +256,34 @@ impl<'a> Interpreter<'a> {
         let Some(parameters) = program.parameters(kernel) else {
             return unsupported("an unknown type");
         };
-        let mut passed = Vec::new();
+        let mut arguments = Vec::new();
         for (place, (parameter, argument)) in parameters.iter().zip(&run.arguments).enumerate() {
             let element = match &parameter.parameter_type {
                 Type::Pointer(element) => Type::clone(element),
                 other => other.clone(),
             };
             let space = if parameter.is_local { Space::Local } else { Space::Argument(place) };
-            passed.push(match argument {
+            let values = match argument {
                 Passed::Values(values) => values.clone(),
                 _ => {
                     let mut region = Region::new(&parameter.name, space, element, None);
                     region.holds_row_starts = matches!(argument, Passed::RowStarts);
+                    if let Passed::Actual { bytes, is_length_guessed, is_read_only } = argument {
+                        region.bytes = Some(bytes.data.len());
+                        region.given = Some(bytes.clone());
+                        region.is_length_guessed = *is_length_guessed;
+                        region.is_read_only = *is_read_only && !parameter.is_local;
+                    }
                     vec![Value { region: self.add_region(region)?, ..Value::default() }]
                 }
-            });
+            };
+            arguments.push(PerItem { value_type: parameter.parameter_type.clone(), values });
         }
+        Ok(Entry { kernel, arguments })
+    }
+
+    fn launch(&mut self) -> Result<()> {
+        let (run, entry) = (self.run, self.entry()?);
         let (items, corners) = (run.items(), run.corner_groups());
         let inner = grid(run.groups.map(|count| (0..count.min(MAX_INNER_GROUPS)).collect()));
         let inner =
@@ -235,19 +292,27 @@ impl<'a> Interpreter<'a> {
             if self.trace.effort > INNER_GROUPS_EFFORT && !corners.contains(&group) {
                 break;
             }
-            (self.group, self.barriers, self.local_barriers) = (group, 0, 0);
-            self.trace.groups_run += 1;
-            self.regions
-                .iter_mut()
-                .filter(|region| region.space == Space::Local)
-                .for_each(Region::clear);
-            let for_all = |(parameter, values): (&super::source::Parameter, &Vec<Value>)| PerItem {
-                value_type: parameter.parameter_type.clone(),
-                values: values.repeat(items.len()),
-            };
-            self.call(kernel, parameters.iter().zip(&passed).map(for_all).collect(), &items)?;
+            self.run_group(&entry, group, &items)?;
         }
         Ok(())
+    }
+
+    fn run_group(&mut self, entry: &Entry<'a>, group: [usize; 3], items: &[Item]) -> Result<()> {
+        (self.group, self.barriers, self.local_barriers) = (group, 0, 0);
+        self.items_run = items.len();
+        self.trace.groups_run += 1;
+        // The group before may have been stopped anywhere.
+        self.variables.clear();
+        (self.frame, self.calls, self.is_in_data_branch) = (0, 0, false);
+        self.regions
+            .iter_mut()
+            .filter(|region| region.space == Space::Local)
+            .for_each(Region::clear);
+        let for_all = |argument: &PerItem| PerItem {
+            value_type: argument.value_type.clone(),
+            values: argument.values.repeat(items.len()),
+        };
+        self.call(entry.kernel, entry.arguments.iter().map(for_all).collect(), items).map(drop)
     }
 
     fn group_size(&self) -> usize {
@@ -273,12 +338,31 @@ impl<'a> Interpreter<'a> {
         // An expression costs something even for a single work-item.
         const OVERHEAD: usize = 4;
         self.trace.effort += values + OVERHEAD;
-        if self.trace.effort > self.run.effort_limit { Err(Stop::TooLong) } else { Ok(()) }
+        if self.trace.effort > self.effort_limit { Err(Stop::TooLong) } else { Ok(()) }
     }
 
-    fn report(&mut self, fault: impl FnOnce(&Self) -> Fault) {
-        if !self.trace.faults.contains_key(&self.statement) {
-            self.trace.faults.insert(self.statement, fault(self));
+    /// `doubt` is why a device may not have the fault, and `distance` how far it strays.
+    fn report(
+        &mut self,
+        (statement, class): (Site, Class),
+        doubt: Provenance,
+        distance: u64,
+        fault: impl FnOnce(&Self) -> Fault,
+    ) {
+        if self.run.actual.is_none() {
+            if !self.trace.faults.contains_key(&statement) {
+                self.trace.faults.insert(statement, fault(self));
+            }
+            return;
+        }
+        // Whichever work-item an atomic hands an index to, one of them gets it.
+        let doubt =
+            if matches!(class, Class::Stray { .. }) { doubt - Provenance::ORDER } else { doubt };
+        let key = FaultKey { class, statement, is_guessed: doubt.contains(Provenance::GUESSED) };
+        if !doubt.intersects(Provenance::INEXACT | Provenance::ORDER)
+            && self.trace.actual_faults.get(&key).is_none_or(|(known, _)| distance < *known)
+        {
+            self.trace.actual_faults.insert(key, (distance, fault(self)));
         }
     }
 
@@ -299,14 +383,15 @@ impl<'a> Interpreter<'a> {
     }
 
     /// Reports an unset value that decides a branch, an address or an output.
-    fn require_set(&mut self, value: &Value) {
-        if let Some((statement, name)) =
-            self.unset_reads.get(usize::from(value.unset_read).wrapping_sub(1))
-        {
-            self.trace
-                .faults
-                .entry(*statement)
-                .or_insert_with(|| Fault::Unset { name: name.clone() });
+    fn require_set(&mut self, item: Item, value: &Value) {
+        let read = usize::from(value.unset_read).wrapping_sub(1);
+        let Some(&(statement, _)) = self.unset_reads.get(read) else { return };
+        let mut doubt = self.doubt(item);
+        if value.origin.contains(Provenance::MAYBE_SET) {
+            doubt |= value.origin & Provenance::DOUBTS;
         }
+        self.report((statement, Class::Unset), doubt, 0, |interpreter| Fault::Unset {
+            name: interpreter.unset_reads[read].1.clone(),
+        });
     }
 }

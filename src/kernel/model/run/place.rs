@@ -3,12 +3,15 @@
 use lang_c::ast::{BinaryOperator, Expression, MemberOperator, UnaryOperator};
 use lang_c::span::Node;
 
-use super::memory::Space;
+use super::memory::{Space, UNKNOWN};
 use super::races::{Touch, TouchKind};
 use super::trace::Site;
 use super::value::{Provenance, Value};
 use super::{Interpreter, Item, Passed, PerItem, Result, Storage, unsupported};
 use crate::kernel::model::source::types::{Slot, Type};
+
+/// The effort that stands for the memory which a cell of an actual launch's buffer takes.
+const CELL_EFFORT: usize = 40;
 
 /// Where a value lies for each work-item.
 pub struct Place {
@@ -225,7 +228,7 @@ impl<'a> Interpreter<'a> {
             Holder::Memory { addresses, slots, site, kind } => {
                 let slots = place.memory_slots(slots);
                 self.spend(3 * slots.len() * items.len())?;
-                self.record(place, &slots, addresses, *site, false)?;
+                self.record(place, &slots, (items, addresses), *site, false)?;
                 for (&item, address) in items.iter().zip(addresses) {
                     for slot in &slots {
                         values.push(self.read_number(
@@ -243,9 +246,11 @@ impl<'a> Interpreter<'a> {
     fn read_number(&mut self, address: &Value, slot: Slot, touch: Touch) -> Value {
         let region = usize::from(address.region) - 1;
         let start = address.bits.wrapping_add(slot.offset as i64);
+        let cells = self.regions[region].cell_count();
         let (mut value, clash) =
             self.regions[region].read(start, slot.primitive, touch, self.run.contents);
-        self.report_clash(clash, address);
+        self.charge_for_cells(region, cells);
+        self.report_clash(clash, address, touch);
         if let Space::Argument(parameter) = self.regions[region].space {
             if let Some(field) = self.given_field(parameter, region, start) {
                 return field;
@@ -254,14 +259,33 @@ impl<'a> Interpreter<'a> {
             }
         }
         // What is read at an address that was made up, or is out of bounds, could be anything.
-        if touch.has_data_address || self.is_outside(address, 1) {
-            value.origin |= Provenance::DATA;
-            if value.unset_read == 0 {
-                value.origin.remove(Provenance::UNSET);
+        let is_outside = self.is_outside(&Value { bits: start, ..*address }, 1);
+        if touch.has_data_address || is_outside {
+            value.origin |= if is_outside { UNKNOWN } else { Provenance::DATA };
+            if value.unset_read == 0 && value.origin.contains(Provenance::UNSET) {
+                value.origin = (value.origin - Provenance::UNSET) | UNKNOWN;
             }
         }
+        value = value.under(address.doubt() | self.doubt_of_contents(region));
         self.note_unset_read(&mut value, |interpreter| interpreter.regions[region].name.clone());
         value
+    }
+
+    fn doubt_of_contents(&self, region: usize) -> Provenance {
+        let region = &self.regions[region];
+        match region.space {
+            _ if region.is_read_only => Provenance::empty(),
+            Space::Local => region.doubt | self.local_doubt() | self.barrier_doubt,
+            _ => region.doubt,
+        }
+    }
+
+    /// The cells of buffers last as long as the run, so effort must bound them too.
+    fn charge_for_cells(&mut self, region: usize, cells_before: usize) {
+        let region = &self.regions[region];
+        if region.given.is_some() && region.space != Space::Local {
+            self.trace.effort += CELL_EFFORT * region.cell_count().saturating_sub(cells_before);
+        }
     }
 
     /// A field of the first struct in a buffer that holds the kernel's settings.
@@ -289,19 +313,20 @@ impl<'a> Interpreter<'a> {
                     return Ok(());
                 };
                 for (&item, numbers) in items.iter().zip(value.each()) {
+                    let doubt = self.doubts.get(usize::from(item)).copied().unwrap_or_default();
                     for (slot, new) in place.selection.iter().zip(numbers) {
                         let old = &mut all[usize::from(item) * width + slot];
                         // An index that is clamped to `n - 1` is still an index.
                         let is_clamped = new.is_setting() && old.origin.varies() && new.region == 0;
-                        *old =
-                            if is_clamped { new.made_varying(Provenance::COUNTER) } else { *new };
+                        let new = new.under(doubt);
+                        *old = if is_clamped { new.made_varying(Provenance::COUNTER) } else { new };
                     }
                 }
             }
             Holder::Memory { addresses, slots, site, kind } => {
                 let slots = place.memory_slots(slots);
                 self.spend(3 * slots.len() * items.len())?;
-                self.record(place, &slots, addresses, *site, true)?;
+                self.record(place, &slots, (items, addresses), *site, true)?;
                 for ((&item, address), numbers) in items.iter().zip(addresses).zip(value.each()) {
                     self.write_numbers(address, &slots, numbers, self.touch(item, address, *kind));
                 }
@@ -319,19 +344,23 @@ impl<'a> Interpreter<'a> {
             numbers
                 .iter()
                 .take(if is_vector { 3 } else { 1 })
-                .for_each(|number| self.require_set(number));
+                .for_each(|number| self.require_set(touch.item, number));
         }
+        // The write may land anywhere in the region on a device.
+        self.regions[region].doubt |= address.doubt();
+        let cells = self.regions[region].cell_count();
         for (slot, &number) in slots.iter().zip(numbers) {
             let start = Value { bits: address.bits.wrapping_add(slot.offset as i64), ..*address };
             if is_output {
                 self.trace.note_output(&number, slot.primitive);
                 self.trace.steered_by_data |= touch.is_in_data_branch || touch.has_data_address;
             }
-            let number = if is_output {
-                Value { unset_read: 0, origin: number.origin - Provenance::UNSET, ..number }
-            } else {
-                number
-            };
+            let mut number = number.under(touch.doubt);
+            if is_output {
+                number.origin =
+                    (number.origin | number.doubt()) - Provenance::UNSET - Provenance::MAYBE_SET;
+                number.unset_read = 0;
+            }
             let clash = self.regions[region].write(
                 &start,
                 slot.primitive,
@@ -339,8 +368,9 @@ impl<'a> Interpreter<'a> {
                 touch,
                 self.run.contents,
             );
-            self.report_clash(clash, address);
+            self.report_clash(clash, address, touch);
         }
+        self.charge_for_cells(region, cells);
         self.trace.changed_output |= is_output && self.regions[region].is_changed;
     }
 }

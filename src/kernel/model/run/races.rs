@@ -19,6 +19,8 @@ pub struct Touch {
     pub is_in_data_branch: bool,
     /// Whether it is a write that left the cell as it was.
     pub is_idle: bool,
+    /// Why a device may not make this access.
+    pub doubt: Provenance,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -40,8 +42,8 @@ impl Touch {
     }
 }
 
-/// A race, with the statement of the earlier access.
-pub struct Clash(pub RaceKind, pub Site);
+/// A race, with the earlier access.
+pub struct Clash(pub RaceKind, pub Touch);
 
 /// What a write does to a cell.
 pub struct Overwrite<'a> {
@@ -60,6 +62,10 @@ pub struct History {
 }
 
 impl History {
+    pub fn is_written(&self) -> bool {
+        self.writer.is_some()
+    }
+
     pub fn read(&mut self, touch: Touch, is_local: bool) -> Option<Clash> {
         let [first, second] = &mut self.readers;
         match first {
@@ -107,12 +113,12 @@ impl History {
                     && !address.origin.contains(Provenance::STORED_INDEX)
                     && touch.kind == TouchKind::Plain)
             {
-                return Some(Clash(RaceKind::LostUpdate, earlier.statement));
+                return Some(Clash(RaceKind::LostUpdate, earlier));
             }
             let is_picked_by_data = touch.is_in_data_branch && earlier.statement == touch.statement;
             if !(is_same || earlier.has_data_address || touch.has_data_address || is_picked_by_data)
             {
-                return Some(Clash(RaceKind::Collision, earlier.statement));
+                return Some(Clash(RaceKind::Collision, earlier));
             }
         }
         let reader =
@@ -135,5 +141,5 @@ fn clashes_with_read(write: &Touch, read: &Touch, is_local: bool) -> bool {
 }
 
 fn read_and_write(earlier: &Touch, later: &Touch) -> Clash {
-    Clash(RaceKind::ReadAndWrite { across_groups: earlier.group != later.group }, earlier.statement)
+    Clash(RaceKind::ReadAndWrite { across_groups: earlier.group != later.group }, *earlier)
 }

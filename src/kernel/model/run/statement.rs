@@ -7,6 +7,7 @@ use lang_c::ast::{
 };
 use lang_c::span::Node;
 
+use super::doubt::Decided;
 use super::memory::Space;
 use super::value::{Provenance, Value};
 use super::{Interpreter, Item, PerItem, Result, Stop, Storage, Variable, unsupported};
@@ -85,7 +86,9 @@ impl<'a> Interpreter<'a> {
             )?;
             self.initialise(name, argument, items)?;
         }
-        self.execute(&function.statement, items.to_vec())?;
+        self.deciding(Decided::Function(&function.statement), items, |interpreter| {
+            interpreter.execute(&function.statement, items.to_vec())
+        })?;
         self.calls -= 1;
         self.variables.truncate(self.frame);
         (self.frame, self.statement) = (callers_frame, callers_statement);
@@ -112,7 +115,28 @@ impl<'a> Interpreter<'a> {
         }
         self.enter(statement.span.start);
         let scope = self.variables.len();
-        let going_on = match &statement.node {
+        let going_on = match statement.node {
+            Statement::If(_)
+            | Statement::While(_)
+            | Statement::DoWhile(_)
+            | Statement::For(_)
+            | Statement::Switch(_) => {
+                self.deciding(Decided::Statement(statement), &items, |interpreter| {
+                    interpreter.execute_in_scope(statement, items.clone())
+                })?
+            }
+            _ => self.execute_in_scope(statement, items)?,
+        };
+        self.variables.truncate(scope);
+        Ok(going_on)
+    }
+
+    fn execute_in_scope(
+        &mut self,
+        statement: &'a Node<Statement>,
+        items: Vec<Item>,
+    ) -> Result<Vec<Item>> {
+        Ok(match &statement.node {
             Statement::Compound(block) => {
                 block.iter().try_fold(items, |items, part| self.execute_part(part, items))?
             }
@@ -124,7 +148,8 @@ impl<'a> Interpreter<'a> {
             }
             Statement::If(branch) => {
                 let was_in_data_branch = self.is_in_data_branch;
-                let (taken, mut others) = self.partition(&branch.node.condition, &items)?;
+                let condition = self.evaluate(&branch.node.condition, &items)?;
+                let (taken, mut others) = self.partition(&condition, &items)?;
                 let taken = self.execute(&branch.node.then_statement, taken)?;
                 if let Some(alternative) = &branch.node.else_statement {
                     others = self.execute(alternative, others)?;
@@ -178,9 +203,7 @@ impl<'a> Interpreter<'a> {
             }
             Statement::Goto(_) => return unsupported("goto"),
             Statement::Asm(_) => return unsupported("assembly"),
-        };
-        self.variables.truncate(scope);
-        Ok(going_on)
+        })
     }
 
     fn execute_part(&mut self, part: &'a Node<BlockItem>, items: Vec<Item>) -> Result<Vec<Item>> {
@@ -199,26 +222,23 @@ impl<'a> Interpreter<'a> {
         let Some(mut result) = self.jumps.result.take() else { return Ok(()) };
         let value = self.convert(value, &result.value_type)?;
         for (&item, numbers) in items.iter().zip(value.each()) {
-            result.values[usize::from(item) * numbers.len()..][..numbers.len()]
-                .copy_from_slice(numbers);
+            let room = &mut result.values[usize::from(item) * numbers.len()..];
+            for (kept, number) in room.iter_mut().zip(numbers) {
+                *kept = number.under(self.doubt(item));
+            }
         }
         self.jumps.result = Some(result);
         Ok(())
     }
 
     /// The work-items for which a condition holds, and the others.
-    pub(super) fn partition(
-        &mut self,
-        condition: &'a Node<Expression>,
-        items: &[Item],
-    ) -> Result<(Vec<Item>, Vec<Item>)> {
-        let condition = self.evaluate(condition, items)?;
+    fn partition(&mut self, condition: &PerItem, items: &[Item]) -> Result<(Vec<Item>, Vec<Item>)> {
         if condition.value_type == Type::Void {
             return unsupported("the value of a block");
         }
         let (mut taken, mut others) = (Vec::new(), Vec::new());
         for (&item, numbers) in items.iter().zip(condition.each()) {
-            self.note_branch(&numbers[0]);
+            self.note_branch(item, &numbers[0]);
             if numbers[0].is_true(condition.value_type.primitive()) {
                 &mut taken
             } else {
@@ -229,8 +249,9 @@ impl<'a> Interpreter<'a> {
         Ok((taken, others))
     }
 
-    fn note_branch(&mut self, decider: &Value) {
-        self.require_set(decider);
+    fn note_branch(&mut self, item: Item, decider: &Value) {
+        self.require_set(item, decider);
+        self.decide(item, decider);
         self.is_in_data_branch |= decider.origin.contains(Provenance::DATA);
         self.trace.branches_on_data |= self.is_in_data_branch;
     }
@@ -269,7 +290,9 @@ impl<'a> Interpreter<'a> {
         while !items.is_empty() {
             self.spend(0)?;
             if let Some(condition) = parts.condition.filter(|_| tests) {
-                let (staying, leaving) = self.partition(condition, &items)?;
+                let condition = self.evaluate(condition, &items)?;
+                self.trace.uses.looped |= condition.values.first().map_or(0, |first| first.inputs);
+                let (staying, leaving) = self.partition(&condition, &items)?;
                 self.jumps.breaking.extend(leaving);
                 items = staying;
             }
@@ -291,7 +314,7 @@ impl<'a> Interpreter<'a> {
         };
         let chosen = self.evaluate(&switch.expression, items)?;
         let was_in_data_branch = self.is_in_data_branch;
-        chosen.values.iter().for_each(|value| self.note_branch(value));
+        items.iter().zip(&chosen.values).for_each(|(&item, value)| self.note_branch(item, value));
         self.spend(block.len() * (items.len() / 8 + 4))?;
         let labels: Vec<_> = block.iter().map(|part| self.labels(part)).collect::<Result<_>>()?;
         let entry_of = |label| labels.iter().position(|labels| labels.contains(&label));

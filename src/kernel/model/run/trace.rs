@@ -57,6 +57,12 @@ pub struct Uses {
     pub edge: Inputs,
     /// With a minus sign of its own, as a radius is.
     pub negated: Inputs,
+    /// In a test of which value is the greater, or in a minimum or a maximum.
+    pub compared: Inputs,
+    /// In the condition of a loop.
+    pub looped: Inputs,
+    /// Within an index that holds a buffer's integer as it was stored.
+    pub stored_index: Inputs,
 }
 
 impl std::ops::BitOrAssign for Uses {
@@ -73,6 +79,9 @@ impl std::ops::BitOrAssign for Uses {
         self.item_limit |= other.item_limit;
         self.edge |= other.edge;
         self.negated |= other.negated;
+        self.compared |= other.compared;
+        self.looped |= other.looped;
+        self.stored_index |= other.stored_index;
     }
 }
 
@@ -186,7 +195,7 @@ pub struct AccessKey {
     pub is_write: bool,
 }
 
-/// Something that is wrong whatever the buffers' lengths are.
+/// Something that is wrong. Only an actual launch holds accesses to the buffers' lengths.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Fault {
     /// `index` is in elements of an array that has `length` of them, if that is known.
@@ -232,6 +241,48 @@ pub enum RaceKind {
     },
 }
 
+/// A stray access this many bytes from its buffer, or more, is beyond the guard zones.
+pub const GUARD_BYTES: usize = 128 << 10;
+
+/// Faults of one class at one statement are one finding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Class {
+    Stray { is_read: bool, outside: Outside },
+    Misaligned,
+    DivergentBarrier,
+    Race,
+    Unset,
+}
+
+/// What an access lies outside of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Outside {
+    /// A buffer, by its parameter's place, but not its guard zones.
+    Buffer(usize),
+    GuardZones(usize),
+    /// Local, private or constant memory of the kernel's own, which has no guard zones.
+    Array,
+    Image,
+}
+
+bitflags::bitflags! {
+    /// What suggests that the inputs lie outside those that a kernel was written for.
+    #[derive(Clone, Copy, Default)]
+    pub struct Mishaps: u8 {
+        const DIVISION_BY_ZERO = 1;
+        const SIGNED_OVERFLOW = 1 << 1;
+        const NAN = 1 << 2;
+    }
+}
+
+/// The faults of an actual launch are told apart by this.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct FaultKey {
+    pub class: Class,
+    pub statement: Site,
+    pub is_guessed: bool,
+}
+
 #[derive(Default)]
 pub struct Trace {
     pub uses: Uses,
@@ -239,6 +290,13 @@ pub struct Trace {
     pub accesses: BTreeMap<AccessKey, Accesses>,
     /// The first fault of each statement.
     pub faults: BTreeMap<Site, Fault>,
+    /// Those of an actual launch, each with how far it strays. The nearest stray is kept.
+    pub actual_faults: BTreeMap<FaultKey, (u64, Fault)>,
+    /// How often rounding could have turned a comparison, or the whole part of a float.
+    pub close_calls: usize,
+    pub mishaps: Mishaps,
+    /// The buffers that atomics were used on.
+    pub accumulators: BTreeSet<usize>,
     pub statements_run: FxHashSet<Site>,
     /// Whether a buffer or an image was given another value.
     pub changed_output: bool,
@@ -272,6 +330,12 @@ pub struct Trace {
 }
 
 impl Trace {
+    pub fn note_nan(&mut self, value: &Value, primitive: Primitive) {
+        if value.as_real(primitive).is_nan() {
+            self.mishaps |= Mishaps::NAN;
+        }
+    }
+
     pub fn note_output(&mut self, number: &Value, primitive: Primitive) {
         if !number.as_real(primitive).is_finite() {
             self.wrote_non_finite = true;

@@ -22,10 +22,25 @@ bitflags::bitflags! {
         const UNSET = 1 << 10;
         /// A call of `get_global_id`, as opposed to a place that the code works out itself.
         const GLOBAL_ID = 1 << 11;
+        /// A value, a length or a launch that the user did not state.
+        const GUESSED = 1 << 12;
+        /// Something that a device may compute otherwise than the model does.
+        const INEXACT = 1 << 13;
+        /// The result of an atomic, which depends on the order of the work-items.
+        const ORDER = 1 << 14;
+        /// Beside `UNSET`: on another path, which cannot be ruled out, it would have been set.
+        const MAYBE_SET = 1 << 15;
     }
 }
 
 impl Provenance {
+    /// The reasons why a real launch may not do what the model does.
+    pub const DOUBTS: Self = Self::GUESSED.union(Self::INEXACT).union(Self::ORDER);
+
+    pub fn guessed_if(is_guessed: bool) -> Self {
+        if is_guessed { Self::GUESSED } else { Self::empty() }
+    }
+
     pub fn local_id(axis: usize) -> Self {
         Self::from_bits_retain(1 << axis)
     }
@@ -44,7 +59,14 @@ impl Provenance {
     }
 }
 
-/// A set of the kernel's scalar inputs, with a bit for each.
+/// The parts of a `float`, and how much further left its fraction lies in an `f64`.
+const SIGN_BIT: u64 = 1 << 31;
+const FLOAT_EXPONENT: u64 = 0xFF << 23;
+const FLOAT_FRACTION: u64 = (1 << 23) - 1;
+const FRACTION_SHIFT: u32 = f64::MANTISSA_DIGITS - f32::MANTISSA_DIGITS;
+
+/// A set of the kernel's scalar inputs, with a bit for each. In an actual launch, the bits stand
+/// for its parameters.
 pub type Inputs = u64;
 
 /// `step` rows of `stride` each. In `y * width + x`, the stride is `width` and the step is `y`.
@@ -130,6 +152,8 @@ pub struct Value {
     pub region: u16,
     /// For a value that comes from an unset one: the number of that read, counted from 1.
     pub unset_read: u16,
+    /// For a float: about how far rounding has taken it from the true result.
+    pub error: f32,
 }
 
 impl Value {
@@ -147,6 +171,20 @@ impl Value {
 
     pub fn with_origin(self, origin: Provenance) -> Self {
         Self { origin: self.origin | origin, ..self }
+    }
+
+    /// Why it may be another number on a device.
+    pub fn doubt(&self) -> Provenance {
+        let doubt = self.origin & Provenance::DOUBTS;
+        if self.origin.contains(Provenance::UNSET) { doubt | Provenance::INEXACT } else { doubt }
+    }
+
+    /// The value as it is reached by a path or an address that is in doubt.
+    pub fn under(mut self, doubt: Provenance) -> Self {
+        if self.origin.contains(Provenance::UNSET) && !doubt.is_empty() {
+            self.origin |= Provenance::MAYBE_SET;
+        }
+        self.with_origin(doubt)
     }
 
     /// Whether it comes from the inputs, and is the same for every work-item at all times.
@@ -205,17 +243,52 @@ impl Value {
     }
 
     pub fn converted(mut self, from: Primitive, to: Primitive) -> Self {
-        if from.is_float() || to.is_float() || to == Primitive::Bool {
-            let real = self.as_real(from);
-            self.bits = match to {
-                Primitive::Bool => self.is_true(from).into(),
-                Primitive::Float(8) => real.to_bits() as i64,
-                Primitive::Float(_) => f64::from(real as f32).to_bits() as i64,
-                _ => real as i64,
-            };
-            self.shape = Shape::default();
+        if to == Primitive::Bool {
+            return Self { bits: self.is_true(from).into(), region: 0, ..self }.without_shape();
+        } else if to.is_float() {
+            return self.without_shape().rounded(self.as_real(from), self.error.into(), to);
+        } else if from.is_float() {
+            let real = self.as_real(from).trunc();
+            self.bits = real as i128 as i64;
+            if self.is_near_whole(from) || self.wrapped(to).as_real(to) != real {
+                self.origin |= Provenance::INEXACT;
+            }
+            self = Self { error: 0.0, ..self.without_shape() };
         }
         self.wrapped(to)
+    }
+
+    fn without_shape(self) -> Self {
+        Self { shape: Shape::default(), ..self }
+    }
+
+    /// The bits that memory holds for it.
+    pub fn to_raw(self, primitive: Primitive) -> u64 {
+        match primitive {
+            Primitive::Float(2) => half::f16::from_f64(self.as_real(primitive)).to_bits().into(),
+            // A float may hold an integer's bits, and those of a NaN must survive.
+            Primitive::Float(4) if self.as_real(primitive).is_nan() => {
+                let bits = self.bits as u64;
+                (bits >> 32 & SIGN_BIT) | FLOAT_EXPONENT | (bits >> FRACTION_SHIFT & FLOAT_FRACTION)
+            }
+            Primitive::Float(4) => (self.as_real(primitive) as f32).to_bits().into(),
+            _ => self.bits as u64,
+        }
+    }
+
+    /// The same value with the number that these bits of memory stand for.
+    pub fn with_raw(self, raw: u64, primitive: Primitive) -> Self {
+        let bits = match primitive {
+            Primitive::Float(2) => half::f16::from_bits(raw as u16).to_f64().to_bits(),
+            Primitive::Float(4) if f32::from_bits(raw as u32).is_nan() => {
+                (raw & SIGN_BIT) << 32
+                    | f64::INFINITY.to_bits()
+                    | (raw & FLOAT_FRACTION) << FRACTION_SHIFT
+            }
+            Primitive::Float(4) => f64::from(f32::from_bits(raw as u32)).to_bits(),
+            _ => raw,
+        };
+        Self { bits: bits as i64, ..self }.wrapped(primitive)
     }
 
     /// An integer as its type holds it.

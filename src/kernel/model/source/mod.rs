@@ -9,7 +9,7 @@ mod tokens;
 pub mod types;
 
 use std::cell::RefCell;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
@@ -32,6 +32,9 @@ const NESTING_LIMIT: usize = 100;
 /// For the same reason, only this many tokens may stand between two semicolons or commas.
 const EXPRESSION_LIMIT: usize = 20_000;
 
+/// The names of the macros that a compiler may define begin with one of these.
+const COMPILER_PREFIXES: [&str; 4] = ["__", "CL_VERSION_", "FP_FAST_", "POCL_"];
+
 /// A kernel file, and what its compiler was told.
 pub struct Sources<'a> {
     pub path: &'a Path,
@@ -42,6 +45,55 @@ pub struct Sources<'a> {
     pub definitions: Vec<String>,
     pub include_folders: Vec<PathBuf>,
     pub read_header: &'a dyn Fn(&Path) -> Option<String>,
+}
+
+/// What the preprocessor alone can tell of a kernel file.
+pub struct MacroUse {
+    /// The names in its conditions that only a compiler can answer for.
+    pub of_compiler: Vec<String>,
+    pub defined_by_code: BTreeSet<String>,
+}
+
+impl Sources<'_> {
+    pub fn macro_use(&self) -> Result<MacroUse, ReadError> {
+        let Preprocessor { tested, defined_by_code, .. } = self.preprocess()?.preprocessor;
+        let is_compilers = |name: &String| {
+            COMPILER_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+                && !defined_by_code.contains(name)
+        };
+        Ok(MacroUse {
+            of_compiler: tested.into_iter().filter(is_compilers).collect(),
+            defined_by_code,
+        })
+    }
+
+    fn preprocess(&self) -> Result<Preprocessed<'_>, ReadError> {
+        let mut prelude = String::from(include_str!("prelude.cl"));
+        for definition in &self.definitions {
+            let (name, value) = definition.split_once('=').unwrap_or((definition, "1"));
+            _ = writeln!(prelude, "#define {name} {value}");
+        }
+        for (name, _) in Type::built_in() {
+            _ = writeln!(prelude, "typedef int {name};");
+        }
+        let mut preprocessor = Preprocessor::new(self);
+        preprocessor.read(Path::new(""), &prelude, 0)?;
+        let prelude_length = preprocessor.output.len();
+        for (path, text) in &self.preludes {
+            preprocessor.read(path, text, 0)?;
+        }
+        let kernel_file = preprocessor.files.len();
+        preprocessor.read(self.path, self.text, 0)?;
+        Ok(Preprocessed { preprocessor, prelude_length, kernel_file })
+    }
+}
+
+struct Preprocessed<'a> {
+    preprocessor: Preprocessor<'a>,
+    /// How many tokens the model's own prelude gave.
+    prelude_length: usize,
+    /// The kernel file's place among those that were read.
+    kernel_file: usize,
 }
 
 /// Why code that a driver compiles cannot be read here.
@@ -77,6 +129,24 @@ pub struct Parameter {
     pub is_local: bool,
 }
 
+impl Parameter {
+    /// Its type, or the type that it points to.
+    pub fn element(&self) -> &Type {
+        match &self.parameter_type {
+            Type::Pointer(target) => target,
+            other => other,
+        }
+    }
+
+    /// The size of its value or its elements, if it has a known one.
+    pub fn element_bytes(&self) -> Option<usize> {
+        match self.element() {
+            Type::Void | Type::Image | Type::Opaque => None,
+            element => Some(element.bytes()),
+        }
+    }
+}
+
 pub struct Program {
     unit: TranslationUnit,
     /// The text that was parsed, in which the syntax tree's spans lie.
@@ -94,22 +164,8 @@ pub struct Program {
 
 impl Program {
     pub fn read(sources: &Sources) -> Result<Self, ReadError> {
-        let mut prelude = String::from(include_str!("prelude.cl"));
-        for definition in &sources.definitions {
-            let (name, value) = definition.split_once('=').unwrap_or((definition, "1"));
-            _ = writeln!(prelude, "#define {name} {value}");
-        }
-        for (name, _) in Type::built_in() {
-            _ = writeln!(prelude, "typedef int {name};");
-        }
-        let mut preprocessor = Preprocessor::new(sources);
-        preprocessor.read(Path::new(""), &prelude, 0)?;
-        let prelude_length = preprocessor.output.len();
-        for (path, text) in &sources.preludes {
-            preprocessor.read(path, text, 0)?;
-        }
-        let kernel_file = preprocessor.files.len();
-        preprocessor.read(sources.path, sources.text, 0)?;
+        let Preprocessed { mut preprocessor, prelude_length, kernel_file } =
+            sources.preprocess()?;
         let tokens = &without_stray_semicolons(std::mem::take(&mut preprocessor.output));
         check_nesting(tokens)?;
 

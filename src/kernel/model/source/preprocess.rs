@@ -1,5 +1,6 @@
 //! C's directives. No driver gives out preprocessed text, and users need not have a C compiler.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use lang_c::ast::{Expression, ExternalDeclaration, Initializer};
@@ -25,12 +26,24 @@ pub struct Preprocessor<'a> {
     /// Every file that was read. Tokens name their file by its place here.
     pub files: Vec<PathBuf>,
     pub output: Vec<Token>,
+    /// The names that a condition has asked about.
+    pub tested: BTreeSet<String>,
+    /// The macros that the user's files have defined.
+    pub defined_by_code: BTreeSet<String>,
 }
 
 impl<'a> Preprocessor<'a> {
     pub fn new(sources: &'a Sources<'a>) -> Self {
-        let (included_once, files, output) = Default::default();
-        Self { sources, macros: Macros::default(), included_once, files, output }
+        let (included_once, files, output, tested, defined_by_code) = Default::default();
+        Self {
+            sources,
+            macros: Macros::default(),
+            included_once,
+            files,
+            output,
+            tested,
+            defined_by_code,
+        }
     }
 
     /// `depth` counts the `#include` lines that led here.
@@ -78,6 +91,9 @@ impl<'a> Preprocessor<'a> {
             return Ok(false);
         }
         let Some(innermost) = conditionals.last_mut() else { return Ok(true) };
+        if !innermost.is_settled {
+            self.note_tested(rest);
+        }
         let is_defined = rest.first().is_some_and(|name| self.macros.is_defined(&name.text));
         innermost.is_active = !innermost.is_settled
             && match directive {
@@ -114,12 +130,18 @@ impl<'a> Preprocessor<'a> {
         }
         let expanded = self.macros.expand(&resolved)?;
         super::check_nesting(&expanded)?;
+        self.note_tested(&expanded);
         let words: Vec<&str> =
             expanded.iter().map(|token| if token.is_name() { "0" } else { &token.text }).collect();
         let value =
             parse_expression(&words).and_then(|parsed| constant::evaluate(&parsed, &|_| None));
         let line = condition.first().map_or(0, |token| token.line);
         value.map(|value| value != 0).ok_or(ReadError::Syntax { line })
+    }
+
+    fn note_tested(&mut self, condition: &[Token]) {
+        let names = condition.iter().filter(|token| token.is_name());
+        self.tested.extend(names.map(|name| name.text.to_string()));
     }
 
     fn truth_of(&self, name: &Token) -> Token {
@@ -134,7 +156,13 @@ impl<'a> Preprocessor<'a> {
         depth: usize,
     ) -> Result<(), ReadError> {
         match (directive, rest) {
-            ("define", _) => self.macros.define(rest),
+            ("define", [name, ..]) => {
+                // The first file is the model's own prelude.
+                if name.file > 0 {
+                    self.defined_by_code.insert(name.text.to_string());
+                }
+                self.macros.define(rest)
+            }
             ("undef", [name, ..]) => self.macros.undefine(&name.text),
             ("pragma", [word]) if word.is("once") => self.included_once.push(path.into()),
             ("include", [first, ..]) => {

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use super::suspicion::Suspicion;
 use super::trial::Trial;
 use super::{Purpose, Reach, Situation, Study};
 use crate::kernel::model::run::trace::Fault;
@@ -30,8 +29,7 @@ pub struct Freedom {
 pub struct Forecast {
     pub situation: Situation,
     pub reaches: BTreeMap<usize, Reach>,
-    /// The accesses that lie outside a local or private array, where no guard zone can be put.
-    pub strays: Vec<Suspicion>,
+
     /// Whether integer data must be 0 or 1, since it indexes a very short array.
     pub needs_bits: bool,
     /// Whether it writes a NaN or an infinity whatever the data and the float inputs are.
@@ -79,12 +77,9 @@ impl Study<'_> {
                 best = trial;
             }
         }
-        let strays = self.suspicions_in(&best, |_, fault| {
-            matches!(fault, Fault::OutsideArray { length: Some(_), .. })
-        });
+
         Forecast {
             reaches: self.reaches(&best),
-            strays,
             needs_bits: self.takes_only_bits || best.trace.data_overruns_array,
             is_surely_non_finite: best.trace.is_surely_non_finite,
             situation: best.situation,

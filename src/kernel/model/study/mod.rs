@@ -3,8 +3,10 @@
 //! - `inputs` lists the numbers that a caller passes, and a `survey` gives each a purpose.
 //! - `groups` proposes sizes for the work-group, and `strides` makes strides long enough.
 //! - A `trial` is one situation with its trace and its faults, and a `suspicion` tells of one.
-//! - `mend` improves the guesses of a first launch.
+//! - `mend` improves the guesses of a first launch, and `fitting` answers what a launch for other
+//!   sizes must be.
 
+mod fitting;
 mod groups;
 mod inputs;
 mod mend;
@@ -16,13 +18,14 @@ pub(super) mod trial;
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, HashSet};
 
+pub use fitting::{Cover, Footprint};
 pub use inputs::{Input, Purpose};
 pub use mend::{Forecast, Freedom};
 pub use trial::Reach;
 
 use super::run::trace::{Site, Trace, Uses};
 use super::run::value::{Provenance, Shape, Value};
-use super::run::{Contents, Coverage, Passed, Run, Stop};
+use super::run::{Contents, Coverage, Passed, Run, Stop, is_barrier};
 use super::source::types::{Primitive, Type};
 use super::source::{Parameter, Program, ReadError};
 
@@ -133,12 +136,14 @@ impl<'a> Study<'a> {
             arguments: (0..self.parameters.len())
                 .map(|place| self.argument(place, situation))
                 .collect(),
+            has_barriers: self.has_barriers(),
             dimensions: self.dimensions,
             group: situation.group,
             groups: situation.groups,
             coverage,
             contents: if self.takes_only_bits { Contents::Bits } else { contents },
             effort_limit,
+            actual: None,
         };
         let trace = run.trace();
         self.reached.borrow_mut().extend(&trace.statements_run);
@@ -190,7 +195,7 @@ impl<'a> Study<'a> {
     }
 
     pub(super) fn has_barriers(&self) -> bool {
-        self.calls_any(&["barrier", "work_group_barrier", "wait_group_events"])
+        self.words.iter().copied().any(is_barrier)
     }
 
     /// Whether its results may rightly depend on the order of its work-items.
@@ -218,19 +223,13 @@ impl<'a> Study<'a> {
         self.accessed_types.get(&parameter)?.number_name()
     }
 
-    /// The size of each parameter's value or elements, where it has a known one.
-    pub fn element_bytes(&self) -> impl ExactSizeIterator<Item = Option<usize>> {
-        (0..self.parameters.len()).map(|parameter| match self.element(parameter) {
-            Type::Void | Type::Image | Type::Opaque => None,
-            element => Some(element.bytes()),
-        })
+    /// The size of a parameter's value or elements, if it has a known one.
+    pub fn element_bytes(&self, parameter: usize) -> Option<usize> {
+        self.parameters[parameter].element_bytes()
     }
 
     pub(super) fn element(&self, parameter: usize) -> &Type {
-        match &self.parameters[parameter].parameter_type {
-            Type::Pointer(target) => target,
-            other => other,
-        }
+        self.parameters[parameter].element()
     }
 
     /// The type of each number in a buffer's element, and where it lies in bytes.

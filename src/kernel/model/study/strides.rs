@@ -12,11 +12,7 @@ const EFFORT: usize = 300_000;
 impl Study<'_> {
     /// Sets each stride in turn. `choose` gets its place and the least value with which its rows
     /// do not overlap, and returns the value to use.
-    pub(in crate::kernel::model) fn set_strides(
-        &self,
-        situation: &mut Situation,
-        choose: impl Fn(usize, i64) -> i64,
-    ) {
+    pub fn set_strides(&self, situation: &mut Situation, choose: impl Fn(usize, i64) -> i64) {
         let mut strides: Vec<_> = self.with_purpose(Purpose::Stride).zip(MARKS).collect();
         if strides.is_empty() {
             return;

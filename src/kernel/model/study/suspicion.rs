@@ -8,11 +8,23 @@ use crate::kernel::model::study::Situation;
 
 /// The kinds of bug that are looked for. Causes come before their likely effects.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, schemars::JsonSchema,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    serde::Serialize,
+    serde::Deserialize,
+    schemars::JsonSchema,
+    clap::ValueEnum,
 )]
 #[serde(rename_all = "kebab-case")]
 #[schemars(rename = "SuspicionKind")]
 pub enum Kind {
+    #[serde(alias = "uninitialized")]
+    #[value(alias = "uninitialized")]
     Uninitialised,
     WrongStride,
     MissingGuard,
@@ -23,6 +35,13 @@ pub enum Kind {
     DivergentBarrier,
     Race,
     Crash,
+}
+
+impl Kind {
+    /// Its name in flags, manifests and JSON.
+    pub fn word(self) -> String {
+        clap::ValueEnum::to_possible_value(&self).expect("every kind has a name").get_name().into()
+    }
 }
 
 impl fmt::Display for Kind {
@@ -66,45 +85,48 @@ impl Suspicion {
         situation: &Situation,
         program: &Program,
     ) -> Self {
-        let (kind, message) = match fault {
-            Fault::OutsideArray { name, is_write, index, length } => {
-                let place = match length {
-                    _ if *index < 0 => "before the start".into(),
-                    Some(length) => format!("past the end of its {length} elements"),
-                    None => "far beyond any buffer of these sizes, which may crash".into(),
-                };
-                (Kind::OutOfBounds, format!("it {} {name}[{index}], {place}", verb(*is_write)))
-            }
-            Fault::OutsideImage { name, is_write, axis, coordinate } => (
-                Kind::OutOfBounds,
-                format!(
-                    "it {} {name} at {}={coordinate}, and no sampler clamps that",
-                    verb(*is_write),
-                    AXES[*axis]
-                ),
-            ),
-            Fault::Misaligned { name, alignment, offset } => (
-                Kind::Misaligned,
-                format!(
-                    "it accesses {alignment} bytes at byte {offset} of {name}, \
-                     which is no multiple of {alignment}"
-                ),
-            ),
-            Fault::Unset { name } => {
-                (Kind::Uninitialised, format!("it reads {name} before it is set"))
-            }
-            Fault::DivergentBarrier { arrived, group } => (
-                Kind::DivergentBarrier,
-                format!("only {arrived} of a group's {group} work-items reach this barrier"),
-            ),
-            Fault::Race { name, index, kind, other } => {
-                let other = program.line(*other);
-                let elsewhere =
-                    if other == line { String::new() } else { format!(" (see also {other})") };
-                (Kind::Race, describe_race(*kind, &format!("{name}[{index}]")) + &elsewhere)
-            }
-        };
+        let (kind, message) = describe(fault, &line, program);
         Self { kind, line, message, situation: situation.clone(), overrun: None }
+    }
+}
+
+/// `line` is the fault's own.
+pub fn describe(fault: &Fault, line: &Line, program: &Program) -> (Kind, String) {
+    match fault {
+        Fault::OutsideArray { name, is_write, index, length } => {
+            let place = match length {
+                _ if *index < 0 => "before the start".into(),
+                Some(length) => format!("past the end of its {length} elements"),
+                None => "far beyond any buffer of these sizes, which may crash".into(),
+            };
+            (Kind::OutOfBounds, format!("it {} {name}[{index}], {place}", verb(*is_write)))
+        }
+        Fault::OutsideImage { name, is_write, axis, coordinate } => (
+            Kind::OutOfBounds,
+            format!(
+                "it {} {name} at {}={coordinate}, and no sampler clamps that",
+                verb(*is_write),
+                AXES[*axis]
+            ),
+        ),
+        Fault::Misaligned { name, alignment, offset } => (
+            Kind::Misaligned,
+            format!(
+                "it accesses {alignment} bytes at byte {offset} of {name}, \
+                     which is no multiple of {alignment}"
+            ),
+        ),
+        Fault::Unset { name } => (Kind::Uninitialised, format!("it reads {name} before it is set")),
+        Fault::DivergentBarrier { arrived, group } => (
+            Kind::DivergentBarrier,
+            format!("only {arrived} of a group's {group} work-items reach this barrier"),
+        ),
+        Fault::Race { name, index, kind, other } => {
+            let other = program.line(*other);
+            let elsewhere =
+                if other == *line { String::new() } else { format!(" (see also {other})") };
+            (Kind::Race, describe_race(*kind, &format!("{name}[{index}]")) + &elsewhere)
+        }
     }
 }
 

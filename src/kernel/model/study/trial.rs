@@ -7,7 +7,6 @@ use super::{Situation, Study};
 use crate::kernel::model::run::trace::{Fault, Site, Trace};
 use crate::kernel::model::run::value::Provenance;
 use crate::kernel::model::run::{Contents, Coverage};
-use crate::kernel::model::source::Line;
 
 /// Accesses that all lie beyond this many bytes are wild, whatever the buffer's length.
 const MAX_BUFFER_BYTES: i64 = 256 << 20;
@@ -26,10 +25,6 @@ pub struct Trial {
 /// How far a launch goes in one buffer, in bytes.
 #[derive(Clone, Debug, Default)]
 pub struct Reach {
-    /// The first and the last byte that it accesses whatever the buffers hold.
-    pub certain: (i64, i64),
-    /// Where the access that last widened those is.
-    pub line: Option<Line>,
     /// How long the buffer should be. This leaves out accesses that nothing in the code explains.
     pub needed: u64,
 }
@@ -113,13 +108,7 @@ impl Study<'_> {
                     .intersects(Provenance::COUNTER | Provenance::DATA | Provenance::IRREGULAR)
                 || trial.trace.constant_limits.last().is_some_and(|&limit| limit >= spacing / 2);
             let reach = reaches.entry(key.target.parameter).or_default();
-            if accesses.bytes.least < reach.certain.0 || accesses.bytes.most > reach.certain.1 {
-                reach.line = Some(self.program.line(accesses.statement));
-            }
-            reach.certain = (
-                reach.certain.0.min(accesses.bytes.least),
-                reach.certain.1.max(accesses.bytes.most),
-            );
+
             let is_last_row = trial.trace.constant_limits.last().is_some_and(|&limit| {
                 limit.saturating_mul(limit) >= accesses.all_bytes.least / unit
             });

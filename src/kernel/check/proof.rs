@@ -1,0 +1,99 @@
+//! Decides what the model's inspection of a launch means for its verdict.
+
+use starpu_machine::units::count;
+
+use super::result::{Allowed, CaseResult};
+use super::verdict::{Judgement, Verdict};
+use crate::kernel::execute::Executor;
+use crate::kernel::infer::Plan;
+use crate::kernel::model::{Found, Inspection, Kind, Unfollowed};
+use crate::kernel::spec::{Origin, Suite};
+
+/// What an inspection looks for.
+pub const INSPECTED: &str = "overruns, races and unset values";
+
+pub fn describe(found: &Found) -> String {
+    format!("{} at {}: {}", found.kind, found.line, found.message)
+}
+
+/// Guard zones fail a write just outside a buffer whatever was guessed, so one that strays further
+/// must fail too.
+fn fails(found: &Found) -> bool {
+    found.is_proven || found.writes_outside_buffer()
+}
+
+/// The finding that fails the case whatever the device does.
+pub fn failing<'a>(inspection: &'a Inspection, plan: &Plan) -> Option<&'a Found> {
+    inspection.found.iter().find(|found| fails(found) && !plan.allow.contains(&found.kind))
+}
+
+pub fn judge(found: &Found, suite: &Suite) -> Judgement {
+    let hint = if !found.is_proven {
+        None
+    } else if suite.may_hide_guesses {
+        Some(
+            "in a manifest of format 1, what --init guessed counts as stated; if a guess is the \
+             cause, correct it or write the manifest again with --init"
+                .into(),
+        )
+    } else {
+        let word = found.kind.word();
+        let setting = match suite.origin {
+            Origin::Manifest => format!("allow = [\"{word}\"]"),
+            Origin::Flags | Origin::Piglit => format!("--allow {word}"),
+        };
+        Some(format!("no guess has a part in this; if it is meant, accept it with {setting}"))
+    };
+    Judgement { hint, ..Judgement::new(Verdict::of_kind(found.kind), describe(found)) }
+}
+
+/// The verdict of a launch that must not be made. A wild access may damage anything, and so lay the
+/// blame on another buffer, and a barrier that is never completed may hang a device.
+pub fn refusal(inspection: &Inspection, plan: &Plan, executor: &Executor) -> Option<Judgement> {
+    let is_dangerous = |found: &&Found| {
+        found.is_wild() || (found.is_proven && found.kind == Kind::DivergentBarrier)
+    };
+    if executor.is_simulated() {
+        return None;
+    } else if let Some(found) = failing(inspection, plan) {
+        return inspection
+            .found
+            .iter()
+            .any(|own| is_dangerous(&own))
+            .then(|| judge(found, executor.suite));
+    }
+    let wild = inspection.found.iter().find(|found| found.is_wild() && !executor.is_isolated())?;
+    let message = format!(
+        "at {} {}, so it was not launched on a device that others may use",
+        wild.line, wild.message
+    );
+    let hint = "--check-memory runs it on Oclgrind; if an assumed size is the cause, state it";
+    Some(Judgement { hint: Some(hint.into()), ..Judgement::new(Verdict::OutOfBounds, message) })
+}
+
+pub fn note_allowed(inspection: &Inspection, plan: &Plan, result: &mut CaseResult) {
+    let allowed =
+        inspection.found.iter().filter(|found| fails(found) && plan.allow.contains(&found.kind));
+    for found in allowed {
+        let message = describe(found);
+        if result.allowed.iter().all(|known| known.message != message) {
+            result.allowed.push(Allowed { kind: found.kind, message });
+        }
+    }
+}
+
+/// Why the model could not run a launch to its end, other than for its size.
+pub fn unfollowed<'a>(
+    inspection: Result<&'a Inspection, &'a Unfollowed>,
+) -> Option<&'a Unfollowed> {
+    inspection.map_or_else(Some, |inspection| inspection.unfollowed.as_ref())
+}
+
+/// Says what was left out of a launch that the model could follow.
+pub fn part_left_out(inspection: &Inspection) -> Option<String> {
+    let Inspection { items, items_run, unfollowed: None, .. } = inspection else { return None };
+    let left = count(items - items_run, "work-item");
+    (!inspection.is_whole()).then(|| {
+        format!("{INSPECTED} in {left} of {items}. The launch is too large to check whole, so its edges were checked")
+    })
+}

@@ -1,0 +1,170 @@
+//! How far a float may lie from another kernel's, if both are right.
+//!
+//! A value's tolerance follows from that value alone. It has three parts, each tried only for the
+//! values that those before it leave: a share of the value; the rounding error that the model has
+//! followed to it; and, where the model has not, how far the value moves when the inputs are nudged.
+
+use std::sync::Arc;
+
+use super::compare::WrongValue;
+use crate::kernel::data::{Element, Number, Scalar};
+use crate::kernel::infer::{Argument, Plan};
+use crate::kernel::model::Inspection;
+use crate::kernel::spec::Tolerance;
+
+/// The errors of a sum's terms partly cancel, so they grow with the root of their number. Two
+/// orders of summing are allowed this many times that.
+const ERRORS_ALLOWED: f64 = 4.0;
+/// Even a short computation may differ this much, through fused or approximate operations.
+const FEWEST_TERMS: usize = 512;
+const MAX_RELATIVE_ERROR: f64 = 0.05;
+/// A kernel's own rounding excuses it up to this many times the reference's. Beyond that it has
+/// lost digits that the reference keeps.
+const MAX_OWN_ERROR: f64 = 64.0;
+/// A value may differ by this many times what a nudge moves it by. One nudge may move it little by
+/// chance, so there are several.
+const NUDGES_ALLOWED: f64 = 4.0;
+const MAX_NUDGES: u64 = 6;
+/// If a nudge excuses none of this many values, no other will excuse them all.
+const HOPELESS_VALUES: usize = 64;
+/// A comparison that rounding turns may change a value in two places, as in a histogram.
+const VALUES_PER_CLOSE_CALL: usize = 2;
+/// At most one value in this many is put down to that.
+const RAREST_CLOSE_CALLS: usize = 50;
+
+/// The share of itself by which an output's float may differ. `None` if it has no floats.
+pub fn relative_tolerance(output: &Argument, expected: &[u8], plan: &Plan) -> Option<Tolerance> {
+    let element = output.element;
+    let scalars = element.numbers(&expected[..element.bytes()]).map(|(scalar, _)| scalar);
+    let epsilon = match scalars.filter(|scalar| scalar.is_float()).map(Scalar::bytes).min()? {
+        2 => half::f16::EPSILON.into(),
+        4 => f32::EPSILON.into(),
+        _ => f64::EPSILON,
+    };
+    let numbers = output.written_length(expected).max(1) * element.number_count();
+    // No output has more terms than the largest size, or than its share of the longest input.
+    let length = |own: &Argument| {
+        own.element.lanes
+            * if own.guessed_count { plan.problem_items.min(own.count) } else { own.count }
+    };
+    let longest =
+        plan.arguments.iter().filter(|own| own.has_contents()).map(length).max().unwrap_or(0);
+    let sizes = plan.arguments.iter().filter_map(Argument::size);
+    let terms = sizes.chain([longest / numbers, longest.isqrt(), FEWEST_TERMS]).max()?;
+    let relative = f64::min(ERRORS_ALLOWED * epsilon * (terms as f64).sqrt(), MAX_RELATIVE_ERROR);
+    Some(Tolerance { absolute: 0.0, relative, ulps: 0, is_for_floats: true })
+}
+
+/// One kernel's buffer, as the model has followed it.
+#[derive(Clone, Copy)]
+pub struct Followed<'a> {
+    pub inspection: &'a Inspection,
+    pub parameter: usize,
+    pub element: Element,
+}
+
+impl Followed<'_> {
+    fn leeway(&self, value: &WrongValue) -> Option<f64> {
+        self.inspection.leeway(self.parameter, self.element.offset_of(value.index))
+    }
+}
+
+/// The values of one buffer that differ by more than a share of themselves.
+pub struct Differences<'a> {
+    /// Those that nothing can excuse.
+    wrong: Vec<WrongValue<'a>>,
+    /// The floats whose rounding the model has not followed.
+    open: Vec<WrongValue<'a>>,
+    element: Element,
+    relative: f64,
+    close_calls: usize,
+}
+
+impl<'a> Differences<'a> {
+    /// Leaves out what the two kernels' rounding errors explain.
+    pub fn new(
+        values: impl Iterator<Item = WrongValue<'a>>,
+        element: Element,
+        relative: f64,
+        [own, reference]: [Option<Followed>; 2],
+    ) -> Self {
+        let close_calls =
+            own.iter().chain(&reference).map(|side| side.inspection.close_calls).sum();
+        let mut differences =
+            Self { wrong: Vec::new(), open: Vec::new(), element, relative, close_calls };
+        for value in values {
+            if !value.scalar.is_float() || !value.distance.is_finite() {
+                differences.wrong.push(value);
+                continue;
+            }
+            let [own, reference] = [own, reference].map(|side| side?.leeway(&value));
+            let of_reference = reference.unwrap_or(0.0);
+            let leeway =
+                of_reference + own.unwrap_or(0.0).min(MAX_OWN_ERROR * of_reference + relative);
+            match own.and(reference) {
+                _ if value.distance <= leeway => {}
+                Some(_) => differences.wrong.push(value),
+                None => differences.open.push(value),
+            }
+        }
+        differences
+    }
+
+    /// Leaves out the values that move as far when the inputs are nudged. `run` gives what the
+    /// reference leaves in the buffer for another plan.
+    pub fn nudge(&mut self, plan: &Plan, mut run: impl FnMut(&Plan) -> Option<Arc<Vec<u8>>>) {
+        for seed in 0..MAX_NUDGES {
+            let before = self.open.len();
+            if before == 0 {
+                return;
+            }
+            let mut output = |share| run(&nudged(plan, share, seed));
+            let Some((up, down)) = output(self.relative).zip(output(-self.relative)) else {
+                return;
+            };
+            self.open.retain(|value| {
+                let number =
+                    |bytes: &[u8]| value.scalar.decode(&bytes[..value.scalar.bytes()]).as_f64();
+                let start = self.element.offset_of(value.index);
+                let [up, down] =
+                    [&up, &down].map(|data| number(&data[start..]) - number(value.expected));
+                // A value that jumps, as at a threshold, does not move both ways alike.
+                let smooth = if up * down < 0.0 { up.abs().min(down.abs()) } else { 0.0 };
+                value.distance > NUDGES_ALLOWED * smooth
+            });
+            if self.open.len() == before && before >= HOPELESS_VALUES {
+                return;
+            }
+        }
+    }
+
+    /// Whether some are left, and so few that comparisons which rounding turns would explain them.
+    pub fn may_be_close_calls(&self, compared: usize) -> bool {
+        let numbers = VALUES_PER_CLOSE_CALL * self.element.number_count();
+        let most = (self.close_calls * numbers).min(numbers.max(compared / RAREST_CLOSE_CALLS));
+        (1..=most).contains(&(self.wrong.len() + self.open.len()))
+    }
+
+    /// In the order of their places.
+    pub fn into_values(mut self) -> Vec<WrongValue<'a>> {
+        self.wrong.append(&mut self.open);
+        self.wrong.sort_by_key(|value| value.index);
+        self.wrong
+    }
+}
+
+/// The plan with each float of its buffers and images changed by up to `share` of itself.
+fn nudged(plan: &Plan, share: f64, seed: u64) -> Plan {
+    let (mut plan, mut random) = (plan.clone(), fastrand::Rng::with_seed(seed));
+    for argument in plan.arguments.iter_mut().filter(|argument| argument.has_contents()) {
+        let (element, mut data) = (argument.element, argument.data.to_vec());
+        let numbers = element.numbers(&argument.data).enumerate();
+        for (index, (scalar, bytes)) in numbers.filter(|(_, (scalar, _))| scalar.is_float()) {
+            let real = scalar.decode(bytes).as_f64() * (1.0 + share * (2.0 * random.f64() - 1.0));
+            let room = &mut data[element.offset_of(index)..][..bytes.len()];
+            scalar.encode(Number::Real(real), room).expect("a float takes any number");
+        }
+        argument.data = data.into();
+    }
+    plan
+}
