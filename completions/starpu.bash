@@ -669,7 +669,7 @@ _starpu() {
             return 0
             ;;
         starpu__subcmd__run__subcmd__kernel)
-            opts="-k -a -e -D -I -j -d -q -v -h --format --kernel --global --local --arg --expect --save --against --against-global --against-local --sweep --abs-tol --rel-tol --ulp --seed --prelude --build-options --build-timeout --strict --quick --no-oclgrind --repeat --jobs --trace --init --bless --check-memory --debug --device --api --starpu-build --opencl-on-cpus --opencl-only-on-cpus --icd --timeout --config --color --quiet --verbose --version --help"
+            opts="-k -a -e -D -I -j -d -q -v -h --format --kernel --global --local --arg --expect --save --against --against-global --against-local --sweep --variants-differ --scratch --abs-tol --rel-tol --ulp --seed --prelude --build-options --build-timeout --allow --strict --quick --no-oclgrind --repeat --jobs --trace --init --bless --force --check-memory --debug --device --api --starpu-build --opencl-on-cpus --opencl-only-on-cpus --icd --timeout --config --color --quiet --verbose --version --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -731,6 +731,10 @@ _starpu() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --scratch)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --abs-tol)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -765,6 +769,10 @@ _starpu() {
                     ;;
                 --build-timeout)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow)
+                    COMPREPLY=($(compgen -W "uninitialised wrong-stride missing-guard off-by-one out-of-bounds misaligned ignored-offset divergent-barrier race crash" -- "${cur}"))
                     return 0
                     ;;
                 --repeat)

@@ -143,6 +143,7 @@ complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l against -d 
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l against-global -d 'The reference\'s own work-items, if they are not inferred rightly' -r
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l against-local -d 'The reference\'s own work-group' -r
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l sweep -d 'Try each value of a macro, a scalar, local or global, and rank the combinations; at most 1000 (repeatable)' -r
+complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l scratch -d 'A buffer whose contents mean nothing afterwards, and are not compared (repeatable)' -r
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l abs-tol -d 'Let expected values differ by this much' -r
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l rel-tol -d 'Let expected values differ by this share of themselves' -r
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l ulp -d 'Let expected values differ by this many units in the last place' -r
@@ -152,6 +153,16 @@ complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -s I -d 'Look 
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l prelude -d 'Compile this file before each of the others (repeatable)' -r -F
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l build-options -d 'More options for the compiler' -r
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l build-timeout -d 'How long the driver may take to compile' -r
+complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l allow -d 'Accept findings of this kind, which are still shown (repeatable)' -r -f -a "uninitialised\t''
+wrong-stride\t''
+missing-guard\t''
+off-by-one\t''
+out-of-bounds\t''
+misaligned\t''
+ignored-offset\t''
+divergent-barrier\t''
+race\t''
+crash\t''"
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l repeat -d 'Time this many more runs, and show their spread' -r
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -s j -l jobs -d 'Run this many files at a time' -r
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l trace -d 'Write a trace that Perfetto opens' -r -F
@@ -165,11 +176,13 @@ complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l config -d '
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
-complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l strict -d 'Fail on warnings'
+complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l variants-differ -d 'Let the variants of a sweep give different outputs'
+complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l strict -d 'Fail on warnings, such as suspicions and output that was not compared'
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l quick -d 'Launch each case once, and do not try to break the kernel'
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l no-oclgrind -d 'Keep probes off Oclgrind, even where it is installed'
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l init -d 'Write a manifest of what was inferred beside each file'
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l bless -d 'Record the outputs in the manifest as the expected ones'
+complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l force -d 'With --bless, record NaN and the outputs of a failed run too'
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l check-memory -d 'Run on Oclgrind, which finds stray reads, local overflows and races'
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l debug -d 'Run in this process on a CPU device, unoptimised, for gdb and valgrind'
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l opencl-on-cpus -d 'Also use OpenCL devices that are CPUs [STARPU_OPENCL_ON_CPUS]'

@@ -171,7 +171,8 @@ impl<'a, 'f> BuildRun<'a, 'f> {
             };
             let run = &mut self.gathered.devices[target.device];
             if let Some(sweep) = &mut self.sweep {
-                sweep.note(target.device, step.variant, &mut finished);
+                let executor = &mut self.file.executor(self.suite, run.device);
+                sweep.note(target.device, step.variant, &mut finished, executor);
             }
             let FinishedCase { mut result, plan, outputs, .. } = finished;
             if self.sweep.is_none() {

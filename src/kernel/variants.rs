@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use super::check::{Answer, CaseResult, FinishedCase, Judgement, Output, Verdict};
 use super::data::Fill;
+use super::execute::Executor;
 use super::infer::{Argument, Plan};
 use super::model::Inspection;
 use super::spec::{Case, Variant};
@@ -51,7 +52,13 @@ impl Sweep {
     }
 
     /// Fails a variant whose outputs are not those of an earlier one.
-    pub fn note(&mut self, device: usize, variant: &Variant, finished: &mut FinishedCase) {
+    pub fn note(
+        &mut self,
+        device: usize,
+        variant: &Variant,
+        finished: &mut FinishedCase,
+        executor: &mut Executor,
+    ) {
         let FinishedCase { result, plan: Some(plan), outputs, inspection, .. } = finished else {
             return;
         };
@@ -89,7 +96,7 @@ impl Sweep {
             outputs.iter().zip(&first.outputs).partition(|(own, _)| is_by_group(own));
         for (own, theirs) in others {
             let inspections = [inspection.as_deref(), first.inspection.as_deref()];
-            result.mismatches.extend(own.mismatch_with(theirs, inspections));
+            result.mismatches.extend(own.mismatch_with(theirs, inspections, plan, executor));
         }
         for (own, _) in by_group {
             result.leave_unchecked(format!(

@@ -103,3 +103,47 @@ fn a_cases_outputs_are_let_go_before_the_next_case() {
         assert!((BUFFER_KIB..20 * BUFFER_KIB).contains(&peak), "{flags}: {peak} KiB");
     }
 }
+
+/// A file as `numpy.save` writes it, whose floats are 0, 1, 2 and so on.
+fn counting_npy(description: &str, is_fortran: bool, shape: &str, floats: u8) -> Vec<u8> {
+    let order = if is_fortran { "True" } else { "False" };
+    let header =
+        format!("{{'descr': {description}, 'fortran_order': {order}, 'shape': ({shape}), }}");
+    let latin_1 = format!("{header:117}\n").chars().map(|sign| sign as u8).collect::<Vec<_>>();
+    let values = (0..floats).flat_map(|value| f32::from(value).to_le_bytes()).collect();
+    [b"\x93NUMPY\x01\x00\x76\x00".to_vec(), latin_1, values].concat()
+}
+
+#[test]
+fn the_shape_order_and_type_of_a_npy_file_are_heeded() {
+    let lab = Lab::new().pocl();
+    let firsts = |element: &str, file: Vec<u8>, expected: &str| {
+        let code = format!(
+            "typedef struct {{ float x; float é; }} P;
+             kernel void k(global const {element} *a, global float *b) {{ b[get_global_id(0)] = a[get_global_id(0)].x; }}"
+        );
+        lab.write("k.cl", code);
+        lab.write("a.npy", file);
+        lab.run(&format!("run-kernel k.cl --quick -a a=@a.npy -e b={expected} --strict"))
+    };
+    firsts("float3", counting_npy("'<f4'", false, "4, 3", 12), "0,3,6,9").exits(0);
+    firsts("float3", counting_npy("'<f4'", false, "3, 4", 12), "0,4,8").exits(0).says("padding");
+    firsts("float4", counting_npy("'<f4'", false, "4, 3", 12), "0,4,8")
+        .exits(2)
+        .says("[4, 3]")
+        .says("float4");
+    firsts("float3", counting_npy("'<f4'", true, "4, 3", 12), "0,1,2,3").exits(0);
+    firsts("float2", counting_npy("'<c8'", false, "3,", 6), "0,2,4").exits(0);
+    firsts("float2", counting_npy("'<c8'", true, "2, 2", 8), "0,4,2,6").exits(0);
+    firsts("int2", counting_npy("'<c8'", false, "3,", 6), "0,2,4").exits(2).says("complex");
+    firsts("P", counting_npy("[('é', '<f4'), ('x', '<f4')]", false, "2,", 4), "1,3").exits(0);
+}
+
+#[test]
+fn the_rows_of_a_text_file_are_not_cut_across_vectors() {
+    let lab = Lab::new().pocl();
+    lab.write("a.csv", "1,2,3\n4,5,6\n7,8,9\n1,2,3\n");
+    lab.write("k.cl", "kernel void k(global T *a) { a[get_global_id(0)] += 1; }");
+    lab.run("run-kernel k.cl --quick -D T=float4 -a a=@a.csv").exits(2).says("rows of 3");
+    lab.run("run-kernel k.cl --quick -D T=float3 -a a=@a.csv").exits(0).says("4 elements");
+}

@@ -31,7 +31,8 @@ fn each_fault_is_caught_and_its_sound_twin_after_it_passes() {
         ("x[i - 16384 - 255] = 9;", "x[i + 16384] = 9;", "out-of-bounds", "x[-16384]"),
         ("x[65281 + i] = 9;", "x[65280 + i] = 9;", "out-of-bounds", "x[65536], past the end"),
         ("x[81920 + i] = 9;", "x[8192 + i] = 9;", "out-of-bounds", "x[81920]"),
-        ("x[(long)n << 36] = 9;", "x[n + i] = 9;", "crash", "SIGSEGV"),
+        ("x[(long)n << 36] = 9;", "x[n + i] = 9;", "out-of-bounds", "x[17592186044416]"),
+        ("x[i] = x[(long)n << 36];", "x[i] = x[n + i] + 9;", "crash", "SIGSEGV"),
         (
             "while (((volatile global int *)x)[0]) {}",
             "while (x[i]) x[i]--;",
@@ -58,7 +59,7 @@ fn each_fault_is_caught_and_its_sound_twin_after_it_passes() {
         assert!(pair[0]["hint"].as_str().unwrap().contains("--arg"));
         assert_eq!((&pair[1]["verdict"], &pair[1]["warnings"]), (&json!("pass"), &json!([])));
     }
-    assert_eq!(report["results"].as_array().unwrap().len(), 12);
+    assert_eq!(report["results"].as_array().unwrap().len(), 14);
 }
 
 /// PoCL compiles a kernel again at its first launch, and runs `ld` to finish that.
@@ -450,6 +451,7 @@ fn a_type_is_known_by_what_it_is_and_one_that_cannot_be_supplied_stops_no_other_
 fn a_read_outside_a_stated_buffer_is_noticed_without_a_simulator() {
     let lab = lab_with(
         "kernel void k(global const float *x, global const float *z, global float *y, int n) {
+           goto unfollowed; unfollowed:;
            int i = get_global_id(0); if (i < n) y[i] += x[i] + z[0]; }",
     );
     let warnings = |n| {

@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod against;
 mod builds;
 mod calibrate;
 mod cluster;
@@ -22,11 +23,13 @@ mod nodes;
 mod outputs;
 mod pauses;
 mod probes;
+mod proofs;
 mod record_formats;
 mod runtime;
 mod snapshots;
 mod sources;
 mod stored_files;
 mod structs;
+mod unchecked;
 mod users_text;
 mod variants;

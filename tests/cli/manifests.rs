@@ -68,7 +68,9 @@ fn what_init_and_bless_write_passes_as_it_stands() {
         lab.run("run-kernel k.toml --strict").exits(awaits_blessing.into());
         lab.run("run-kernel k.toml --bless").exits(0);
         lab.run("run-kernel k.toml --strict").exits(0).says("matched");
-        assert_eq!(lab.json("run-kernel k.toml", 0)["results"][0]["assumed"], json!([]));
+        assert!(
+            ["global = ", "factor = ", "n = "].iter().all(|key| lab.read("k.toml").contains(key))
+        );
         assert_eq!(lab.read("k.toml").contains("# kept"), case.contains("# kept"));
     }
     let lab = lab_with(SCALE);

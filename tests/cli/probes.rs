@@ -77,19 +77,19 @@ const BUGS: [(&str, &str, &str, &str, u64); 19] = [
 ];
 
 /// A lab in which Oclgrind is installed but not registered, as its package leaves it.
-fn with_oclgrind_installed(lab: Lab) -> Lab {
+pub fn with_oclgrind_installed(lab: Lab) -> Lab {
     let link = lab.path("root/usr/lib/oclgrind/liboclgrind-rt-icd.so");
     std::fs::create_dir_all(link.parent().unwrap()).unwrap();
     std::os::unix::fs::symlink(OCLGRIND, link).unwrap();
     lab
 }
 
-fn first_result(lab: &Lab, flags: &str, status: i32) -> Value {
+pub fn first_result(lab: &Lab, flags: &str, status: i32) -> Value {
     lab.json(&format!("run-kernel {flags}"), status)["results"][0].clone()
 }
 
 /// Runs a printed command in a shell.
-fn paste(lab: &Lab, command: &Value) -> Done {
+pub fn paste(lab: &Lab, command: &Value) -> Done {
     let script = format!("starpu() {{ '{STARPU}' \"$@\"; }}; {}", command.as_str().unwrap());
     finish(lab.command("sh", "-c").arg(script))
 }
@@ -229,7 +229,7 @@ fn a_loop_bound_is_a_size_and_a_stated_one_of_1_is_called_degenerate() {
 fn a_crash_behind_a_switch_is_reached_and_told_with_its_inputs() {
     let body = "if (passes > 1) x[get_global_id(0) + (1L << 40)] = 1;";
     let modelled = lab_with(&format!("kernel void k(global float *x, int passes) {{ {body} }}"));
-    modelled.run("run-kernel k.cl").exits(1).says("crash k").says("passes=2");
+    modelled.run("run-kernel k.cl").exits(1).says("out-of-bounds k").says("passes=2");
     let unmodelled =
         lab_with(&format!("kernel void k(global float *x, int passes) {{ goto on; on: {body} }}"));
     let suspicion = &first_result(&unmodelled, "k.cl --strict", 1)["suspicions"][0];

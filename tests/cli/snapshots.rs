@@ -546,7 +546,7 @@ fn kernel_verdicts() {
         kernel("idle", "")
             + &kernel("one_too_far", "if (i <= n) x[i] = 3;")
             + &kernel("talks", "x[i] = 0; if (i == 0) printf(\"n is %d\\n\", n);")
-            + &kernel("crashes", "x[(long)n << 36] = 9;"),
+            + &kernel("crashes", "x[i] = x[(long)n << 36];"),
     );
     transcript.run_each(
         "run-kernel",

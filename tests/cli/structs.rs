@@ -92,7 +92,9 @@ fn lengths_and_launches_follow_from_scalars_and_macros() {
     )
     .exits(0)
     .says("15 values of x");
-    run(&lab, "-k rows -a m=2 -a x[m*n] --global m*n").exits(0).says("assumed: n=");
+    run(&lab, "-k rows -a m=2 -a x[m*n] --global m*n")
+        .exits(0)
+        .says("4 work-items, x[4]=random, n=2");
     run(&lab, "-k rows -a x[m*k]").exits(2).says("k is neither an integer argument nor a macro");
     run(&lab, "-k rows -a m=0 -a x[m]").exits(2).says("a size comes to 0");
 }

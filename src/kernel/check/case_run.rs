@@ -390,6 +390,7 @@ impl CaseRun<'_> {
         if judgement.verdict.is_failure()
             && judgement.verdict != Verdict::Race
             && judgement.hint.is_none()
+            && self.options.warn
             && !is_blessed
             && !self.result.assumed.is_empty()
             && let Some(setting) = setting

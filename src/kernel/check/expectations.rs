@@ -257,20 +257,17 @@ impl<'a> Comparison<'a> {
         let tolerance = tolerance.unwrap_or_default();
         let wrong = compare::wrong_values(*element, pair[0], pair[1], tolerance);
         let mut differences = Differences::new(wrong, *element, tolerance.relative, sides);
-        differences.nudge(self.plan, |nudged| {
+        differences.nudge(self.plan, &expected.data, |nudged| {
             Some(reference.run(nudged, None, executor).ok()?.outputs.swap_remove(index)?.data)
         });
-        let may_be_close_calls = differences.may_be_close_calls(compared);
-        let mut wrong = differences.into_values();
-        if may_be_close_calls {
+        let mut mismatch = compare::summarise(name, *element, compared, differences.left());
+        if let Some(few) = mismatch.take_if(|_| differences.may_be_close_calls(compared)) {
             findings.unchecked.push(format!(
-                "{} of {name}, first {name}{}, which differ where rounding could turn a comparison",
-                count(wrong.len(), "value"),
-                element.subscript(wrong[0].index)
+                "{} of {name}, first {}, which differ where rounding could turn a comparison",
+                count(few.differing, "value"),
+                few.first[0].at
             ));
-            wrong.clear();
         }
-        let mismatch = compare::summarise(name, *element, compared, wrong.into_iter());
         findings.add(
             name,
             compared,

@@ -9,9 +9,13 @@ use starpu_machine::units::count;
 use super::compare::{self, Mismatch, ROUNDING};
 use super::rounding::{Differences, Followed};
 use crate::kernel::data::{Element, file};
+use crate::kernel::execute::Executor;
 use crate::kernel::infer::{Argument, Plan};
 use crate::kernel::model::Inspection;
 use crate::kernel::spec::Tolerance;
+
+/// Variants may differ as much as a change of this share in their inputs would make them.
+const VARIANTS_NUDGE: f64 = 1e-4;
 
 /// A buffer or an image that the kernel may write, after the launch.
 pub struct Output {
@@ -28,11 +32,13 @@ pub struct Output {
 
 impl Output {
     /// How it differs from what another variant left, beyond rounding. `inspections` are those of
-    /// its own launch and of the other's.
+    /// its own launch, which `plan` repeats, and of the other's.
     pub fn mismatch_with(
         &self,
         other: &Self,
         inspections: [Option<&Inspection>; 2],
+        plan: &Plan,
+        executor: &mut Executor,
     ) -> Option<Mismatch> {
         let Self { index: parameter, element, .. } = *self;
         let sides = inspections
@@ -42,18 +48,25 @@ impl Output {
         {
             return None;
         }
-        let is_followed =
-            sides.iter().all(|side| side.is_some_and(|side| side.inspection.is_whole()));
-        let tolerance =
-            if is_followed { Tolerance { absolute: 0.0, ..ROUNDING } } else { ROUNDING };
-        let wrong = compare::wrong_values(element, &other.data, &self.data, tolerance);
-        let differences = Differences::new(wrong, element, ROUNDING.absolute, sides);
+        let wrong = compare::wrong_values(
+            element,
+            &other.data,
+            &self.data,
+            Tolerance { absolute: 0.0, ..ROUNDING },
+        );
+        let mut differences = Differences::new(wrong, element, VARIANTS_NUDGE, sides);
+        differences.nudge(plan, &self.data, |nudged| {
+            let launched = executor.launch(&nudged.launch_for(executor), |contents| {
+                contents.read_if_different(&nudged.inputs())
+            });
+            launched.outcome.ok()?.read.swap_remove(parameter).map(Arc::new)
+        });
         let compared =
             self.used_bytes.max(other.used_bytes) / element.bytes() * element.number_count();
         if differences.may_be_close_calls(compared) {
             return None;
         }
-        compare::summarise(&self.name, element, compared, differences.into_values().into_iter())
+        compare::summarise(&self.name, element, compared, differences.left())
     }
 
     /// Warns if this is not what another device gave, apart from rounding.

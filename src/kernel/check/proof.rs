@@ -6,9 +6,10 @@ use super::result::{Allowed, CaseResult};
 use super::verdict::{Judgement, Verdict};
 use crate::kernel::execute::Executor;
 use crate::kernel::infer::Plan;
-use crate::kernel::model::{Found, Inspection, Kind, Unfollowed};
+use crate::kernel::model::{Found, Inspection, Kind, Line, Unfollowed};
 use crate::kernel::spec::{Origin, Suite};
 
+const MAX_LISTED_LINES: usize = 5;
 /// What an inspection looks for.
 pub const INSPECTED: &str = "overruns, races and unset values";
 
@@ -90,10 +91,23 @@ pub fn unfollowed<'a>(
 }
 
 /// Says what was left out of a launch that the model could follow.
-pub fn part_left_out(inspection: &Inspection) -> Option<String> {
-    let Inspection { items, items_run, unfollowed: None, .. } = inspection else { return None };
+pub fn left_out(inspection: &Inspection) -> Vec<String> {
+    let Inspection { items, items_run, unsure, .. } = inspection;
     let left = count(items - items_run, "work-item");
-    (!inspection.is_whole()).then(|| {
+    let part = (!inspection.is_whole()).then(|| {
         format!("{INSPECTED} in {left} of {items}. The launch is too large to check whole, so its edges were checked")
-    })
+    });
+    let lines = (!unsure.is_empty()).then(|| {
+        format!(
+            "{INSPECTED} at {}, where they depend on what the model cannot compute",
+            listed(unsure)
+        )
+    });
+    part.into_iter().chain(lines).collect()
+}
+
+/// The first few of some lines.
+pub fn listed(lines: &[Line]) -> String {
+    let shown: Vec<_> = lines.iter().take(MAX_LISTED_LINES).map(ToString::to_string).collect();
+    shown.join(", ") + if lines.len() > shown.len() { " and more" } else { "" }
 }

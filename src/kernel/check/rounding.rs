@@ -25,7 +25,7 @@ const MAX_OWN_ERROR: f64 = 64.0;
 /// chance, so there are several.
 const NUDGES_ALLOWED: f64 = 4.0;
 const MAX_NUDGES: u64 = 6;
-/// If a nudge excuses none of this many values, no other will excuse them all.
+/// If a nudge leaves more values than this, and most of them, no other will excuse them all.
 const HOPELESS_VALUES: usize = 64;
 /// A comparison that rounding turns may change a value in two places, as in a histogram.
 const VALUES_PER_CLOSE_CALL: usize = 2;
@@ -36,11 +36,13 @@ const RAREST_CLOSE_CALLS: usize = 50;
 pub fn relative_tolerance(output: &Argument, expected: &[u8], plan: &Plan) -> Option<Tolerance> {
     let element = output.element;
     let scalars = element.numbers(&expected[..element.bytes()]).map(|(scalar, _)| scalar);
-    let epsilon = match scalars.filter(|scalar| scalar.is_float()).map(Scalar::bytes).min()? {
-        2 => half::f16::EPSILON.into(),
-        4 => f32::EPSILON.into(),
-        _ => f64::EPSILON,
-    };
+    // Devices may flush the smallest floats to 0, and so lose what is computed from them.
+    let (epsilon, absolute) =
+        match scalars.filter(|scalar| scalar.is_float()).map(Scalar::bytes).min()? {
+            2 => (half::f16::EPSILON.into(), half::f16::MIN_POSITIVE.into()),
+            4 => (f32::EPSILON.into(), (f32::MIN_POSITIVE / f32::EPSILON).into()),
+            _ => (f64::EPSILON, f64::MIN_POSITIVE / f64::EPSILON),
+        };
     let numbers = output.written_length(expected).max(1) * element.number_count();
     // No output has more terms than the largest size, or than its share of the longest input.
     let length = |own: &Argument| {
@@ -52,7 +54,7 @@ pub fn relative_tolerance(output: &Argument, expected: &[u8], plan: &Plan) -> Op
     let sizes = plan.arguments.iter().filter_map(Argument::size);
     let terms = sizes.chain([longest / numbers, longest.isqrt(), FEWEST_TERMS]).max()?;
     let relative = f64::min(ERRORS_ALLOWED * epsilon * (terms as f64).sqrt(), MAX_RELATIVE_ERROR);
-    Some(Tolerance { absolute: 0.0, relative, ulps: 0, is_for_floats: true })
+    Some(Tolerance { absolute, relative, ulps: 0, is_for_floats: true })
 }
 
 /// One kernel's buffer, as the model has followed it.
@@ -69,70 +71,92 @@ impl Followed<'_> {
     }
 }
 
-/// The values of one buffer that differ by more than a share of themselves.
-pub struct Differences<'a> {
-    /// Those that nothing can excuse.
-    wrong: Vec<WrongValue<'a>>,
-    /// The floats whose rounding the model has not followed.
-    open: Vec<WrongValue<'a>>,
+/// The values of one buffer that differ by more than a share of themselves. They may be very many,
+/// so they are found anew each time.
+pub struct Differences<'a, I> {
+    values: I,
+    /// The kernel's buffer and the reference's.
+    sides: [Option<Followed<'a>>; 2],
     element: Element,
     relative: f64,
-    close_calls: usize,
+    /// By the value's index: whether a nudge has explained it.
+    excused: Vec<bool>,
 }
 
-impl<'a> Differences<'a> {
-    /// Leaves out what the two kernels' rounding errors explain.
+/// What the model's rounding errors say of a difference.
+#[derive(PartialEq)]
+enum Rounding {
+    Explains,
+    CannotExplain,
+    NotFollowed,
+}
+
+impl<'a, I: Iterator<Item = WrongValue<'a>> + Clone> Differences<'a, I> {
     pub fn new(
-        values: impl Iterator<Item = WrongValue<'a>>,
+        values: I,
         element: Element,
         relative: f64,
-        [own, reference]: [Option<Followed>; 2],
+        sides: [Option<Followed<'a>>; 2],
     ) -> Self {
-        let close_calls =
-            own.iter().chain(&reference).map(|side| side.inspection.close_calls).sum();
-        let mut differences =
-            Self { wrong: Vec::new(), open: Vec::new(), element, relative, close_calls };
-        for value in values {
-            if !value.scalar.is_float() || !value.distance.is_finite() {
-                differences.wrong.push(value);
-                continue;
-            }
-            let [own, reference] = [own, reference].map(|side| side?.leeway(&value));
-            let of_reference = reference.unwrap_or(0.0);
-            let leeway =
-                of_reference + own.unwrap_or(0.0).min(MAX_OWN_ERROR * of_reference + relative);
-            match own.and(reference) {
-                _ if value.distance <= leeway => {}
-                Some(_) => differences.wrong.push(value),
-                None => differences.open.push(value),
-            }
-        }
-        differences
+        Self { values, sides, element, relative, excused: Vec::new() }
     }
 
-    /// Leaves out the values that move as far when the inputs are nudged. `run` gives what the
-    /// reference leaves in the buffer for another plan.
-    pub fn nudge(&mut self, plan: &Plan, mut run: impl FnMut(&Plan) -> Option<Arc<Vec<u8>>>) {
+    fn rounding(&self, value: &WrongValue) -> Rounding {
+        if !value.scalar.is_float() || !value.distance.is_finite() {
+            return Rounding::CannotExplain;
+        }
+        let [own, reference] = self.sides.map(|side| side?.leeway(value));
+        let of_reference = reference.unwrap_or(0.0);
+        let of_own = own.unwrap_or(0.0).min(MAX_OWN_ERROR * of_reference + self.relative);
+        match own.and(reference) {
+            _ if value.distance <= of_reference + of_own => Rounding::Explains,
+            Some(_) => Rounding::CannotExplain,
+            None => Rounding::NotFollowed,
+        }
+    }
+
+    /// Those that nothing has explained, in the order of their places.
+    pub fn left(&self) -> impl Iterator<Item = WrongValue<'a>> + Clone {
+        self.values.clone().filter(|value| {
+            self.excused.get(value.index) != Some(&true)
+                && self.rounding(value) != Rounding::Explains
+        })
+    }
+
+    /// Excuses the values that move as far when the inputs are nudged. `run` gives what one of the
+    /// kernels leaves in the buffer for another plan, and `unmoved` is what it leaves for this one.
+    pub fn nudge(
+        &mut self,
+        plan: &Plan,
+        unmoved: &[u8],
+        mut run: impl FnMut(&Plan) -> Option<Arc<Vec<u8>>>,
+    ) {
+        let is_open = |value: &WrongValue| self.rounding(value) == Rounding::NotFollowed;
+        let is_lost = self.left().filter(|value| !is_open(value)).nth(HOPELESS_VALUES).is_some();
+        if is_lost || !self.left().any(|value| is_open(&value)) {
+            return;
+        }
         for seed in 0..MAX_NUDGES {
-            let before = self.open.len();
-            if before == 0 {
-                return;
-            }
             let mut output = |share| run(&nudged(plan, share, seed));
             let Some((up, down)) = output(self.relative).zip(output(-self.relative)) else {
                 return;
             };
-            self.open.retain(|value| {
+            let mut excused = self.excused.clone();
+            excused.resize(up.len() / self.element.bytes() * self.element.number_count(), false);
+            let (mut open, mut left) = (0, 0);
+            for value in self.left().filter(|value| self.rounding(value) == Rounding::NotFollowed) {
                 let number =
                     |bytes: &[u8]| value.scalar.decode(&bytes[..value.scalar.bytes()]).as_f64();
                 let start = self.element.offset_of(value.index);
                 let [up, down] =
-                    [&up, &down].map(|data| number(&data[start..]) - number(value.expected));
+                    [&up, &down].map(|data| number(&data[start..]) - number(&unmoved[start..]));
                 // A value that jumps, as at a threshold, does not move both ways alike.
                 let smooth = if up * down < 0.0 { up.abs().min(down.abs()) } else { 0.0 };
-                value.distance > NUDGES_ALLOWED * smooth
-            });
-            if self.open.len() == before && before >= HOPELESS_VALUES {
+                excused[value.index] = value.distance <= NUDGES_ALLOWED * smooth;
+                (open, left) = (open + 1, left + usize::from(!excused[value.index]));
+            }
+            self.excused = excused;
+            if left == 0 || (left > HOPELESS_VALUES && 2 * left > open) {
                 return;
             }
         }
@@ -140,16 +164,11 @@ impl<'a> Differences<'a> {
 
     /// Whether some are left, and so few that comparisons which rounding turns would explain them.
     pub fn may_be_close_calls(&self, compared: usize) -> bool {
+        let close_calls: usize =
+            self.sides.iter().flatten().map(|side| side.inspection.close_calls).sum();
         let numbers = VALUES_PER_CLOSE_CALL * self.element.number_count();
-        let most = (self.close_calls * numbers).min(numbers.max(compared / RAREST_CLOSE_CALLS));
-        (1..=most).contains(&(self.wrong.len() + self.open.len()))
-    }
-
-    /// In the order of their places.
-    pub fn into_values(mut self) -> Vec<WrongValue<'a>> {
-        self.wrong.append(&mut self.open);
-        self.wrong.sort_by_key(|value| value.index);
-        self.wrong
+        let most = (close_calls * numbers).min(numbers.max(compared / RAREST_CLOSE_CALLS));
+        (1..=most).contains(&self.left().take(most + 1).count())
     }
 }
 

@@ -6,7 +6,7 @@ use super::launches::{Pair, Side, Values};
 use super::rounds::{FreeSize, Round};
 use crate::kernel::data::{Fill, Number};
 use crate::kernel::infer::{Argument, Plan};
-use crate::kernel::model::{Input, Inspection, Purpose, Usage};
+use crate::kernel::model::{Input, Inspection, Primitive, Purpose, Usage};
 
 /// Kernels whose first launch takes less effort than this can be given a very large size.
 const CHEAP_EFFORT: usize = 300_000;
@@ -17,7 +17,9 @@ const USUAL_INDEXES: usize = 8;
 #[derive(Clone, Default, PartialEq)]
 pub struct Inputs {
     pub values: Values,
-    pub has_padding: bool,
+    /// The number of the round whose strides are used.
+    pub padding: Option<usize>,
+    pub has_small_groups: bool,
     /// By the argument's name. These are the scalars too, if the model cannot follow the kernels.
     pub fills: BTreeMap<String, Fill>,
 }
@@ -26,7 +28,8 @@ pub struct Inputs {
 pub enum Change {
     Sizes(Values),
     Scalar(String, f64),
-    Padding,
+    Padding(usize),
+    SmallGroups,
     /// The first of these fills that suits.
     Fills(String, Vec<Fill>),
 }
@@ -50,7 +53,8 @@ impl Change {
             Self::Scalar(name, value) => {
                 vec![with(&|inputs| _ = inputs.values.insert(name.clone(), *value))]
             }
-            Self::Padding => vec![with(&|inputs| inputs.has_padding = true)],
+            Self::Padding(round) => vec![with(&|inputs| inputs.padding = Some(*round))],
+            Self::SmallGroups => vec![with(&|inputs| inputs.has_small_groups = true)],
             Self::Fills(name, fills) => fills
                 .iter()
                 .map(|fill| with(&|inputs| _ = inputs.fills.insert(name.clone(), fill.clone())))
@@ -155,23 +159,33 @@ impl Freedom<'_> {
             .collect();
         let all_sizes = self.plans[0].arguments.iter().filter_map(Argument::size);
         let least_size = all_sizes.chain(sizes.values().map(|&size| size as usize)).min();
+        let most_rows = sizes.values().map(|&size| size as usize).max().unwrap_or(usize::MAX / 2);
         wanted.extend((!sizes.is_empty()).then_some(Change::Sizes(sizes)));
         wanted.extend(self.scalars(round));
-        for buffer in self.buffers() {
+        let is_group_open = self
+            .plans
+            .iter()
+            .all(|plan| plan.extent.is_group_guessed && plan.extent.is_global_guessed);
+        if round.has_small_groups()
+            && is_group_open
+            && self.pair.is_some_and(Pair::takes_other_groups)
+        {
+            wanted.push(Change::SmallGroups);
+        }
+        for (place, buffer) in self.buffers().enumerate() {
             let (name, scalar) = (buffer.name.clone(), buffer.element.scalar);
             let Some(usage) = self.usage(&name) else {
                 wanted.extend(
                     scalar
                         .is_float()
-                        .then(|| Change::Fills(name, round.fills(scalar, Usage::default()))),
+                        .then(|| Change::Fills(name, round.fills(place, scalar, Usage::default()))),
                 );
                 continue;
             };
             let is_table_of_bytes =
                 scalar.bytes() == 1 && self.pair.is_some_and(|pair| pair.sizes.len() <= 1);
-            if let Fill::Range { start, .. } = buffer.fill {
-                let step = Number::Integer([3, 5, 1][round.number % 3]);
-                wanted.push(Change::Fills(name, vec![Fill::Range { start, step }]));
+            if let Fill::Range { .. } = buffer.fill {
+                wanted.push(Change::Fills(name, round.row_starts(most_rows)));
             } else if usage.is_index
                 && !scalar.is_float()
                 && !usage.is_compared
@@ -185,7 +199,7 @@ impl Freedom<'_> {
                     vec![Fill::Random(Some((0.0, last as f64))), each_once],
                 ));
             } else {
-                wanted.push(Change::Fills(name, round.fills(scalar, usage)));
+                wanted.push(Change::Fills(name, round.fills(place, scalar, usage)));
             }
         }
         [needed, wanted]
@@ -194,7 +208,7 @@ impl Freedom<'_> {
     fn scalars(&self, round: &Round) -> Vec<Change> {
         let Some(pair) = self.pair else {
             let is_open = |own: &&Argument| {
-                own.is_value() && own.guessed_values && own.element.scalar.is_float()
+                own.is_value() && own.has_guessed_bytes() && own.element.scalar.is_float()
             };
             let floats: Vec<_> = self.plans[0].arguments.iter().filter(is_open).collect();
             let change = |(place, own): (usize, &&Argument)| {
@@ -218,7 +232,7 @@ impl Freedom<'_> {
             let argument = &self.plans[1].arguments[input.parameter?];
             let value = match input.purpose {
                 Purpose::Size | Purpose::Stride => {
-                    return (place == 0 && round.number % 3 != 2).then_some(Change::Padding);
+                    return (place == 0).then_some(Change::Padding(round.number));
                 }
                 Purpose::Real => round.real(
                     place,
@@ -230,7 +244,15 @@ impl Freedom<'_> {
                     round.mode(place, &modes)
                 }
                 Purpose::Small => round.small(place, study.is_mask(input)),
-                Purpose::Switch => round.plain_integer(place),
+                Purpose::Switch => {
+                    let is_signed = matches!(input.primitive, Primitive::Signed(_));
+                    round.plain_integer(
+                        place,
+                        is_signed
+                            && !self.usage(&argument.name)?.ends_loop
+                            && !study.is_divisor(input),
+                    )
+                }
             };
             Some(Change::Scalar(input.name.clone(), value))
         };

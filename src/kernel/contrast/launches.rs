@@ -199,6 +199,7 @@ fn is_open(rule: &Rule) -> bool {
 }
 
 /// A kernel and its reference, with the rules of their launches.
+#[derive(Clone)]
 pub struct Pair<'a> {
     pub own: Side<'a>,
     pub reference: Side<'a>,
@@ -290,6 +291,27 @@ impl<'a> Pair<'a> {
         });
         let strides = study.inputs.iter().zip(after.values).filter(|(input, _)| is_stride(input));
         values.extend(strides.map(|(input, value)| (input.name.clone(), value)));
+    }
+
+    /// Whether groups matter, and each kernel that has them asks for their size.
+    pub fn takes_other_groups(&self) -> bool {
+        let sides = [&self.own, &self.reference];
+        let is_flexible = |side: &&Side| {
+            !side.keeps_group || (side.study.knows_its_group() && !side.study.is_for_one_group())
+        };
+        sides.iter().any(|side| side.keeps_group) && sides.iter().all(is_flexible)
+    }
+
+    pub fn with_small_groups(&self) -> Self {
+        let mut pair = self.clone();
+        for side in [&mut pair.own, &mut pair.reference] {
+            let share = if side.rules.len() == 1 { 4 } else { 2 };
+            side.first.group = side
+                .first
+                .group
+                .map(|items| if items.is_multiple_of(share) { items / share } else { items });
+        }
+        pair
     }
 
     pub fn needs_whole_tiles(&self) -> bool {

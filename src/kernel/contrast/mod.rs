@@ -17,9 +17,13 @@ use search::Search;
 use super::check::{Answer, CaseResult, Reference};
 use super::data::{Fill, Number};
 use super::execute::Executor;
-use super::infer::{Argument, Plan, Planner};
+use super::infer::{Argument, Plan, Planner, product};
 use super::model::{Depth, Situation, Study};
 use super::spec::{Case, Sizes, Suite};
+
+/// Guessed sizes that multiply to a larger launch than this are made short.
+const MAX_GUESSED_ITEMS: usize = 1 << 16;
+const SHORT_SIZE: f64 = 16.0;
 
 /// A case that has a reference, on one device.
 pub struct Contrast<'a> {
@@ -80,19 +84,19 @@ impl<'a> Contrast<'a> {
     /// The kernel must have agreed with its reference on the first launch.
     pub fn try_other_inputs(&self, executor: &mut Executor, result: &mut CaseResult) {
         let mut case = self.first_case.clone();
+        // Guessed sizes may have been shortened, and an accumulator keeps the zeros that it was given.
+        let is_kept =
+            |fill: &Fill| *fill == zeros() || matches!(fill, Fill::List(list) if list.len() == 1);
+        let kept: Vec<_> =
+            case.arguments.iter().map(|spec| spec.fill.clone().filter(is_kept)).collect();
         case.forget_guesses();
         let against = case.against.as_mut().expect("the case has a reference");
         if std::mem::take(&mut against.is_launch_guess) {
             (against.global, against.local) = (None, None);
         }
         (case.split, case.is_global_guess, case.is_local_guess) = (None, false, false);
-        for spec in &mut case.arguments {
-            // An accumulator keeps the zeros that it was given.
-            let first = self.first_case.arguments.iter().find(|first| first.name == spec.name);
-            spec.fill = spec
-                .fill
-                .take()
-                .or(first.and_then(|first| first.fill.clone()).filter(|fill| *fill == zeros()));
+        for (spec, kept) in case.arguments.iter_mut().zip(kept) {
+            spec.fill = spec.fill.take().or(kept);
             (spec.expect, spec.save, spec.awaits_blessing) = (None, None, false);
             spec.fields.iter_mut().for_each(|field| field.expect = None);
         }
@@ -128,7 +132,15 @@ impl<'a> Contrast<'a> {
     /// A guessed launch has a work-item for each element, and a kernel may take a vector or a row.
     fn correct_launches(&mut self, plans: &[Plan; 2]) -> Option<()> {
         let pair = self.pair(plans).filter(|_| !has_global(&self.first_case))?;
-        let values = first_values(&pair);
+        let mut values = first_values(&pair);
+        let is_open = |own: &&Argument| {
+            own.is_value() && own.guessed_values && pair.sizes.contains(&own.name)
+        };
+        let open_sizes = || plans[0].arguments.iter().filter(is_open);
+        let is_large = |launch: Situation| product(&launch.items()) > MAX_GUESSED_ITEMS;
+        if Pair::corrected(&pair.own, &values).is_some_and(is_large) {
+            values.extend(open_sizes().map(|size| (size.name.clone(), SHORT_SIZE)));
+        }
         let case = &mut self.first_case;
         if let Some(launch) = Pair::corrected(&pair.own, &values) {
             let [global, local] = work_size(&launch, pair.own.study);
@@ -137,18 +149,15 @@ impl<'a> Contrast<'a> {
                 (case.local, case.is_local_guess) = (Some(local), true);
             }
             // The sizes were guessed from the launch, and must not follow its change.
-            let is_guessed = |own: &&Argument| own.is_value() && own.guessed_values && own.is_size;
-            plans[0]
-                .arguments
-                .iter()
-                .filter(is_guessed)
-                .for_each(|own| case.guess(&own.name, own.fill.clone()));
+            for size in open_sizes() {
+                case.guess(&size.name, Fill::single(Number::Integer(values[&size.name] as i128)));
+            }
         }
         let is_changed = case.is_global_guess;
         let against =
             case.against.as_mut().filter(|own| own.global.is_none() && own.local.is_none())?;
         let launch = Pair::corrected(&pair.reference, &values)
-            .or(is_changed.then(|| pair.reference.first.clone()))?;
+            .or(is_changed.then(|| pair.reference.launch(&values)).flatten())?;
         let [global, local] = work_size(&launch, pair.reference.study).map(Sizes::Known).map(Some);
         (against.global, against.local, against.is_launch_guess) = (global, local, true);
         Some(())

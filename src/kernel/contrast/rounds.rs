@@ -33,6 +33,8 @@ pub enum Sizing {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Data {
+    /// As in the first launch. All are above 0, so a 0 that is mixed in by mistake shows.
+    Usual,
     Signed,
     /// Few different values, so that there are ties and zeros.
     Coarse,
@@ -43,6 +45,8 @@ pub enum Data {
     Huge,
     /// Floats near 0, and integers from all of their type's range.
     Extreme,
+    /// Floats that are halves, and integers at the powers of two.
+    Edges,
     Zeros,
 }
 
@@ -66,6 +70,8 @@ pub fn all(sizes: usize) -> Vec<Round> {
         (Sizing::Tiles(0), Data::Extreme),
         (awkward(1, true), Data::Zeros),
         (Sizing::Large(0), Data::Coarse),
+        (awkward(0, false), Data::Edges),
+        (awkward(1, false), Data::Usual),
     ];
     rounds
         .extend((1..sizes.min(MAX_LARGE_ROUNDS)).map(|place| (Sizing::Large(place), Data::Signed)));
@@ -124,22 +130,25 @@ impl Round {
     }
 
     /// The float at `place` among `count`. They rise, as a lower limit comes before an upper one,
-    /// and stay below 1, as a share must. Only one that is never compared is 0 or negative.
+    /// and lie between 0 and 1, unless the reference never compares them with anything.
     pub fn real(&self, place: usize, count: usize, is_compared: bool) -> f64 {
         let spread = (100.0 * (0.15 + 0.7 * (place as f64 + 0.37) / count as f64)).round() / 100.0;
         match self.data {
             Data::Units if !is_compared && place + 1 == count => 0.0,
             // These are among the data, so that a threshold is met exactly.
-            Data::Coarse if count < 4 => 0.25 * (place + 1) as f64,
+            Data::Coarse | Data::Edges if count < 4 => 0.25 * (place + 1) as f64,
             Data::Negative if !is_compared => -spread,
+            Data::Huge if !is_compared => 1.0 + 2.0 * spread,
+            Data::Wide if !is_compared && place == 0 => -spread,
             _ => spread,
         }
     }
 
     /// The integer at `place` among those that take no part in an index.
-    pub fn plain_integer(&self, place: usize) -> f64 {
-        const VALUES: [usize; 9] = [3, 2, 5, 7, 0, 100, 37, 1, 1];
-        (VALUES[self.number % VALUES.len()] + 2 * place) as f64
+    pub fn plain_integer(&self, place: usize, may_be_negative: bool) -> f64 {
+        const VALUES: [usize; 9] = [3, 2, 5, 37, 0, 100, 7, 1, 1];
+        let value = (VALUES[self.number % VALUES.len()] + 2 * place) as f64;
+        if may_be_negative && self.data == Data::Wide { -value } else { value }
     }
 
     /// Over the rounds, the first few switches take every combination.
@@ -157,15 +166,36 @@ impl Round {
         if self.number % 3 == 2 { 0.0 } else { (4 * (place + 1)) as f64 }
     }
 
-    pub fn padded(stride_number: usize, least: i64) -> i64 {
-        least + (stride_number as i64 + 1) * if least < 4 { 1 } else { 4 }
+    /// All strides are padded, every other one, or none.
+    pub fn padded(&self, stride_number: usize, least: i64) -> i64 {
+        let is_padded =
+            [true, stride_number % 2 == 1, false, stride_number.is_multiple_of(2)][self.number % 4];
+        least + i64::from(is_padded) * (stride_number as i64 + 1) * if least < 4 { 1 } else { 4 }
     }
 
-    /// The contents to try for a buffer of plain numbers, each milder than the one before.
-    pub fn fills(&self, scalar: Scalar, usage: Usage) -> Vec<Fill> {
+    pub fn has_small_groups(&self) -> bool {
+        self.number % 4 == 3
+    }
+
+    /// The starts of the rows of a sparse matrix. If the rows are few, they are of unlike lengths,
+    /// and some are empty.
+    pub fn row_starts(&self, rows: usize) -> Vec<Fill> {
+        const LENGTHS: [i128; 7] = [3, 0, 1, 5, 2, 0, 9];
+        let lengths = LENGTHS.into_iter().cycle().skip(self.number).take(rows + 1);
+        let starts = lengths
+            .scan(0, |next, length| Some(Number::Integer(std::mem::replace(next, *next + length))));
+        let step = Number::Integer([3, 5, 1][self.number % 3]);
+        let unlike = (rows < LARGE / 4).then(|| Fill::List(starts.collect()));
+        unlike.into_iter().chain([Fill::Range { start: Number::Integer(0), step }]).collect()
+    }
+
+    /// The contents to try for the buffer at `place`, each milder than the one before.
+    pub fn fills(&self, place: usize, scalar: Scalar, usage: Usage) -> Vec<Fill> {
         let between = |low: f64, high: f64| Fill::Random(Some((low, high)));
         let steps = |low, high, step| Fill::RandomSteps { low, high, step };
-        if self.data == Data::Zeros {
+        if self.data == Data::Usual {
+            return vec![Fill::Random(None)];
+        } else if self.data == Data::Zeros {
             return vec![Fill::single(Number::Integer(0))];
         } else if scalar.is_float() {
             return match self.data {
@@ -187,7 +217,8 @@ impl Round {
                 Data::Units => vec![steps(-1.0, 1.0, 1.0), steps(0.0, 1.0, 1.0)],
                 Data::Wide => vec![between(-8.0, 8.0), between(0.0, 8.0)],
                 Data::Huge => vec![between(-120.0, 120.0), between(0.0, 120.0)],
-                Data::Extreme | Data::Zeros => vec![between(-0.002, 0.002), between(0.0, 0.002)],
+                Data::Edges => vec![steps(-10.0, 10.0, 0.5), steps(0.0, 10.0, 0.5)],
+                _ => vec![between(-0.002, 0.002), between(0.0, 0.002)],
             };
         }
         // The limits of a `long` are no `f64`, so a few of its bits go unused.
@@ -197,7 +228,10 @@ impl Round {
             _ => (0.0, 2f64.powi(bits) - 1.0),
         };
         let ranges: &[(f64, f64)] = match self.data {
-            _ if usage.ends_loop => &[(0.0, 7.0), (1.0, 20.0)],
+            Data::Edges => {
+                let edges = |limit: f64| integer_edges(place, least.max(-limit), most.min(limit));
+                return [f64::INFINITY, 1e5, 100.0].map(edges).into();
+            }
             Data::Signed => &[(-8.0, 8.0), (0.0, 8.0)],
             Data::Coarse => &[(0.0, 3.0), (1.0, 3.0)],
             Data::Negative if least < 0.0 => &[(-100.0, -1.0)],
@@ -205,11 +239,22 @@ impl Round {
             Data::Units => &[(-1.0, 1.0), (0.0, 1.0)],
             Data::Wide => &[(-300.0, 300.0), (0.0, 300.0), (1.0, 300.0)],
             Data::Huge => &[(-70_000.0, 70_000.0), (0.0, 70_000.0), (-1000.0, 1000.0)],
-            Data::Extreme | Data::Zeros => &[(least, most), (0.0, most), (-1e6, 1e6)],
+            _ => &[(least, most), (0.0, most), (-1e6, 1e6)],
         };
         let mut fills: Vec<_> =
             ranges.iter().map(|(low, high)| between(low.max(least), high.min(most))).collect();
         fills.dedup();
         fills
     }
+}
+
+/// The powers of two and their neighbours, as far as they lie within the limits. Each `place` has
+/// them in another order.
+fn integer_edges(place: usize, least: f64, most: f64) -> Fill {
+    let powers = [0, 1, 4, 7, 8, 15, 16, 20, 24, 30, 31, 32].map(|power| 1i128 << power);
+    let near = powers.into_iter().flat_map(|power| [power - 1, power, power + 1, -power]);
+    let mut edges: Vec<_> =
+        near.filter(|&edge| (least..=most).contains(&(edge as f64))).map(Number::Integer).collect();
+    fastrand::Rng::with_seed(place as u64).shuffle(&mut edges);
+    Fill::Repeat(edges)
 }

@@ -116,7 +116,7 @@ impl Search<'_, '_> {
         let is_varied =
             |name: &str| varied.iter().any(|own| own.split(['.', '[']).next() == Some(name));
         let is_padded = |name: &str| {
-            tried.iter().any(|inputs| inputs.has_padding)
+            tried.iter().any(|inputs| inputs.padding.is_some())
                 && self.freedom.is_open(name)
                 && !sizes.iter().any(|size| size.name == name)
         };
@@ -171,8 +171,9 @@ impl Search<'_, '_> {
             self.freedom.usage(argument).is_none_or(|usage| !usage.is_in_index && !usage.ends_loop)
                 && self.freedom.pair.is_none_or(|pair| !pair.sizes.contains(name))
         };
-        let may_be_partial =
-            !inputs.has_padding && inputs.values.keys().chain(inputs.fills.keys()).all(is_harmless);
+        let may_be_partial = inputs.padding.is_none()
+            && !inputs.has_small_groups
+            && inputs.values.keys().chain(inputs.fills.keys()).all(is_harmless);
         for side in [1, 0] {
             let Some(first) = self.freedom.inspections[side] else { continue };
             let inspection = self.contrast.planners[side].inspect(&plans[side], DEPTH).ok()?;
@@ -180,9 +181,13 @@ impl Search<'_, '_> {
             let suits = if side == 1 {
                 is_sound(&inspection, first, &case) && (inspection.is_whole() || may_be_partial)
             } else {
-                // An array of fixed length is a limit on the sizes, which the probes look into.
-                !inspection.found.iter().any(Found::overruns_array)
-                    && (inspection.is_whole() || may_be_partial || self.executor.is_isolated())
+                // An array of fixed length is a limit on the sizes or the group, which the probes look into.
+                let is_limit = |found: &Found| found.overruns_array() || inputs.has_small_groups;
+                let ends_loop =
+                    |name: &String| self.freedom.usage(name).is_some_and(|usage| usage.ends_loop);
+                let is_safe = self.executor.is_isolated() && !inputs.fills.keys().any(ends_loop);
+                !inspection.found.iter().any(is_limit)
+                    && (inspection.is_whole() || may_be_partial || is_safe)
             };
             suits.then_some(())?;
         }
@@ -213,11 +218,14 @@ impl Search<'_, '_> {
             spec.is_fill_guess = false;
         }
         let Some(pair) = self.freedom.pair else { return Some(case) };
+        let pair = &if inputs.has_small_groups { pair.with_small_groups() } else { pair.clone() };
         let mut values = first_values(pair);
         values.extend(inputs.values.clone());
-        if inputs.has_padding || pair.sizes.iter().any(|size| inputs.values.contains_key(size)) {
+        if inputs.padding.is_some()
+            || pair.sizes.iter().any(|size| inputs.values.contains_key(size))
+        {
             let choose = |number, least| {
-                if inputs.has_padding { Round::padded(number, least) } else { least }
+                if inputs.padding.is_some() { round.padded(number, least) } else { least }
             };
             pair.set_strides(&mut values, |name| self.freedom.is_open(name), choose);
         }
@@ -225,7 +233,7 @@ impl Search<'_, '_> {
         for (index, (spec, argument)) in
             case.arguments.iter_mut().zip(&self.freedom.plans[0].arguments).enumerate()
         {
-            if argument.guessed_values {
+            if argument.has_guessed_bytes() {
                 spec.fill =
                     fill_of_inputs(pair.own.study, index, argument.element, &situation.values)
                         .or(spec.fill.take());
@@ -320,7 +328,7 @@ impl Search<'_, '_> {
             case: &case,
             reference: Some(self.contrast.reference(&case, &mut last, Some(DEPTH))),
             options,
-            result: CaseResult { mismatches: Vec::new(), assumed: Vec::new(), ..result.clone() },
+            result: CaseResult { notes: Vec::new(), ..result.clone() },
         };
         let name = &plans[1].kernel;
         let found = match run.run() {
@@ -334,12 +342,12 @@ impl Search<'_, '_> {
             }
         };
         let judgement = found.judgement(&format!("on other inputs, which suit {name}"));
-        let hint = match found.verdict {
-            Verdict::Mismatch if found.hint.is_some() => found.hint.clone(),
-            _ => Some("if no caller passes such inputs, state the ones that it takes".into()),
-        };
+        let hint = found.hint.clone().filter(|_| found.verdict == Verdict::Mismatch);
+        let hint =
+            hint.or(Some("if no caller passes such inputs, state the ones that it takes".into()));
         result.conclude(Judgement { hint, ..judgement });
-        (result.mismatches, result.matched) = (found.mismatches, Vec::new());
+        (result.mismatches, result.notes) = (found.mismatches, found.notes);
+        result.matched.clear();
         result.assumed.clear();
         result.changes.clear();
         let against = case.against.as_ref().expect("the case has a reference");

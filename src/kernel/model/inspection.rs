@@ -107,6 +107,8 @@ pub struct Usage {
 pub struct Inspection {
     /// Those that are proven come first.
     pub found: Vec<Found>,
+    /// The lines at which an address or a fault depends on what the model cannot compute.
+    pub unsure: Vec<Line>,
     pub items_run: usize,
     pub items: usize,
     pub effort: usize,
@@ -243,8 +245,11 @@ impl<'a> Inspector<'a> {
             trace.actual_faults.iter().filter(|(key, _)| !(key.is_guessed && has_proof(key)));
         let mut found: Vec<_> = faults.map(|(key, (_, fault))| self.found(key, fault)).collect();
         found.sort_by_key(|found| !found.is_proven);
+        let unsure: BTreeSet<_> =
+            trace.unsure.iter().map(|&site| self.program.line(site)).collect();
         Inspection {
             found,
+            unsure: unsure.into_iter().collect(),
             items_run,
             items: extent.global.iter().product(),
             effort: trace.effort,

@@ -29,8 +29,6 @@ use super::infer::{Clues, Plan, Planner};
 use super::model::{Found, Inspection, Inspector, Kind, Purpose, Study, Unfollowed};
 use super::spec::Case;
 
-const MAX_LISTED_LINES: usize = 5;
-
 /// What the probes of one kernel found. They do not depend on the case, so they run once.
 #[derive(Default)]
 pub struct Probed {
@@ -94,8 +92,8 @@ pub fn note_limits(plan: &Plan, clues: &Clues, result: &mut CaseResult) {
 /// `probe` has Oclgrind try.
 pub fn complete_proof(inspection: &Inspected, probe: Option<&mut Probe>, result: &mut CaseResult) {
     let Some(why) = proof::unfollowed(inspection.as_deref()) else {
-        let left_out = inspection.as_deref().ok().and_then(proof::part_left_out);
-        return left_out.into_iter().for_each(|what| result.leave_unchecked(what));
+        let left_out = inspection.iter().flat_map(|inspection| proof::left_out(inspection));
+        return left_out.for_each(|what| result.leave_unchecked(what));
     };
     match probe.and_then(|probe| probe.prove_on_oclgrind()) {
         Some(Ok(())) => {}
@@ -183,11 +181,8 @@ impl Probe<'_, '_> {
         if let Some(why) = &review.unfollowed {
             unchecked.push(format!("its later parts under awkward inputs, since {why}"));
         } else if !review.unreached.is_empty() {
-            let lines: Vec<_> =
-                review.unreached.iter().take(MAX_LISTED_LINES).map(ToString::to_string).collect();
-            let more = if review.unreached.len() > lines.len() { " and more" } else { "" };
-            unchecked
-                .push(format!("{}{more}, which no input that was tried reaches", lines.join(", ")));
+            let lines = proof::listed(&review.unreached);
+            unchecked.push(format!("{lines}, which no input that was tried reaches"));
         }
         findings
     }

@@ -11,6 +11,10 @@ pub enum TextError {
     Table(#[from] TableError),
     #[error(transparent)]
     PartialElement(#[from] PartialElement),
+    #[error(
+        "its rows of {width} are not whole elements of {element}; put each element in a row, or all values in one column"
+    )]
+    WrongWidth { width: usize, element: Element },
 }
 
 pub struct ParsedText {
@@ -23,7 +27,7 @@ pub struct ParsedText {
 pub fn parse(text: &str, is_tsv: bool, element: Element) -> Result<ParsedText, TextError> {
     let mut data = Vec::new();
     let mut value_count = 0;
-    let notes = table::read(text, is_tsv, |number| {
+    let table::Read { width, notes } = table::read(text, is_tsv, |number| {
         let lane = value_count % element.lanes;
         if lane == 0 {
             data.resize(data.len() + element.bytes(), 0);
@@ -32,6 +36,15 @@ pub fn parse(text: &str, is_tsv: bool, element: Element) -> Result<ParsedText, T
         let start = data.len() - element.bytes() + lane * element.scalar.bytes();
         element.scalar.encode(number, &mut data[start..][..element.scalar.bytes()])
     })?;
+    // Longer rows may be a list that was wrapped into lines.
+    let has_short_rows = (2..=4).contains(&width) && value_count > width;
+    if has_short_rows
+        && !element.is_struct
+        && !width.is_multiple_of(element.lanes)
+        && element.lanes <= 4
+    {
+        return Err(TextError::WrongWidth { width, element });
+    }
     element.count_for(value_count)?;
     Ok(ParsedText { data, notes })
 }

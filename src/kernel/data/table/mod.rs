@@ -25,13 +25,20 @@ use columns::Columns;
 use layout::Table;
 use rows::{Row, Sheet};
 
-/// Gives each number to `take`, row after row, and returns notes on what was left out.
+pub struct Read {
+    /// How many numbers a row has.
+    pub width: usize,
+    /// What was left out.
+    pub notes: Vec<String>,
+}
+
+/// Gives each number to `take`, row after row.
 /// `is_tsv` says that the file's name promises tabs between the cells.
 pub fn read(
     text: &str,
     is_tsv: bool,
     mut take: impl FnMut(Number) -> Result<(), EncodeError>,
-) -> Result<Vec<String>, TableError> {
+) -> Result<Read, TableError> {
     if text.contains('\0') {
         return Err(TableError::NotText);
     }
@@ -61,7 +68,7 @@ pub fn read(
             })?;
         }
     }
-    Ok(notes)
+    Ok(Read { width: columns.end.saturating_sub(columns.start), notes })
 }
 
 fn notes_on_layout(table: &Table, columns: &Columns) -> Vec<String> {

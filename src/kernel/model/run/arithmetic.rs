@@ -231,9 +231,10 @@ impl Interpreter<'_> {
         if !primitive.is_float() {
             self.observe(operator, &left, &right, site);
         }
-        if matches!(operator, Less | Greater | LessOrEqual | GreaterOrEqual) {
-            let firsts = left.values.first().into_iter().chain(right.values.first());
-            firsts.for_each(|first| self.trace.uses.compared |= first.inputs);
+        if let (Less | Greater | LessOrEqual | GreaterOrEqual, [left, ..], [right, ..]) =
+            (operator, &left.values[..], &right.values[..])
+        {
+            self.trace.note_comparison(&[*left, *right]);
         }
         // A comparison of vectors sets every bit of a lane where it holds.
         let truth = if lanes > 1 { -1 } else { 1 };

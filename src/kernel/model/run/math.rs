@@ -363,7 +363,7 @@ impl Interpreter<'_> {
             }
             let mut value = lane_of(name, &operands, primitive);
             if matches!(name, "min" | "max" | "fmin" | "fmax" | "clamp" | "step" | "smoothstep") {
-                operands.iter().for_each(|operand| self.trace.uses.compared |= operand.inputs);
+                self.trace.note_comparison(&operands);
             }
             let is_newly_inexact = value.origin.contains(Provenance::INEXACT)
                 && operands.iter().all(|operand| !operand.origin.contains(Provenance::INEXACT));

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::races::{Clash, History, Overwrite, Touch, TouchKind};
 use super::value::{Inputs, Provenance, Value, scatter};
+use crate::kernel::model::source::as_written;
 use crate::kernel::model::source::types::{Primitive, Type};
 
 /// How far apart the made-up row starts of a sparse matrix are.
@@ -89,7 +90,7 @@ pub struct Region {
 impl Region {
     pub fn new(name: &str, space: Space, element: Type, bytes: Option<usize>) -> Self {
         Self {
-            name: name.into(),
+            name: as_written(name),
             space,
             element,
             bytes,

@@ -359,9 +359,9 @@ impl<'a> Interpreter<'a> {
         let doubt =
             if matches!(class, Class::Stray { .. }) { doubt - Provenance::ORDER } else { doubt };
         let key = FaultKey { class, statement, is_guessed: doubt.contains(Provenance::GUESSED) };
-        if !doubt.intersects(Provenance::INEXACT | Provenance::ORDER)
-            && self.trace.actual_faults.get(&key).is_none_or(|(known, _)| distance < *known)
-        {
+        if doubt.intersects(Provenance::INEXACT | Provenance::ORDER) {
+            self.trace.unsure.insert(statement);
+        } else if self.trace.actual_faults.get(&key).is_none_or(|(known, _)| distance < *known) {
             self.trace.actual_faults.insert(key, (distance, fault(self)));
         }
     }

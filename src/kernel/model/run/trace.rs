@@ -57,7 +57,7 @@ pub struct Uses {
     pub edge: Inputs,
     /// With a minus sign of its own, as a radius is.
     pub negated: Inputs,
-    /// In a test of which value is the greater, or in a minimum or a maximum.
+    /// In a test of which value is the greater, a minimum or a maximum, other than with 0.
     pub compared: Inputs,
     /// In the condition of a loop.
     pub looped: Inputs,
@@ -292,6 +292,8 @@ pub struct Trace {
     pub faults: BTreeMap<Site, Fault>,
     /// Those of an actual launch, each with how far it strays. The nearest stray is kept.
     pub actual_faults: BTreeMap<FaultKey, (u64, Fault)>,
+    /// The statements at which an actual launch may have a fault that the model cannot be sure of.
+    pub unsure: BTreeSet<Site>,
     /// How often rounding could have turned a comparison, or the whole part of a float.
     pub close_calls: usize,
     pub mishaps: Mishaps,
@@ -330,6 +332,13 @@ pub struct Trace {
 }
 
 impl Trace {
+    pub fn note_comparison(&mut self, operands: &[Value]) {
+        let is_zero = |value: &Value| value.bits == 0 && value.inputs == 0;
+        if operands.len() > 2 || !operands.iter().any(is_zero) {
+            operands.iter().for_each(|operand| self.uses.compared |= operand.inputs);
+        }
+    }
+
     pub fn note_nan(&mut self, value: &Value, primitive: Primitive) {
         if value.as_real(primitive).is_nan() {
             self.mishaps |= Mishaps::NAN;

@@ -107,6 +107,9 @@ impl Interpreter<'_> {
             {
                 continue;
             }
+            if address.doubt().contains(Provenance::INEXACT) && self.run.actual.is_some() {
+                self.trace.unsure.insert(self.statement);
+            }
             let doubt = self.doubt(item) | address.doubt();
             if self.is_outside(address, length) {
                 self.report_stray(address, length, is_write, doubt);

@@ -1,7 +1,7 @@
 //! Names the fields of a struct, so that a compiler can be asked where it puts them.
 
-use super::Program;
 use super::types::{Primitive, Type};
+use super::{Program, as_written};
 
 /// A struct with more numbers than this is only bytes.
 const MAX_NUMBERS: usize = 4096;
@@ -44,7 +44,7 @@ fn collect(value: &Type, path: String, lengths: Vec<usize>, leaves: &mut Vec<Lea
             for field in &inner.fields {
                 collect(
                     &field.field_type,
-                    format!("{path}{dot}{}", field.name),
+                    format!("{path}{dot}{}", as_written(&field.name)),
                     Vec::new(),
                     leaves,
                 );

@@ -8,6 +8,7 @@ mod preprocess;
 mod tokens;
 pub mod types;
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt::Write;
@@ -32,6 +33,8 @@ const NESTING_LIMIT: usize = 100;
 /// For the same reason, only this many tokens may stand between two semicolons or commas.
 const EXPRESSION_LIMIT: usize = 20_000;
 
+/// The parser takes only ASCII names, so another is spelt as this and its bytes in hexadecimal.
+const ENCODED_NAME: &str = "starpu_name_";
 /// The names of the macros that a compiler may define begin with one of these.
 const COMPILER_PREFIXES: [&str; 4] = ["__", "CL_VERSION_", "FP_FAST_", "POCL_"];
 
@@ -177,7 +180,7 @@ impl Program {
                 (line[0].file != kernel_file).then(|| preprocessor.files[line[0].file].clone());
             lines.push((text.len(), Line { header, number: line[0].line }));
             for token in line {
-                text += spelling(token);
+                text += &spelling(token);
                 text.push(' ');
             }
         }
@@ -252,7 +255,7 @@ impl Program {
                 let Some(declarator) = &parameter.declarator else { continue };
                 let base = self.names.base_type(&parameter.specifiers)?;
                 parameters.push(Parameter {
-                    name: declared_name(&declarator.node).unwrap_or_default().into(),
+                    name: as_written(declared_name(&declarator.node).unwrap_or_default()),
                     parameter_type: match self.names.derive(base, &declarator.node)? {
                         Type::Array(element, _) => Type::Pointer(element),
                         Type::Void => return None,
@@ -316,14 +319,25 @@ fn line_at(lines: &[(usize, Line)], offset: usize) -> &Line {
 }
 
 /// A token as the parser of C can take it.
-fn spelling(token: &Token) -> &str {
+fn spelling(token: &Token) -> Cow<'_, str> {
     let is_decimal =
         token.text.starts_with(|first: char| first.is_ascii_digit()) && token.text.contains('.');
     match &*token.text {
-        "STARPU_LOCAL" => "volatile",
-        number if is_decimal => number.trim_end_matches(['h', 'H']),
-        other => other,
+        "STARPU_LOCAL" => "volatile".into(),
+        number if is_decimal => number.trim_end_matches(['h', 'H']).into(),
+        name if token.is_name() && !name.is_ascii() => {
+            let digits: String = name.bytes().map(|byte| format!("{byte:02x}")).collect();
+            format!("{ENCODED_NAME}{digits}").into()
+        }
+        other => other.into(),
     }
+}
+
+/// A name as the code has it, given its spelling for the parser.
+pub fn as_written(name: &str) -> String {
+    let Some(digits) = name.strip_prefix(ENCODED_NAME) else { return name.into() };
+    let byte = |start: usize| u8::from_str_radix(digits.get(start..start + 2)?, 16).ok();
+    String::from_utf8_lossy(&Vec::from_iter((0..digits.len()).step_by(2).filter_map(byte))).into()
 }
 
 fn addressed_names(tokens: &[Token]) -> HashSet<String> {
@@ -337,7 +351,7 @@ fn addressed_names(tokens: &[Token]) -> HashSet<String> {
             if let Some(name) = operand.next().filter(|name| name.is_name())
                 && !operand.next().is_some_and(|next| next.is("[") || next.is("->"))
             {
-                names.insert(name.text.to_string());
+                names.insert(spelling(name).into());
             }
         }
     }

@@ -124,8 +124,17 @@ impl Study<'_> {
         self.calls_any(&["get_global_size", "get_num_groups"])
     }
 
+    /// Whether it asks how large its groups are, and so is meant for more than one size of them.
+    pub fn knows_its_group(&self) -> bool {
+        self.calls_any(&["get_local_size"])
+    }
+
     pub fn is_mask(&self, input: &Input) -> bool {
         input.is_in(self.uses.bitwise)
+    }
+
+    pub fn is_divisor(&self, input: &Input) -> bool {
+        input.is_in(self.uses.divisor)
     }
 
     fn places_of(&self, input: &Input) -> impl Iterator<Item = usize> {

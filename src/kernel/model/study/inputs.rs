@@ -3,8 +3,8 @@
 use crate::kernel::model::names::{self, Named};
 use crate::kernel::model::run::trace::Uses;
 use crate::kernel::model::run::value::Inputs;
-use crate::kernel::model::source::Parameter;
 use crate::kernel::model::source::types::{INT, Primitive, Type};
+use crate::kernel::model::source::{Parameter, as_written};
 
 /// A struct behind a pointer that has more numbers than this is data, and not the kernel's
 /// settings.
@@ -158,7 +158,7 @@ fn names_of_numbers(name: &str, whole: &Type) -> Vec<String> {
             .fields
             .iter()
             .flat_map(|field| {
-                names_of_numbers(&format!("{name}.{}", field.name), &field.field_type)
+                names_of_numbers(&format!("{name}.{}", as_written(&field.name)), &field.field_type)
             })
             .collect(),
         _ => vec![name.into()],

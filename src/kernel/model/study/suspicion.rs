@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::kernel::model::run::trace::{Fault, RaceKind};
-use crate::kernel::model::source::{Line, Program};
+use crate::kernel::model::source::{Line, Program, as_written};
 use crate::kernel::model::study::Situation;
 
 /// The kinds of bug that are looked for. Causes come before their likely effects.
@@ -116,7 +116,9 @@ pub fn describe(fault: &Fault, line: &Line, program: &Program) -> (Kind, String)
                      which is no multiple of {alignment}"
             ),
         ),
-        Fault::Unset { name } => (Kind::Uninitialised, format!("it reads {name} before it is set")),
+        Fault::Unset { name } => {
+            (Kind::Uninitialised, format!("it reads {} before it is set", as_written(name)))
+        }
         Fault::DivergentBarrier { arrived, group } => (
             Kind::DivergentBarrier,
             format!("only {arrived} of a group's {group} work-items reach this barrier"),
