@@ -216,7 +216,7 @@ impl Round {
                 Data::Negative => vec![between(-4.0, -0.25)],
                 Data::Units => vec![steps(-1.0, 1.0, 1.0), steps(0.0, 1.0, 1.0)],
                 Data::Wide => vec![between(-8.0, 8.0), between(0.0, 8.0)],
-                Data::Huge => vec![between(-120.0, 120.0), between(0.0, 120.0)],
+                Data::Huge => vec![between(-400.0, 400.0), between(0.0, 400.0)],
                 Data::Edges => vec![steps(-10.0, 10.0, 0.5), steps(0.0, 10.0, 0.5)],
                 _ => vec![between(-0.002, 0.002), between(0.0, 0.002)],
             };

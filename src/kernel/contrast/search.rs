@@ -9,11 +9,13 @@ use super::freedom::{Change, Freedom, Inputs};
 use super::launches::{Pair, Side, Values};
 use super::rounds::{self, Round, Sizing};
 use super::{Contrast, first_values, work_size};
-use crate::kernel::check::{Answer, CaseOptions, CaseResult, CaseRun, Command, Judgement, Verdict};
+use crate::kernel::check::{
+    Answer, CaseOptions, CaseResult, CaseRun, Command, FinishedCase, Judgement, Suspected, Verdict,
+};
 use crate::kernel::data::Fill;
 use crate::kernel::execute::Executor;
 use crate::kernel::infer::{Plan, fill_of_inputs};
-use crate::kernel::model::{Depth, Found, Inspection, Situation};
+use crate::kernel::model::{Depth, Found, Inspection, Kind, Situation};
 use crate::kernel::spec::{Case, Sizes};
 
 /// No further round is begun after this much of the model's effort, which is some seconds.
@@ -91,10 +93,9 @@ impl Search<'_, '_> {
                 suited.inputs != Inputs::default() && !tried.contains(&suited.inputs)
             };
             let Some(suited) = self.suit(round).filter(is_new) else { continue };
-            tried.push(suited.inputs.clone());
-            if self.compare(suited, result).is_err() {
-                return;
-            }
+            let inputs = suited.inputs.clone();
+            let Ok(was_compared) = self.compare(suited, result) else { return };
+            tried.extend(was_compared.then_some(inputs));
         }
         let name = &self.freedom.plans[1].kernel;
         if !tried.is_empty() {
@@ -305,12 +306,12 @@ impl Search<'_, '_> {
         Some(())
     }
 
-    /// It is an error if the kernel fails, which is then the result's verdict.
+    /// Returns whether the two were compared. It is an error if the kernel fails, which is then the result's verdict.
     fn compare(
         &mut self,
         Suited { case, plans, answer, .. }: Suited,
         result: &mut CaseResult,
-    ) -> Result<(), ()> {
+    ) -> Result<bool, ()> {
         let options = CaseOptions {
             repeat: 0,
             is_one_of_many: false,
@@ -321,7 +322,7 @@ impl Search<'_, '_> {
             depth: Some(DEPTH),
         };
         let (planner, mut last) = (self.contrast.planners[0], Some(answer));
-        let Ok(case) = planner.settle(&case, self.contrast.constant) else { return Ok(()) };
+        let Ok(case) = planner.settle(&case, self.contrast.constant) else { return Ok(false) };
         let run = CaseRun {
             executor: self.executor.reborrow(),
             planner,
@@ -331,14 +332,35 @@ impl Search<'_, '_> {
             result: CaseResult { notes: Vec::new(), ..result.clone() },
         };
         let name = &plans[1].kernel;
-        let found = match run.run() {
-            Ok(finished) if finished.result.verdict == Verdict::Pass => return Ok(()),
+        let against = case.against.as_ref().expect("the case has a reference");
+        let outcome = run.run();
+        let command =
+            Command::new(self.executor.suite, &plans[0]).against(against, &plans[1], &plans[0]);
+        let command = command.with_flags(self.executor.is_simulated().then_some("--check-memory"));
+        let is_clean =
+            |own: &Inspection| own.is_whole() && own.found.is_empty() && own.unsure.is_empty();
+        let found = match outcome {
+            Ok(finished) if finished.result.verdict == Verdict::Pass => return Ok(true),
+            // PoCL builds some sound kernels wrongly, such as those that return before a barrier.
+            Ok(FinishedCase { result: found, inspection: Some(Ok(inspection)), .. })
+                if found.verdict == Verdict::Crash && is_clean(&inspection) =>
+            {
+                let message = "crash on other inputs, in which the model finds no fault, so the driver may be the cause".into();
+                let file = self.executor.suite.code.path.display().to_string();
+                if result.suspicions.iter().all(|known| known.kind != Kind::Crash) {
+                    result.suspect(
+                        Suspected { kind: Kind::Crash, file, line: None, message, command },
+                        &case.allow,
+                    );
+                }
+                return Ok(false);
+            }
             Ok(finished) if finished.result.verdict != Verdict::LaunchError => finished.result,
             _ => {
                 result.leave_unchecked(format!(
                     "whether it agrees with {name} on some inputs, which could not be launched"
                 ));
-                return Ok(());
+                return Ok(false);
             }
         };
         let judgement = found.judgement(&format!("on other inputs, which suit {name}"));
@@ -350,11 +372,7 @@ impl Search<'_, '_> {
         result.matched.clear();
         result.assumed.clear();
         result.changes.clear();
-        let against = case.against.as_ref().expect("the case has a reference");
-        let command =
-            Command::new(self.executor.suite, &plans[0]).against(against, &plans[1], &plans[0]);
-        result.reproduce =
-            Some(command.with_flags(self.executor.is_simulated().then_some("--check-memory")));
+        result.reproduce = Some(command);
         Err(())
     }
 }
