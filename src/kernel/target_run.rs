@@ -119,7 +119,8 @@ impl TargetRun<'_, '_> {
             contrast.as_ref().filter(|_| options.warn && result.verdict == Verdict::Pass)
         {
             if is_probed {
-                contrast.try_other_inputs(&mut probe.executor, result);
+                let is_large = probe.inspection.is_some_and(|inspection| !inspection.is_whole());
+                contrast.try_other_inputs(is_large, &mut probe.executor, result);
             } else if self.sweep.is_none() && plan.arguments.iter().any(Argument::has_guessed_bytes)
             {
                 result.leave_unchecked(

@@ -209,6 +209,10 @@ impl CaseRun<'_> {
         let mut comparison = Comparison::new(plan, &after, inspection, suite.origin);
         comparison.with_expected(self.case, &mut self.result)?;
         if let Some(reference) = &mut self.reference {
+            // The reference does the same work, so the model would not finish that either.
+            if inspection.is_some_and(|inspection| !inspection.is_whole()) {
+                reference.depth = Some(Depth::Glance);
+            }
             comparison.with_reference(reference, &mut self.executor, &mut self.result)?;
         }
         if self.options.warn {

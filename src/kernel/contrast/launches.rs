@@ -59,6 +59,13 @@ impl<'a> Side<'a> {
         Self { study, first, keeps_group, is_rounded_up: false, rules }
     }
 
+    /// A side whose launch stays as it is, for sizes that do.
+    pub fn fixed(study: &'a Study<'a>, first: Situation, keeps_group: bool) -> Self {
+        let rules =
+            first.items()[..study.dimensions].iter().map(|&items| Rule::Fixed(items)).collect();
+        Self { study, first, keeps_group, is_rounded_up: false, rules }
+    }
+
     pub fn input(&self, name: &str) -> Option<&'a Input> {
         self.study.inputs.iter().find(|input| input.name == name)
     }
@@ -230,6 +237,9 @@ impl<'a> Pair<'a> {
 
     fn settle_rules(&mut self) {
         let Self { own, reference, sizes } = &*self;
+        if own.is_settled() && reference.is_settled() {
+            return;
+        }
         let sides = own.first.group.into_iter().chain(reference.first.group);
         let tile =
             sides.max().unwrap_or(1).max(SHARES[4]) * if sizes.len() == 1 { SHARES[4] } else { 1 };

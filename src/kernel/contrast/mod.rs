@@ -81,8 +81,14 @@ impl<'a> Contrast<'a> {
         }
     }
 
-    /// The kernel must have agreed with its reference on the first launch.
-    pub fn try_other_inputs(&self, executor: &mut Executor, result: &mut CaseResult) {
+    /// The kernel must have agreed with its reference on the first launch. That `is_large` if the model
+    /// could not run all of it.
+    pub fn try_other_inputs(
+        &self,
+        is_large: bool,
+        executor: &mut Executor,
+        result: &mut CaseResult,
+    ) {
         let mut case = self.first_case.clone();
         // Guessed sizes may have been shortened, and an accumulator keeps the zeros that it was given.
         let is_kept =
@@ -101,7 +107,7 @@ impl<'a> Contrast<'a> {
             spec.fields.iter_mut().for_each(|field| field.expect = None);
         }
         match self.plans(&case) {
-            Some(plans) => Search::run(self, &case, &plans, executor, result),
+            Some(plans) => Search::run(self, &case, &plans, is_large, executor, result),
             None => result.leave_unchecked(
                 "whether it agrees with the reference on other inputs, since the case cannot be planned again".into(),
             ),
@@ -118,20 +124,21 @@ impl<'a> Contrast<'a> {
         Some([own, reference])
     }
 
-    /// `None` unless the model can follow both.
-    fn pair(&self, plans: &[Plan; 2]) -> Option<Pair<'a>> {
+    /// `None` unless the model can follow both. Without `learns_rules`, the launches stay as they are.
+    fn pair(&self, plans: &[Plan; 2], learns_rules: bool) -> Option<Pair<'a>> {
         let [own, reference] = [0, 1].map(|side| {
             let (study, plan) = (self.planners[side].clues.study?, &plans[side]);
             let first =
                 plan.forecast.as_ref().filter(|_| plan.size.global.len() == study.dimensions)?;
-            Some(Side::new(study, first.situation.clone(), plan.size.local.is_some()))
+            let new = if learns_rules { Side::new } else { Side::fixed };
+            Some(new(study, first.situation.clone(), plan.size.local.is_some()))
         });
         Some(Pair::new(own?, reference?))
     }
 
     /// A guessed launch has a work-item for each element, and a kernel may take a vector or a row.
     fn correct_launches(&mut self, plans: &[Plan; 2]) -> Option<()> {
-        let pair = self.pair(plans).filter(|_| !has_global(&self.first_case))?;
+        let pair = (!has_global(&self.first_case)).then(|| self.pair(plans, true))??;
         let mut values = first_values(&pair);
         let is_open = |own: &&Argument| {
             own.is_value() && own.guessed_values && pair.sizes.contains(&own.name)

@@ -14,7 +14,7 @@ use crate::kernel::check::{
 };
 use crate::kernel::data::Fill;
 use crate::kernel::execute::Executor;
-use crate::kernel::infer::{Plan, fill_of_inputs};
+use crate::kernel::infer::{Argument, Plan, fill_of_inputs};
 use crate::kernel::model::{Depth, Found, Inspection, Kind, Situation};
 use crate::kernel::spec::{Case, Sizes};
 
@@ -22,7 +22,6 @@ use crate::kernel::spec::{Case, Sizes};
 const SEARCH_EFFORT: usize = 120_000_000;
 /// A launch that is too large for the model gets only this many rounds, if its sizes are stated.
 const ROUNDS_OF_LARGE_LAUNCH: usize = 2;
-const DEPTH: Depth = Depth::Brief;
 
 /// Inputs on which the reference is sound, with its answer.
 struct Suited {
@@ -40,6 +39,8 @@ pub(super) struct Search<'a, 'e> {
     executor: &'a mut Executor<'e>,
     /// Whether the reference's first answer has NaNs, and whether it has infinities.
     first_non_finite: [bool; 2],
+    /// How far the model inspects each round.
+    depth: Depth,
     effort: usize,
 }
 
@@ -48,33 +49,40 @@ impl Search<'_, '_> {
         contrast: &Contrast,
         case: &Case,
         plans: &[Plan; 2],
+        is_large: bool,
         executor: &mut Executor,
         result: &mut CaseResult,
     ) {
+        if !plans[0].arguments.iter().any(|own| own.has_guessed_bytes()) {
+            return;
+        }
+        let is_open_integer = |own: &Argument| {
+            own.is_value() && own.has_guessed_bytes() && !own.element.scalar.is_float()
+        };
+        let has_open_integers = plans[0].arguments.iter().any(is_open_integer);
+        let depth = if is_large && !has_open_integers { Depth::Glance } else { Depth::Brief };
         let inspections = [0, 1].map(|side| {
             contrast.planners[side]
-                .inspect(&plans[side], DEPTH)
+                .inspect(&plans[side], depth)
                 .ok()
                 .filter(|own| own.unfollowed.is_none())
         });
         let is_followed = inspections.iter().all(Option::is_some);
-        let pair = contrast.pair(plans).filter(|_| is_followed);
+        let pair = contrast.pair(plans, has_open_integers).filter(|_| is_followed);
         let freedom = Freedom {
             plans,
             inspections: inspections.each_ref().map(Option::as_deref),
             pair: pair.as_ref(),
         };
         let name = &plans[1].kernel;
-        if !plans[0].arguments.iter().any(|own| own.has_guessed_bytes()) {
-            return;
-        } else if !is_followed && !executor.is_isolated() {
+        if !is_followed && !executor.is_isolated() {
             return result.leave_unchecked(format!(
                 "whether it agrees with {name} on other inputs. The model cannot follow both, so a shared device gets none"
             ));
         }
         let first = contrast.reference(case, &mut None, None).run(&plans[0], None, executor).ok();
         let first_non_finite = first.map_or([false; 2], |answer| non_finite(&answer, &plans[0]));
-        Search { contrast, case, freedom, executor, first_non_finite, effort: 0 }
+        Search { contrast, case, freedom, executor, first_non_finite, depth, effort: 0 }
             .try_rounds(result);
     }
 
@@ -177,7 +185,7 @@ impl Search<'_, '_> {
             && inputs.values.keys().chain(inputs.fills.keys()).all(is_harmless);
         for side in [1, 0] {
             let Some(first) = self.freedom.inspections[side] else { continue };
-            let inspection = self.contrast.planners[side].inspect(&plans[side], DEPTH).ok()?;
+            let inspection = self.contrast.planners[side].inspect(&plans[side], self.depth).ok()?;
             self.effort += inspection.effort;
             let suits = if side == 1 {
                 is_sound(&inspection, first, &case) && (inspection.is_whole() || may_be_partial)
@@ -195,7 +203,7 @@ impl Search<'_, '_> {
         let answer = self
             .contrast
             .reference(&case, &mut None, None)
-            .run(&plans[0], Some(DEPTH), self.executor)
+            .run(&plans[0], Some(self.depth), self.executor)
             .ok()?;
         let is_new = |(now, before): (bool, bool)| now && !before;
         let is_finite =
@@ -319,7 +327,7 @@ impl Search<'_, '_> {
             warn: false,
             rerun: false,
             is_blessing: false,
-            depth: Some(DEPTH),
+            depth: Some(self.depth),
         };
         let (planner, mut last) = (self.contrast.planners[0], Some(answer));
         let Ok(case) = planner.settle(&case, self.contrast.constant) else { return Ok(false) };
@@ -327,7 +335,7 @@ impl Search<'_, '_> {
             executor: self.executor.reborrow(),
             planner,
             case: &case,
-            reference: Some(self.contrast.reference(&case, &mut last, Some(DEPTH))),
+            reference: Some(self.contrast.reference(&case, &mut last, Some(self.depth))),
             options,
             result: CaseResult { notes: Vec::new(), ..result.clone() },
         };
@@ -337,8 +345,9 @@ impl Search<'_, '_> {
         let command =
             Command::new(self.executor.suite, &plans[0]).against(against, &plans[1], &plans[0]);
         let command = command.with_flags(self.executor.is_simulated().then_some("--check-memory"));
-        let is_clean =
-            |own: &Inspection| own.is_whole() && own.found.is_empty() && own.unsure.is_empty();
+        let is_clean = |own: &Inspection| {
+            own.unfollowed.is_none() && own.found.is_empty() && own.unsure.is_empty()
+        };
         let found = match outcome {
             Ok(finished) if finished.result.verdict == Verdict::Pass => return Ok(true),
             // PoCL builds some sound kernels wrongly, such as those that return before a barrier.

@@ -7,7 +7,7 @@ use crate::kernel::model::run::trace::{AccessKey, Accesses, Trace};
 use crate::kernel::model::run::value::Provenance;
 use crate::kernel::model::run::{Contents, Coverage};
 
-const EFFORT: usize = 2_000_000;
+const EFFORT: usize = 800_000;
 /// A limit is placed by what the first and the last of this many groups compare with it.
 const MEASURING_GROUPS: usize = 9;
 /// A kernel whose work-items are still busy this far along an axis sets that axis no limit.
