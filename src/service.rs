@@ -2,6 +2,7 @@
 
 use starpu_machine::api;
 use starpu_machine::bus;
+use starpu_machine::health;
 use starpu_machine::helper::{self, Handler};
 
 use crate::{doctor, kernel};
@@ -11,7 +12,7 @@ use crate::{doctor, kernel};
 pub fn serve() -> std::io::Result<()> {
     let mut handlers = vec![
         Handler::of::<api::List>(),
-        Handler::of::<api::nvml::ReadHealth>(),
+        Handler::of::<health::ReadHealth>(),
         Handler::of::<kernel::Build>(),
         Handler::of::<kernel::BuildAhead>(),
         Handler::of::<kernel::PlaceFields>(),
@@ -23,7 +24,7 @@ pub fn serve() -> std::io::Result<()> {
         Handler::of::<kernel::Download>(),
         Handler::of::<kernel::Finish>(),
         Handler::of::<doctor::Probe>(),
-        Handler::of::<doctor::FindOtherUser>(),
+        Handler::of::<doctor::FindRefusal>(),
     ];
     handlers.extend(bus::job_handlers());
     helper::serve(&handlers)

@@ -39,7 +39,7 @@ pub struct Flags {
     /// Whose files to write on a machine with several NUMA nodes
     #[arg(long, value_name = "VERSION")]
     starpu_version: Option<Version>,
-    /// Replace StarPU's files even if they hold figures that would be lost
+    /// Replace figures that would be lost: StarPU's own, or an idle card's with a busy one's
     #[arg(long)]
     overwrite: bool,
     /// Drop a card that was taken out on purpose from the record, by PCI address (repeatable)
@@ -128,6 +128,13 @@ fn outcome(machine: &Machine, calibration: &Calibration, started_as: StartedAs) 
     if calibration.stored == StoreOutcome::Failed && !has_failures {
         let folder = calibration.location.folder.display();
         return Err(Stop::impossible(format!("the calibration could not be stored in {folder}")));
+    }
+    if !calibration.busy_cards.is_empty() && !has_failures {
+        return Err(Stop::impossible(format!(
+            "another program is using {}, so the stored figures of the idle card were kept. \
+             Calibrate when it is idle, or give --overwrite",
+            calibration.busy_cards.join(", ")
+        )));
     }
     if started_as == StartedAs::ClassicTool && machine.workers.is_empty() {
         return Ok(Status::NoWorker);

@@ -42,6 +42,9 @@ pub struct Flags {
     /// Report each host whose figures are older than this, like 36h or 7d
     #[arg(long, value_name = "DURATION", value_parser = parse::age)]
     max_age: Option<Duration>,
+    /// Report each host that has fewer GPUs than this
+    #[arg(long, value_name = "N")]
+    expect_devices: Option<usize>,
 }
 
 /// clap would take a `Vec` of `Vec`s for values that are grouped.
@@ -75,6 +78,7 @@ impl Flags {
             threshold: self.threshold,
             expected_hosts: self.expect_hosts.concat(),
             max_age: self.max_age,
+            expected_devices: self.expect_devices,
         };
         let has_nothing = hosts.is_empty() && criteria.expected_hosts.is_empty();
         if has_nothing || baseline_hosts.is_some_and(|hosts| hosts.is_empty()) {
@@ -99,7 +103,7 @@ impl Flags {
 
         if !comparison.outliers.is_empty() {
             Ok(Status::CheckFailed)
-        } else if fleet.has_bad_path {
+        } else if fleet.has_bad_path || baseline.is_some_and(|baseline| baseline.has_bad_path) {
             Ok(Status::BadInput)
         } else {
             Ok(Status::Fine)

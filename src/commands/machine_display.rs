@@ -1,8 +1,8 @@
 //! `starpu machine-display` shows the topology, the devices, the workers and the links.
 
 use clap::{Args, ValueEnum};
-use starpu_machine::api::nvml;
 use starpu_machine::bus::Effort;
+use starpu_machine::health;
 use starpu_machine::sampling::{Calibration, Location, Mode, Request};
 use starpu_machine::threads::side_by_side_with;
 use starpu_machine::topology::map::Map;
@@ -80,14 +80,14 @@ impl Flags {
         let request = self.request(session.devices.clone());
         let needs_nvlinks = !matches!(self.format, Format::Classic | Format::Numactl);
         let (mut nvlinks, calibrated) =
-            side_by_side_with(needs_nvlinks.then_some(&settings), nvml::nvlinks, || {
+            side_by_side_with(needs_nvlinks.then_some(&settings), health::nvlinks, || {
                 session.calibrate(&request)
             });
         let (machine, calibration) = calibrated?;
         let mut map = Map::read(&machine.topology, &settings);
         let added = nvlinks.pop().map(|links| links.map(|links| map.gpu_links.extend(links)));
         let mut atlas = Atlas::new(&machine, &map, &calibration.links);
-        atlas.unknown_nvlinks = added.and_then(Result::err);
+        atlas.unknown_nvlinks = added.and_then(Result::err).map(|failure| failure.to_string());
         self.render(&atlas, &calibration, session.console)
     }
 

@@ -8,6 +8,8 @@ use starpu_machine::topology;
 use crate::console::Console;
 use crate::exit::Stop;
 
+pub(super) const MPS_PIPES_VARIABLE: &str = "CUDA_MPS_PIPE_DIRECTORY";
+
 /// The name under which the program was started.
 #[derive(Clone, Copy, PartialEq)]
 pub enum StartedAs {
@@ -49,6 +51,16 @@ impl<'a> Session<'a> {
             // read the environment.
             unsafe { std::env::remove_var(name) };
         }
+    }
+
+    /// Keeps the helpers to come away from NVIDIA's Multi-Process Service, which makes a client of
+    /// another user wait until its server has ended. A process that finds no pipes goes to the card
+    /// itself. This changes the environment, so it must be called before any thread is started.
+    pub(super) fn bypass_mps(&mut self) {
+        // SAFETY: a command calls this before any work, so no other thread exists yet that could
+        // read the environment.
+        unsafe { std::env::set_var(MPS_PIPES_VARIABLE, "/nonexistent") };
+        self.settings.environment.remove(MPS_PIPES_VARIABLE);
     }
 
     /// Calibrates as far as `request` asks, and prints what went wrong on the way.

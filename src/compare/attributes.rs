@@ -1,10 +1,13 @@
 //! Compares the hardware of a host with that of a reference.
 
+use starpu_machine::sampling::CardFacts;
 use starpu_machine::topology::has_less_memory;
 use starpu_machine::units::size;
 
 use super::host::{Host, HostDevice};
 use super::reason::{Reason, ReasonKind};
+
+const MIN_SHARE_OF_A_LIMIT: f64 = 0.95;
 
 /// `counterparts` has the host's device for each of the reference's. A card that the host itself
 /// knows to be lost has a reason already.
@@ -66,10 +69,55 @@ pub(super) fn narrower_link(device: &HostDevice, reference: &HostDevice) -> Opti
 }
 
 pub(super) fn other_driver(device: &HostDevice, reference: &HostDevice) -> Option<Reason> {
-    let reference = reference.driver_version.as_ref()?;
-    let version = device.driver_version.as_ref().filter(|version| *version != reference)?;
+    let [Some(version), Some(reference)] = device.drivers_with(reference) else { return None };
+    let text = format!("has another driver: {version} against {reference}");
+    (version != reference).then(|| Reason::new(ReasonKind::OtherDriver, text))
+}
+
+pub(super) fn other_firmware(device: &HostDevice, reference: &CardFacts) -> Option<Reason> {
+    let (own, usual) = device.card.as_ref()?.vbios.as_ref().zip(reference.vbios.as_ref())?;
+    let text = format!("has another VBIOS on {}: {own} against {usual}", device.label());
+    (own != usual).then(|| Reason::new(ReasonKind::OtherFirmware, text))
+}
+
+/// The settings and links in which a card falls short of the reference.
+pub(super) fn lesser_card(device: &HostDevice, reference: &CardFacts) -> Vec<Reason> {
+    let Some(own) = &device.card else { return Vec::new() };
+    let card = device.label();
+    let mut reasons = Vec::new();
+    for (what, unit, own, usual) in [
+        ("power limit", "W", own.power_limit_w, reference.power_limit_w),
+        ("clock", "MHz", own.clock_mhz, reference.clock_mhz),
+    ] {
+        if let Some((own, usual)) = own
+            .zip(usual)
+            .filter(|&(own, usual)| f64::from(own) < MIN_SHARE_OF_A_LIMIT * f64::from(usual))
+        {
+            let text = format!("has a lower {what} on {card}: {own} against {usual} {unit}");
+            reasons.push(Reason::new(ReasonKind::OtherSettings, text));
+        }
+    }
+    if (own.ecc_on, reference.ecc_on) == (Some(false), Some(true)) {
+        reasons.push(Reason::new(
+            ReasonKind::OtherSettings,
+            format!("has ECC switched off on {card}"),
+        ));
+    }
+    if let Some((own, usual)) =
+        own.nvlinks_up.zip(reference.nvlinks_up).filter(|(own, usual)| own < usual)
+    {
+        reasons.push(Reason::new(
+            ReasonKind::FewerLinks,
+            format!("has fewer NVLinks up on {card}: {own} against {usual}"),
+        ));
+    }
+    reasons
+}
+
+pub(super) fn fewer_ports(host: &Host, reference: usize) -> Option<Reason> {
+    let up = host.ports_up.filter(|&up| up < reference)?;
     Some(Reason::new(
-        ReasonKind::OtherDriver,
-        format!("has another driver: {version} against {reference}"),
+        ReasonKind::FewerLinks,
+        format!("has fewer InfiniBand ports up: {up} against {reference}"),
     ))
 }

@@ -3,14 +3,15 @@
 //! The hosts that went through the same change, such as one upgrade of one kind of card, form a
 //! cohort. What they have in common is a trend, and how they scatter around it is the noise.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::attributes::{
-    less_device_memory, less_memory, missing_devices_and_cores, narrower_link,
+    fewer_ports, less_device_memory, less_memory, lesser_card, missing_devices_and_cores,
+    narrower_link, other_firmware,
 };
 use super::host::{Host, HostDevice};
 use super::norm::Norm;
-use super::pairing::counterparts;
+use super::pairing::{Peer, Placed};
 use super::quantity::{Quantity, Role, Tolerance, Values};
 use super::reason::{self, Reason, Slowdown};
 use super::trend::{Cohort, MIN_HOSTS_FOR_NOISE, Ratio, Trend, host_count};
@@ -43,6 +44,8 @@ pub(super) struct Differences {
     pub reasons: Vec<Vec<Reason>>,
     /// The hosts whose figures are still those of the baseline.
     pub not_measured: Vec<String>,
+    /// The hosts that have no figure in common with their baselines.
+    pub not_comparable: Vec<String>,
     pub notes: Vec<String>,
 }
 
@@ -51,6 +54,7 @@ struct Sample<'a> {
     pair: usize,
     cohort: Cohort<'a>,
     card: Option<&'a HostDevice>,
+    peer: Option<Peer<'a>>,
     quantity: Quantity,
     role: Role,
     before: f64,
@@ -74,12 +78,13 @@ impl Differences {
                 differences.reasons.push(Vec::new());
                 continue;
             }
-            let devices = counterparts(pair.before, pair.after);
-            differences.reasons.push(hardware_differences(pair, &devices));
+            let placed = Placed::new(pair.before, pair.after);
+            differences.reasons.push(hardware_differences(pair, &placed.devices));
+            differences.notes.extend(pair.changed_cards(&placed.devices));
             if pair.is_one_measurement() {
                 differences.not_measured.push(pair.after.host.clone());
             } else {
-                samples.extend(differences.samples_of(index, pair, &devices));
+                samples.extend(differences.samples_of(index, pair, &placed));
             }
         }
         let mut ratios: BTreeMap<_, Vec<_>> = BTreeMap::new();
@@ -96,11 +101,11 @@ impl Differences {
         &mut self,
         index: usize,
         pair: Pair<'a>,
-        devices: &[Option<&'a HostDevice>],
+        placed: &Placed<'a>,
     ) -> Vec<Sample<'a>> {
         let Pair { before, after } = pair;
         let mut samples = Vec::new();
-        let mut add = |cohort, card, earlier: &Values, later: &Values| {
+        let mut add = |cohort, place: Option<usize>, earlier: &Values, later: &Values| {
             let both_have =
                 |quantity| earlier.contains_key(&quantity) && later.contains_key(&quantity);
             for (&quantity, &before) in earlier {
@@ -109,7 +114,8 @@ impl Differences {
                 samples.push(Sample {
                     pair: index,
                     cohort,
-                    card,
+                    card: place.and_then(|place| placed.devices[place]),
+                    peer: place.and_then(|place| placed.peer(place, quantity)),
                     quantity,
                     role,
                     before,
@@ -117,22 +123,25 @@ impl Differences {
                 });
             }
         };
-        for (earlier, later) in before.devices.iter().zip(devices) {
-            let Some(later) = *later else { continue };
+        let earlier_values = Placed::new(before, before).values;
+        for (place, earlier) in before.devices.iter().enumerate() {
+            let Some(later) = placed.devices[place] else { continue };
             if pair.has_skipped(earlier, later) {
                 let card = later.label();
                 self.notes
                     .push(format!("{}: {card} was not measured since the baseline.", after.host));
             } else {
-                add(Cohort::of(earlier, later), Some(later), &earlier.values, &later.values);
+                add(
+                    Cohort::of(earlier, later),
+                    Some(place),
+                    &earlier_values[place],
+                    &placed.values[place],
+                );
             }
         }
         add(Cohort::Hosts, None, &before.values, &after.values);
         if samples.is_empty() {
-            self.notes.push(format!(
-                "{} has no figure in common with the baseline, so its speed was not compared.",
-                after.host
-            ));
+            self.not_comparable.push(after.host.clone());
         }
         samples
     }
@@ -149,7 +158,7 @@ impl Differences {
             let pair = of_one_host[0].pair;
             let mut slowdowns = Vec::new();
             for sample in of_one_host {
-                let &Sample { cohort, card, quantity, role, before, after, .. } = sample;
+                let &Sample { cohort, card, peer, quantity, role, before, after, .. } = sample;
                 let (norm, hosts) = norms.entry((cohort, quantity)).or_insert_with(|| {
                     let alike: Vec<_> =
                         ratios[&cohort].iter().filter(|ratio| ratio.quantity == quantity).collect();
@@ -160,6 +169,7 @@ impl Differences {
                 if sample.ratio().share < least {
                     slowdowns.push(Slowdown {
                         card,
+                        peer,
                         quantity,
                         role,
                         value: after,
@@ -200,11 +210,13 @@ fn hardware_differences(
     if before.is_from_record() == after.is_from_record() {
         reasons.extend(missing_devices_and_cores(after, before, devices));
     }
+    reasons.extend(before.ports_up.and_then(|up| fewer_ports(after, up)));
     reasons.extend(before.memory_bytes.and_then(|bytes| less_memory(after, bytes)));
     for (earlier, later) in before.devices.iter().zip(devices) {
         let Some(later) = later else { continue };
         let less_memory = earlier.memory_bytes.and_then(|bytes| less_device_memory(later, bytes));
-        for reason in less_memory.into_iter().chain(narrower_link(later, earlier)) {
+        let lesser = earlier.card.iter().flat_map(|facts| lesser_card(later, facts));
+        for reason in less_memory.into_iter().chain(narrower_link(later, earlier)).chain(lesser) {
             // Two APIs' views of a card give the same reason.
             if !reasons.contains(&reason) {
                 reasons.push(reason);
@@ -215,6 +227,31 @@ fn hardware_differences(
 }
 
 impl Pair<'_> {
+    /// A note for each card that was replaced or has other firmware, neither of which is a fault.
+    fn changed_cards(self, devices: &[Option<&HostDevice>]) -> BTreeSet<String> {
+        let host = &self.after.host;
+        let note = |(earlier, later): (&HostDevice, &Option<&HostDevice>)| {
+            let later = (*later)?;
+            if *host == self.before.host && later.has_replaced(earlier) {
+                let name = |device: &HostDevice| {
+                    device
+                        .card
+                        .as_ref()
+                        .and_then(|card| card.serial.clone())
+                        .or(device.uuid.clone())
+                };
+                return Some(format!(
+                    "{host}: {} was replaced: it is {}, and was {}.",
+                    later.label(),
+                    name(later)?,
+                    name(earlier)?
+                ));
+            }
+            Some(format!("{host} {}.", other_firmware(later, earlier.card.as_ref()?)?.text))
+        };
+        self.before.devices.iter().zip(devices).filter_map(note).collect()
+    }
+
     /// Whether the host's file still holds the measurement that the baseline has. A copy of
     /// StarPU's files may have another date.
     fn is_one_measurement(self) -> bool {

@@ -22,12 +22,17 @@ pub struct Criteria {
     pub threshold: Option<f64>,
     pub expected_hosts: Vec<String>,
     pub max_age: Option<Duration>,
+    pub expected_devices: Option<usize>,
 }
 
 #[derive(Default)]
 pub struct Comparison {
     pub groups: Vec<Group>,
     pub outliers: Vec<Outlier>,
+    /// The hosts that are no outliers, and whose speeds were not compared, or not all of them.
+    pub unchecked: Vec<Unchecked>,
+    /// The hosts that have no GPU while others with their CPU do.
+    pub without_gpu: Vec<String>,
     /// It is `None` if the hosts were compared with each other.
     pub history: Option<History>,
     pub notes: Vec<String>,
@@ -44,6 +49,36 @@ pub struct History {
     pub not_measured: Vec<String>,
     pub not_in_baseline: Vec<String>,
     pub only_in_baseline: Vec<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Unchecked {
+    pub host: String,
+    pub reason: Gap,
+}
+
+/// Why a host's speeds were not compared.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Gap {
+    NoPeer,
+    NotMeasured,
+    NotInBaseline,
+    NothingInCommon,
+    BesideOtherWork,
+}
+
+impl Gap {
+    /// The rest of a sentence about one host or several.
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::NoPeer => "no other host is alike",
+            Self::NotMeasured => "not measured since the baseline",
+            Self::NotInBaseline => "not in the baseline",
+            Self::NothingInCommon => "no figure in common with the baseline",
+            Self::BesideOtherWork => "a card was calibrated while another program used it",
+        }
+    }
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -68,8 +103,10 @@ pub fn compare(fleet: &Fleet, baseline: Option<&[Host]>, criteria: &Criteria) ->
     let threshold = criteria.threshold;
     let mut comparison = Comparison::default();
     // For each host, this holds the reasons that make it an outlier.
-    let mut reasons: Vec<_> =
-        hosts.iter().map(|host| standing::reasons(host, criteria.max_age)).collect();
+    let mut reasons: Vec<_> = hosts
+        .iter()
+        .map(|host| standing::reasons(host, criteria.max_age, criteria.expected_devices))
+        .collect();
     let mut present = &hosts[..];
     match (baseline, fleet.hosts_of_two_paths()) {
         (Some(baseline), _) => comparison.add_pairs(baseline, hosts, threshold, &mut reasons),
@@ -95,7 +132,23 @@ pub fn compare(fleet: &Fleet, baseline: Option<&[Host]>, criteria: &Criteria) ->
         }
     }
     comparison.add_absent(present, &criteria.expected_hosts);
+    comparison.without_gpu = hosts_without_gpu(present);
+    let busy =
+        present.iter().filter(|host| host.devices.iter().any(|device| device.beside_other_work));
+    comparison.add_unchecked(busy.map(|host| &host.host), Gap::BesideOtherWork);
+    let mut seen: HashSet<_> =
+        comparison.outliers.iter().map(|outlier| outlier.host.clone()).collect();
+    comparison.unchecked.retain(|unchecked| seen.insert(unchecked.host.clone()));
     comparison
+}
+
+fn hosts_without_gpu(hosts: &[Host]) -> Vec<String> {
+    let with_gpu = hosts.iter().filter(|host| !host.devices.is_empty());
+    let cpus_with_gpu: HashSet<_> = with_gpu.map(|host| &host.cpu_model).collect();
+    let lacks_one = |host: &&Host| {
+        host.has_figures() && host.devices.is_empty() && cpus_with_gpu.contains(&host.cpu_model)
+    };
+    hosts.iter().filter(lacks_one).map(|host| host.host.clone()).collect()
 }
 
 fn have_a_host_in_common(before: &[Host], after: &[Host]) -> bool {
@@ -115,6 +168,11 @@ impl Outlier {
 }
 
 impl Comparison {
+    fn add_unchecked<'a>(&mut self, hosts: impl IntoIterator<Item = &'a String>, reason: Gap) {
+        self.unchecked
+            .extend(hosts.into_iter().map(|host| Unchecked { host: host.clone(), reason }));
+    }
+
     /// Compares each host with the baseline's host of the same name. A baseline that has only one
     /// host serves for every host.
     fn add_pairs(
@@ -148,6 +206,9 @@ impl Comparison {
             reasons.extend(more);
         }
         self.notes.extend(differences.notes);
+        self.add_unchecked(&differences.not_measured, Gap::NotMeasured);
+        self.add_unchecked(&history.not_in_baseline, Gap::NotInBaseline);
+        self.add_unchecked(&differences.not_comparable, Gap::NothingInCommon);
         self.history = Some(History {
             changes: differences.changes,
             trends: differences.trends,
@@ -158,6 +219,9 @@ impl Comparison {
 
     fn add_groups(&mut self, hosts: &[Host], threshold: Option<f64>, reasons: &mut [Vec<Reason>]) {
         for members in similar_hosts(hosts) {
+            if let [only] = members[..] {
+                self.add_unchecked([&hosts[only].host], Gap::NoPeer);
+            }
             self.groups.push(group::judge(hosts, members, threshold, reasons));
         }
         if hosts.len() == 1 {

@@ -21,7 +21,7 @@ pub struct Fleet {
     pub hosts: Vec<Host>,
     /// Each message names a path and what is wrong with it.
     pub unreadable: Vec<String>,
-    /// Whether a path that the user named gave nothing. A bad file within a folder does not count.
+    /// Whether a file could not be read, or a path that the user named gave nothing.
     pub has_bad_path: bool,
     /// If exactly two paths were named, this many hosts came from the first.
     hosts_of_first_path: Option<usize>,
@@ -57,7 +57,7 @@ impl Fleet {
                     fleet.hosts.push(host);
                 }
                 Err(error) => {
-                    fleet.has_bad_path |= named.get(file.source) == Some(&file.path);
+                    fleet.has_bad_path = true;
                     fleet.unreadable.push(format!("{}: {error}", file.path.display()));
                 }
             }
@@ -74,6 +74,7 @@ impl Fleet {
             let file = match entry {
                 Ok(entry) => entry.into_path(),
                 Err(error) => {
+                    self.has_bad_path = true;
                     self.unreadable.push(walk::explain_error(&error));
                     continue;
                 }

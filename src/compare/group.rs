@@ -2,15 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use starpu_machine::sampling::CardFacts;
 use starpu_machine::units::count;
 
 use super::attributes::{
-    less_device_memory, less_memory, missing_devices_and_cores, narrower_link, other_driver,
+    fewer_ports, less_device_memory, less_memory, lesser_card, missing_devices_and_cores,
+    narrower_link, other_driver, other_firmware,
 };
 use super::grouping::is_rare;
 use super::host::{Host, HostDevice};
 use super::norm::{MIN_SPEEDS_FOR_MEDIAN, Norm};
-use super::pairing::counterparts;
+use super::pairing::Placed;
 use super::quantity::{Quantity, Role, Values};
 use super::reason::{self, Reason, Slowdown};
 
@@ -37,18 +39,16 @@ pub struct Measure {
 /// A host while its group is being judged.
 struct Member<'a> {
     host: &'a Host,
-    /// Its device in the place of each of the usual host's.
-    devices: Vec<Option<&'a HostDevice>>,
+    /// Its cards in the places of the usual host's.
+    placed: Placed<'a>,
     reasons: Vec<Reason>,
     slowdowns: Vec<Slowdown<'a>>,
 }
 
 impl<'a> Member<'a> {
     /// The values of its device in a place, or its own if there is no place.
-    fn values(&self, place: Option<usize>) -> Option<&'a Values> {
-        place.map_or(Some(&self.host.values), |place| {
-            self.devices[place].map(|device| &device.values)
-        })
+    fn values(&self, place: Option<usize>) -> &Values {
+        place.map_or(&self.host.values, |place| &self.placed.values[place])
     }
 
     /// A host's cards share their driver, and two APIs share a card, so reasons can repeat.
@@ -72,9 +72,9 @@ pub(super) fn judge(
     let usual = &hosts[indexes[0]];
     let member = |&index: &usize| {
         let host = &hosts[index];
-        let devices = counterparts(usual, host);
-        let reasons = missing_devices_and_cores(host, usual, &devices);
-        Member { host, devices, reasons, slowdowns: Vec::new() }
+        let placed = Placed::new(usual, host);
+        let reasons = missing_devices_and_cores(host, usual, &placed.devices);
+        Member { host, placed, reasons, slowdowns: Vec::new() }
     };
     let mut members: Vec<_> = indexes.iter().map(member).collect();
 
@@ -83,14 +83,18 @@ pub(super) fn judge(
         |member| member.host.memory_bytes,
         |member, usual| less_memory(member.host, usual),
     );
+    if let Some(usual) = commonest(members.iter().filter_map(|member| member.host.ports_up)) {
+        members.iter_mut().for_each(|member| member.add(fewer_ports(member.host, usual)));
+    }
     let mut measures = Vec::new();
     for place in 0..usual.devices.len() {
         check_memory(
             &mut members,
-            |member| member.devices[place]?.memory_bytes,
-            |member, usual| less_device_memory(member.devices[place]?, usual),
+            |member| member.placed.devices[place]?.memory_bytes,
+            |member, usual| less_device_memory(member.placed.devices[place]?, usual),
         );
         check_link_and_driver(&mut members, place);
+        check_facts(&mut members, place);
         measures.extend(check_speeds(&mut members, usual, Some(place), threshold));
     }
     measures.extend(check_speeds(&mut members, usual, None, threshold));
@@ -121,14 +125,40 @@ fn check_memory(
 
 /// Compares each member's device in `place` with the commonest setup of that device.
 fn check_link_and_driver(members: &mut [Member], place: usize) {
-    let devices = members.iter().filter_map(|member| member.devices[place]);
+    let devices = members.iter().filter_map(|member| member.placed.devices[place]);
     let Some(usual) = commonest_setup(devices) else { return };
     for member in members {
-        let Some(device) = member.devices[place] else { continue };
+        let Some(device) = member.placed.devices[place] else { continue };
         member.add(narrower_link(device, usual));
         // The record of a host that failed has the driver that it last worked with.
         member.add(other_driver(device, usual).filter(|_| member.host.failure.is_none()));
     }
+}
+
+/// Compares what NVML said of each member's card in `place` with what it said of most.
+fn check_facts(members: &mut [Member], place: usize) {
+    let cards: Vec<_> =
+        members.iter().filter_map(|member| member.placed.devices[place]?.card.as_ref()).collect();
+    let usual = CardFacts {
+        vbios: commonest(cards.iter().filter_map(|card| card.vbios.clone())),
+        power_limit_w: commonest(cards.iter().filter_map(|card| card.power_limit_w)),
+        clock_mhz: commonest(cards.iter().filter_map(|card| card.clock_mhz)),
+        ecc_on: commonest(cards.iter().filter_map(|card| card.ecc_on)),
+        nvlinks_up: commonest(cards.iter().filter_map(|card| card.nvlinks_up)),
+        ..CardFacts::default()
+    };
+    for member in members {
+        let Some(device) = member.placed.devices[place] else { continue };
+        member.add(other_firmware(device, &usual));
+        member.add(lesser_card(device, &usual));
+    }
+}
+
+/// Of two values that are as common, it is the greater.
+fn commonest<T: Ord>(values: impl Iterator<Item = T>) -> Option<T> {
+    let mut counts = BTreeMap::<T, usize>::new();
+    values.for_each(|value| *counts.entry(value).or_default() += 1);
+    counts.into_iter().max_by_key(|&(_, count)| count).map(|(value, _)| value)
 }
 
 /// Returns a device that has the commonest combination of driver version and PCIe link.
@@ -136,7 +166,10 @@ fn commonest_setup<'a>(devices: impl Iterator<Item = &'a HostDevice>) -> Option<
     let mut devices_by_setup: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for device in devices {
         let link = device.pcie.map(|pcie| (pcie.generation, pcie.lanes));
-        devices_by_setup.entry((&device.driver_version, link)).or_default().push(device);
+        devices_by_setup
+            .entry((&device.driver_version, device.driver_release(), link))
+            .or_default()
+            .push(device);
     }
     devices_by_setup.into_values().max_by_key(Vec::len).map(|devices| devices[0])
 }
@@ -151,13 +184,9 @@ fn check_speeds(
 ) -> Vec<Measure> {
     let all_values: Vec<_> = members.iter().map(|member| member.values(place)).collect();
     let column = |quantity| -> Vec<Option<f64>> {
-        all_values
-            .iter()
-            .map(|values| values.and_then(|values| values.get(&quantity).copied()))
-            .collect()
+        all_values.iter().map(|values| values.get(&quantity).copied()).collect()
     };
-    let quantities: BTreeSet<_> =
-        all_values.iter().flatten().flat_map(|values| values.keys()).collect();
+    let quantities: BTreeSet<_> = all_values.iter().flat_map(|values| values.keys()).collect();
     let columns: BTreeMap<_, _> =
         quantities.into_iter().map(|&quantity| (quantity, column(quantity))).collect();
     let counts: BTreeMap<_, _> = columns
@@ -174,16 +203,17 @@ fn check_speeds(
             let Some(value) = value else { continue };
             // A pinned figure takes over only if enough members have one to give a norm.
             let has_pinned = |pinned| {
-                member.values(place).is_some_and(|values| values.contains_key(&pinned))
+                member.values(place).contains_key(&pinned)
                     && counts[&pinned] >= speeds.len().min(MIN_SPEEDS_FOR_MEDIAN)
             };
             let role = quantity.role(has_pinned, !usual.devices.is_empty());
             is_main |= role == Role::Main;
             let tolerance = quantity.tolerance(role, speeds.len(), threshold);
             if let Some(speed) = norm.missed_reference(quantity.speed(value), &tolerance) {
-                let card = place.and_then(|place| member.devices[place]);
+                let card = place.and_then(|place| member.placed.devices[place]);
                 let reference = quantity.speed(speed);
-                member.slowdowns.push(Slowdown { card, quantity, role, value, reference });
+                let peer = place.and_then(|place| member.placed.peer(place, quantity));
+                member.slowdowns.push(Slowdown { card, peer, quantity, role, value, reference });
             }
         }
         measures.push(Measure {

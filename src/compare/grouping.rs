@@ -37,7 +37,9 @@ impl<'a> Kind<'a> {
             .device_counts
             .iter()
             .all(|(name, count)| whole.device_counts.get(name) >= Some(count));
-        let lost_devices = self.cores == whole.cores && has_no_extra_device;
+        // Hosts with no card at all may be a partition of CPUs.
+        let lost_devices =
+            self.cores == whole.cores && self.device_total() > 0 && has_no_extra_device;
         let lost_cores = self.cores < whole.cores && self.device_counts == whole.device_counts;
         self.cpu_model == whole.cpu_model && (lost_devices || lost_cores)
     }

@@ -1,12 +1,13 @@
 //! What is known of a host, in the same shape whether it came from a record or from StarPU's files.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use starpu_machine::api::Api;
+use starpu_machine::api::{Api, PeerPath, is_partition_name};
 use starpu_machine::bus::Memory;
 use starpu_machine::inventory::Node;
+use starpu_machine::sampling::CardFacts;
 use starpu_machine::topology::pci::{PciAddress, Pcie};
 
 use super::quantity::Values;
@@ -26,7 +27,11 @@ pub struct Host {
     pub devices: Vec<HostDevice>,
     /// The cards that it once had, and that were missing when it was last looked at.
     pub lost_devices: Vec<String>,
+    /// The GPUs that were on its bus, and that no driver showed.
+    pub cards_out_of_reach: Vec<PciAddress>,
     pub links: Vec<Figure>,
+    /// How many of its InfiniBand ports were up. Older records do not say.
+    pub ports_up: Option<usize>,
     /// The number that tells one measurement from the next. StarPU's files have none.
     #[serde(skip)]
     pub(super) run: Option<u32>,
@@ -58,10 +63,12 @@ pub struct HostDevice {
     pub memory_bytes: Option<u64>,
     /// The date of its figures, in seconds since 1970, if it is a card with a date of its own.
     pub measured_at: Option<u64>,
+    /// Whether its figures were taken while another program used it. They are then not compared.
+    pub beside_other_work: bool,
+    /// What NVML said of it.
+    pub card: Option<CardFacts>,
     #[serde(skip)]
     pub(super) values: Values,
-    #[serde(skip)]
-    pub(super) slowest_peer: Option<Node>,
 }
 
 /// The bandwidth and the latency of one link.
@@ -72,6 +79,8 @@ pub struct Figure {
     pub memory: Memory,
     pub bandwidth_mb_s: f64,
     pub latency_us: f64,
+    /// The way that a copy between two devices took, where a record tells.
+    pub path: Option<PeerPath>,
 }
 
 impl Host {
@@ -82,6 +91,13 @@ impl Host {
                 self.devices[..index].iter().any(|earlier| earlier.is_other_view_of(device));
             (!is_second_view).then_some(device)
         })
+    }
+
+    /// How many pieces of hardware it has, of which the MIG partitions of one count as one.
+    pub(super) fn card_count(&self) -> usize {
+        let (partitions, whole): (Vec<_>, Vec<_>) =
+            self.cards().partition(|card| is_partition_name(&card.name));
+        whole.len() + partitions.iter().map(|card| &card.pci_address).collect::<BTreeSet<_>>().len()
     }
 
     /// How many cards of each model it has.
@@ -116,6 +132,26 @@ impl HostDevice {
             Some(address) => format!("{} at {address}", self.model),
             None => format!("{} as {}", self.model, self.node),
         }
+    }
+
+    pub(super) fn driver_release(&self) -> Option<&str> {
+        self.card.as_ref()?.driver_release.as_deref()
+    }
+
+    /// The drivers of both, by their full releases if both have those.
+    pub(super) fn drivers_with<'a>(&'a self, other: &'a Self) -> [Option<&'a str>; 2] {
+        match self.driver_release().zip(other.driver_release()) {
+            Some((own, others)) => [Some(own), Some(others)],
+            None => [self, other].map(|device| device.driver_version.as_deref()),
+        }
+    }
+
+    /// Whether it is another piece of hardware than `earlier`, as far as that can be told.
+    pub(super) fn has_replaced(&self, earlier: &Self) -> bool {
+        let serial = |device: &Self| device.card.as_ref()?.serial.clone();
+        let names =
+            serial(self).zip(serial(earlier)).or(self.uuid.clone().zip(earlier.uuid.clone()));
+        names.is_some_and(|(own, earlier)| own != earlier)
     }
 
     fn is_other_view_of(&self, other: &Self) -> bool {

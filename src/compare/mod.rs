@@ -26,7 +26,7 @@ mod trend;
 mod values;
 
 pub use change::Change;
-pub use comparison::{Comparison, Criteria, History, Outlier, compare};
+pub use comparison::{Comparison, Criteria, Gap, History, Outlier, Unchecked, compare};
 pub use fleet::Fleet;
 pub use group::{Group, Measure};
 pub use host::Host;

@@ -2,12 +2,79 @@
 //!
 //! The numbers of the memory nodes are of no use for that, since they shift when a card is lost.
 
-use starpu_machine::api::stable_name;
+use starpu_machine::api::{Api, stable_name};
 
-use super::host::{Host, HostDevice};
+use super::host::{Figure, Host, HostDevice};
+use super::quantity::{Quantity, Values};
 
-/// For each device of `reference`, the device of `host` that stands in its place, if one does.
-pub(super) fn counterparts<'a>(reference: &Host, host: &'a Host) -> Vec<Option<&'a HostDevice>> {
+/// A host's cards in the places of a reference's.
+pub(super) struct Placed<'a> {
+    host: &'a Host,
+    reference: &'a Host,
+    /// For each device of the reference, the one that stands in its place, if one does.
+    pub devices: Vec<Option<&'a HostDevice>>,
+    /// The values of each of those that can be compared, with its rates to the other places.
+    pub values: Vec<Values>,
+}
+
+impl<'a> Placed<'a> {
+    pub fn new(reference: &'a Host, host: &'a Host) -> Self {
+        let mut placed =
+            Self { host, reference, devices: counterparts(reference, host), values: Vec::new() };
+        placed.values = (0..placed.devices.len()).map(|place| placed.values_at(place)).collect();
+        placed
+    }
+
+    fn values_at(&self, place: usize) -> Values {
+        let Some(device) = self.devices[place].filter(|device| !device.beside_other_work) else {
+            return Values::new();
+        };
+        let mut values = device.values.clone();
+        // Pairs differ by design, so they are compared only if it is sure which is which. StarPU's
+        // files have figures for OpenCL's pairs too, but those are derived.
+        let is_sure = self.host.devices.len() == self.reference.devices.len()
+            || (self.host.is_from_record() && self.reference.is_from_record());
+        if is_sure && device.node.api() == Some(Api::Cuda) {
+            for wanted in
+                self.reference.devices.iter().filter(|wanted| wanted.node.api() == Some(Api::Cuda))
+            {
+                let quantity = Quantity::ToPeer(wanted.node);
+                values.extend(
+                    self.peer(place, quantity).map(|peer| (quantity, peer.link.bandwidth_mb_s)),
+                );
+            }
+        }
+        values
+    }
+
+    /// The other end of a quantity of the card in `place`, if it is a rate between two cards.
+    pub fn peer(&self, place: usize, quantity: Quantity) -> Option<Peer<'a>> {
+        let Quantity::ToPeer(node) = quantity else { return None };
+        let other = self.reference.devices.iter().position(|wanted| wanted.node == node)?;
+        let (from, card) = self.devices[place].zip(self.devices[other])?;
+        let link =
+            self.host.links.iter().find(|link| link.from == from.node && link.to == card.node)?;
+        let peers = self
+            .devices
+            .iter()
+            .flatten()
+            .filter(|device| device.node.api() == card.node.api())
+            .count()
+            - 1;
+        Some(Peer { card, link, peers })
+    }
+}
+
+/// The far end of a copy between two of a host's cards.
+#[derive(Clone, Copy)]
+pub(super) struct Peer<'a> {
+    pub card: &'a HostDevice,
+    pub link: &'a Figure,
+    /// How many others each of the host's cards is compared for.
+    pub peers: usize,
+}
+
+fn counterparts<'a>(reference: &Host, host: &'a Host) -> Vec<Option<&'a HostDevice>> {
     // StarPU's files do not name their devices, so beside a record any could be any.
     let has_names = reference.is_from_record() && host.is_from_record();
     let is_alike = |wanted: &HostDevice, device: &HostDevice| {

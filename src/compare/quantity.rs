@@ -17,10 +17,8 @@ pub enum Quantity {
     /// The rate between a card and its worst NUMA node.
     FarTransfer(Direction, Memory),
     Latency(Direction, Memory),
-    /// The rate from a card to the other card that it reaches most slowly.
-    SlowestPeer,
-    /// The mean rate to all the others. Where some are slow by design, only this shows a lost link.
-    AllPeers,
+    /// The rate from a card to the one that is this node on the host that it is compared with.
+    ToPeer(Node),
     BothWays,
     AllAtOnce,
     Mapping,
@@ -88,7 +86,7 @@ impl Quantity {
             (Role::Main, Self::Transfer(_, Memory::Pinned)) => (0.10, 0.10, 0.6),
             (Role::Main, _) => (0.30, 0.10, 0.4),
             (_, Self::FarTransfer(_, Memory::Pinned)) => (0.30, 0.20, 0.3),
-            (_, Self::SlowestPeer | Self::AllPeers) => (0.25, 0.15, 0.4),
+            (_, Self::ToPeer(_)) => (0.25, 0.15, 0.4),
             (_, Self::BothWays | Self::AllAtOnce) => (0.35, 0.25, 0.3),
             (_, Self::Transfer(..) | Self::FarTransfer(..)) => (0.45, 0.33, 0.3),
             (_, Self::WithinNode | Self::BetweenNodes) => (0.50, 0.40, 0.25),
@@ -112,7 +110,7 @@ impl Quantity {
             Self::Transfer(_, Memory::Pageable) => "pageable",
             Self::FarTransfer(..) => "farthest node",
             Self::Latency(..) => "latency",
-            Self::SlowestPeer | Self::AllPeers => "between devices",
+            Self::ToPeer(_) => "between devices",
             Self::BothWays => "both ways",
             Self::AllAtOnce => "all at once",
             Self::Mapping => "mapping",
@@ -151,8 +149,7 @@ impl Quantity {
             Self::Latency(direction, memory) => {
                 format!("{} {memory} latency", route(direction, "host"))
             }
-            Self::SlowestPeer => format!("{card} > slowest peer"),
-            Self::AllPeers => format!("{card} > all peers"),
+            Self::ToPeer(peer) => format!("{card} > {peer}"),
             _ => format!("{card} {}", self.family()),
         }
     }

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use starpu_machine::bus::{Curve, Direction, Link, Memory};
 use starpu_machine::files::has_extension;
+use starpu_machine::health::PortState;
 use starpu_machine::inventory::Node;
 use starpu_machine::sampling::{
     Attempt, DeviceRecord, Location, Presence, Record, RecordError, SetError, StarpuSet,
@@ -36,14 +37,12 @@ pub(super) fn host_name(file: &Path) -> String {
 
 /// `file` is a record, or any one file of a set of StarPU's.
 pub(super) fn read_host(file: &Path) -> Result<Host, ReadError> {
-    let mut host = if is_record(file) {
+    Ok(if is_record(file) {
         from_record(&Record::load(file)?.ok_or(ReadError::Gone)?, file)
     } else {
         let location = Location::at(file.parent().unwrap_or(file), &host_name(file));
         from_starpu_files(&StarpuSet::load(&location)?, file)
-    };
-    values::add_peers(&mut host.devices, &host.links);
-    Ok(host)
+    })
 }
 
 fn from_starpu_files(set: &StarpuSet, file: &Path) -> Host {
@@ -61,7 +60,8 @@ fn from_starpu_files(set: &StarpuSet, file: &Path) -> Host {
             memory_bytes: None,
             measured_at: None,
             values: values::of_node(node, &set.links),
-            slowest_peer: None,
+            beside_other_work: false,
+            card: None,
         })
     };
     let figure = |&Link { from, to, memory, bandwidth_mb_s, latency_us, .. }: &Link| Figure {
@@ -70,6 +70,7 @@ fn from_starpu_files(set: &StarpuSet, file: &Path) -> Host {
         memory,
         bandwidth_mb_s,
         latency_us,
+        path: None,
     };
     Host {
         host: host_name(file),
@@ -81,6 +82,8 @@ fn from_starpu_files(set: &StarpuSet, file: &Path) -> Host {
         failure: None,
         devices: set.counts.nodes().into_iter().filter_map(unnamed_device).collect(),
         lost_devices: Vec::new(),
+        cards_out_of_reach: Vec::new(),
+        ports_up: None,
         links: set.links.iter().map(figure).collect(),
         run: None,
         values: values::of_host_links(&set.links),
@@ -101,7 +104,8 @@ fn from_record(record: &Record, file: &Path) -> Host {
         memory_bytes: (!device.shares_host_memory).then_some(device.memory_bytes),
         measured_at: device.kind.is_card().then_some(device.figures.measured_at),
         values: values::of_card(&device.figures),
-        slowest_peer: None,
+        beside_other_work: device.figures.beside_other_work,
+        card: device.card.clone(),
     };
     let is_lost =
         |device: &&DeviceRecord| device.presence == Presence::Gone && device.kind.is_card();
@@ -121,6 +125,9 @@ fn from_record(record: &Record, file: &Path) -> Host {
         failure: record.failed_attempt().map(failure),
         devices: devices.iter().map(summary).collect(),
         lost_devices: lost.into_iter().collect(),
+        cards_out_of_reach: record.cards_out_of_reach.clone(),
+        ports_up: (!record.ports.is_empty())
+            .then(|| record.ports.iter().filter(|port| port.state == PortState::Active).count()),
         links: measured_figures(record, &devices),
         run: Some(record.run),
         values: values::of_host_copies(&record.host_copies),
@@ -162,9 +169,12 @@ fn measured_figures(record: &Record, devices: &[(Node, &DeviceRecord)]) -> Vec<F
     }
     let nodes: Vec<_> = devices.iter().map(|(node, device)| (*node, device.identity())).collect();
     let node_of = |identity| Some(nodes.iter().find(|(_, own)| own == identity)?.0);
-    for pair in &record.device_pairs {
+    for pair in record.device_pairs.iter().filter(|pair| !pair.beside_other_work) {
         if let Some((from, to)) = node_of(&pair.from).zip(node_of(&pair.to)) {
-            figures.push(figure(from, to, Memory::Pinned, &pair.curve));
+            figures.push(Figure {
+                path: Some(pair.path),
+                ..figure(from, to, Memory::Pinned, &pair.curve)
+            });
         }
     }
     for copy in &record.host_copies {
@@ -176,5 +186,5 @@ fn measured_figures(record: &Record, devices: &[(Node, &DeviceRecord)]) -> Vec<F
 
 fn figure(from: Node, to: Node, memory: Memory, curve: &Curve) -> Figure {
     let bandwidth_mb_s = curve.bandwidth_mb_s().median;
-    Figure { from, to, memory, bandwidth_mb_s, latency_us: curve.latency_us().median }
+    Figure { from, to, memory, bandwidth_mb_s, latency_us: curve.latency_us().median, path: None }
 }

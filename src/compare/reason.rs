@@ -3,7 +3,10 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use starpu_machine::api::PeerPath;
+
 use super::host::HostDevice;
+use super::pairing::Peer;
 use super::quantity::{Quantity, Role};
 
 /// From this factor on, a slowdown is easier to read as a factor than as a percentage.
@@ -18,12 +21,19 @@ pub enum ReasonKind {
     Absent,
     /// Its figures are older than `--max-age`.
     Stale,
+    /// NVML showed uncorrected errors on a card, or that it needs a repair.
+    Unhealthy,
     LacksDevice,
     LacksFigures,
     FewerCores,
     LessMemory,
     NarrowerLink,
     OtherDriver,
+    OtherFirmware,
+    /// A card has a lower power limit or clock, or has ECC switched off.
+    OtherSettings,
+    /// A card has fewer NVLinks up, or the host fewer InfiniBand ports.
+    FewerLinks,
     Slower,
 }
 
@@ -46,6 +56,8 @@ impl Reason {
 pub(super) struct Slowdown<'a> {
     /// It is `None` for a figure of the host's own.
     pub card: Option<&'a HostDevice>,
+    /// The other card, for a copy between two.
+    pub peer: Option<Peer<'a>>,
     pub quantity: Quantity,
     pub role: Role,
     pub value: f64,
@@ -68,9 +80,12 @@ impl Slowdown<'_> {
         } else {
             format!("{:.0} %", (1.0 - share) * 100.0)
         };
-        let name = match self.card.and_then(|card| Some((card.node, card.slowest_peer?))) {
-            Some((from, to)) if self.quantity == Quantity::SlowestPeer => format!("{from} > {to}"),
-            _ => self.quantity.name(self.card.map(|card| card.node)),
+        let name = match self.peer {
+            Some(Peer { link, .. }) if link.path == Some(PeerPath::ThroughHost) => {
+                format!("{} > {}, through the host", link.from, link.to)
+            }
+            Some(Peer { link, .. }) => format!("{} > {}", link.from, link.to),
+            None => self.quantity.name(self.card.map(|card| card.node)),
         };
         let card = self.card.filter(|card| card.driver_version.is_some()).map(|card| {
             match &card.pci_address {
@@ -110,8 +125,18 @@ pub(super) fn of_slowdowns(slowdowns: &[Slowdown]) -> Vec<Reason> {
 
 /// `slowdowns` are of one family, the worst first.
 fn of_family(slowdowns: &[&Slowdown]) -> Reason {
-    let worst = slowdowns[0];
+    // The sentence names the card that a copy starts from, so a culprit's own copies come first.
+    let culprit = slow_to_all_its_peers(slowdowns);
+    let is_from_it = |slowdown: &&&Slowdown| {
+        slowdown.card.map(|card| card.node) == culprit.map(|card| card.node)
+    };
+    let worst = *slowdowns.iter().find(is_from_it).unwrap_or(&slowdowns[0]);
     let mut text = worst.describe();
+    let family = Some(worst.quantity.family());
+    if let Some(card) = culprit {
+        let text = format!("has a card that is slow to all its peers, {}: it {text}", card.label());
+        return Reason { kind: ReasonKind::Slower, text, family };
+    }
     let others = slowdowns.iter().filter(|other| !other.is_on_the_card_of(worst));
     let mut places: Vec<_> = others
         .filter_map(|other| other.card)
@@ -122,5 +147,19 @@ fn of_family(slowdowns: &[&Slowdown]) -> Reason {
     if !places.is_empty() {
         text += &format!(", and slower at {} too", places.join(", "));
     }
-    Reason { kind: ReasonKind::Slower, text, family: Some(worst.quantity.family()) }
+    Reason { kind: ReasonKind::Slower, text, family }
+}
+
+/// The one card that every copy to, or every copy from, is among the `slowdowns`.
+fn slow_to_all_its_peers<'a>(slowdowns: &[&Slowdown<'a>]) -> Option<&'a HostDevice> {
+    let pairs: Vec<_> =
+        slowdowns.iter().filter_map(|slowdown| slowdown.card.zip(slowdown.peer)).collect();
+    let peers = pairs.first()?.1.peers;
+    let is_slow_to_all = |card: &&HostDevice| {
+        let from_it = pairs.iter().filter(|(from, _)| from.node == card.node).count();
+        let to_it = pairs.iter().filter(|(_, to)| to.card.node == card.node).count();
+        peers > 1 && from_it.max(to_it) == peers
+    };
+    let mut cards = pairs.iter().flat_map(|(from, to)| [*from, to.card]).filter(is_slow_to_all);
+    cards.next().filter(|first| cards.all(|other| other.node == first.node))
 }

@@ -34,7 +34,7 @@ pub(super) enum Cohort<'a> {
 
 impl<'a> Cohort<'a> {
     pub fn of(earlier: &'a HostDevice, later: &'a HostDevice) -> Self {
-        let drivers = [earlier, later].map(|device| device.driver_version.as_deref());
+        let drivers = earlier.drivers_with(later);
         Self::Cards { model: &later.model, api: later.node.api(), drivers }
     }
 }

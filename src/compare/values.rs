@@ -1,10 +1,8 @@
 //! Picks out of a host's stored figures the values that it is compared on.
 
-use starpu_machine::api::Api;
 use starpu_machine::bus::{Direction, Figures, HostCopy, Link, Memory};
 use starpu_machine::inventory::Node;
 
-use super::host::{Figure, HostDevice};
 use super::quantity::{Quantity, Values};
 
 const DIRECTIONS: [Direction; 2] = [Direction::Up, Direction::Down];
@@ -42,27 +40,6 @@ pub(super) fn of_card(figures: &Figures) -> Values {
         values.extend(value.map(|value| (quantity, value)));
     }
     values
-}
-
-/// Adds to each device its rates to the others. One that lacks some is not comparable, and gets
-/// none.
-pub(super) fn add_peers(devices: &mut [HostDevice], links: &[Figure]) {
-    let nodes: Vec<_> = devices.iter().map(|device| device.node).collect();
-    // StarPU's files have figures for OpenCL's pairs too, but those are derived.
-    for device in devices.iter_mut().filter(|device| device.node.api() == Some(Api::Cuda)) {
-        let is_peer = |node: Node| node != device.node && node.api() == device.node.api();
-        let own: Vec<_> =
-            links.iter().filter(|link| link.from == device.node && is_peer(link.to)).collect();
-        let slowest = own.iter().min_by(|a, b| a.bandwidth_mb_s.total_cmp(&b.bandwidth_mb_s));
-        if let Some(slowest) =
-            slowest.filter(|_| own.len() == nodes.iter().filter(|&&node| is_peer(node)).count())
-        {
-            let sum: f64 = own.iter().map(|link| link.bandwidth_mb_s).sum();
-            device.values.insert(Quantity::SlowestPeer, slowest.bandwidth_mb_s);
-            device.values.insert(Quantity::AllPeers, sum / own.len() as f64);
-            device.slowest_peer = Some(slowest.to);
-        }
-    }
 }
 
 /// The values of a device in StarPU's files.

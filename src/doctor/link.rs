@@ -1,9 +1,9 @@
 //! Measures a device's pinned copies, and judges them and its PCIe path under that load.
 
 use starpu_machine::bus::{CloseDevices, Measure, Measured, Memory, Transfer};
-use starpu_machine::finding::{Check, Finding, Fix};
+use starpu_machine::finding::{Check, Code, Finding, Fix, Obstacle, Severity};
 use starpu_machine::helper::{Fault, Helper};
-use starpu_machine::inventory::{Machine, View};
+use starpu_machine::inventory::{Helpers, View};
 use starpu_machine::sampling::{DeviceRecord, Record};
 use starpu_machine::settings::Settings;
 use starpu_machine::shell;
@@ -11,14 +11,18 @@ use starpu_machine::topology::Sysroot;
 use starpu_machine::topology::pci::{self, Hop, Pcie};
 use starpu_machine::units::rate;
 
-use super::device::{Condition, Trial};
-use super::occupancy::{Occupancy, launches_wait};
+use super::device::{Condition, LinkFigures, Tester, Trial};
+use super::occupancy::launches_wait;
 
 /// A link must carry this share of its capacity on paper. Healthy ones carry 65 to 90 %.
 const MIN_SHARE_OF_CAPACITY: f64 = 0.5;
 /// A device must reach this share of its calibrated rate. Shared hosts vary by a tenth between
 /// runs.
 const MIN_SHARE_OF_CALIBRATION: f64 = 0.75;
+/// A card must reach this share of its siblings' rate. A slot with half the lanes gives a half.
+const MIN_SHARE_OF_SIBLINGS: f64 = 0.45;
+/// Below this share, not even a slot with a quarter of the lanes explains it.
+const FAILING_SHARE_OF_SIBLINGS: f64 = 0.2;
 /// Copies that are this many times faster than a link can carry do not cross it.
 const PLACEHOLDER_FACTOR: f64 = 2.0;
 /// A link that seems slow is measured up to this many times. A burst of other work can slow one
@@ -34,16 +38,6 @@ pub(super) fn idle_hops(settings: &Settings) -> Vec<Hop> {
     pci::gpus(&root).iter().flat_map(|gpu| pci::path(&gpu.address.folder(&root))).collect()
 }
 
-/// The rates of a device's pinned copies.
-pub(super) struct LinkFigures {
-    pub up_mb_s: f64,
-    pub down_mb_s: f64,
-    /// The narrowest link that they crossed.
-    pub pcie: Option<Pcie>,
-    /// Whether they were slow while another program used the device, and so prove nothing.
-    pub is_disturbed: bool,
-}
-
 /// One measurement of a link.
 struct Reading {
     up: Transfer,
@@ -52,11 +46,16 @@ struct Reading {
     path: Vec<Hop>,
     /// A link that sysfs shows, and that is too slow to have carried the copies.
     placeholder: Option<Pcie>,
+    /// The rate of the like cards of this node, once that is known.
+    siblings_mb_s: Option<f64>,
 }
 
 impl Reading {
     /// The error holds the notes of a measurement that could pin no memory.
-    fn of(Measured { transfers, mut path, notes, .. }: Measured) -> Result<Self, Vec<String>> {
+    fn of(
+        Measured { transfers, mut path, notes, .. }: Measured,
+        siblings_mb_s: Option<f64>,
+    ) -> Result<Self, Vec<String>> {
         let [up, down] = <[Transfer; 2]>::try_from(transfers).map_err(|_| notes)?;
         let faster_mb_s = up.bandwidth_mb_s().max(down.bandwidth_mb_s());
         let narrowest = pci::narrowest(&path).map(|hop| hop.current);
@@ -65,7 +64,7 @@ impl Reading {
         if placeholder.is_some() {
             path.clear();
         }
-        Ok(Self { up, down, path, placeholder })
+        Ok(Self { up, down, path, placeholder, siblings_mb_s })
     }
 
     fn slower_mb_s(&self) -> f64 {
@@ -84,52 +83,83 @@ impl Reading {
 
 /// What every device's link is compared with.
 pub(super) struct LinkCheck<'a> {
-    pub machine: &'a Machine,
-    pub settings: &'a Settings,
-    pub idle_hops: Vec<Hop>,
-    pub occupancy: Occupancy,
-    pub record: Option<Record>,
+    pub tester: &'a Tester<'a>,
+    pub idle_hops: &'a [Hop],
+    pub record: Option<&'a Record>,
     /// The rate that the user asks of every device.
     pub min_mb_s: Option<f64>,
 }
 
 impl LinkCheck<'_> {
-    /// Adds what it finds to the trial, and leaves the device closed.
-    pub fn run(&self, trial: &mut Trial, helper: &mut Helper) -> Option<LinkFigures> {
-        let view = trial.view;
-        let timeout = self.settings.timeout();
-        let has_other_user = self.occupancy.has_other_user(view, self.machine);
-        helper.take_output();
-        let (figures, findings) = match self.best_reading(view, helper) {
-            Ok(Ok(reading)) => {
-                let (figures, findings) = self.judge(view, &reading, helper);
-                (Some(figures), findings)
+    /// Adds to the trials of the devices that work. They take turns, because they may share a link.
+    pub fn run(&self, trials: &mut [Trial], helpers: &mut Helpers) {
+        for index in 0..trials.len() {
+            let (earlier, [trial, ..]) = trials.split_at_mut(index) else { continue };
+            // The partitions of a card share its link.
+            let is_known = earlier
+                .iter()
+                .any(|other| other.link.is_some() && other.view.is_partition_beside(trial.view));
+            // A device in the host's memory has no link to check, so it is measured only on request.
+            let is_wanted = !trial.view.info.shares_host_memory || self.min_mb_s.is_some();
+            if trial.condition == Condition::Works && is_wanted && !is_known {
+                self.measure(trial, None, helpers.of(trial.view));
             }
-            Ok(Err(notes)) => {
-                let summary = format!("{}: {}", view.label(), notes.join("; "));
-                let fix = "Raise the limit on locked memory.";
-                (None, vec![Finding::warning(Check::Link, summary, fix)])
-            }
-            Err(fault) => {
-                trial.condition =
-                    Condition::after(&fault, None, view, has_other_user, helper, timeout);
-                return None;
-            }
-        };
-        trial.findings.extend(findings.into_iter().map(|finding| finding.about(view.card_name())));
-        if let Err(fault) = helper.call(&CloseDevices, timeout) {
-            trial.condition = Condition::after(&fault, None, view, has_other_user, helper, timeout);
         }
-        figures
+        let usual: Vec<_> = trials.iter().map(|trial| rate_of_siblings(trial, trials)).collect();
+        for (trial, usual) in trials.iter_mut().zip(usual) {
+            let lags = |(own, usual): (f64, f64)| own < MIN_SHARE_OF_SIBLINGS * usual;
+            if trial.condition == Condition::Works
+                && undisturbed_mb_s(trial).zip(usual).is_some_and(lags)
+            {
+                trial.findings.retain(|finding| {
+                    finding.check != Check::Link && finding.code != Code::CalibrationTooLow
+                });
+                self.measure(trial, usual, helpers.of(trial.view));
+            }
+        }
+    }
+
+    /// Adds what it finds to the trial, and leaves the device closed.
+    fn measure(&self, trial: &mut Trial, siblings_mb_s: Option<f64>, helper: &mut Helper) {
+        let view = trial.view;
+        helper.take_output();
+        let result = self.best_reading(view, siblings_mb_s, helper).and_then(|reading| {
+            let findings = match reading {
+                Ok(reading) => {
+                    let (figures, findings) = self.judge(view, &reading, helper);
+                    trial.link = Some(figures);
+                    findings
+                }
+                Err(notes) => {
+                    let summary = format!("{}: {}", view.label(), notes.join("; "));
+                    let finding =
+                        Finding::unchecked(Code::LinkUnpinned, Obstacle::QueryFailed, summary)
+                            .covering([Code::LinkSlow, Code::LinkDegraded])
+                            .with_fix("Raise the limit on locked memory.");
+                    vec![finding.with_severity(Severity::Warning)]
+                }
+            };
+            trial
+                .findings
+                .extend(findings.into_iter().map(|finding| finding.about(view.card_name())));
+            helper.call(&CloseDevices, self.tester.settings.timeout())
+        });
+        if let Err(fault) = result {
+            trial.condition = self.tester.condition_after(&fault, None, view, helper);
+        }
     }
 
     fn best_reading(
         &self,
         view: &View,
+        siblings_mb_s: Option<f64>,
         helper: &mut Helper,
     ) -> Result<Result<Reading, Vec<String>>, Fault> {
-        let job = Measure::pinned_only(view, self.machine, self.settings);
-        let mut measure = || helper.call_timing(&job, self.settings.timeout()).map(Reading::of);
+        let Tester { machine, settings, .. } = self.tester;
+        self.tester.start_driver(view, helper)?;
+        let job = Measure::pinned_only(view, machine, settings);
+        let mut measure =
+            || Ok(Reading::of(helper.call_timing(&job, settings.timeout())?, siblings_mb_s));
         let mut best = match measure()? {
             Ok(reading) => reading,
             not_pinned => return Ok(not_pinned),
@@ -163,20 +193,24 @@ impl LinkCheck<'_> {
         let mut findings = self.link_faults(view, reading);
         let is_disturbed = findings.is_empty()
             && self.is_slow(view, reading)
-            && (self.occupancy.has_other_user(view, self.machine)
-                || launches_wait(view, latency_us, helper, self.settings.timeout()));
+            && (self.tester.occupancy.has_other_user(view, self.tester.machine)
+                || launches_wait(view, latency_us, helper, self.tester.settings.timeout()));
         if is_disturbed {
             let summary = format!(
                 "{label} is in use by another program, so its speed is unchecked: {}",
                 reading.describe()
             );
-            findings.push(Finding::ok(Check::Link, summary));
+            findings.push(
+                Finding::unchecked(Code::LinkSlow, Obstacle::InUse, summary)
+                    .covering([Code::BelowMinBandwidth]),
+            );
         } else if findings.is_empty() {
             findings.push(self.slowness(view, reading).unwrap_or_else(|| {
                 let path = self.describe_path(view, reading);
-                Finding::ok(Check::Link, format!("{label}: {path}{}", reading.describe()))
+                Finding::ok(Code::LinkSound, format!("{label}: {path}{}", reading.describe()))
             }));
         }
+        findings.extend(self.above_calibration(view, reading));
         let figures = LinkFigures {
             up_mb_s: reading.up.bandwidth_mb_s(),
             down_mb_s: reading.down.bandwidth_mb_s(),
@@ -187,7 +221,7 @@ impl LinkCheck<'_> {
     }
 
     fn stored(&self, view: &View) -> Option<&DeviceRecord> {
-        self.record.as_ref()?.same_card(view, self.machine)
+        self.record?.same_card(view, self.tester.machine)
     }
 
     /// The errors for links that run below what they can do, or have done. Such a link is the cause
@@ -210,35 +244,52 @@ impl LinkCheck<'_> {
     }
 
     fn slowness(&self, view: &View, reading: &Reading) -> Option<Finding> {
+        if let Some(finding) = below_siblings(view, reading) {
+            return Some(finding);
+        }
         let summary =
             self.below_calibration(view, reading).or_else(|| below_capacity(view, reading))?;
-        Some(Finding::warning(Check::Link, summary, SLOW_LINK_FIX))
+        Some(Finding::warning(Code::LinkSlow, summary, SLOW_LINK_FIX))
     }
 
-    /// Compares with the stored figure for the same NUMA node, since another may be much faster.
-    fn below_calibration(&self, view: &View, reading: &Reading) -> Option<String> {
-        let stored = &self.stored(view)?.figures;
-        [&reading.up, &reading.down].into_iter().find_map(|now| {
-            let before = stored.transfer(now.numa_node, now.direction, Memory::Pinned)?;
+    /// The rate of each direction, with the stored one for the same NUMA node, since another node may
+    /// be much faster.
+    fn against_record(&self, view: &View, reading: &Reading) -> Vec<(f64, f64)> {
+        let both = [&reading.up, &reading.down].into_iter().filter_map(|now| {
+            let before = self.stored(view)?.figures.transfer(
+                now.numa_node,
+                now.direction,
+                Memory::Pinned,
+            )?;
             // A job that has none of the node's cores measures from further away.
             let is_comparable = now.unbound.is_none() || now.unbound == before.unbound;
-            let is_slower =
-                now.bandwidth_mb_s() < MIN_SHARE_OF_CALIBRATION * before.bandwidth_mb_s();
-            (is_comparable && is_slower).then(|| {
-                format!(
-                    "{} is slower than when it was calibrated: {}, down from {}",
-                    view.label(),
-                    rate(now.bandwidth_mb_s()),
-                    rate(before.bandwidth_mb_s())
-                )
-            })
-        })
+            is_comparable.then(|| (now.bandwidth_mb_s(), before.bandwidth_mb_s()))
+        });
+        both.collect()
+    }
+
+    fn below_calibration(&self, view: &View, reading: &Reading) -> Option<String> {
+        let mut rates = self.against_record(view, reading).into_iter();
+        let (now, before) = rates.find(|(now, before)| *now < MIN_SHARE_OF_CALIBRATION * before)?;
+        let (label, now, before) = (view.label(), rate(now), rate(before));
+        Some(format!("{label} is slower than when it was calibrated: {now}, down from {before}"))
+    }
+
+    fn above_calibration(&self, view: &View, reading: &Reading) -> Option<Finding> {
+        let mut rates = self.against_record(view, reading).into_iter();
+        let (now, before) = rates.find(|(now, before)| *before < MIN_SHARE_OF_CALIBRATION * now)?;
+        let (label, now, before) = (view.label(), rate(now), rate(before));
+        let summary =
+            format!("The stored figures of {label} are far too low: {before}, against {now} now");
+        let fix = "Run `starpu calibrate-bus` while the card is idle.";
+        Some(Finding::warning(Code::CalibrationTooLow, summary, fix))
     }
 
     /// Describes a healthy path, and explains what other tools might make look like a fault. The
     /// text is empty for a device that is not on PCIe.
     fn describe_path(&self, view: &View, reading: &Reading) -> String {
-        if let Some(name) = self.machine.gpu_of(view).and_then(pci::Gpu::other_interconnect) {
+        if let Some(name) = self.tester.machine.gpu_of(view).and_then(pci::Gpu::other_interconnect)
+        {
             return format!(
                 "its data moves over {name}, and its PCIe link is only a placeholder; "
             );
@@ -283,7 +334,41 @@ fn narrow_link(label: &str, hop: &Hop, best: Pcie, reference: String) -> Option<
              the link's state:",
             format!("sudo lspci -vv -s {}", shell::quote(address.to_string())),
         );
-        Finding::error(Check::Link, summary, fix)
+        Finding::error(Code::LinkDegraded, summary, fix)
+    })
+}
+
+fn undisturbed_mb_s(trial: &Trial) -> Option<f64> {
+    trial.link.filter(|link| !link.is_disturbed).map(|link| link.up_mb_s.min(link.down_mb_s))
+}
+
+/// The upper median of the rates of the other cards of its model, through the same API.
+fn rate_of_siblings(trial: &Trial, all: &[Trial]) -> Option<f64> {
+    let is_sibling = |Trial { view, .. }: &&Trial| {
+        view.card != trial.view.card
+            && view.api == trial.view.api
+            && view.info.name == trial.view.info.name
+    };
+    let mut rates: Vec<_> = all.iter().filter(is_sibling).filter_map(undisturbed_mb_s).collect();
+    rates.sort_by(f64::total_cmp);
+    rates.get(rates.len() / 2).copied()
+}
+
+/// A card that gets all that its narrower slot carries is slower by design.
+fn below_siblings(view: &View, reading: &Reading) -> Option<Finding> {
+    let usual = reading.siblings_mb_s?;
+    let share = reading.slower_mb_s() / usual;
+    let is_by_design = reading.pcie().is_some() && below_capacity(view, reading).is_none();
+    (share < MIN_SHARE_OF_SIBLINGS && !is_by_design).then(|| {
+        let summary = format!(
+            "{} has a slow link to the host: {}, where its siblings move {}",
+            view.label(),
+            reading.describe(),
+            rate(usual)
+        );
+        let fix = "Compare its link with theirs (`nvidia-smi -q`, `lspci -vv`), and reseat the card and its riser.";
+        let severity = if share < FAILING_SHARE_OF_SIBLINGS { Severity::Error } else { Severity::Warning };
+        Finding::note(Code::LinkSlow, summary, fix).with_severity(severity)
     })
 }
 

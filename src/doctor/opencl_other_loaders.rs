@@ -6,14 +6,15 @@ use std::path::{Path, PathBuf};
 use starpu_machine::api::opencl::loader::{OVERRIDE_VARIABLE, is_for_this_processor};
 use starpu_machine::api::opencl::registry;
 use starpu_machine::api::{Api, List};
-use starpu_machine::finding::{Check, Finding, Fix, Severity};
-use starpu_machine::helper::Helper;
+use starpu_machine::finding::{Code, Finding, Fix, Severity};
+use starpu_machine::helper::{Fault, Helper};
 use starpu_machine::inventory::Machine;
 use starpu_machine::settings::Settings;
 use starpu_machine::shell;
 use starpu_machine::threads::side_by_side;
 use starpu_machine::units::count;
 
+use super::failure::out_of_time;
 use super::opencl_program::can_use_the_users_variables;
 
 /// A loader that some programs get.
@@ -85,7 +86,7 @@ impl OtherLoader {
         let mut variables = registry::variables_of_any_program();
         variables.push((OVERRIDE_VARIABLE, self.file.clone().map(Into::into)));
         let list = List { api: Api::OpenCl, library: None };
-        let listing = Helper::child(variables).call(&list, settings.timeout());
+        let listing = Helper::child(variables).call(&list, settings.start_timeout());
         let which = match &self.file {
             Some(file) => format!("the loader {}", file.display()),
             None => "the system's loader".into(),
@@ -93,12 +94,15 @@ impl OtherLoader {
         let summary = format!("{} get {which}, which", self.programs);
         let fault = match listing.map(|listing| listing.devices().count()) {
             Ok(shown) if shown >= expected => {
-                return Finding::ok(Check::Loader, format!("{summary} shows the devices too"));
+                return Finding::ok(Code::LoaderFound, format!("{summary} shows the devices too"));
             }
             Ok(shown) => format!("shows {shown} of the {}", count(expected, "device")),
+            Err(Fault::OutOfTime) => {
+                return out_of_time(Code::LoaderHidesDevices, &format!("The trial of {which}"));
+            }
             Err(fault) => fault.to_string(),
         };
-        let finding = Finding::error(Check::Loader, format!("{summary} {fault}"), self.fix);
-        Finding { severity: self.severity, ..finding }
+        Finding::note(Code::LoaderHidesDevices, format!("{summary} {fault}"), self.fix)
+            .with_severity(self.severity)
     }
 }

@@ -9,15 +9,15 @@ use std::io;
 use starpu_machine::api::opencl::registry;
 use starpu_machine::api::{Api, DeviceAddress, Driver, DriverStatus, List, Listing, known_message};
 use starpu_machine::bus::{CloseDevices, Effort, TimeLaunch};
-use starpu_machine::finding::{Check, Finding};
+use starpu_machine::finding::{Code, Finding, Obstacle, Severity};
 use starpu_machine::helper::{Fault, Helper};
 use starpu_machine::inventory::{Machine, View};
 use starpu_machine::settings::Settings;
 use starpu_machine::units::count;
 use tempfile::TempDir;
 
-use super::failure::{COMPILING_TIMEOUT_FACTOR, quoted};
-use super::occupancy::find_other_user;
+use super::failure::{COMPILING_TIMEOUT_FACTOR, out_of_time, quoted};
+use super::occupancy::find_refusal;
 
 const CLASH_FIX: &str = "They often clash over LLVM. Unregister one, or give each program a folder \
                          with one .icd file in OCL_ICD_VENDORS.";
@@ -33,7 +33,10 @@ pub(super) struct Program<'a> {
 impl<'a> Program<'a> {
     /// Loads the drivers. There is no program if no driver works alone, and the error is the
     /// finding for one that could not list all the devices.
-    pub fn start(machine: &'a Machine, settings: &'a Settings) -> Result<Option<Self>, Finding> {
+    pub fn start(
+        machine: &'a Machine,
+        settings: &'a Settings,
+    ) -> Result<Option<Self>, Box<Finding>> {
         let works_alone = |driver: &&Driver| {
             driver.api == Api::OpenCl
                 && matches!(driver.status, DriverStatus::Ok | DriverStatus::NoDevices)
@@ -47,7 +50,9 @@ impl<'a> Program<'a> {
         } else {
             Some(vendors_folder(&drivers).map_err(|error| {
                 let summary = format!("The drivers were not tried together: {error}");
-                Finding::warning(Check::Driver, summary, "Set TMPDIR to a writable folder.")
+                Finding::unchecked(Code::DriversClash, Obstacle::QueryFailed, summary)
+                    .with_fix("Set TMPDIR to a writable folder.")
+                    .with_severity(Severity::Warning)
             })?)
         };
         let helper = Helper::child(match &vendors {
@@ -56,12 +61,12 @@ impl<'a> Program<'a> {
         });
         let mut program = Self { drivers, helper, listing: Listing::default(), settings };
         let list = List { api: Api::OpenCl, library: None };
-        program.listing = match program.helper.call(&list, settings.timeout()) {
+        program.listing = match program.helper.call(&list, settings.start_timeout()) {
             Ok(listing) => listing,
-            Err(fault) => return Err(program.clash(&fault, "")),
+            Err(fault) => return Err(program.clash(&fault, "").into()),
         };
         match program.lost_devices(machine) {
-            Some(finding) => Err(finding),
+            Some(finding) => Err(finding.into()),
             None => Ok(Some(program)),
         }
     }
@@ -70,7 +75,10 @@ impl<'a> Program<'a> {
     /// then exits. A single driver has already been through all that alone.
     pub fn finish(mut self, work: &[&View]) -> Finding {
         if let [only] = self.drivers[..] {
-            return Finding::ok(Check::Driver, format!("The driver {} answers", only.short_name()));
+            return Finding::ok(
+                Code::DriverSound,
+                format!("The driver {} answers", only.short_name()),
+            );
         }
         let mut drivers_used = Vec::new();
         for view in work.iter().filter(|view| view.api == Api::OpenCl) {
@@ -85,7 +93,7 @@ impl<'a> Program<'a> {
         match self.helper.exit(self.settings.timeout()) {
             Ok(()) => {
                 let summary = format!("The drivers {} answer, alone and together", self.names());
-                Finding::ok(Check::Driver, summary)
+                Finding::ok(Code::DriverSound, summary)
             }
             Err(fault) => self.clash(&fault, " at its exit"),
         }
@@ -96,9 +104,7 @@ impl<'a> Program<'a> {
         let patience = self.settings.timeout() * COMPILING_TIMEOUT_FACTOR;
         match self.helper.call(&TimeLaunch { device, effort: Effort::Quick }, patience) {
             Ok(_) => self.helper.call(&CloseDevices, patience),
-            Err(Fault::Failed(_))
-                if find_other_user(device, false, &mut self.helper, patience).is_some() =>
-            {
+            Err(Fault::Failed(_)) if find_refusal(device, &mut self.helper, patience).is_some() => {
                 Ok(())
             }
             Err(fault) => Err(fault),
@@ -133,7 +139,7 @@ impl<'a> Program<'a> {
                  driver registered at a time.",
                 |known| known.fix,
             );
-            Finding::error(Check::Loader, summary, fix)
+            Finding::error(Code::LoaderHidesDevices, summary, fix)
         })
     }
 
@@ -141,6 +147,9 @@ impl<'a> Program<'a> {
     fn clash(&mut self, fault: &Fault, when: &str) -> Finding {
         let printed = self.helper.take_output().text();
         let what = match fault {
+            Fault::OutOfTime => {
+                return out_of_time(Code::DriversClash, "The trial of the drivers together");
+            }
             Fault::Failed(cause) => {
                 format!("failed{when}: {}", cause.lines().next().unwrap_or_default())
             }
@@ -164,7 +173,7 @@ impl<'a> Program<'a> {
             quoted(&printed)
         );
         let known = known_message(&format!("{fault}\n{printed}"));
-        Finding::error(Check::Driver, summary, known.map_or(fix, |known| known.fix))
+        Finding::error(Code::DriversClash, summary, known.map_or(fix, |known| known.fix))
     }
 
     fn names(&self) -> String {

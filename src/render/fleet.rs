@@ -9,7 +9,7 @@ use starpu_machine::units::count;
 use super::page::{Page, Tone, printable};
 use super::table::{Column, Row};
 use crate::compare::{
-    Change, Comparison, Group, History, Host, Measure, Outlier, Trend, host_list,
+    Change, Comparison, Gap, Group, History, Host, Measure, Outlier, Trend, host_list,
 };
 
 /// A table of figures is shortened if it would have more rows than this.
@@ -48,14 +48,42 @@ pub fn page(hosts: &[Host], comparison: &Comparison, unreadable: &[String], verb
     }
     page.heading(&match comparison.outliers.len() {
         0 if comparison.groups.is_empty() => "No outlier.".into(),
-        0 => format!("No outlier among {}.", count(hosts.len(), "host")),
+        0 => format!(
+            "No outlier among {}.",
+            count(hosts.len() - comparison.unchecked.len().min(hosts.len()), "host")
+        ),
         number => count(number, "outlier"),
     });
     outliers_section(&mut page, &comparison.outliers, verbose);
+    for line in caveats(comparison, verbose) {
+        page.toned(Tone::Warn, &line);
+    }
     if !unreadable.is_empty() {
         page.toned(Tone::Warn, &format!("{} could not be read.", count(unreadable.len(), "path")));
     }
     page
+}
+
+/// What the count of outliers does not say.
+pub(super) fn caveats(comparison: &Comparison, verbose: bool) -> Vec<String> {
+    let mut by_reason: BTreeMap<Gap, Vec<&str>> = BTreeMap::new();
+    for unchecked in &comparison.unchecked {
+        by_reason.entry(unchecked.reason).or_default().push(&unchecked.host);
+    }
+    let unchecked = |(reason, hosts): (Gap, Vec<&str>)| {
+        format!(
+            "{} unchecked ({}): {}.",
+            count(hosts.len(), "host"),
+            reason.in_words(),
+            list(hosts.into_iter(), verbose)
+        )
+    };
+    let mut lines: Vec<_> = by_reason.into_iter().map(unchecked).collect();
+    if !comparison.without_gpu.is_empty() {
+        let hosts = list(comparison.without_gpu.iter().map(String::as_str), verbose);
+        lines.push(format!("{hosts}: no GPU, while other hosts with that CPU have some. --expect-devices requires them."));
+    }
+    lines
 }
 
 /// The items to show. If there are more, it is for the caller to say so with [`more`].

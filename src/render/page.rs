@@ -6,7 +6,7 @@
 use std::fmt::{self, Write};
 
 use anstyle::{AnsiColor, Style};
-use starpu_machine::finding::{Finding, Severity};
+use starpu_machine::finding::{Finding, Outcome, Severity};
 use starpu_machine::units::is_unprintable;
 use terminal_size::{Width, terminal_size_of};
 use textwrap::core::Word;
@@ -115,11 +115,20 @@ impl Page {
 
     pub fn finding(&mut self, finding: &Finding) {
         let (label, tone) = match finding.severity {
+            Severity::Ok if finding.ignored => ("  ignored", Tone::Dim),
+            Severity::Ok if finding.outcome == Outcome::Unchecked => ("unchecked", Tone::Warn),
             Severity::Ok => ("  ok     ", Tone::Good),
             Severity::Warning => ("  warning", Tone::Warn),
             Severity::Error => ("  error  ", Tone::Bad),
         };
-        self.labelled(label, tone, &printable(&finding.summary));
+        let mut summary = printable(&finding.summary);
+        if finding.outcome != Outcome::Sound {
+            summary += &format!(" [{}]", finding.code);
+        }
+        self.labelled(label, tone, &summary);
+        for effect in &finding.effects {
+            self.labelled("    also:", Tone::Dim, &printable(&effect.summary));
+        }
         if let Some(fix) = &finding.fix {
             self.labelled("     fix:", Tone::Dim, &fix.to_string());
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use starpu_machine::finding::{CardName, Check, Severity};
+use starpu_machine::finding::{CardName, Check, Finding, Severity};
 use starpu_machine::topology::pci::PciAddress;
 
 use super::json;
@@ -29,13 +29,23 @@ pub fn metrics(diagnosis: &Diagnosis, is_healthy: bool) -> String {
         ),
         gauge("findings", "Findings of starpu doctor.", finding_counts(diagnosis)),
         gauge("check_passed", "Whether the check found no error.", passed_checks(diagnosis)),
-        gauge("problems", "Errors and warnings, by check and by card.", problems(diagnosis)),
+        gauge("problems", "Errors and warnings, by code and by card.", by_card(diagnosis, problem)),
+        gauge(
+            "checks_unchecked",
+            "Checks that could not be made.",
+            vec![Sample { labels: Vec::new(), value: diagnosis.unchecked as f64 }],
+        ),
+        gauge(
+            "unchecked",
+            "What was not checked, by code, reason and card.",
+            by_card(diagnosis, unchecked),
+        ),
         gauge("device_info", "Where the device is.", devices.iter().map(device_info).collect()),
         gauge(
             "device_working",
-            "Whether the device ran a kernel correctly, unless another process had it.",
+            "Whether the device ran a kernel correctly, if it could be tried.",
             for_each_device(devices, |device| {
-                (device.working || !device.in_use).then(|| device.working.into())
+                (device.working || device.is_broken()).then(|| device.working.into())
             }),
         ),
         gauge(
@@ -79,17 +89,26 @@ fn passed_checks(diagnosis: &Diagnosis) -> Vec<Sample> {
     Check::ALL.map(sample).into()
 }
 
-/// A finding counts once for each card that it is about, or once with empty labels if it has none.
-fn problems(diagnosis: &Diagnosis) -> Vec<Sample> {
+fn problem(finding: &Finding) -> Option<Vec<String>> {
+    let (check, severity) = (json::word(finding.check), json::word(finding.severity));
+    finding.is_problem().then(|| vec![label("check", &check), label("severity", &severity)])
+}
+
+fn unchecked(finding: &Finding) -> Option<Vec<String>> {
+    Some(vec![label("reason", &json::word(finding.reason?))])
+}
+
+/// Counts the findings for which there are `labels_of`. Each counts once for each card that it is
+/// about, or once with empty labels if it has none.
+fn by_card(diagnosis: &Diagnosis, labels_of: fn(&Finding) -> Option<Vec<String>>) -> Vec<Sample> {
     let mut counts = BTreeMap::new();
-    for finding in diagnosis.findings.iter().filter(|finding| finding.is_problem()) {
+    for finding in &diagnosis.findings {
+        let Some(own_labels) = labels_of(finding) else { continue };
         let no_card = [CardName { index: None, name: String::new(), pci_address: None }];
         for card in if finding.cards.is_empty() { &no_card[..] } else { &finding.cards } {
-            let mut labels = vec![
-                label("check", &json::word(finding.check)),
-                label("severity", &json::word(finding.severity)),
-            ];
+            let mut labels = own_labels.clone();
             labels.extend(card_labels(card.index, &card.name, card.pci_address.as_ref()));
+            labels.push(label("code", &finding.code.to_string()));
             *counts.entry(labels).or_default() += 1.0;
         }
     }

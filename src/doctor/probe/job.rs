@@ -1,7 +1,7 @@
 //! The job that tries one ability of one device.
 
 use serde::{Deserialize, Serialize};
-use starpu_machine::api::DeviceAddress;
+use starpu_machine::api::{Api, DeviceAddress, Transfers};
 use starpu_machine::helper::{Job, State};
 use starpu_machine::inventory::View;
 
@@ -48,8 +48,17 @@ impl Job for Probe {
             *kept = None;
         }
         match self.ability {
-            Ability::RoundTrip => round_trip::run(self.device),
-            Ability::Launch => Ok(self.device.open()?.launch_empty()?),
+            Ability::RoundTrip => {
+                let device = self.device.open()?;
+                round_trip::run(&*device)?;
+                // Outside OpenCL the launch comes next, and opening a context takes most of its time.
+                *state.get() = (self.device.api != Api::OpenCl).then_some(device);
+                Ok(())
+            }
+            Ability::Launch => {
+                let open = state.get::<Option<Box<dyn Transfers>>>().take();
+                Ok(open.map_or_else(|| self.device.open(), Ok)?.launch_empty()?)
+            }
             Ability::Kernel => self.task_runner(kept)?.try_kernel(),
             Ability::Pieces => self.task_runner(kept)?.try_pieces(),
             Ability::ZeroCopy => self.task_runner(kept)?.try_zero_copy(),

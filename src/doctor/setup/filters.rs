@@ -1,20 +1,18 @@
 //! Names the settings, variables and CPU masks that keep hardware from being used.
 
 use starpu_machine::api::Exclusion;
-use starpu_machine::finding::{Check, Finding};
+use starpu_machine::finding::{Code, Finding};
 use starpu_machine::inventory::{Card, Machine};
 use starpu_machine::settings::Settings;
 use starpu_machine::units::{count, ranges};
 
 pub(super) fn check(machine: &Machine, settings: &Settings) -> Vec<Finding> {
     let mut findings: Vec<_> = machine.cards.iter().filter_map(unused_card).collect();
-    let is_explained = |variable: &String| {
-        machine.findings.iter().any(|finding| finding.summary.contains(variable))
-    };
-    for variable in
-        settings.environment.device_filters().into_iter().filter(|variable| !is_explained(variable))
-    {
-        findings.push(Finding::ok(Check::Filter, format!("{variable} limits what a driver shows")));
+    if machine.findings.iter().all(|finding| finding.code != Code::CardHidden) {
+        let note = |variable| {
+            Finding::ok(Code::CardHidden, format!("{variable} limits what a driver shows"))
+        };
+        findings.extend(settings.environment.device_filters().into_iter().map(note));
     }
     findings.extend(narrow_cpu_set(machine));
     findings
@@ -25,17 +23,17 @@ fn unused_card(card: &Card) -> Option<Finding> {
     let (view, label) = (card.main_view(), card.label());
     if let Some(reason) = card.exclusion_by_starpu() {
         let summary = format!("{label} gets no worker in StarPU: {reason}");
-        return Some(Finding::ok(Check::Filter, summary).about(view.card_name()));
+        return Some(Finding::ok(Code::CardUnused, summary).about(view.card_name()));
     }
     let reason = card.exclusion()?;
     let is_usual = matches!(reason, Exclusion::CpuIsOptIn | Exclusion::SecondDriver { .. });
     let finding = match reason.fix() {
         Some(fix) if !is_usual => Finding::warning(
-            Check::Filter,
+            Code::CardUnused,
             format!("{label} is unused: {}", reason.cause()),
             format!("To use it: {fix}."),
         ),
-        _ => Finding::ok(Check::Filter, format!("{label} is unused: {reason}")),
+        _ => Finding::ok(Code::CardUnused, format!("{label} is unused: {reason}")),
     };
     Some(finding.about(view.card_name()))
 }
@@ -55,8 +53,8 @@ fn narrow_cpu_set(machine: &Machine) -> Option<Finding> {
     let is_counted = |card: &&Card| card.views().iter().any(|view| view.node.is_some());
     Some(if granted <= machine.cards.iter().filter(is_counted).count().max(1) {
         let fix = "Ask the launcher for more: `srun --cpus-per-task`, or `mpirun --bind-to none`.";
-        Finding::warning(Check::Filter, summary, fix)
+        Finding::warning(Code::FewCpus, summary, fix)
     } else {
-        Finding::ok(Check::Filter, summary)
+        Finding::ok(Code::FewCpus, summary)
     })
 }

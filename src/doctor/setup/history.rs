@@ -1,6 +1,7 @@
 //! Compares the machine with what its record remembers.
 
-use starpu_machine::finding::{CardName, Check, Finding, Fix, Severity};
+use starpu_machine::api::Api;
+use starpu_machine::finding::{CardName, Code, Finding, Fix, Severity};
 use starpu_machine::inventory::{Machine, Standing, Whereabouts};
 use starpu_machine::sampling::{DeviceRecord, Record};
 use starpu_machine::settings::Settings;
@@ -57,7 +58,7 @@ fn gone(card: &DeviceRecord, machine: &Machine) -> Option<Finding> {
         format!("starpu calibrate-bus --forget {}", shell::quote(card.handle())),
     );
     let name = CardName { index: None, name: card.model(), pci_address: card.pci_address.clone() };
-    Some(Finding::error(Check::Hardware, summary, fix).about(name))
+    Some(Finding::error(Code::CardGone, summary, fix).about(name))
 }
 
 fn lost_host_memory(record: &Record, machine: &Machine) -> Option<Finding> {
@@ -71,7 +72,7 @@ fn lost_host_memory(record: &Record, machine: &Machine) -> Option<Finding> {
         );
         let fix = "Look for a failed module in the firmware's log. If the change is meant, run \
                    `starpu calibrate-bus`.";
-        Finding::warning(Check::Hardware, summary, fix)
+        Finding::warning(Code::HostMemoryLost, summary, fix)
     })
 }
 
@@ -92,10 +93,31 @@ fn lost_device_memory(record: &Record, machine: &Machine) -> Vec<Finding> {
             );
             let fix = "Check whether it was partitioned, or its ECC mode changed. If the change is \
                        meant, run `starpu calibrate-bus`.";
-            findings.push(Finding::warning(Check::Hardware, summary, fix).about(view.card_name()));
+            findings
+                .push(Finding::warning(Code::CardMemoryLost, summary, fix).about(view.card_name()));
         }
     }
     findings
+}
+
+/// Makes an error of the note that OpenCL is absent, if the record shows that it worked there.
+pub(super) fn miss_opencl(note: &mut Finding, record: &Record) {
+    let is_meant = |device: &&DeviceRecord| {
+        device.api == Api::OpenCl
+            && device.kind.is_card()
+            && (note.cards.is_empty()
+                || note.cards.iter().any(|card| card.pci_address == device.pci_address))
+    };
+    let Some(device) = record.devices.iter().find(is_meant) else { return };
+    note.summary = format!(
+        "{} worked through OpenCL when it was calibrated {}. {}",
+        device.label(),
+        age(device.figures.measured_at),
+        note.summary
+    );
+    let fix = note.fix.get_or_insert_with(|| "".into());
+    fix.advice.insert_str(0, "If nobody needs OpenCL any more, give --api cuda. ");
+    note.set_severity(Severity::Error);
 }
 
 /// Only a node that seems sound now needs this, since any error is likely the same fault.
@@ -108,5 +130,5 @@ pub fn failed_attempt(record: &Record) -> Option<Finding> {
     );
     let fix =
         "Run `starpu calibrate-bus` again, so that `compare` no longer counts this host as failed.";
-    Some(Finding::warning(Check::Sampling, summary, fix))
+    Some(Finding::warning(Code::CalibrationFailed, summary, fix))
 }

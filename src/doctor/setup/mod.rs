@@ -10,29 +10,62 @@ mod sampling;
 
 pub(super) use history::failed_attempt;
 
-use starpu_machine::finding::{Check, Finding};
+use starpu_machine::api::{Driver, DriverStatus, Reach};
+use starpu_machine::finding::{Check, Code, Finding};
 use starpu_machine::inventory::{Machine, Standing};
 use starpu_machine::sampling::Record;
 use starpu_machine::settings::Settings;
 
+/// The inventory's findings, and those of these checks.
 pub(super) fn check(
     machine: &Machine,
     record: Option<&Record>,
     settings: &Settings,
 ) -> Vec<Finding> {
-    let mut findings =
-        record.map_or(Vec::new(), |record| history::check(record, machine, settings));
+    let mut findings = machine.findings.clone();
+    if let Some(record) = record {
+        let is_absence =
+            |finding: &&mut Finding| finding.code == Code::OpenclAbsent && !finding.is_problem();
+        findings
+            .iter_mut()
+            .find(is_absence)
+            .into_iter()
+            .for_each(|note| history::miss_opencl(note, record));
+        findings.extend(history::check(record, machine, settings));
+    }
     // A card that is missing or withheld also makes the stored files count too many devices.
     let lacks_cards = machine.has_broken_driver()
         || machine.unreached.iter().any(|gpu| gpu.standing != Standing::Idle)
         || record.is_some_and(|record| !record.missing_cards(machine, settings).is_empty());
-    let has_hardware_finding =
-        || machine.findings.iter().chain(&findings).any(|finding| finding.check == Check::Hardware);
+    let has_hardware_finding = || findings.iter().any(|finding| finding.check == Check::Hardware);
     if machine.pci_gpus.is_empty() && !has_hardware_finding() {
-        findings.push(Finding::ok(Check::Hardware, "No GPU or accelerator is on the PCI bus"));
+        findings.push(Finding::ok(Code::NoGpu, "No GPU or accelerator is on the PCI bus"));
     }
     findings.extend(opencl_loader::check(machine, settings));
     findings.extend(filters::check(machine, settings));
     findings.extend(sampling::check(machine, lacks_cards, settings));
+    findings.extend(drivers_without_devices(machine));
     findings
+}
+
+/// Distributions register drivers for hardware that is not there, so these findings are no faults.
+fn drivers_without_devices(machine: &Machine) -> impl Iterator<Item = Finding> {
+    let lacks_its_gpu = |driver: &Driver| {
+        let is_its = |address| {
+            machine
+                .pci_gpus
+                .iter()
+                .any(|gpu| gpu.address == address && driver.reach == Reach::Vendor(gpu.vendor))
+        };
+        let mut unreached = machine.unreached.iter();
+        unreached.any(|gpu| {
+            gpu.api == driver.api && gpu.standing == Standing::Faulty && is_its(gpu.address.clone())
+        })
+    };
+    let drivers = machine.drivers.iter().filter(move |driver| {
+        driver.status == DriverStatus::NoDevices
+            && driver.problem_is_harmless
+            && !lacks_its_gpu(driver)
+    });
+    drivers.filter_map(|driver| Some(Finding::ok(Code::DriverUnused, driver.complaint()?)))
 }

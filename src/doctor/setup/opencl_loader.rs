@@ -1,7 +1,7 @@
 //! Says which OpenCL loader is in use.
 
 use starpu_machine::api::{Api, DriverStatus};
-use starpu_machine::finding::{Check, Finding};
+use starpu_machine::finding::{Code, Finding};
 use starpu_machine::inventory::Machine;
 use starpu_machine::settings::Settings;
 
@@ -18,5 +18,5 @@ pub(super) fn check(machine: &Machine, settings: &Settings) -> Option<Finding> {
     if !redirects.is_empty() {
         summary += &format!(", with {}", redirects.join(", "));
     }
-    Some(Finding::ok(Check::Loader, summary))
+    Some(Finding::ok(Code::LoaderFound, summary))
 }

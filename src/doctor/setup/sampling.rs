@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use starpu_machine::files;
-use starpu_machine::finding::{Check, Finding};
+use starpu_machine::finding::{Code, Finding, Obstacle};
 use starpu_machine::inventory::{Card, Machine};
 use starpu_machine::sampling::{
     Basis, Layout, Location, Record, RecordError, SetStatus, check_set, drift,
@@ -35,9 +35,9 @@ pub(super) fn check(machine: &Machine, lacks_cards: bool, settings: &Settings) -
     ));
     findings.extend(drift(machine, settings).map(|drift| {
         if drift.is_only_noise() {
-            Finding::ok(Check::Sampling, drift.to_string())
+            Finding::ok(Code::CalibrationDrift, drift.to_string())
         } else {
-            Finding::warning(Check::Sampling, drift.to_string(), RECALIBRATE_FIX)
+            Finding::warning(Code::CalibrationDrift, drift.to_string(), RECALIBRATE_FIX)
         }
     }));
     if findings.is_empty() {
@@ -49,7 +49,7 @@ pub(super) fn check(machine: &Machine, lacks_cards: bool, settings: &Settings) -
             SetStatus::Valid(_) => format!("The calibration in {folder} fits this machine"),
             _ => format!("Nothing is stored yet in {folder}"),
         };
-        findings.push(Finding::ok(Check::Sampling, summary));
+        findings.push(Finding::ok(Code::CalibrationFits, summary));
     }
     findings
 }
@@ -57,7 +57,11 @@ pub(super) fn check(machine: &Machine, lacks_cards: bool, settings: &Settings) -
 fn unwritable_folder(folder: &Path) -> Option<Finding> {
     let obstacle = files::obstacle_to_writing_in(folder)?;
     let summary = format!("{} {obstacle}, so no calibration can be stored", folder.display());
-    Some(Finding::warning(Check::Sampling, summary, "Set STARPU_HOME to a writable folder."))
+    Some(Finding::warning(
+        Code::CalibrationUnwritable,
+        summary,
+        "Set STARPU_HOME to a writable folder.",
+    ))
 }
 
 /// Only the first folder with this host's files is used. Another folder that has such files too,
@@ -74,7 +78,7 @@ fn shadowed_folders(used: &Location, settings: &Settings) -> Vec<Finding> {
                 used.folder.display()
             );
             let fix = format!("Remove the set that is not wanted: {}.* in one of them.", used.host);
-            findings.push(Finding::warning(Check::Sampling, summary, fix));
+            findings.push(Finding::warning(Code::CalibrationShadowed, summary, fix));
         }
     }
     findings
@@ -89,7 +93,7 @@ fn check_starpu_files(
     let folder = location.folder.display();
     let damaged = |cause: &dyn std::fmt::Display| {
         let summary = format!("StarPU's set in {folder} is damaged: {cause}");
-        Finding::error(Check::Sampling, summary, RECALIBRATE_FIX)
+        Finding::error(Code::CalibrationDamaged, summary, RECALIBRATE_FIX)
     };
     match set {
         SetStatus::Valid(_) | SetStatus::Missing => None,
@@ -100,7 +104,7 @@ fn check_starpu_files(
                 "StarPU's set in {folder} counts other cores or devices than this process sees, so StarPU \
                  would measure again here: {mismatch}"
             );
-            Some(Finding::ok(Check::Sampling, summary))
+            Some(Finding::ok(Code::CalibrationMismatched, summary))
         }
         SetStatus::Mismatched(_, mismatch) => {
             let mut summary = format!(
@@ -112,7 +116,7 @@ fn check_starpu_files(
                     layout.target
                 );
             }
-            Some(Finding::warning(Check::Sampling, summary, OTHER_SETTINGS_FIX))
+            Some(Finding::warning(Code::CalibrationMismatched, summary, OTHER_SETTINGS_FIX))
         }
     }
 }
@@ -129,19 +133,25 @@ fn check_record(location: &Location, machine: &Machine, is_explained: bool) -> O
         |card: &Card| card.views().iter().any(|view| record.device(view, machine).is_some());
     let has_every_device = machine.device_nodes().iter().all(|device| has_card(device.card));
     if is_explained || (record.is_for(&machine.topology.hardware) && has_every_device) {
-        return None;
+        let busy = record.devices.iter().find(|device| device.figures.beside_other_work)?;
+        let summary = format!(
+            "The stored figures of {} were taken while another program used it",
+            busy.label()
+        );
+        let finding = Finding::unchecked(Code::CalibrationTooLow, Obstacle::InUse, summary);
+        return Some(finding.with_fix("Run `starpu calibrate-bus` while the card is idle."));
     }
     let summary = format!("{} was made for other hardware or another driver", path.display());
-    Some(Finding::warning(Check::Sampling, summary, RECALIBRATE_FIX))
+    Some(Finding::warning(Code::CalibrationMismatched, summary, RECALIBRATE_FIX))
 }
 
 /// Calibrating replaces a damaged record, but not one that is unreadable or of a newer format.
 fn unusable_record(path: &Path, error: &RecordError) -> Finding {
     let summary = format!("{}: {error}", path.display());
     if matches!(error, RecordError::Damaged(_)) {
-        Finding::error(Check::Sampling, summary, RECALIBRATE_FIX)
+        Finding::error(Code::CalibrationDamaged, summary, RECALIBRATE_FIX)
     } else {
         let fix = "Move the file away, or set STARPU_HOME to another folder.";
-        Finding::warning(Check::Sampling, summary, fix)
+        Finding::warning(Code::CalibrationDamaged, summary, fix)
     }
 }

@@ -47,6 +47,7 @@ impl ProcessFault {
             Fault::Crashed(how) => Self::Crash(how),
             Fault::Hung(after) => Self::Timeout { activity, after },
             Fault::Failed(why) => Self::Error(why),
+            Fault::OutOfTime => Self::Error(fault.to_string()),
         }
     }
 }

@@ -15,10 +15,28 @@ const MAX_NAMED_LINKS: usize = 4;
 const MAX_NOTES_ON_BINDING: usize = 2;
 
 pub(super) fn caveats(page: &mut Page, links: &[&Link]) {
+    other_work(page, links);
     noisy_links(page, links);
     failed_bindings(page, links);
     nodes_in_gpu_memory(page, links);
     devices_in_host_memory(page, links);
+}
+
+pub fn other_work(page: &mut Page, links: &[&Link]) {
+    let with_host = links.iter().filter(|link| link.beside_other_work && link.from.is_host());
+    let mut names: BTreeSet<_> = with_host.map(|link| link.to.to_string()).collect();
+    if names.is_empty() {
+        let pairs = links.iter().filter(|link| link.beside_other_work);
+        names.extend(pairs.take(MAX_NAMED_LINKS).map(|link| route(link.from, link.to)));
+    }
+    if !names.is_empty() {
+        let note = format!(
+            "another program was using the card when {} was measured, so it may be faster. Calibrate \
+             again when it is idle.",
+            Vec::from_iter(names).join(", ")
+        );
+        page.labelled("  busy:", Tone::Warn, &note);
+    }
 }
 
 fn nodes_in_gpu_memory(page: &mut Page, links: &[&Link]) {

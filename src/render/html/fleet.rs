@@ -7,7 +7,7 @@ use starpu_machine::units::count;
 
 use super::parts::{document, table, text};
 use crate::compare::{Comparison, Group, Host, Measure};
-use crate::render::fleet::{CHANGE_COLUMNS, change_row, describe_trend, group_title};
+use crate::render::fleet::{CHANGE_COLUMNS, caveats, change_row, describe_trend, group_title};
 use crate::render::page::printable;
 
 const RED_HUE: u32 = 10;
@@ -36,6 +36,7 @@ pub fn fleet(hosts: &[Host], comparison: &Comparison, unreadable: &[String]) -> 
     let body = html! {
         (table("Since the baseline", &[], summary))
         (table("Outliers", &["Host", "Reason"], outlier_rows))
+        (table("Not compared", &[], caveats(comparison, true).into_iter().map(|line| vec![line])))
         (table("Unreadable", &[], unreadable.iter().map(|message| vec![message.clone()])))
         (table("Before and after", &change_titles, changes.map(change_row)))
         @for group in groups { (heat_map(hosts, group, &odd_hosts)) }

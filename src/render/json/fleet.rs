@@ -3,13 +3,17 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::compare::{self, Comparison, Host, Outlier, Trend};
+use crate::compare::{self, Comparison, Host, Outlier, Trend, Unchecked};
 
 #[derive(Serialize, JsonSchema)]
 pub struct Compare<'a> {
     hosts: &'a [Host],
     groups: Vec<Group<'a>>,
     outliers: &'a [Outlier],
+    /// The hosts that are no outliers, and whose speeds were not compared, or not all of them.
+    unchecked: &'a [Unchecked],
+    /// The hosts that have no GPU while others with their CPU do.
+    without_gpu: &'a [String],
     /// Each rate before and after, when there is a baseline.
     changes: Vec<Change<'a>>,
     /// Each time before and after, when there is a baseline.
@@ -106,6 +110,8 @@ impl<'a> Compare<'a> {
             hosts,
             groups: comparison.groups.iter().map(Group::new).collect(),
             outliers: &comparison.outliers,
+            unchecked: &comparison.unchecked,
+            without_gpu: &comparison.without_gpu,
             changes,
             time_changes,
             trends: history.map_or(&[], |history| &history.trends),

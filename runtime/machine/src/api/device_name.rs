@@ -3,6 +3,11 @@
 //! Some drivers put the versions of the software around them into the name, so that it changes with
 //! every update of the kernel, and differs between hosts that have the same card.
 
+/// Whether this is the name of a MIG partition, such as `NVIDIA A100-SXM4-40GB MIG 1g.5gb`.
+pub fn is_partition_name(name: &str) -> bool {
+    name.split(' ').any(|word| word == "MIG")
+}
+
 /// A name whose last parentheses mention one of these is Mesa's.
 const MESA_MARKS: [&str; 2] = ["LLVM ", "DRM "];
 /// What Mesa lists there beside the chip. Versions that stand alone begin with a digit.

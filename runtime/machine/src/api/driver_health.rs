@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Api, PlatformInfo, Reach};
-use crate::finding::{Check, Finding, Fix};
+use crate::finding::{Code, Finding, Fix};
 use crate::topology::pci::Vendor;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
@@ -29,6 +29,21 @@ impl DriverStatus {
     pub fn is_broken(self) -> bool {
         matches!(self, Self::BadLoader | Self::Failed | Self::Crashed | Self::Hung)
     }
+
+    /// The code of a problem of which no more is known than this status.
+    fn code(self) -> Code {
+        match self {
+            Self::Ok => Code::DriverSound,
+            Self::NoDevices => Code::DriverEmpty,
+            Self::Duplicate => Code::DriverRegisteredTwice,
+            Self::BadIcdFile => Code::IcdFileBad,
+            Self::NotLoaded => Code::DriverNotLoaded,
+            Self::NoLoader | Self::BadLoader => Code::LoaderBroken,
+            Self::Failed => Code::DriverFailed,
+            Self::Crashed => Code::DriverCrashed,
+            Self::Hung => Code::DriverHung,
+        }
+    }
 }
 
 /// A vendor's library that implements a device API.
@@ -42,6 +57,12 @@ pub struct Driver {
     /// The `.icd` file, variable or flag that names it. For CUDA, it is the library's file.
     pub source: String,
     pub status: DriverStatus,
+    /// The code of a finding about it.
+    #[serde(skip)]
+    pub code: Code,
+    /// The API's number for the failure of its listing.
+    #[serde(skip)]
+    pub error_code: Option<i32>,
     /// What is wrong, as the rest of a sentence about the driver, or about its file if that names
     /// none. A problem of the loader's is a whole sentence.
     pub problem: Option<String>,
@@ -49,7 +70,7 @@ pub struct Driver {
     pub fix: Option<Fix>,
     /// Whether its problem is an ordinary state of affairs, about which nobody needs to be warned.
     #[serde(skip)]
-    pub(crate) problem_is_harmless: bool,
+    pub problem_is_harmless: bool,
     /// Whether its problem is the loader's, and is worded as a sentence about that.
     #[serde(skip)]
     problem_is_the_loaders: bool,
@@ -63,6 +84,7 @@ pub struct Driver {
 /// What is wrong with a driver, and how to mend it.
 pub struct DriverProblem {
     status: DriverStatus,
+    code: Code,
     /// The rest of a sentence that begins with [`Driver::subject`].
     cause: String,
     fix: Fix,
@@ -74,6 +96,7 @@ impl DriverProblem {
     pub(crate) fn new(status: DriverStatus, cause: impl Into<String>, fix: impl Into<Fix>) -> Self {
         Self {
             status,
+            code: status.code(),
             cause: cause.into(),
             fix: fix.into(),
             is_harmless: false,
@@ -97,8 +120,13 @@ impl DriverProblem {
     }
 
     /// The error for a problem that no driver is there to have.
-    pub(crate) fn into_finding(self, check: Check) -> Finding {
-        Finding::error(check, self.cause, self.fix)
+    pub(crate) fn into_finding(self) -> Finding {
+        Finding::error(self.code, self.cause, self.fix)
+    }
+
+    /// Names the cause, where more is known of it than the status.
+    pub(crate) fn coded(self, code: Code) -> Self {
+        Self { code, ..self }
     }
 
     /// Marks a problem that is shown with the driver, but is not worth a warning.
@@ -116,6 +144,8 @@ impl Driver {
             path,
             source,
             status: DriverStatus::Ok,
+            code: Code::DriverSound,
+            error_code: None,
             problem: None,
             fix: None,
             problem_is_harmless: false,
@@ -128,6 +158,7 @@ impl Driver {
 
     pub(crate) fn set_problem(&mut self, problem: DriverProblem) {
         self.status = problem.status;
+        self.code = problem.code;
         self.problem = Some(problem.cause);
         self.fix = Some(problem.fix);
         self.problem_is_harmless = problem.is_harmless;

@@ -6,9 +6,9 @@
 //! data are done once, in `inventory` and `bus`, which reach a back end only through the table in
 //! `backends`.
 //!
-//! `known_messages`, `device_name` and `nvidia` hold what is known about drivers of any API, and
-//! [`nvml`] reads the health of NVIDIA's cards. The other files here hold the types that cross the
-//! seam. `docs/device-apis.md` says how to add a back end.
+//! `known_messages`, `device_name` and `nvidia` hold what is known about drivers of any API. The
+//! other files here hold the types that cross the seam. `docs/device-apis.md` says how to add a back
+//! end.
 
 mod backends;
 mod cause;
@@ -22,7 +22,6 @@ mod known_messages;
 mod listing;
 mod memory;
 mod nvidia;
-pub mod nvml;
 pub mod opencl;
 mod pinned;
 mod transfers;
@@ -32,13 +31,14 @@ pub(crate) use backends::{BACKENDS, Backend};
 pub use backends::{DeviceAddress, List};
 pub use cause::{Cause, Reach, Shown};
 pub use device::{DeviceInfo, DeviceKind, PlatformInfo};
-pub use device_name::{model_name, stable_name};
+pub use device_name::{is_partition_name, model_name, stable_name};
 pub use discovery::{CoreSharing, Discovery, ListAgain, Survey, WorkerLimits};
 pub use driver_health::{Driver, DriverProblem, DriverStatus, Unregistered};
 pub use exclusion::Exclusion;
 pub use known_messages::{KnownMessage, known_message};
 pub use listing::{DeviceGone, ListedDevice, ListedPlatform, Listing, Slot};
 pub use memory::Memory;
+pub use nvidia::module_version as nvidia_module_release;
 pub use pinned::{HugePages, PinnedMemory};
 pub use transfers::{DeviceBuffer, DeviceError, PeerPath, Transfers};
 pub use worker_kind::WorkerKind;

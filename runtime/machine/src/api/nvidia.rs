@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::{DriverProblem, DriverStatus};
+use crate::finding::Code;
 use crate::helper::Variables;
 use crate::settings::Settings;
 use crate::topology::Sysroot;
@@ -39,7 +40,7 @@ pub(super) fn version_mismatch(
         return None;
     }
     let cause = format!("is of release {library}, while the loaded kernel module is of {module}");
-    Some(DriverProblem::new(status, cause, MISMATCH_FIX))
+    Some(DriverProblem::new(status, cause, MISMATCH_FIX).coded(Code::DriverMismatch))
 }
 
 /// The cause and the fix, if NVIDIA's container runtime was told to leave out the libraries that
@@ -54,7 +55,8 @@ pub(super) fn withheld_libraries(settings: &Settings) -> Option<(String, &'stati
     })
 }
 
-fn module_version(root: &Sysroot) -> Option<String> {
+/// The release of the kernel module that is loaded.
+pub fn module_version(root: &Sysroot) -> Option<String> {
     ["/sys/module/nvidia/version", "/proc/driver/nvidia/version"].into_iter().find_map(|file| {
         let text = std::fs::read_to_string(root.join(file)).ok()?;
         text.split_whitespace().find(|word| is_release(word)).map(Into::into)

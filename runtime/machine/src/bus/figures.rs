@@ -77,6 +77,9 @@ pub struct Figures {
     pub launch_us: Option<Estimate>,
     /// The pinned upload rate while all devices uploaded at once.
     pub together_mb_s: Option<Estimate>,
+    /// Whether another program was seen on the card, so that an idle one may be faster.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub beside_other_work: bool,
     /// What to bear in mind about these figures.
     pub notes: Vec<String>,
     /// The OS indexes of the NUMA nodes that are a GPU's memory. Copies with those may not have
@@ -95,6 +98,7 @@ impl Figures {
             pcie: None,
             launch_us: None,
             together_mb_s: None,
+            beside_other_work: false,
             notes: Vec::new(),
             gpu_memory_nodes: Vec::new(),
             extras: None,

@@ -58,6 +58,8 @@ pub struct Link {
     pub bandwidth_interval_mb_s: Option<[f64; 2]>,
     pub latency_interval_us: Option<[f64; 2]>,
     pub noisy: bool,
+    /// Whether it was measured while another program used a card at one of its ends.
+    pub beside_other_work: bool,
     /// Whether both ends are in the host's memory, so that no bus to a device is crossed.
     pub within_host: bool,
     /// Why the thread or the buffer was not on its NUMA node.
@@ -81,6 +83,8 @@ pub struct Prediction {
     pub low_us: f64,
     pub high_us: f64,
     pub basis: Basis,
+    /// Whether its figures were measured while another program used the card.
+    pub beside_other_work: bool,
 }
 
 /// What a prediction rests on.
@@ -143,6 +147,7 @@ impl Link {
             bandwidth_interval_mb_s: None,
             latency_interval_us: None,
             noisy: false,
+            beside_other_work: false,
             within_host: from.is_host() && to.is_host(),
             unbound: None,
             in_gpu_memory: false,
@@ -190,6 +195,7 @@ impl Link {
         };
         let time = widened.rounded();
         Prediction {
+            beside_other_work: self.beside_other_work,
             from: self.from,
             to: self.to,
             memory: self.memory,

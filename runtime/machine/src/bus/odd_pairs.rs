@@ -8,7 +8,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::api::PeerPath;
-use crate::finding::{Check, Finding};
+use crate::finding::{Code, Finding};
 use crate::inventory::{CardId, Machine, View};
 use crate::units::rate;
 
@@ -145,7 +145,7 @@ pub fn slow_pairs_finding(odd: &[OddPair], than: &str) -> Option<Finding> {
         parts.push(format!("and {} more", odd.len() - MAX_NAMED_PAIRS));
     }
     let summary = format!("Copies between devices are slower than {than}: {}", parts.join("; "));
-    let mut finding = Finding::warning(Check::Link, summary, SLOW_PAIR_FIX);
+    let mut finding = Finding::warning(Code::PairSlow, summary, SLOW_PAIR_FIX);
     for view in odd.iter().flat_map(|odd| [odd.pair.from, odd.pair.to]) {
         if !finding.cards.contains(&view.card_name()) {
             finding.cards.push(view.card_name());

@@ -35,9 +35,12 @@ pub struct PairFigures {
 }
 
 impl MeasurePair {
-    /// Whether a driver can copy from one of these devices to the other by itself.
+    /// Whether a driver can copy from one of these devices to the other by itself. Partitions
+    /// have no access to each other.
     pub fn is_possible(from: &View, to: &View) -> bool {
         from.card != to.card
+            && !from.is_partition()
+            && !to.is_partition()
             && from.driver == to.driver
             && Backend::of(from.api).copies_between_devices
     }

@@ -268,6 +268,7 @@ impl<'a> Session<'a> {
             Err(fault) => return Err(fault),
         }
         if seems_busy(figures) {
+            figures.beside_other_work = device.view.info.kind.is_card();
             let note = "the device seemed busy: an empty kernel had to wait; measure again when it \
                         is idle";
             figures.notes.push(note.into());

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use super::deadline;
 use super::job::{Fault, Job, State};
 use super::output::Output;
 use super::process::{Process, Variables};
@@ -40,8 +41,15 @@ impl Helper {
 
     /// Another helper with the same environment. One that works in this process has none.
     pub fn sibling(&self) -> Option<Self> {
+        self.sibling_with(Vec::new())
+    }
+
+    /// Another helper, whose environment has these further changes.
+    pub fn sibling_with(&self, changes: Variables) -> Option<Self> {
         match &self.place {
-            Place::Child { variables, .. } => Some(Self::child(variables.clone())),
+            Place::Child { variables, .. } => {
+                Some(Self::child([variables.clone(), changes].concat()))
+            }
             Place::ThisProcess(_) => None,
         }
     }
@@ -69,7 +77,8 @@ impl Helper {
         for _ in 1..MAX_ATTEMPTS {
             self.was_paused = false;
             let result = work(self);
-            let helper_died = matches!(result, Err(Fault::Crashed(_) | Fault::Hung(_)));
+            let helper_died =
+                matches!(result, Err(Fault::Crashed(_) | Fault::Hung(_) | Fault::OutOfTime));
             if !self.was_paused || helper_died {
                 return result;
             }
@@ -94,6 +103,7 @@ impl Helper {
                 self.last_job_took = start.elapsed();
                 result.map_err(|error| Fault::Failed(error.to_string()))
             }
+            Place::Child { .. } if deadline::has_passed() => Err(Fault::OutOfTime),
             Place::Child { variables, process, output } => {
                 let running = match process {
                     Some(running) => running,
@@ -102,7 +112,7 @@ impl Helper {
                 let result = run_in(running, job, patience, on_event, output);
                 self.last_job_took = running.running_time();
                 self.was_paused |= running.was_paused();
-                if matches!(result, Err(Fault::Crashed(_) | Fault::Hung(_))) {
+                if matches!(result, Err(Fault::Crashed(_) | Fault::Hung(_) | Fault::OutOfTime)) {
                     self.discard();
                 }
                 result

@@ -44,6 +44,9 @@ pub enum Fault {
     /// The helper was silent for this long, and was killed.
     #[error("gave no answer within {}", humantime::format_duration(*.0))]
     Hung(Duration),
+    /// The deadline of the whole command has passed, which says nothing about the job.
+    #[error("was cut short by the deadline")]
+    OutOfTime,
     /// The job returned an error with this text, or no helper could be started.
     #[error("{0}")]
     Failed(String),

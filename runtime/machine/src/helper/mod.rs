@@ -5,9 +5,10 @@
 //!
 //! `job` says what a job is, and `protocol` how it travels. In the parent, `handle` is what callers
 //! hold, `process` talks to one child, and `output` collects what that child prints. `child` is the
-//! other end.
+//! other end, and `deadline` bounds all the children together.
 
 mod child;
+mod deadline;
 mod handle;
 mod job;
 mod output;
@@ -15,6 +16,7 @@ mod process;
 mod protocol;
 
 pub use child::{Handler, serve};
+pub use deadline::set_deadline;
 pub use handle::Helper;
 pub use job::{Fault, Job, State};
 pub use output::{Output, excerpt};

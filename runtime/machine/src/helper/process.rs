@@ -14,6 +14,7 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, wa
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::deadline;
 use super::job::Fault;
 use super::output::{Output, Pipes};
 use super::protocol::{EXIT, HEADER_BYTES, HELPER_ARGUMENT, frame, message_length};
@@ -143,6 +144,9 @@ impl Process {
             if self.running_time() > patience {
                 return Err(Fault::Hung(patience));
             }
+            if deadline::has_passed() {
+                return Err(Fault::OutOfTime);
+            }
             self.pipes.drain_into(output);
             std::thread::sleep(EXIT_POLL_INTERVAL);
         }
@@ -169,6 +173,9 @@ impl Process {
         deadline: Deadline,
         output: &mut Output,
     ) -> Result<(), Fault> {
+        if deadline::has_passed() {
+            return Err(Fault::OutOfTime);
+        }
         let waited = self.running_time() - deadline.start;
         let left = deadline.patience.checked_sub(waited).ok_or(Fault::Hung(deadline.patience))?;
         let timeout = Timespec::try_from(left.min(POLL_INTERVAL)).ok();

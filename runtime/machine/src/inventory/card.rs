@@ -1,7 +1,9 @@
 //! A card, which is a piece of hardware, and each API's view of it.
 
 use super::node::Node;
-use crate::api::{Api, DeviceAddress, DeviceInfo, Exclusion, PlatformInfo, Slot};
+use crate::api::{
+    Api, DeviceAddress, DeviceInfo, Exclusion, PlatformInfo, Slot, is_partition_name,
+};
 use crate::finding::CardName;
 use crate::topology::pci::PciAddress;
 
@@ -144,6 +146,18 @@ impl View {
     /// How a job names this device to its driver's helper.
     pub fn address(&self) -> DeviceAddress {
         DeviceAddress { api: self.api, slot: self.slot }
+    }
+
+    /// Whether it is one of the MIG partitions of an NVIDIA card.
+    pub fn is_partition(&self) -> bool {
+        is_partition_name(&self.info.name)
+    }
+
+    /// Whether both are partitions of one piece of hardware.
+    pub fn is_partition_beside(&self, other: &Self) -> bool {
+        self.is_partition()
+            && other.is_partition()
+            && self.card_name().is_same_card(&other.card_name())
     }
 
     /// Whether it shows an earlier card again, through another driver.

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::card::View;
 use crate::api::{Backend, Driver, DriverProblem, DriverStatus, List, Listing, known_message};
+use crate::finding::Code;
 use crate::helper::{Fault, Helper, excerpt};
 use crate::progress::Progress;
 use crate::settings::Settings;
@@ -43,7 +44,7 @@ pub(super) fn ask_in_helpers<T>(
     progress: &mut dyn FnMut(Progress),
     meanwhile: impl FnOnce() -> T,
 ) -> (Answers, T) {
-    let patience = settings.timeout();
+    let patience = settings.start_timeout();
     let slow_at = Instant::now() + SLOW_DRIVER;
     let mut questions = Vec::new();
     let mut awaited = Vec::new();
@@ -95,7 +96,7 @@ fn ask_in_helper(driver: &mut Driver, settings: &Settings) -> (Helper, Listing) 
         return (helper, Listing::default());
     }
     let job = List { api: driver.api, library: Some(driver.path.clone().into()) };
-    let reply = helper.call(&job, settings.timeout());
+    let reply = helper.call(&job, settings.start_timeout());
     let printed = helper.take_output().text();
     driver.printed = Some(excerpt(&printed)).filter(|text| !text.is_empty());
     match &reply {
@@ -116,6 +117,7 @@ fn ask_in_helper(driver: &mut Driver, settings: &Settings) -> (Helper, Listing) 
 /// Notes the platforms of a driver that answered, and its problem if the answer shows one.
 fn judge(driver: &mut Driver, listing: &Listing) {
     driver.platforms = listing.platforms.iter().map(|platform| platform.info.clone()).collect();
+    driver.error_code = listing.error_code;
     if let Some(problem) = explain_listing(driver, listing) {
         driver.set_problem(problem);
     }
@@ -126,7 +128,7 @@ fn explain_message(driver: &Driver, printed: &str) -> Option<DriverProblem> {
     let problem = driver.problem.as_ref()?;
     let known = known_message(&format!("{problem}\n{printed}"))?;
     let cause = format!("{problem}, because {}", known.meaning);
-    Some(DriverProblem::new(driver.status, cause, known.fix))
+    Some(DriverProblem::new(driver.status, cause, known.fix).coded(Code::DriverMisconfigured))
 }
 
 fn explain_listing(driver: &Driver, listing: &Listing) -> Option<DriverProblem> {
@@ -188,7 +190,7 @@ fn explain_fault(driver: &Driver, fault: &Fault) -> DriverProblem {
             cause,
             "Check the limits on processes and open files (`ulimit -a`).",
         ),
-        Fault::Hung(_) => DriverProblem::new(
+        Fault::Hung(_) | Fault::OutOfTime => DriverProblem::new(
             DriverStatus::Hung,
             cause,
             format!(

@@ -129,6 +129,17 @@ impl Machine {
         self.unreached.iter().any(|gpu| gpu.standing == Standing::Withheld)
     }
 
+    /// The GPUs on the bus that are there to compute, and that no API reaches because of a fault.
+    pub fn cards_out_of_reach(&self) -> Vec<PciAddress> {
+        let is_out_of_reach = |address: &&PciAddress| {
+            let is_faulty =
+                |gpu: &Unreached| gpu.address == **address && gpu.standing == Standing::Faulty;
+            self.unreached.iter().any(is_faulty)
+                && self.views().all(|view| self.bus_address(view) != Some(address))
+        };
+        self.pci_gpus.iter().map(|gpu| &gpu.address).filter(is_out_of_reach).cloned().collect()
+    }
+
     /// Whether the card at this address is one that this process was not granted.
     pub fn withholds(&self, address: &PciAddress) -> bool {
         let is_withheld =

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::machine::Machine;
 use crate::api::Backend;
-use crate::finding::{Check, Finding};
+use crate::finding::{Code, Finding};
 use crate::settings::Settings;
 use crate::units::{count, ranges};
 
@@ -24,20 +24,20 @@ pub(super) fn find(machine: &Machine, backends: &[&Backend], settings: &Settings
             let asked = count(asked, "device");
             let summary =
                 format!("{} asks for {asked}, and {usable} can be used", limits.count_variable);
-            findings.push(Finding::warning(Check::Filter, summary, "Lower or unset it."));
+            findings.push(Finding::warning(Code::WorkerCount, summary, "Lower or unset it."));
         }
     }
     let shared = shared_pus(machine);
     if !shared.is_empty() {
         findings.push(Finding::warning(
-            Check::Filter,
+            Code::WorkersShareCores,
             format!("Several workers share PU {}, which slows them", ranges(shared)),
             format!("Lower {}, or grant this process more cores.", count_variables.join(" or ")),
         ));
     }
     if machine.workers.is_empty() {
         findings.push(Finding::warning(
-            Check::Filter,
+            Code::WorkerCount,
             "The settings leave no worker",
             "Unset STARPU_NCPU or STARPU_RESERVE_NCPU.",
         ));

@@ -19,8 +19,8 @@ mod stored_links;
 
 pub use calibrate::{Calibration, Mode, Request, StoreOutcome, calibrate};
 pub use record::{
-    ApiName, Attempt, AttemptFailure, AttemptOutcome, DeviceIdentity, DevicePair, DeviceRecord,
-    Presence, Record, RecordDamage, RecordError,
+    ApiName, Attempt, AttemptFailure, AttemptOutcome, CardFacts, DeviceIdentity, DevicePair,
+    DeviceRecord, Presence, Record, RecordDamage, RecordError,
 };
 pub use starpu_files::{
     Basis, Counts, Drift, FileProblem, Flaw, Layout, Mismatch, NumaLinks, Preferences, Processors,

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use crate::finding_code::UnknownCode;
 use crate::units::parse::QuantityError;
 
 /// A setting that cannot be used. The text starts with the variable, flag or line to change.
@@ -74,4 +75,6 @@ pub enum ValueError {
     NotABuild(String),
     #[error(transparent)]
     Quantity(#[from] QuantityError),
+    #[error(transparent)]
+    Code(#[from] UnknownCode),
 }

@@ -8,6 +8,7 @@ use super::error::ValueError;
 use super::index_list::IndexList;
 use super::starpu_build::BuildChoice;
 use crate::api_name::Api;
+use crate::finding_code::Code;
 use crate::units::parse;
 
 /// A larger count of workers, threads or tasks in flight is taken for a mistake.
@@ -51,11 +52,17 @@ impl<'a> Value<'a> {
         IndexList::parse(&self.trimmed)
     }
 
+    fn words(&self) -> impl Iterator<Item = &str> {
+        self.trimmed.split([',', ' ']).filter(|word| !word.is_empty())
+    }
+
     pub(super) fn apis(&self) -> Result<Vec<Api>, ValueError> {
-        let words = self.trimmed.split([',', ' ']).filter(|word| !word.is_empty());
-        words
-            .map(|word| Api::named(word).ok_or_else(|| ValueError::NotAnApi(word.into())))
-            .collect()
+        let api = |word| Api::named(word).ok_or_else(|| ValueError::NotAnApi(word.into()));
+        self.words().map(api).collect()
+    }
+
+    pub(super) fn codes(&self) -> Result<Vec<Code>, ValueError> {
+        self.words().map(|word| Ok(word.parse()?)).collect()
     }
 
     pub(super) fn starpu_build(&self) -> Result<Option<BuildChoice>, ValueError> {

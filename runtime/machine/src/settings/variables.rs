@@ -11,11 +11,14 @@ use super::index_list::IndexList;
 use super::starpu_build::BuildChoice;
 use super::value::Value;
 use crate::api_name::Api;
+use crate::finding_code::Code;
 
 /// What the name of every setting starts with.
 pub(super) const PREFIX: &str = "STARPU_";
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+/// With no persistence daemon, NVIDIA's driver takes 25 to 30 s to start eight cards.
+const DEFAULT_START_TIMEOUT: Duration = Duration::from_secs(40);
 
 /// What the runtime and the commands may use, and how. `docs/settings.md` explains each variable.
 ///
@@ -77,6 +80,10 @@ pub struct Settings {
     pub hostname: Option<String>,
     pub mpi_hostnames: Vec<String>,
 
+    // What a site makes of `doctor`'s findings.
+    pub ignored_codes: Vec<Code>,
+    pub required_codes: Vec<Code>,
+
     // Which machine is described, if it is not this one.
     pub hwloc_input: Option<PathBuf>,
     pub sysroot: Option<PathBuf>,
@@ -122,6 +129,11 @@ impl Settings {
     /// Returns how long a driver or a kernel may go without answering.
     pub fn timeout(&self) -> Duration {
         self.timeout.unwrap_or(DEFAULT_TIMEOUT)
+    }
+
+    /// Returns how long a driver may take to start.
+    pub fn start_timeout(&self) -> Duration {
+        self.timeout.unwrap_or(DEFAULT_START_TIMEOUT)
     }
 
     /// Tells whether devices are to be looked for through this API.
@@ -189,6 +201,8 @@ impl Settings {
             "PERF_MODEL_PATH" => self.model_path = value.search_path(),
             "HOSTNAME" => self.hostname = value.hostname()?,
             "MPI_HOSTNAMES" => self.mpi_hostnames = value.hostnames()?,
+            "IGNORE" => self.ignored_codes = value.codes()?,
+            "REQUIRE" => self.required_codes = value.codes()?,
             "HWLOC_INPUT" => self.hwloc_input = value.path(),
             "SYSROOT" => self.sysroot = value.path(),
             "SILENT" => self.silent = value.switch()?,

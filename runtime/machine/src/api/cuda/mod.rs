@@ -13,6 +13,7 @@ mod describe;
 mod device;
 mod discovery;
 mod error;
+mod error_names;
 mod explain;
 mod loader;
 mod memory;

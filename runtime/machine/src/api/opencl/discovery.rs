@@ -11,7 +11,7 @@ use crate::api::{
     Api, Cause, DeviceGone, DeviceInfo, Discovery, Driver, DriverProblem, Exclusion, ListAgain,
     ListedPlatform, Listing, PlatformInfo, Reach, Slot, Survey, Unregistered, WorkerLimits, nvidia,
 };
-use crate::finding::{Check, Finding};
+use crate::finding::{Code, Finding};
 use crate::helper::Variables;
 use crate::settings::Settings;
 use crate::topology::LibraryFolders;
@@ -125,7 +125,7 @@ impl Discovery for Drivers {
         match nvidia::withheld_libraries(settings)
             .filter(|_| gpu.vendor == Vendor::Nvidia && !has_driver)
         {
-            Some((cause, fix)) => Some(Finding::error(Check::Registration, cause, fix)),
+            Some((cause, fix)) => Some(Finding::error(Code::LibrariesWithheld, cause, fix)),
             None => families::rusticl_omits(gpu, &survey.drivers, settings),
         }
     }

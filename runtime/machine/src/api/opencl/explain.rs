@@ -9,7 +9,7 @@ use super::registry::{
     VENDORS_VARIABLE,
 };
 use crate::api::{Cause, Driver, DriverProblem, DriverStatus, Reach, Survey, Unregistered};
-use crate::finding::{Check, Finding, Fix, Severity};
+use crate::finding::{Code, Finding, Fix, Severity};
 use crate::settings::Settings;
 use crate::shell;
 use crate::topology::pci::Vendor;
@@ -77,15 +77,15 @@ pub(super) fn registration(survey: &Survey, settings: &Settings) -> Vec<Cause> {
     causes.extend(ignored_filenames(settings));
     if !has_drivers && survey.unregistered.is_empty() {
         let finding = Finding::warning(
-            Check::Registration,
+            Code::OpenclAbsent,
             format!("No OpenCL driver is registered in {}", vendors.display()),
             "Install your GPU's OpenCL driver, or PoCL (pocl-opencl-icd) for the CPU.",
         );
         causes.push(Cause::new(finding, Reach::NoGpu).unless_explained());
     }
     if !has_drivers && Loader::find().is_none() {
-        let finding = bad_loader::missing().into_finding(Check::Loader);
-        causes.push(Cause::new(Finding { severity: Severity::Warning, ..finding }, Reach::NoGpu));
+        let finding = bad_loader::missing().into_finding();
+        causes.push(Cause::new(finding.with_severity(Severity::Warning), Reach::NoGpu));
     }
     let folder = if vendors.is_dir() {
         vendors.components().as_path().display().to_string()
@@ -127,13 +127,13 @@ fn unusable_variable(survey: &Survey, settings: &Settings) -> Option<Finding> {
         Loader::find()?.path
     );
     let severity = if survey.has_devices { Severity::Warning } else { Severity::Error };
-    Some(Finding { severity, ..Finding::error(Check::Loader, summary, fix) })
+    Some(Finding::note(Code::LoaderVariable, summary, fix).with_severity(severity))
 }
 
 fn ignored_filenames(settings: &Settings) -> Option<Cause> {
     let loader = Loader::find().filter(|_| Loader::ignores_filenames(settings))?;
     let finding = Finding::warning(
-        Check::Loader,
+        Code::LoaderVariable,
         format!("The loader {} ignores {FILENAMES_VARIABLE}", loader.path),
         "Name each of its libraries in an .icd file of the vendors folder, or give it to --icd.",
     );
@@ -146,7 +146,7 @@ fn ignored_vendor_path(settings: &Settings) -> Option<Cause> {
         return None;
     }
     let finding = Finding::warning(
-        Check::Loader,
+        Code::LoaderVariable,
         format!("The loader {} ignores {VENDOR_PATH_VARIABLE}", Loader::find()?.path),
         Fix::with_command(
             "Name the folder in the variable that it reads:",
@@ -165,7 +165,7 @@ fn redirected_to_nothing(vendors: &Path, settings: &Settings) -> Option<Finding>
         vendors.display()
     );
     (!vendors.exists())
-        .then(|| Finding::error(Check::Loader, summary, "Correct or unset the variable."))
+        .then(|| Finding::error(Code::LoaderVariable, summary, "Correct or unset the variable."))
 }
 
 /// The cause for a library that no `.icd` file in `folder` names. It becomes an error if a GPU has
@@ -183,7 +183,8 @@ fn unregistered(
     if Loader::ignores_filenames(settings) {
         summary += ", and this loader ignores OCL_ICD_FILENAMES";
     }
-    let finding = Finding::warning(Check::Registration, summary, registering_fix(library, folder));
+    let finding =
+        Finding::warning(Code::DriverUnregistered, summary, registering_fix(library, folder));
     let cause = Cause::new(finding, library.vendor.map_or(Reach::NoGpu, Reach::Vendor));
     // People set this variable precisely in order to leave drivers out.
     let is_left_out_on_purpose =

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::api::{Driver, DriverProblem, DriverStatus, Reach, nvidia};
-use crate::finding::{Check, Finding, Fix};
+use crate::finding::{Code, Finding, Fix};
 use crate::settings::Settings;
 use crate::topology::Sysroot;
 use crate::topology::pci::{Gpu, Vendor};
@@ -86,7 +86,10 @@ pub(super) fn known_trouble(
         || matches!(driver.status, DriverStatus::Ok | DriverStatus::NoDevices);
     if driver.status == DriverStatus::NotLoaded && NVIDIA.includes(driver) {
         let (cause, fix) = nvidia::withheld_libraries(settings)?;
-        Some(DriverProblem::new(driver.status, format!("is not there: {cause}"), fix))
+        Some(
+            DriverProblem::new(driver.status, format!("is not there: {cause}"), fix)
+                .coded(Code::LibrariesWithheld),
+        )
     } else if !has_loaded {
         None
     } else if POCL.includes(driver) {
@@ -117,7 +120,7 @@ fn unusable_pocl_cache(status: DriverStatus, settings: &Settings) -> Option<Driv
         "Give PoCL a writable cache folder, for example:",
         "export POCL_CACHE_DIR=\"$(mktemp -d)\"",
     );
-    Some(DriverProblem::new(status, cause, fix))
+    Some(DriverProblem::new(status, cause, fix).coded(Code::DriverMisconfigured))
 }
 
 fn rusticl_is_off(settings: &Settings) -> Option<DriverProblem> {
@@ -146,7 +149,7 @@ pub(super) fn rusticl_omits(
     // An entry may pick one of its driver's devices, as in `radeonsi:0`.
     if enabled.split(',').any(|entry| entry == needed) {
         return Some(Finding::error(
-            Check::Driver,
+            Code::DriverEmpty,
             format!(
                 "Mesa's rusticl has {needed} enabled, and does not support the GPU{}",
                 rusticl.quoted_output()
@@ -156,7 +159,7 @@ pub(super) fn rusticl_omits(
     }
     let value = if enabled.is_empty() { needed.into() } else { format!("{enabled},{needed}") };
     Some(Finding::error(
-        Check::Driver,
+        Code::DriverMisconfigured,
         format!("Mesa's rusticl shows a GPU only if {RUSTICL_VARIABLE} names its driver, {needed}"),
         Fix::with_command(
             "Enable it:",

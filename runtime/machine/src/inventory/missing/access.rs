@@ -3,7 +3,7 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use crate::finding::{Check, Finding, Fix};
+use crate::finding::{Code, Finding, Fix};
 use crate::topology::Sysroot;
 use crate::topology::device_files::{DeviceFile, FileState};
 use crate::topology::pci::Vendor;
@@ -35,7 +35,9 @@ pub(super) fn error(file: &DeviceFile, vendor: Vendor, root: &Sysroot) -> Option
             (cause, fix_for_closed_file(&file.path, &group))
         }
     };
-    Some(Finding::error(Check::Access, cause, fix))
+    let is_absent = file.state == FileState::Absent;
+    let code = if is_absent { Code::DeviceFileAbsent } else { Code::DeviceFileDenied };
+    Some(Finding::error(code, cause, fix))
 }
 
 fn fix_for_absent_files(vendor: Vendor) -> Fix {

@@ -1,14 +1,14 @@
 //! Makes one finding of each cause, which names all the GPUs that are missing because of it.
 
-use super::gpu::{Evidence, Reason};
+use super::gpu::{Evidence, Reason, is_opencl_needed};
 use super::wsl;
 use crate::api::{Api, Backend, Cause, Driver, DriverStatus, Reach, Shown, Survey};
-use crate::finding::{CardName, Check, Finding, Severity};
+use crate::finding::{CardName, Code, Finding, Severity};
 use crate::inventory::machine::Machine;
 use crate::inventory::unreached::{Standing, Unreached};
 use crate::settings::Settings;
 use crate::topology::Sysroot;
-use crate::topology::pci::Gpu;
+use crate::topology::pci::{Gpu, Vendor};
 
 /// What keeps the APIs from reaching the devices that they should.
 #[derive(Default)]
@@ -68,17 +68,41 @@ pub fn explain(machine: &Machine, backends: &[&Backend], settings: &Settings) ->
             let address = gpu.address.clone();
             explanation.unreached.push(Unreached { address, api: backend.api, standing });
         }
-        for (Cause { finding, shown, .. }, gpus) in causes.into_iter().zip(gpus_of_cause) {
+        let is_spare = backend.api == Api::OpenCl
+            && !survey.has_gpus
+            && !is_opencl_needed(machine, settings)
+            && machine.views_through(Api::Cuda).next().is_some();
+        for (Cause { finding, shown, reach }, gpus) in causes.into_iter().zip(gpus_of_cause) {
             match shown {
-                _ if !gpus.is_empty() => add_effect(&mut effects, finding, gpus, backend.api),
+                _ if !gpus.is_empty() => {
+                    effects.push(Shared {
+                        finding,
+                        gpus,
+                        apis: vec![backend.api],
+                        only: usize::MAX,
+                    });
+                }
+                _ if is_spare && is_about_absence(&finding, reach) => {
+                    if missing.is_empty() && shown != Shown::OnlyForAGpu {
+                        let note = finding.with_code(Code::OpenclAbsent);
+                        explanation.findings.push(note.with_severity(Severity::Ok));
+                    }
+                }
                 Shown::Always => explanation.findings.push(finding),
                 Shown::UnlessExplained => general_advice.push(finding),
                 Shown::OnlyForAGpu => {}
             }
         }
     }
-    explanation.findings.extend(effects.into_iter().map(Shared::into_cause_with_effect));
-    let mut about_gpus: Vec<_> = own_reasons.into_iter().map(Shared::into_finding).collect();
+    explanation.findings.extend(join_apis(effects).into_iter().map(Shared::into_cause_with_effect));
+    // Where CUDA does not work either, its own finding is the one that matters.
+    let is_moot = |shared: &Shared| {
+        shared.finding.code == Code::OpenclAbsent
+            && machine.views_through(Api::Cuda).next().is_none()
+    };
+    own_reasons.retain(|shared| !is_moot(shared));
+    let mut about_gpus: Vec<_> =
+        join_apis(own_reasons).into_iter().map(Shared::into_finding).collect();
     if !machine.views().any(|view| view.info.kind.is_card()) {
         about_gpus.extend(wsl::explain(&Sysroot::new(settings)));
     }
@@ -86,36 +110,32 @@ pub fn explain(machine: &Machine, backends: &[&Backend], settings: &Settings) ->
         explanation.findings.extend(general_advice);
     }
     explanation.findings.extend(about_gpus);
-    for finding in &mut explanation.findings {
-        offer_cuda_alone(finding, machine);
-    }
     explanation
 }
 
-/// Many sites never use OpenCL. Their nodes are healthy without it, once they have said so.
-fn offer_cuda_alone(finding: &mut Finding, machine: &Machine) {
-    let has_cuda = |card: &CardName| {
-        let mut views = machine.views_through(Api::Cuda);
-        views.any(|view| machine.bus_address(view) == card.pci_address.as_ref())
-    };
-    if finding.is_problem()
-        && finding.summary.contains("no OpenCL device")
-        && finding.cards.iter().all(has_cuda)
-        && let Some(fix) = finding.fix.as_mut().filter(|_| !finding.cards.is_empty())
-    {
-        fix.advice.insert_str(0, "CUDA reaches it, so if nobody needs OpenCL, give --api cuda. ");
+/// Whether a cause only says that no OpenCL is set up for NVIDIA's cards.
+fn is_about_absence(finding: &Finding, reach: Reach) -> bool {
+    match finding.code {
+        Code::OpenclAbsent | Code::LoaderBroken | Code::DriverUnregistered => true,
+        Code::DriverCrashed | Code::DriverHung | Code::DriverFailed => false,
+        _ => matches!(reach, Reach::Vendor(Vendor::Nvidia) | Reach::EveryGpu),
     }
 }
 
-/// Causes of two APIs that cost the same GPUs and have the same fix are one.
-fn add_effect<'a>(effects: &mut Vec<Shared<'a>>, finding: Finding, gpus: Vec<&'a Gpu>, api: Api) {
-    let is_same = |shared: &&mut Shared| {
-        shared.finding.fix == finding.fix && card_names(&shared.gpus) == card_names(&gpus)
-    };
-    match effects.iter_mut().find(is_same) {
-        Some(shared) => shared.apis.push(api),
-        None => effects.push(Shared { finding, gpus, apis: vec![api], only: usize::MAX }),
+/// Makes one of the reasons that two APIs have alike for the same GPUs.
+fn join_apis(reasons: Vec<Shared>) -> Vec<Shared> {
+    let mut joined: Vec<Shared> = Vec::new();
+    for reason in reasons {
+        let is_same = |earlier: &&mut Shared| {
+            earlier.has_cause_of(&reason.finding)
+                && card_names(&earlier.gpus) == card_names(&reason.gpus)
+        };
+        match joined.iter_mut().find(is_same) {
+            Some(earlier) => earlier.apis.extend(reason.apis),
+            None => joined.push(reason),
+        }
     }
+    joined
 }
 
 fn survey(machine: &Machine, api: Api) -> Survey<'_> {
@@ -133,7 +153,8 @@ fn causes(backend: &Backend, survey: &Survey, settings: &Settings) -> Vec<Cause>
         survey.drivers.iter().filter_map(|driver| unhealthy_driver(driver, survey, settings))
     {
         // All the drivers have the same complaint about a loader.
-        if causes.iter().all(|earlier| earlier.finding.summary != cause.finding.summary) {
+        let is_the_loaders = |cause: &Cause| cause.finding.code == Code::LoaderBroken;
+        if !(is_the_loaders(&cause) && causes.iter().any(is_the_loaders)) {
             causes.push(cause);
         }
     }
@@ -146,31 +167,26 @@ fn unhealthy_driver(driver: &Driver, survey: &Survey, settings: &Settings) -> Op
     }
     let summary = driver.complaint()?;
     let fix = driver.fix.clone()?;
-    let error = |check| Finding::error(check, summary.clone(), fix.clone());
-    let warning = |check| Finding::warning(check, summary.clone(), fix.clone());
-    Some(match driver.status {
+    let severity = match driver.status {
         // Such a driver harms no program, so it is an error only where its devices are needed.
         DriverStatus::Ok | DriverStatus::NoDevices => {
             let is_needed = driver.reach == Reach::NoGpu
                 && (!survey.has_gpus || settings.opencl_on_cpus || settings.opencl_only_on_cpus);
-            let finding = if is_needed { error(Check::Driver) } else { warning(Check::Driver) };
-            Cause::new(finding, driver.reach)
+            if is_needed { Severity::Error } else { Severity::Warning }
         }
-        DriverStatus::Duplicate => Cause::new(warning(Check::Registration), Reach::NoGpu),
+        DriverStatus::Duplicate => Severity::Warning,
         // An upgrade, or an image for several kinds of node, leaves such files behind.
         DriverStatus::NotLoaded if survey.has_gpus && matches!(driver.reach, Reach::Vendor(_)) => {
-            Cause::new(warning(Check::Registration), driver.reach)
+            Severity::Warning
         }
-        DriverStatus::BadIcdFile | DriverStatus::NotLoaded => {
-            Cause::new(error(Check::Registration), driver.reach)
-        }
-        DriverStatus::NoLoader | DriverStatus::BadLoader => {
-            Cause::new(error(Check::Loader), Reach::EveryGpu)
-        }
-        DriverStatus::Failed | DriverStatus::Crashed | DriverStatus::Hung => {
-            Cause::new(error(Check::Driver), driver.reach)
-        }
-    })
+        _ => Severity::Error,
+    };
+    let reach = match driver.status {
+        DriverStatus::Duplicate => Reach::NoGpu,
+        DriverStatus::NoLoader | DriverStatus::BadLoader => Reach::EveryGpu,
+        _ => driver.reach,
+    };
+    Some(Cause::new(Finding::note(driver.code, summary, fix).with_severity(severity), reach))
 }
 
 fn add_reason<'a>(
@@ -181,23 +197,25 @@ fn add_reason<'a>(
     only: usize,
 ) {
     let is_same = |shared: &Shared| {
-        shared.finding.summary == finding.summary && shared.finding.fix == finding.fix
+        shared.apis == [api] && shared.has_cause_of(&finding) && shared.gpus[0].form == gpus[0].form
     };
     let shared = match reasons.iter().position(is_same) {
         Some(index) => &mut reasons[index],
-        None => reasons.push_mut(Shared { finding, gpus: Vec::new(), apis: Vec::new(), only }),
+        None => reasons.push_mut(Shared { finding, gpus: Vec::new(), apis: vec![api], only }),
     };
     for gpu in gpus {
         if shared.gpus.iter().all(|known| known.address != gpu.address) {
             shared.gpus.push(gpu);
         }
     }
-    if !shared.apis.contains(&api) {
-        shared.apis.push(api);
-    }
 }
 
 impl Shared<'_> {
+    /// Two findings with one code are still two causes if they need different things done.
+    fn has_cause_of(&self, finding: &Finding) -> bool {
+        self.finding.code == finding.code && self.finding.fix == finding.fix
+    }
+
     fn into_finding(self) -> Finding {
         let Self { finding, gpus, apis, only } = self;
         let summary = if only < gpus.len() {
@@ -215,7 +233,7 @@ impl Shared<'_> {
         let Self { finding, gpus, apis, .. } = self;
         let cause = finding.summary.trim_end_matches('.');
         let summary = format!("{cause}. So the {}", symptom(&gpus, gpus.len(), &apis));
-        Finding { summary, severity: Severity::Error, cards: card_names(&gpus), ..finding }
+        Finding { summary, cards: card_names(&gpus), ..finding }.with_severity(Severity::Error)
     }
 }
 

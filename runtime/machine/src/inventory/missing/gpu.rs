@@ -2,8 +2,8 @@
 
 use super::grant::Grant;
 use super::{access, hardware};
-use crate::api::{Backend, Cause, Driver, DriverStatus, Reach, Survey};
-use crate::finding::{Check, Finding, Fix, Severity};
+use crate::api::{Api, Backend, Cause, Driver, DriverStatus, Reach, Survey};
+use crate::finding::{Code, Finding, Fix, Severity};
 use crate::inventory::card::View;
 use crate::inventory::machine::Machine;
 use crate::inventory::unreached::Standing;
@@ -32,6 +32,18 @@ pub(super) struct Evidence<'a> {
     pub settings: &'a Settings,
 }
 
+/// Many NVIDIA nodes, and most containers, have CUDA and no OpenCL. That is a fault only if the
+/// user has asked for OpenCL in some way.
+pub(super) fn is_opencl_needed(machine: &Machine, settings: &Settings) -> bool {
+    machine.drivers.iter().all(|driver| driver.api != Api::Cuda)
+        || settings.apis.contains(&Api::OpenCl)
+        || settings.opencl_workers.is_some_and(|count| count > 0)
+        || settings.worker_devices.is_some()
+        || settings.opencl_on_cpus
+        || settings.opencl_only_on_cpus
+        || !settings.extra_drivers.is_empty()
+}
+
 impl Evidence<'_> {
     pub fn reason_for(&self, gpu: &Gpu) -> Reason {
         if let Some(note) = hardware::other_purpose(gpu) {
@@ -39,20 +51,50 @@ impl Evidence<'_> {
         }
         match self.reason_as_if_wanted(gpu) {
             withheld @ Reason::Own(Standing::Withheld, _) => withheld,
+            reason if self.is_left_to_cuda(gpu) => {
+                let finding = self.finding_of(reason).with_code(Code::OpenclAbsent);
+                let summary = format!(
+                    "CUDA is there, so it needs none. If it should have one: {}",
+                    finding.summary
+                );
+                Reason::Own(
+                    Standing::Idle,
+                    Finding { summary, ..finding }.with_severity(Severity::Ok),
+                )
+            }
             reason if let Some(purpose) = self.why_unwanted(gpu) => {
-                let finding = match reason {
-                    Reason::Own(_, finding) | Reason::LeftOut(_, finding) => finding,
-                    Reason::Cause(index) => self.causes[index].finding.clone(),
-                };
+                let finding = self.finding_of(reason);
                 let summary = format!("{purpose}. If it is wanted: {}", finding.summary);
-                Reason::Own(Standing::Idle, Finding { severity: Severity::Ok, summary, ..finding })
+                let note = Finding { summary, ..finding }.with_code(Code::CardIdle);
+                Reason::Own(Standing::Idle, note.with_severity(Severity::Ok))
             }
             // A processor's GPU may be all that a laptop has, or a server's spare part.
             Reason::Own(_, finding) if gpu.form == Form::Integrated && !self.has_software(gpu) => {
-                Reason::Own(Standing::Idle, Finding { severity: Severity::Warning, ..finding })
+                Reason::Own(Standing::Idle, finding.with_severity(Severity::Warning))
             }
             reason => reason,
         }
+    }
+
+    fn finding_of(&self, reason: Reason) -> Finding {
+        match reason {
+            Reason::Own(_, finding) | Reason::LeftOut(_, finding) => finding,
+            Reason::Cause(index) => self.causes[index].finding.clone(),
+        }
+    }
+
+    /// Whether OpenCL is simply not set up for a GPU that CUDA serves, or is there to serve. A
+    /// driver that is set up, and breaks or loses a card, is a fault whoever needs it.
+    fn is_left_to_cuda(&self, gpu: &Gpu) -> bool {
+        let mut through_cuda = self.machine.gpus_not_reached_by(Api::Cuda).into_iter();
+        let cuda_reaches_it = through_cuda.all(|other| other.address != gpu.address);
+        self.backend.api == Api::OpenCl
+            && gpu.vendor == Vendor::Nvidia
+            && !is_opencl_needed(self.machine, self.settings)
+            && self.own_drivers(gpu.vendor).all(|driver| match driver.status {
+                DriverStatus::NoDevices => cuda_reaches_it,
+                status => status != DriverStatus::Ok && !status.is_broken(),
+            })
     }
 
     /// What a GPU is there for, if the machine plainly computes on others.
@@ -111,7 +153,7 @@ impl Evidence<'_> {
             (None, Some(omission), _) => faulty(omission),
             (None, None, Some(sibling)) => self.left_out(gpu, sibling, siblings.len(), &grant),
             (None, None, None) => faulty(Finding::error(
-                Check::Hardware,
+                Code::DriverNotInstalled,
                 "its driver is not installed",
                 format!("Install {}.", self.package(gpu)),
             )),
@@ -191,7 +233,10 @@ impl Evidence<'_> {
         }
         cause += &driver.quoted_output();
         let is_same_model = |other: &Gpu| other.id == gpu.id && !self.is_missing(other);
-        let fix = if self.machine.pci_gpus.iter().any(is_same_model) {
+        let fix = if sibling.is_partition() && shown == 1 {
+            "Before release 570 of the driver, a process sees one MIG partition and nothing beside \
+             it. `starpu doctor` tells whether the other cards are sound."
+        } else if self.machine.pci_gpus.iter().any(is_same_model) {
             "The driver is sound, so suspect the card. Drain the node, and reset the card or power \
              the node off and on. If it stays missing, have it replaced."
         } else {
@@ -201,7 +246,7 @@ impl Evidence<'_> {
         // Partitions count as devices, so with those no shortfall shows, and no GPU is excused.
         let lacking =
             Some(grant.shortfall(gpu)).filter(|&lacking| lacking > 0).unwrap_or(usize::MAX);
-        Reason::LeftOut(lacking, Finding::error(Check::Hardware, cause, fix))
+        Reason::LeftOut(lacking, Finding::error(Code::CardNotShown, cause, fix))
     }
 
     /// The error for a vendor's driver that loads, has its device files, and still shows nothing.
@@ -234,6 +279,6 @@ impl Evidence<'_> {
             }
             None => advice.into(),
         };
-        Finding::error(Check::Driver, cause, fix)
+        Finding::error(Code::DriverEmpty, cause, fix)
     }
 }

@@ -1,6 +1,6 @@
 //! Tells the GPUs that a job or a container was not given from those that it should have.
 
-use crate::finding::{Check, Finding};
+use crate::finding::{Code, Finding};
 use crate::inventory::visibility::Filter;
 use crate::settings::Settings;
 use crate::topology::Sysroot;
@@ -84,7 +84,7 @@ impl<'a> Grant<'a> {
             FileState::Closed if is_any_open => "its device file is not granted to this user",
             _ => return None,
         };
-        Some(Finding::note(Check::Filter, cause, ASK_FOR_MORE))
+        Some(Finding::note(Code::CardWithheld, cause, ASK_FOR_MORE))
     }
 
     fn by_variables(&self, gpu: &Gpu) -> Option<Finding> {
@@ -92,14 +92,14 @@ impl<'a> Grant<'a> {
         let assignments = &filter.assignments;
         Some(if let Some(mistake) = filter.mistake.filter(|_| self.shown == 0) {
             Finding::warning(
-                Check::Filter,
+                Code::CardHidden,
                 format!("{assignments} hides it, since {mistake}"),
                 "List numbers with commas between them, counting from 0 among the GPUs that are \
                  left to this process. Or unset the variable.",
             )
         } else {
             Finding::note(
-                Check::Filter,
+                Code::CardHidden,
                 format!("{assignments} hides it from this process"),
                 "To use it, ask the batch system for it, or unset the variable.",
             )

@@ -1,6 +1,6 @@
 //! The reasons that lie in a GPU itself, or in its kernel driver.
 
-use crate::finding::{Check, Finding, Fix};
+use crate::finding::{Code, Finding, Fix};
 use crate::shell;
 use crate::topology::Sysroot;
 use crate::topology::pci::{Form, Gpu, Vendor};
@@ -11,11 +11,11 @@ pub(super) fn other_purpose(gpu: &Gpu) -> Option<Finding> {
         let driver = gpu.kernel_driver.as_deref()?;
         let module = kernel_modules(gpu.vendor).first().unwrap_or(&"its vendor's driver");
         let cause = format!("{driver} reserves it for a virtual machine");
-        Some(Finding::note(Check::Hardware, cause, format!("To use it here, bind it to {module}.")))
+        Some(Finding::note(Code::CardIdle, cause, format!("To use it here, bind it to {module}.")))
     } else if gpu.form == Form::VirtualFunction {
-        Some(Finding::ok(Check::Hardware, "it is a virtual function of another GPU"))
+        Some(Finding::ok(Code::CardIdle, "it is a virtual function of another GPU"))
     } else if gpu.vendor == Vendor::Other {
-        Some(Finding::ok(Check::Hardware, "its maker's devices have interfaces of their own"))
+        Some(Finding::ok(Code::CardIdle, "its maker's devices have interfaces of their own"))
     } else {
         None
     }
@@ -25,7 +25,7 @@ pub(super) fn other_purpose(gpu: &Gpu) -> Option<Finding> {
 pub(super) fn fault(gpu: &Gpu, root: &Sysroot) -> Option<Finding> {
     if gpu.is_unresponsive(root) {
         return Some(Finding::error(
-            Check::Hardware,
+            Code::CardOffBus,
             "it has fallen off the PCI bus, and no longer answers",
             "Power the node off and on. If that recurs, check the card's seating, power and cooling.",
         ));
@@ -33,7 +33,7 @@ pub(super) fn fault(gpu: &Gpu, root: &Sysroot) -> Option<Finding> {
     match gpu.kernel_driver.as_deref() {
         None => Some(unbound(gpu, root)),
         Some("nouveau") => Some(Finding::error(
-            Check::Hardware,
+            Code::WrongKernelDriver,
             "it is bound to nouveau",
             "Install NVIDIA's kernel driver and blacklist nouveau.",
         )),
@@ -46,7 +46,7 @@ fn unbound(gpu: &Gpu, root: &Sysroot) -> Finding {
     let is_loaded = |module: &&&str| root.join("/sys/module").join(module).exists();
     if let Some(module) = modules.iter().find(is_loaded) {
         return Finding::error(
-            Check::Hardware,
+            Code::CardNotTaken,
             format!("the kernel driver {module} is loaded, and has not taken it"),
             Fix::with_command(
                 "That release may not support the card, or the card failed to start. The driver \
@@ -65,7 +65,7 @@ fn unbound(gpu: &Gpu, root: &Sysroot) -> Finding {
         ),
         None => "Install its vendor's kernel driver and load it.".into(),
     };
-    Finding::error(Check::Hardware, "no kernel driver is bound to it", fix)
+    Finding::error(Code::CardUnbound, "no kernel driver is bound to it", fix)
 }
 
 /// The kernel modules through which a vendor's GPUs compute.

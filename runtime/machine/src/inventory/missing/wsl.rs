@@ -1,6 +1,6 @@
 //! The Windows Subsystem for Linux, where Windows keeps the GPU and lends it through `/dev/dxg`.
 
-use crate::finding::{Check, Finding};
+use crate::finding::{Code, Finding};
 use crate::topology::Sysroot;
 
 /// The finding for a machine on which no API shows a GPU, if it is a WSL guest.
@@ -30,5 +30,5 @@ pub(super) fn explain(root: &Sysroot) -> Option<Finding> {
              for WSL. PoCL (pocl-opencl-icd) runs kernels on the CPU.",
         )
     };
-    Some(Finding::warning(Check::Hardware, summary, fix))
+    Some(Finding::warning(Code::Wsl, summary, fix))
 }

@@ -2,10 +2,13 @@
 //!
 //! `steps` has [`calibrate`], which takes a `request` and gives a `report`. On the way, `demand`
 //! decides whether this process must measure afresh, `existing` judges the files that are there,
-//! `work` lists what to measure, and `save` writes the files that `protection` allows.
+//! `work` lists what to measure, `other_work` watches for other programs on the cards, `merge` puts
+//! the results into the record, and `save` writes the files that `protection` allows.
 
 mod demand;
 mod existing;
+mod merge;
+mod other_work;
 mod protection;
 mod report;
 mod request;

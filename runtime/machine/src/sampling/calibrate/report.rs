@@ -27,6 +27,8 @@ pub struct Calibration {
     pub preferences: Preferences,
     pub stored: StoreOutcome,
     pub failures: Vec<Failure>,
+    /// The labels of the cards that kept their stored figures, because other programs used them.
+    pub busy_cards: Vec<String>,
     /// What the user should be told, in whole sentences.
     pub notes: Vec<String>,
 }
@@ -58,6 +60,7 @@ impl Calibration {
             preferences: Preferences::new(),
             stored: StoreOutcome::Untouched,
             failures: Vec::new(),
+            busy_cards: Vec::new(),
             notes: Vec::new(),
         }
     }

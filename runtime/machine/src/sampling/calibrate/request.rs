@@ -21,7 +21,8 @@ pub struct Request {
     pub devices: Vec<String>,
     /// The version of StarPU to write files for, whichever its build seems to be.
     pub version: Option<StarpuVersion>,
-    /// Whether to replace a set that holds figures which cannot be measured here.
+    /// Whether to replace a set that holds figures which cannot be measured here, and an idle
+    /// card's figures with those of a busy one.
     pub overwrite: bool,
     /// The values of `--forget`, which name cards that have been taken out on purpose.
     pub forget: Vec<String>,

@@ -4,6 +4,8 @@ use std::io::{self, ErrorKind};
 
 use super::demand::{Demand, Scope};
 use super::existing::{ExistingFiles, SavePolicy};
+use super::merge::merge;
+use super::other_work::Watch;
 use super::report::{Calibration, StoreOutcome};
 use super::request::{Mode, Request};
 use super::save::{Save, save_record_only};
@@ -11,13 +13,16 @@ use super::work;
 use crate::api::{Api, DriverStatus};
 use crate::bus::{self, Failure, Work};
 use crate::finding;
+use crate::health;
 use crate::installation::{self, KnownBuild};
-use crate::inventory::{CardId, Helpers, Machine, Node};
+use crate::inventory::{CardId, Helpers, Machine, Node, View};
 use crate::progress::Progress;
 use crate::sampling::record::{Attempt, DeviceIdentity, DeviceRecord, Record, Visibility};
 use crate::sampling::starpu_files::{Processors, load_counts, preferred_nodes};
 use crate::sampling::store::{HostLock, Location, extension};
 use crate::settings::{SettingError, Settings};
+use crate::threads::side_by_side_with;
+use crate::topology::Sysroot;
 
 /// Discovers the machine, and brings its calibration up to what `request` asks.
 ///
@@ -34,11 +39,23 @@ pub fn calibrate(
     }
     let demand = Demand::decide(&report.location, settings, request, progress, &mut report.notes);
     let find_starpu = || starpu_in_use(&report.location, settings, request);
-    let (mut machine, helpers) =
-        Machine::discover_for(find_starpu, settings, &request.devices, progress)?;
+    // NVML takes as long to start as a driver, so it starts with them if it is sure to be needed.
+    let will_measure = (demand.scope == Scope::Afresh).then_some(settings);
+    let (mut watch, discovered) = side_by_side_with(will_measure, Watch::start, || {
+        Machine::discover_for(find_starpu, settings, &request.devices, progress)
+    });
+    let (mut machine, helpers) = discovered?;
     let selected = select_cards(&machine, request)?;
 
-    let mut run = Run { settings, request, machine: &machine, selected, progress, report };
+    let mut run = Run {
+        settings,
+        request,
+        machine: &machine,
+        selected,
+        watch: watch.pop(),
+        progress,
+        report,
+    };
     let mut files = run.read_files();
     // A name that matches nothing is refused before any time is spent on measuring.
     files.record.clone().unwrap_or_default().forget(&request.forget, &machine)?;
@@ -105,6 +122,7 @@ struct Run<'a> {
     request: &'a Request,
     machine: &'a Machine,
     selected: Vec<CardId>,
+    watch: Option<Watch>,
     progress: &'a mut dyn FnMut(Progress),
     report: Calibration,
 }
@@ -114,15 +132,33 @@ impl Run<'_> {
         ExistingFiles::read(&self.report.location, self.machine, self.settings, self.request)
     }
 
-    fn must_update(&self, files: &ExistingFiles, scope: Scope) -> bool {
+    fn must_update(&mut self, files: &ExistingFiles, scope: Scope) -> bool {
         match scope {
             Scope::Afresh => true,
             Scope::Missing { .. } if !self.request.forget.is_empty() => true,
             Scope::Missing { least_effort } => {
                 self.request.mode != Mode::ReadOnly
-                    && !files.are_up_to_date(self.machine, least_effort)
+                    && (!files.are_up_to_date(self.machine, least_effort)
+                        || files
+                            .record
+                            .as_ref()
+                            .is_some_and(|record| !self.idle_at_last(record).is_empty()))
             }
         }
+    }
+
+    fn watch(&mut self) -> &mut Watch {
+        self.watch.get_or_insert_with(|| Watch::start(self.settings))
+    }
+
+    /// The cards whose stored figures were taken beside other work, and that are idle now.
+    fn idle_at_last(&mut self, record: &Record) -> Vec<CardId> {
+        let machine = self.machine;
+        let is_marked = |view: &&View| {
+            record.device(view, machine).is_some_and(|device| device.figures.beside_other_work)
+        };
+        let marked = machine.views().filter(|view| view.node.is_some()).filter(is_marked);
+        marked.filter(|view| self.watch().saw_idle(view, machine)).map(|view| view.card).collect()
     }
 
     /// The process that held the lock may have changed the files, so they are read again.
@@ -187,7 +223,11 @@ impl Run<'_> {
         scope: Scope,
         mut helpers: Helpers,
     ) -> Vec<Node> {
-        let work = work::plan(record, self.machine, scope, &self.selected, self.request.effort);
+        let again = match scope {
+            Scope::Afresh => self.selected.clone(),
+            Scope::Missing { .. } => self.idle_at_last(record),
+        };
+        let work = work::plan(record, self.machine, scope, &again, self.request.effort);
         if scope == Scope::Afresh || record.is_unmeasured() || !work::is_empty(&work) {
             self.measure(record, &work, &mut helpers);
             self.stamp(record, &work);
@@ -197,27 +237,14 @@ impl Run<'_> {
 
     fn measure(&mut self, record: &mut Record, work: &Work, helpers: &mut Helpers) {
         let machine = self.machine;
+        let mut watch = self.watch.take().unwrap_or_else(|| Watch::start(self.settings));
         let mut results = bus::measure(machine, helpers, work, self.settings, self.progress);
-        for device in work.devices.iter().filter_map(|&node| machine.device_node(node)) {
-            match results.devices.remove(&device.node) {
-                Some(figures) => record.put_device(device.view, machine, figures),
-                // A device that failed must not be shown with its old figures.
-                None => record.remove_device(device.view, machine),
-            }
-        }
-        for &(from, to) in &work.pairs {
-            if let Some((source, target)) = machine.device_node(from).zip(machine.device_node(to)) {
-                record.put_pair(
-                    source.view,
-                    target.view,
-                    machine,
-                    results.pairs.remove(&(from, to)),
-                );
-            }
-        }
-        for copy in results.host_copies {
-            record.put_host_copy(copy);
-        }
+        let after = watch.read_again();
+        let saw_work = |view: &View| watch.saw_work(view, machine, &after);
+        let kept = merge(record, &mut results, work, machine, saw_work, self.request.overwrite);
+        self.report.busy_cards = kept.into_iter().map(|card| machine.card(card).label()).collect();
+        record.put_facts(machine, &after);
+        record.ports = health::ports(&Sysroot::new(self.settings));
         // A busy host is noted in each device's figures. With no device, it is worth a note of its
         // own only if there were copies between NUMA nodes to disturb.
         if let Some(busy) = results.busy
@@ -238,6 +265,7 @@ impl Run<'_> {
         record.rank = self.settings.environment.rank();
         let is_left_out = |device: &DeviceRecord| !self.machine.apis.contains(&device.api);
         record.partial = work.devices.len() < self.machine.device_nodes().len()
+            || !self.report.busy_cards.is_empty()
             || record.devices.iter().any(is_left_out);
         record.hardware = self.machine.topology.hardware.clone();
     }

@@ -7,7 +7,7 @@ use crate::bus::{Direction, Effort, MeasurePair, NumaPair, Work};
 use crate::inventory::{CardId, DeviceNode, Machine, Node};
 use crate::sampling::record::{Record, numa_os_indexes};
 
-/// What to measure with `effort`. The `selected` cards are those that `--device` names.
+/// What to measure with `effort`. The `selected` cards are measured even if they have figures.
 pub(super) fn plan(
     record: &Record,
     machine: &Machine,
@@ -16,7 +16,10 @@ pub(super) fn plan(
     effort: Effort,
 ) -> Work {
     let work = match scope {
-        Scope::Missing { least_effort } => missing(record, machine, least_effort),
+        Scope::Missing { least_effort } if selected.is_empty() => {
+            missing(record, machine, least_effort)
+        }
+        Scope::Missing { .. } => selected_and_missing(record, machine, selected),
         Scope::Afresh if selected.is_empty() => missing(&Record::default(), machine, effort),
         Scope::Afresh => selected_and_missing(record, machine, selected),
     };

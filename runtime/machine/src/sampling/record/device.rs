@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::facts::CardFacts;
 use crate::api::{Api, DeviceKind, PeerPath, model_name, stable_name};
 use crate::bus::{Curve, Figures};
 use crate::inventory::{Machine, View};
@@ -21,6 +22,8 @@ pub struct DeviceRecord {
     pub memory_bytes: u64,
     pub shares_host_memory: bool,
     pub presence: Presence,
+    /// What NVML said of its card when it was last measured.
+    pub card: Option<CardFacts>,
     pub figures: Figures,
 }
 
@@ -40,6 +43,9 @@ pub enum Presence {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct DevicePair {
     pub path: PeerPath,
+    /// Whether another program was seen on either card.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub beside_other_work: bool,
     pub from: DeviceIdentity,
     pub to: DeviceIdentity,
     pub curve: Curve,
@@ -113,6 +119,7 @@ impl DeviceRecord {
             memory_bytes: view.info.memory_bytes,
             shares_host_memory: view.info.shares_host_memory,
             presence: Presence::Used,
+            card: None,
             figures,
         }
     }

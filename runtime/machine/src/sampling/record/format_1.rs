@@ -150,6 +150,8 @@ frozen_enum!(Memory => bus::Memory { Pageable, Pinned });
 impl From<Record> for host::Record {
     fn from(old: Record) -> Self {
         Self {
+            cards_out_of_reach: Vec::new(),
+            ports: Vec::new(),
             host: old.host,
             run: old.run,
             measured_at: old.measured_at,
@@ -174,6 +176,7 @@ impl From<Hardware> for topology::Hardware {
 impl From<DeviceRecord> for device::DeviceRecord {
     fn from(old: DeviceRecord) -> Self {
         Self {
+            card: None,
             api: ONLY_API,
             name: old.name,
             driver_version: old.driver_version,
@@ -193,6 +196,7 @@ impl From<DeviceRecord> for device::DeviceRecord {
 impl From<Figures> for bus::Figures {
     fn from(old: Figures) -> Self {
         Self {
+            beside_other_work: false,
             effort: old.effort.into(),
             measured_at: old.measured_at,
             pcie: old.pcie.map(Into::into),

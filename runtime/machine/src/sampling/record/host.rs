@@ -9,8 +9,10 @@ use super::device::{DeviceIdentity, DevicePair, DeviceRecord, Presence};
 use super::foreign::ForeignEntries;
 use crate::api::Api;
 use crate::bus::HostCopy;
+use crate::health::Port;
 use crate::inventory::{Machine, Node, View};
 use crate::topology::Hardware;
+use crate::topology::pci::PciAddress;
 
 /// Everything that was measured on a host. Its fields are the keys of the current format.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -30,6 +32,9 @@ pub struct Record {
     pub(crate) partial: bool,
     /// The OS index of `NUMA 0`, `NUMA 1` and so on.
     pub numa_nodes: Vec<usize>,
+    /// The GPUs on the bus that were there to compute, and that no driver showed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cards_out_of_reach: Vec<PciAddress>,
     pub hardware: Hardware,
     pub last_attempt: Option<Attempt>,
     /// Those that were memory nodes come first, in StarPU's order.
@@ -39,6 +44,8 @@ pub struct Record {
     pub device_pairs: Vec<DevicePair>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub host_copies: Vec<HostCopy>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ports: Vec<Port>,
     #[serde(skip)]
     pub(super) foreign: ForeignEntries,
 }

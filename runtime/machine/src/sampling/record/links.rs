@@ -55,6 +55,7 @@ impl Record {
                         let mut link =
                             Link::from_curves(source.0, target.0, Memory::Pinned, &[&pair.curve]);
                         link.path = Some(pair.path);
+                        link.beside_other_work = pair.beside_other_work;
                         links.push(link);
                     }
                     None => links.extend(
@@ -81,6 +82,7 @@ fn links_with_host(node: Node, device: &DeviceRecord, os_indexes: &[usize]) -> V
                 if let Some(transfer) = device.figures.transfer(os_index, direction, memory) {
                     let mut link = Link::from_curves(from, to, memory, &[&transfer.curve]);
                     link.within_host = device.shares_host_memory;
+                    link.beside_other_work = device.figures.beside_other_work;
                     link.unbound = transfer.unbound.clone();
                     link.in_gpu_memory = device.figures.is_with_gpu_memory(transfer);
                     links.push(link);
@@ -105,5 +107,6 @@ fn link_through_host(
     let up = target.figures.best(Direction::Up, memory_at(target))?;
     let mut link = Link::from_curves(from, to, memory, &[&down.curve, &up.curve]);
     link.within_host = source.shares_host_memory && target.shares_host_memory;
+    link.beside_other_work = source.figures.beside_other_work || target.figures.beside_other_work;
     Some(link)
 }

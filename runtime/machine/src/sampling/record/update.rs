@@ -2,8 +2,10 @@
 
 use super::absent::Visibility;
 use super::device::{DeviceIdentity, DevicePair, DeviceRecord, Presence};
+use super::facts::CardFacts;
 use super::host::{Record, numa_os_indexes};
 use crate::bus::{Figures, HostCopy, PairFigures};
+use crate::health::Snapshot;
 use crate::inventory::{CardId, Machine, Node, View, Whereabouts};
 
 impl Record {
@@ -31,11 +33,29 @@ impl Record {
         to: &View,
         machine: &Machine,
         figures: Option<PairFigures>,
+        beside_other_work: bool,
     ) {
         let [from, to] = [from, to].map(|view| DeviceIdentity::of(view, machine));
         self.device_pairs.retain(|old| old.from != from || old.to != to);
-        let new = figures.map(|PairFigures { path, curve }| DevicePair { path, from, to, curve });
+        let new = figures.map(|PairFigures { path, curve }| DevicePair {
+            path,
+            beside_other_work,
+            from,
+            to,
+            curve,
+        });
         self.device_pairs.extend(new);
+    }
+
+    /// Notes what NVML says of each card that is in sight. The other cards keep what they had.
+    pub(crate) fn put_facts(&mut self, machine: &Machine, snapshot: &Snapshot) {
+        for device in &mut self.devices {
+            if let Some(card) =
+                device.view_in(machine).and_then(|view| snapshot.card_of(&view.info))
+            {
+                device.card = Some(CardFacts::new(card, snapshot.release.clone()));
+            }
+        }
     }
 
     /// Replaces the figures between two NUMA nodes.
@@ -58,6 +78,7 @@ impl Record {
         }
         self.devices.sort_by_cached_key(|device| Place::of(device, machine));
         self.numa_nodes = numa_os_indexes(machine);
+        self.cards_out_of_reach = machine.cards_out_of_reach();
         newly_gone
     }
 
@@ -88,7 +109,7 @@ fn supersedes(view: &View, old: &DeviceRecord, machine: &Machine, visibility: Vi
     let has_same_address = new.pci_address == old.pci_address && old.pci_address.is_some();
     // NVIDIA's partitions share their card's address, and so do two drivers' views of a card. While
     // some of those may be hidden, only a whole card of the same name is surely a replacement.
-    let is_replacement = new.name == old.name && !new.name.contains("MIG");
+    let is_replacement = new.name == old.name && !view.is_partition();
     let took_its_slot =
         has_same_address && (visibility == Visibility::AllDevices || is_replacement);
     took_its_slot || DeviceIdentity::of(view, machine).is_same_card(&old.identity())

@@ -25,7 +25,7 @@ impl PciAddress {
     }
 
     /// sysfs names a device's folder by its address.
-    pub(in crate::topology) fn of_folder(folder: &Path) -> Self {
+    pub(crate) fn of_folder(folder: &Path) -> Self {
         Self(folder.file_name().unwrap_or_default().to_string_lossy().into())
     }
 

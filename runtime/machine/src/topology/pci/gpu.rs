@@ -20,6 +20,9 @@ const ACCELERATOR_CLASS: u16 = 0x1200;
 /// The vendor ID of AMD's processors, whose other parts share a device with their GPU.
 const AMD_PROCESSOR_VENDOR: u16 = 0x1022;
 
+/// A GPU that works for less than this share of the time is only driving a screen.
+pub const MIN_BUSY_PERCENT: u32 = 20;
+
 /// A GPU or accelerator on the bus.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Gpu {
@@ -115,15 +118,18 @@ impl Gpu {
         read.is_ok() && vendor_id == [0xff; 2] && self.form != Form::VirtualFunction
     }
 
-    /// The share of the time that it has lately been working, which only AMD's driver tells.
-    pub fn busy_percent(&self, root: &Sysroot) -> Option<u32> {
-        read_attribute(&self.address.folder(root), "gpu_busy_percent")?.parse().ok()
-    }
-
-    /// The share of its memory that is allocated, which only AMD's driver tells.
-    pub fn memory_percent(&self, root: &Sysroot) -> Option<u64> {
+    /// Whether programs are at work on it or have filled it, which only AMD's driver tells. A GPU
+    /// that only drives a screen stays below these shares.
+    pub fn is_busy(&self, root: &Sysroot) -> Option<bool> {
+        const MIN_MEMORY_PERCENT: u64 = 50;
         let read = |name| read_attribute(&self.address.folder(root), name)?.parse::<u64>().ok();
-        read("mem_info_vram_used")?.saturating_mul(100).checked_div(read("mem_info_vram_total")?)
+        let filled = || {
+            read("mem_info_vram_used")?
+                .saturating_mul(100)
+                .checked_div(read("mem_info_vram_total")?)
+        };
+        let is_working = read("gpu_busy_percent").map(|percent| percent >= MIN_BUSY_PERCENT.into());
+        is_working.max(filled().map(|percent| percent >= MIN_MEMORY_PERCENT))
     }
 
     /// `NVIDIA GPU`, or `accelerator` for another maker's device.

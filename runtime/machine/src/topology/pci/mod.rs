@@ -11,7 +11,7 @@ pub(super) mod quirks;
 pub use address::PciAddress;
 pub(super) use address::{DEVICES_FOLDER, read_attribute, read_hex};
 pub(super) use gpu::is_nvswitch;
-pub use gpu::{Form, Gpu, gpus, has_nvswitch, is_visible};
+pub use gpu::{Form, Gpu, MIN_BUSY_PERCENT, gpus, has_nvswitch, is_visible};
 pub use ids::{PciId, Vendor};
 pub(super) use link::bridges_above;
 pub use link::{Hop, Pcie, narrowest, path};
