@@ -191,7 +191,7 @@ _starpu() {
             return 0
             ;;
         starpu__subcmd__compare)
-            opts="-d -q -v -h --format --baseline --threshold --expect-hosts --max-age --device --api --starpu-build --opencl-on-cpus --opencl-only-on-cpus --icd --timeout --config --color --quiet --verbose --version --help"
+            opts="-d -q -v -h --format --baseline --threshold --expect-hosts --max-age --expect-devices --device --api --starpu-build --opencl-on-cpus --opencl-only-on-cpus --icd --timeout --config --color --quiet --verbose --version --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -214,6 +214,10 @@ _starpu() {
                     return 0
                     ;;
                 --max-age)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --expect-devices)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -303,7 +307,7 @@ _starpu() {
             return 0
             ;;
         starpu__subcmd__doctor)
-            opts="-d -q -v -h --format --strict --expect-devices --min-bandwidth --whole-node --device --api --starpu-build --opencl-on-cpus --opencl-only-on-cpus --icd --timeout --config --color --quiet --verbose --version --help"
+            opts="-d -q -v -h --format --strict --expect-devices --min-bandwidth --whole-node --passive --ignore --require --deadline --device --api --starpu-build --opencl-on-cpus --opencl-only-on-cpus --icd --timeout --config --color --quiet --verbose --version --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -318,6 +322,18 @@ _starpu() {
                     return 0
                     ;;
                 --min-bandwidth)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --ignore)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --require)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --deadline)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

@@ -104,7 +104,7 @@ always\t''
 never\t''"
 complete -c starpu -n "__fish_starpu_using_subcommand calibrate-bus" -l quick -d 'Measure only what StarPU\'s files need'
 complete -c starpu -n "__fish_starpu_using_subcommand calibrate-bus" -l thorough -d 'Measure every size on every link, up to 256 MiB, and run all devices at once'
-complete -c starpu -n "__fish_starpu_using_subcommand calibrate-bus" -l overwrite -d 'Replace StarPU\'s files even if they hold figures that would be lost'
+complete -c starpu -n "__fish_starpu_using_subcommand calibrate-bus" -l overwrite -d 'Replace figures that would be lost: StarPU\'s own, or an idle card\'s with a busy one\'s'
 complete -c starpu -n "__fish_starpu_using_subcommand calibrate-bus" -l opencl-on-cpus -d 'Also use OpenCL devices that are CPUs [STARPU_OPENCL_ON_CPUS]'
 complete -c starpu -n "__fish_starpu_using_subcommand calibrate-bus" -l opencl-only-on-cpus -d 'Use only OpenCL devices that are CPUs [STARPU_OPENCL_ONLY_ON_CPUS]'
 complete -c starpu -n "__fish_starpu_using_subcommand calibrate-bus" -s q -l quiet -d 'Print no progress and no notes [STARPU_SILENT]'
@@ -196,6 +196,9 @@ json\t''
 prometheus\t'For node_exporter\'s text file collector'"
 complete -c starpu -n "__fish_starpu_using_subcommand doctor" -l expect-devices -d 'Fail unless at least this many devices are in use and work' -r
 complete -c starpu -n "__fish_starpu_using_subcommand doctor" -l min-bandwidth -d 'Fail unless each device\'s pinned copies reach this rate both ways, like 20GB/s' -r
+complete -c starpu -n "__fish_starpu_using_subcommand doctor" -l ignore -d 'Let the findings with this code pass, like xid-109 (repeatable)' -r
+complete -c starpu -n "__fish_starpu_using_subcommand doctor" -l require -d 'Fail if the check with this code is unchecked, or gives a warning (repeatable)' -r
+complete -c starpu -n "__fish_starpu_using_subcommand doctor" -l deadline -d 'How long the whole check may take; by default five times --timeout, or 50s' -r
 complete -c starpu -n "__fish_starpu_using_subcommand doctor" -s d -l device -d 'Use only this device: an index, or part of a name (repeatable)' -r
 complete -c starpu -n "__fish_starpu_using_subcommand doctor" -l api -d 'Use only this device API (repeatable) [STARPU_API]' -r -f -a "opencl\t''
 cuda\t''"
@@ -208,6 +211,7 @@ always\t''
 never\t''"
 complete -c starpu -n "__fish_starpu_using_subcommand doctor" -l strict -d 'Fail on warnings'
 complete -c starpu -n "__fish_starpu_using_subcommand doctor" -l whole-node -d 'Examine every GPU, whatever CUDA_VISIBLE_DEVICES and its kin say, as a health check should'
+complete -c starpu -n "__fish_starpu_using_subcommand doctor" -l passive -d 'Open no context and copy nothing, so that it can run beside jobs'
 complete -c starpu -n "__fish_starpu_using_subcommand doctor" -l opencl-on-cpus -d 'Also use OpenCL devices that are CPUs [STARPU_OPENCL_ON_CPUS]'
 complete -c starpu -n "__fish_starpu_using_subcommand doctor" -l opencl-only-on-cpus -d 'Use only OpenCL devices that are CPUs [STARPU_OPENCL_ONLY_ON_CPUS]'
 complete -c starpu -n "__fish_starpu_using_subcommand doctor" -s q -l quiet -d 'Print no progress and no notes [STARPU_SILENT]'
@@ -222,6 +226,7 @@ complete -c starpu -n "__fish_starpu_using_subcommand compare" -l baseline -d 'S
 complete -c starpu -n "__fish_starpu_using_subcommand compare" -l threshold -d 'The least slowdown to report; by default 10%, and more for figures that vary more' -r
 complete -c starpu -n "__fish_starpu_using_subcommand compare" -l expect-hosts -d 'Report each of these hosts that has no calibration, like \'gpu[01-50]\' (repeatable)' -r
 complete -c starpu -n "__fish_starpu_using_subcommand compare" -l max-age -d 'Report each host whose figures are older than this, like 36h or 7d' -r
+complete -c starpu -n "__fish_starpu_using_subcommand compare" -l expect-devices -d 'Report each host that has fewer GPUs than this' -r
 complete -c starpu -n "__fish_starpu_using_subcommand compare" -s d -l device -d 'Use only this device: an index, or part of a name (repeatable)' -r
 complete -c starpu -n "__fish_starpu_using_subcommand compare" -l api -d 'Use only this device API (repeatable) [STARPU_API]' -r -f -a "opencl\t''
 cuda\t''"

@@ -59,12 +59,19 @@ impl Flags {
             keep_selected(&mut links, &stored.cards, &selection)?;
         }
 
+        let beside_other_work = links.iter().any(|link| link.beside_other_work);
+        if beside_other_work && matches!(self.format, Format::Csv) {
+            console
+                .warn("Some of these figures were measured while another program used the card.");
+        }
         let predictions: Vec<_> = links.iter().map(|link| link.predict(bytes)).collect();
         console.print(match self.format {
             Format::Table => {
                 render::predict::page(bytes, &links, &stored.cards, console.verbose).to_string()
             }
-            Format::Json => json::text(json::Predict { bytes, transfers: &predictions }),
+            Format::Json => {
+                json::text(json::Predict { bytes, transfers: &predictions, beside_other_work })
+            }
             Format::Csv => render::csv::predictions(&predictions),
         })?;
         Ok(Status::Fine)

@@ -80,6 +80,7 @@ pub struct Figure {
     pub bandwidth_mb_s: f64,
     pub latency_us: f64,
     /// The way that a copy between two devices took, where a record tells.
+    #[serde(skip)]
     pub path: Option<PeerPath>,
 }
 

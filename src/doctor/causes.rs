@@ -51,12 +51,14 @@ fn explains(cause: Code, effect: Code) -> bool {
             Code::CardUnbound | Code::DeviceFileAbsent,
         ) => true,
         (Code::FabricDown | Code::Sxid(_), Code::NvlinkDown | Code::FabricManager) => true,
+        // A card that is broken fails through each API.
+        (Code::DeviceRefuses | Code::DeviceFails | Code::LinkFails, _) => effect == cause,
         (Code::Sxid(_), Code::FabricDown) | (Code::FabricManager, Code::NvlinkDown) => true,
         _ if let Some(own) = stage(cause) => {
             is_symptom || is_between_cards || stage(effect).is_some_and(|other| other > own)
         }
         (Code::FabricDown | Code::Sxid(_), _) => is_symptom || is_between_cards,
-        (Code::NvlinkDown | Code::LinkDegraded, _) => is_between_cards,
+        (Code::NvlinkDown | Code::LinkDegraded | Code::LinkSlow, _) => is_between_cards,
         (Code::DriverOverride, _) => {
             is_symptom || matches!(effect, Code::DriverCrashed | Code::DeviceFlaw)
         }

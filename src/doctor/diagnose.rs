@@ -61,6 +61,7 @@ pub fn diagnose(
             Workout { machine: &machine, settings, expectations, occupancy, record, idle_hops };
         let results = workout.run(&views, &mut helpers, progress);
         findings.extend(results.findings);
+        setup::blame_drivers(&mut findings, &results.devices, &machine);
         (results.devices, results.nvml_after)
     };
 

@@ -105,6 +105,9 @@ fn an_exclusive_card_is_opened_through_one_api_at_a_time() {
     lab.run("doctor --strict --expect-devices 2").exits(0);
 
     spec.devices[1].fault = Some(Fault::Taken);
+    let lab = lab.nvidia(spec.clone());
+    lab.finds("doctor", &["error device-refuses"]);
+    spec.devices[1].health = Health { compute_mode: 3, process_id: Some(7), ..Health::default() };
     lab.nvidia(spec)
         .run("doctor")
         .exits(0)
@@ -143,11 +146,25 @@ fn a_node_without_gpus_is_healthy_with_the_library_installed() {
 }
 
 #[test]
-fn a_missing_opencl_driver_is_no_fault_for_those_who_ask_for_cuda() {
+fn a_missing_opencl_driver_is_a_fault_only_where_it_is_asked_for_or_has_worked() {
     let lab = lab_with_bus(2).cuda(cards(2));
-    lab.run("doctor").exits(1).says("give --api cuda");
+    lab.run("doctor --strict --whole-node --expect-devices 2")
+        .exits(0)
+        .says("no fault where CUDA is used");
+    lab.run("CUDA_VISIBLE_DEVICES=1 doctor --strict").exits(0);
+    for asking in
+        ["doctor --api opencl", "STARPU_API=cuda,opencl doctor", "STARPU_NOPENCL=2 doctor"]
+    {
+        lab.run(asking).exits(1).says("no OpenCL device");
+    }
     lab.run("doctor --api cuda --strict --expect-devices 2").exits(0).never_says("OpenCL");
     lab.run("CUDA_VISIBLE_DEVICES=1 doctor --api cuda --strict").exits(0).says("hides it");
+
+    let lab = lab.nvidia(cards(2));
+    lab.run("calibrate-bus --quick").exits(0);
+    std::fs::remove_file(lab.path("vendors/libnvidia-opencl.icd")).unwrap();
+    lab.run("doctor").exits(1).says("worked through OpenCL").says("give --api cuda");
+    lab.run("doctor --api cuda").exits(0);
 }
 
 #[test]

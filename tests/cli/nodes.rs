@@ -366,7 +366,7 @@ fn a_card_that_is_gone_is_an_error_until_it_is_forgotten() {
     lab.run("doctor --format prometheus")
         .says("starpu_healthy 0")
         .says(r#"starpu_check_passed{check="hardware"} 0 starpu_check_passed{check="access"} 1"#)
-        .says(r#"{check="hardware",severity="error",index="",name="H100",pci_address="0000:02:00.0"} 1"#);
+        .says(r#"{check="hardware",severity="error",index="",name="H100",pci_address="0000:02:00.0",code="card-gone"} 1"#);
     lab.run("calibrate-bus --forget 0000:01:00.0")
         .exits(2)
         .says("Missing here: H100 at 0000:02:00.0");

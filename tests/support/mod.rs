@@ -6,6 +6,7 @@
 
 mod bus;
 mod machines;
+mod node;
 mod waiting;
 
 use std::ffi::{OsStr, OsString};
@@ -15,6 +16,7 @@ use std::process::{Command, Stdio};
 pub use bus::{AMD, INTEL, NVIDIA, PciDevice};
 pub use fake_driver::{Fault, Gpu, Health, Peer, Spec};
 pub use machines::{card, host, linked};
+pub use node::{UPTIME_S, cards_with, node, unchecked};
 pub use serde_json::{Value, json};
 pub use waiting::{Background, wait_until};
 

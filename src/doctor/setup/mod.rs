@@ -11,10 +11,12 @@ mod sampling;
 pub(super) use history::failed_attempt;
 
 use starpu_machine::api::{Driver, DriverStatus, Reach};
-use starpu_machine::finding::{Check, Code, Finding};
+use starpu_machine::finding::{Check, Code, Finding, Severity};
 use starpu_machine::inventory::{Machine, Standing};
 use starpu_machine::sampling::Record;
 use starpu_machine::settings::Settings;
+
+use super::report::TriedDevice;
 
 /// The inventory's findings, and those of these checks.
 pub(super) fn check(
@@ -46,6 +48,23 @@ pub(super) fn check(
     findings.extend(sampling::check(machine, lacks_cards, settings));
     findings.extend(drivers_without_devices(machine));
     findings
+}
+
+/// A driver that lists its devices despite a known problem is the cause of their failures.
+pub(super) fn blame_drivers(findings: &mut [Finding], devices: &[TriedDevice], machine: &Machine) {
+    for view in devices
+        .iter()
+        .filter(|device| device.is_broken())
+        .flat_map(|device| machine.cards[device.index].views())
+    {
+        let driver = &machine.drivers[view.driver];
+        let is_its_problem =
+            |finding: &&mut Finding| finding.is_problem() && finding.code == driver.code;
+        if let Some(cause) = findings.iter_mut().find(is_its_problem) {
+            cause.set_severity(Severity::Error);
+            cause.cards.push(view.card_name());
+        }
+    }
 }
 
 /// Distributions register drivers for hardware that is not there, so these findings are no faults.

@@ -10,6 +10,8 @@ use crate::kernel::CaseResult;
 pub struct Predict<'a> {
     pub bytes: u64,
     pub transfers: &'a [Prediction],
+    /// Whether some of the figures were measured while another program used the card.
+    pub beside_other_work: bool,
 }
 
 #[derive(Serialize, JsonSchema)]

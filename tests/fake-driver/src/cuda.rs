@@ -18,6 +18,7 @@ const OUT_OF_MEMORY: c_int = 2;
 const DEVICE_UNAVAILABLE: c_int = 46;
 const NO_DEVICE: c_int = 100;
 const INVALID_CONTEXT: c_int = 201;
+const JIT_COMPILATION_DISABLED: c_int = 223;
 const PEER_ACCESS_ALREADY_ENABLED: c_int = 704;
 const TOO_MANY_PEERS: c_int = 711;
 const LAUNCH_FAILED: c_int = 719;
@@ -82,6 +83,11 @@ pub(crate) use entry_points;
 
 entry_points! {
     fn cuInit(_: u32) {
+        libc::sleep(SPEC.start_s as u32);
+        let pipes = std::env::var_os("CUDA_MPS_PIPE_DIRECTORY");
+        if SPEC.has_mps_server && pipes.is_none_or(|folder| std::path::Path::new(&folder).exists()) {
+            misbehave(Some(Fault::Hang));
+        }
         misbehave(SPEC.fault);
         SPEC.init_result.unwrap_or(if VISIBLE.is_empty() { NO_DEVICE } else { SUCCESS })
     }
@@ -113,6 +119,9 @@ entry_points! {
 
     fn cuDevicePrimaryCtxRetain(into: *mut Context, device: c_int) {
         let context = context_of(device);
+        if let Some((file, text)) = gpu_of(context).on_load.as_ref() {
+            std::fs::write(file, text).unwrap();
+        }
         let mut retained = RETAINED.lock().unwrap();
         let is_open = retained.iter().any(|(open, _)| *open == context);
         let Ok(lock) = (if is_open { Ok(None) } else { claim(context - 1) }) else {
@@ -216,7 +225,10 @@ entry_points! {
         })
     }
 
-    fn cuModuleLoadData(module: *mut usize, _: *const c_char) { put(module, 1) }
+    fn cuModuleLoadData(module: *mut usize, _: *const c_char) {
+        let is_broken = SPEC.breaks_under.as_ref().is_some_and(|name| std::env::var_os(name).is_some());
+        if is_broken { JIT_COMPILATION_DISABLED } else { put(module, 1) }
+    }
     fn cuModuleGetFunction(function: *mut usize, _: usize, _: *const c_char) { put(function, 1) }
     fn cuLaunchKernel(
         _: usize, _: u32, _: u32, _: u32, _: u32, _: u32, _: u32, _: u32, stream: *mut Stream,

@@ -34,6 +34,12 @@ pub struct Spec {
     pub filter: Option<String>,
     /// What `cuInit` or `nvmlInit` returns, if not success.
     pub init_result: Option<i32>,
+    /// How many seconds `cuInit` takes, on the real clock.
+    pub start_s: u64,
+    /// A variable under which CUDA cannot load a kernel.
+    pub breaks_under: Option<String>,
+    /// Whether `cuInit` waits for another user's MPS server, unless it is told that there is none.
+    pub has_mps_server: bool,
     /// Whether CUDA can pin only the memory that it allocates itself.
     pub cannot_register: bool,
     /// The direct paths between GPUs, of which the last that fits counts.

@@ -83,8 +83,6 @@ pub struct Prediction {
     pub low_us: f64,
     pub high_us: f64,
     pub basis: Basis,
-    /// Whether its figures were measured while another program used the card.
-    pub beside_other_work: bool,
 }
 
 /// What a prediction rests on.
@@ -195,7 +193,6 @@ impl Link {
         };
         let time = widened.rounded();
         Prediction {
-            beside_other_work: self.beside_other_work,
             from: self.from,
             to: self.to,
             memory: self.memory,

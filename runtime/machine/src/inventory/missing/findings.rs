@@ -71,7 +71,8 @@ pub fn explain(machine: &Machine, backends: &[&Backend], settings: &Settings) ->
         let is_spare = backend.api == Api::OpenCl
             && !survey.has_gpus
             && !is_opencl_needed(machine, settings)
-            && machine.views_through(Api::Cuda).next().is_some();
+            && (machine.views_through(Api::Cuda).next().is_some()
+                || missing.iter().any(|gpu| gpu.vendor == Vendor::Nvidia));
         for (Cause { finding, shown, reach }, gpus) in causes.into_iter().zip(gpus_of_cause) {
             match shown {
                 _ if !gpus.is_empty() => {

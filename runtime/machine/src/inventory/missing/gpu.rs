@@ -54,7 +54,7 @@ impl Evidence<'_> {
             reason if self.is_left_to_cuda(gpu) => {
                 let finding = self.finding_of(reason).with_code(Code::OpenclAbsent);
                 let summary = format!(
-                    "CUDA is there, so it needs none. If it should have one: {}",
+                    "that is no fault where CUDA is used. If OpenCL is wanted: {}",
                     finding.summary
                 );
                 Reason::Own(
