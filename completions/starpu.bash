@@ -16,6 +16,9 @@ _starpu() {
             ",$1")
                 cmd="starpu"
                 ;;
+            starpu,burn-in)
+                cmd="starpu__subcmd__burn__subcmd__in"
+                ;;
             starpu,calibrate-bus)
                 cmd="starpu__subcmd__calibrate__subcmd__bus"
                 ;;
@@ -45,6 +48,9 @@ _starpu() {
                 ;;
             starpu,schema)
                 cmd="starpu__subcmd__schema"
+                ;;
+            starpu__subcmd__help,burn-in)
+                cmd="starpu__subcmd__help__subcmd__burn__subcmd__in"
                 ;;
             starpu__subcmd__help,calibrate-bus)
                 cmd="starpu__subcmd__help__subcmd__calibrate__subcmd__bus"
@@ -83,12 +89,78 @@ _starpu() {
 
     case "${cmd}" in
         starpu)
-            opts="-d -q -v -h --device --api --starpu-build --opencl-on-cpus --opencl-only-on-cpus --icd --timeout --config --color --quiet --verbose --version --help machine-display calibrate-bus predict run-kernel doctor compare completions man schema help"
+            opts="-d -q -v -h --device --api --starpu-build --opencl-on-cpus --opencl-only-on-cpus --icd --timeout --config --color --quiet --verbose --version --help machine-display calibrate-bus predict run-kernel doctor burn-in compare completions man schema help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --device)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -d)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --api)
+                    COMPREPLY=($(compgen -W "opencl cuda" -- "${cur}"))
+                    return 0
+                    ;;
+                --starpu-build)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --icd)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --timeout)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --color)
+                    COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        starpu__subcmd__burn__subcmd__in)
+            opts="-d -q -v -h --format --duration --quick --expect-devices --ignore --require --device --api --starpu-build --opencl-on-cpus --opencl-only-on-cpus --icd --timeout --config --color --quiet --verbose --version --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --format)
+                    COMPREPLY=($(compgen -W "table json prometheus html" -- "${cur}"))
+                    return 0
+                    ;;
+                --duration)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --expect-devices)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --ignore)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --require)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --device)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -377,8 +449,22 @@ _starpu() {
             return 0
             ;;
         starpu__subcmd__help)
-            opts="machine-display calibrate-bus predict run-kernel doctor compare completions man schema help"
+            opts="machine-display calibrate-bus predict run-kernel doctor burn-in compare completions man schema help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        starpu__subcmd__help__subcmd__burn__subcmd__in)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
@@ -847,7 +933,7 @@ _starpu() {
             return 0
             ;;
         starpu__subcmd__schema)
-            opts="-d -q -v -h --device --api --starpu-build --opencl-on-cpus --opencl-only-on-cpus --icd --timeout --config --color --quiet --verbose --version --help machine-display calibrate-bus predict run-kernel doctor compare"
+            opts="-d -q -v -h --device --api --starpu-build --opencl-on-cpus --opencl-only-on-cpus --icd --timeout --config --color --quiet --verbose --version --help machine-display calibrate-bus predict run-kernel doctor burn-in compare"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

@@ -45,6 +45,7 @@ complete -c starpu -n "__fish_starpu_needs_command" -f -a "calibrate-bus" -d 'Me
 complete -c starpu -n "__fish_starpu_needs_command" -f -a "predict" -d 'Say what moving some amount of data costs on each link'
 complete -c starpu -n "__fish_starpu_needs_command" -f -a "run-kernel" -d 'Build and run OpenCL kernels with no host code, and judge them'
 complete -c starpu -n "__fish_starpu_needs_command" -f -a "doctor" -d 'Say why a device is missing or slow, and how to fix it'
+complete -c starpu -n "__fish_starpu_needs_command" -f -a "burn-in" -d 'Load every card, check all that it computes, and accept or reject the node'
 complete -c starpu -n "__fish_starpu_needs_command" -f -a "compare" -d 'Compare hosts\' calibrations, and name the odd ones'
 complete -c starpu -n "__fish_starpu_needs_command" -f -a "completions" -d 'Print a shell\'s completion script'
 complete -c starpu -n "__fish_starpu_needs_command" -f -a "man" -d 'Write the man pages into a folder'
@@ -218,6 +219,31 @@ complete -c starpu -n "__fish_starpu_using_subcommand doctor" -s q -l quiet -d '
 complete -c starpu -n "__fish_starpu_using_subcommand doctor" -l verbose -d 'Show everything'
 complete -c starpu -n "__fish_starpu_using_subcommand doctor" -s v -l version -d 'Print the version'
 complete -c starpu -n "__fish_starpu_using_subcommand doctor" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c starpu -n "__fish_starpu_using_subcommand burn-in" -l format -d 'How to print the result' -r -f -a "table\t''
+json\t''
+prometheus\t'For node_exporter\'s text file collector'
+html\t'One page with curves, serial numbers and versions'"
+complete -c starpu -n "__fish_starpu_using_subcommand burn-in" -l duration -d 'How long the whole run takes, like 10min or 2h' -r
+complete -c starpu -n "__fish_starpu_using_subcommand burn-in" -l expect-devices -d 'Fail unless there are at least this many devices' -r
+complete -c starpu -n "__fish_starpu_using_subcommand burn-in" -l ignore -d 'Let the findings with this code pass, like xid-109 (repeatable)' -r
+complete -c starpu -n "__fish_starpu_using_subcommand burn-in" -l require -d 'Fail if the check with this code is unchecked, or gives a warning (repeatable)' -r
+complete -c starpu -n "__fish_starpu_using_subcommand burn-in" -s d -l device -d 'Use only this device: an index, or part of a name (repeatable)' -r
+complete -c starpu -n "__fish_starpu_using_subcommand burn-in" -l api -d 'Use only this device API (repeatable) [STARPU_API]' -r -f -a "opencl\t''
+cuda\t''"
+complete -c starpu -n "__fish_starpu_using_subcommand burn-in" -l starpu-build -d 'The StarPU to write files for: its installation\'s path, or a list like cpu, cuda or cuda,opencl,max-cuda=4,max-numa=2 [STARPU_BUILD]' -r -F
+complete -c starpu -n "__fish_starpu_using_subcommand burn-in" -l icd -d 'Load a driver that is installed but not registered (repeatable) [STARPU_ICD]' -r -F
+complete -c starpu -n "__fish_starpu_using_subcommand burn-in" -l timeout -d 'How long a driver or kernel may go without answering; 10s by default [STARPU_TIMEOUT]' -r
+complete -c starpu -n "__fish_starpu_using_subcommand burn-in" -l config -d 'Read settings from this file instead of ~/.config/starpu/config.toml [STARPU_CONFIG]' -r -F
+complete -c starpu -n "__fish_starpu_using_subcommand burn-in" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c starpu -n "__fish_starpu_using_subcommand burn-in" -l quick -d 'Make the shortest useful run, of 8 s'
+complete -c starpu -n "__fish_starpu_using_subcommand burn-in" -l opencl-on-cpus -d 'Also use OpenCL devices that are CPUs [STARPU_OPENCL_ON_CPUS]'
+complete -c starpu -n "__fish_starpu_using_subcommand burn-in" -l opencl-only-on-cpus -d 'Use only OpenCL devices that are CPUs [STARPU_OPENCL_ONLY_ON_CPUS]'
+complete -c starpu -n "__fish_starpu_using_subcommand burn-in" -s q -l quiet -d 'Print no progress and no notes [STARPU_SILENT]'
+complete -c starpu -n "__fish_starpu_using_subcommand burn-in" -l verbose -d 'Show everything'
+complete -c starpu -n "__fish_starpu_using_subcommand burn-in" -s v -l version -d 'Print the version'
+complete -c starpu -n "__fish_starpu_using_subcommand burn-in" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c starpu -n "__fish_starpu_using_subcommand compare" -l format -d 'How to print the result' -r -f -a "table\t''
 json\t''
 csv\t'A row for each link of each host'
@@ -291,13 +317,14 @@ complete -c starpu -n "__fish_starpu_using_subcommand schema" -s q -l quiet -d '
 complete -c starpu -n "__fish_starpu_using_subcommand schema" -l verbose -d 'Show everything'
 complete -c starpu -n "__fish_starpu_using_subcommand schema" -s v -l version -d 'Print the version'
 complete -c starpu -n "__fish_starpu_using_subcommand schema" -s h -l help -d 'Print help'
-complete -c starpu -n "__fish_starpu_using_subcommand help; and not __fish_seen_subcommand_from machine-display calibrate-bus predict run-kernel doctor compare completions man schema help" -f -a "machine-display" -d 'Show what can compute here, and why a device is missing'
-complete -c starpu -n "__fish_starpu_using_subcommand help; and not __fish_seen_subcommand_from machine-display calibrate-bus predict run-kernel doctor compare completions man schema help" -f -a "calibrate-bus" -d 'Measure what moving data costs, and write StarPU\'s sampling files'
-complete -c starpu -n "__fish_starpu_using_subcommand help; and not __fish_seen_subcommand_from machine-display calibrate-bus predict run-kernel doctor compare completions man schema help" -f -a "predict" -d 'Say what moving some amount of data costs on each link'
-complete -c starpu -n "__fish_starpu_using_subcommand help; and not __fish_seen_subcommand_from machine-display calibrate-bus predict run-kernel doctor compare completions man schema help" -f -a "run-kernel" -d 'Build and run OpenCL kernels with no host code, and judge them'
-complete -c starpu -n "__fish_starpu_using_subcommand help; and not __fish_seen_subcommand_from machine-display calibrate-bus predict run-kernel doctor compare completions man schema help" -f -a "doctor" -d 'Say why a device is missing or slow, and how to fix it'
-complete -c starpu -n "__fish_starpu_using_subcommand help; and not __fish_seen_subcommand_from machine-display calibrate-bus predict run-kernel doctor compare completions man schema help" -f -a "compare" -d 'Compare hosts\' calibrations, and name the odd ones'
-complete -c starpu -n "__fish_starpu_using_subcommand help; and not __fish_seen_subcommand_from machine-display calibrate-bus predict run-kernel doctor compare completions man schema help" -f -a "completions" -d 'Print a shell\'s completion script'
-complete -c starpu -n "__fish_starpu_using_subcommand help; and not __fish_seen_subcommand_from machine-display calibrate-bus predict run-kernel doctor compare completions man schema help" -f -a "man" -d 'Write the man pages into a folder'
-complete -c starpu -n "__fish_starpu_using_subcommand help; and not __fish_seen_subcommand_from machine-display calibrate-bus predict run-kernel doctor compare completions man schema help" -f -a "schema" -d 'Print the JSON Schema of a command\'s --format json'
-complete -c starpu -n "__fish_starpu_using_subcommand help; and not __fish_seen_subcommand_from machine-display calibrate-bus predict run-kernel doctor compare completions man schema help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c starpu -n "__fish_starpu_using_subcommand help; and not __fish_seen_subcommand_from machine-display calibrate-bus predict run-kernel doctor burn-in compare completions man schema help" -f -a "machine-display" -d 'Show what can compute here, and why a device is missing'
+complete -c starpu -n "__fish_starpu_using_subcommand help; and not __fish_seen_subcommand_from machine-display calibrate-bus predict run-kernel doctor burn-in compare completions man schema help" -f -a "calibrate-bus" -d 'Measure what moving data costs, and write StarPU\'s sampling files'
+complete -c starpu -n "__fish_starpu_using_subcommand help; and not __fish_seen_subcommand_from machine-display calibrate-bus predict run-kernel doctor burn-in compare completions man schema help" -f -a "predict" -d 'Say what moving some amount of data costs on each link'
+complete -c starpu -n "__fish_starpu_using_subcommand help; and not __fish_seen_subcommand_from machine-display calibrate-bus predict run-kernel doctor burn-in compare completions man schema help" -f -a "run-kernel" -d 'Build and run OpenCL kernels with no host code, and judge them'
+complete -c starpu -n "__fish_starpu_using_subcommand help; and not __fish_seen_subcommand_from machine-display calibrate-bus predict run-kernel doctor burn-in compare completions man schema help" -f -a "doctor" -d 'Say why a device is missing or slow, and how to fix it'
+complete -c starpu -n "__fish_starpu_using_subcommand help; and not __fish_seen_subcommand_from machine-display calibrate-bus predict run-kernel doctor burn-in compare completions man schema help" -f -a "burn-in" -d 'Load every card, check all that it computes, and accept or reject the node'
+complete -c starpu -n "__fish_starpu_using_subcommand help; and not __fish_seen_subcommand_from machine-display calibrate-bus predict run-kernel doctor burn-in compare completions man schema help" -f -a "compare" -d 'Compare hosts\' calibrations, and name the odd ones'
+complete -c starpu -n "__fish_starpu_using_subcommand help; and not __fish_seen_subcommand_from machine-display calibrate-bus predict run-kernel doctor burn-in compare completions man schema help" -f -a "completions" -d 'Print a shell\'s completion script'
+complete -c starpu -n "__fish_starpu_using_subcommand help; and not __fish_seen_subcommand_from machine-display calibrate-bus predict run-kernel doctor burn-in compare completions man schema help" -f -a "man" -d 'Write the man pages into a folder'
+complete -c starpu -n "__fish_starpu_using_subcommand help; and not __fish_seen_subcommand_from machine-display calibrate-bus predict run-kernel doctor burn-in compare completions man schema help" -f -a "schema" -d 'Print the JSON Schema of a command\'s --format json'
+complete -c starpu -n "__fish_starpu_using_subcommand help; and not __fish_seen_subcommand_from machine-display calibrate-bus predict run-kernel doctor burn-in compare completions man schema help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'

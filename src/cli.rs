@@ -12,8 +12,8 @@ use starpu_machine::settings::{self, SettingError, Settings};
 use starpu_machine::units::parse;
 
 use crate::commands::{
-    Session, StartedAs, calibrate_bus, compare, doctor, generate, machine_display, predict,
-    run_kernel,
+    Session, StartedAs, burn_in, calibrate_bus, compare, doctor, generate, machine_display,
+    predict, run_kernel,
 };
 use crate::console::Console;
 use crate::exit::{Outcome, Status};
@@ -50,6 +50,7 @@ enum Command {
     Predict(predict::Flags),
     RunKernel(Box<run_kernel::Flags>),
     Doctor(doctor::Flags),
+    BurnIn(burn_in::Flags),
     Compare(compare::Flags),
     Completions(generate::Completions),
     Man(generate::Man),
@@ -193,6 +194,7 @@ fn dispatch(Cli { command, common }: Cli, started_as: StartedAs, console: &mut C
         Command::Predict(flags) => flags.run(session(console)?),
         Command::RunKernel(flags) => flags.run(session(console)?),
         Command::Doctor(flags) => flags.run(session(console)?),
+        Command::BurnIn(flags) => flags.run(session(console)?),
         Command::Compare(flags) => flags.run(session(console)?),
         Command::Completions(flags) => flags.run(Cli::command(), console),
         Command::Man(flags) => flags.run(Cli::command(), console),

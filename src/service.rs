@@ -1,6 +1,7 @@
 //! The jobs that a helper process accepts.
 
 use starpu_machine::api;
+use starpu_machine::burn_in;
 use starpu_machine::bus;
 use starpu_machine::health;
 use starpu_machine::helper::{self, Handler};
@@ -23,6 +24,8 @@ pub fn serve() -> std::io::Result<()> {
         Handler::of::<kernel::Reupload>(),
         Handler::of::<kernel::Download>(),
         Handler::of::<kernel::Finish>(),
+        Handler::of::<burn_in::StartLoad>(),
+        Handler::of::<burn_in::PollLoad>(),
         Handler::of::<doctor::Probe>(),
         Handler::of::<doctor::FindRefusal>(),
     ];

@@ -3,6 +3,7 @@
 //!
 //! The doc comments on the flags are the text of `--help`.
 
+pub mod burn_in;
 pub mod calibrate_bus;
 pub mod compare;
 pub mod doctor;

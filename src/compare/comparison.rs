@@ -14,7 +14,7 @@ use super::host::Host;
 use super::read::host_name;
 use super::reason::{Reason, ReasonKind};
 use super::trend::Trend;
-use super::{host_list, standing};
+use super::{burn_in, host_list, standing};
 
 /// What the user asks of a fleet.
 pub struct Criteria {
@@ -62,6 +62,7 @@ pub struct Unchecked {
 #[serde(rename_all = "kebab-case")]
 pub enum Gap {
     NoPeer,
+    NotCalibrated,
     NotMeasured,
     NotInBaseline,
     NothingInCommon,
@@ -73,6 +74,7 @@ impl Gap {
     pub fn in_words(self) -> &'static str {
         match self {
             Self::NoPeer => "no other host is alike",
+            Self::NotCalibrated => "never calibrated, and too few cards had a like burn-in",
             Self::NotMeasured => "not measured since the baseline",
             Self::NotInBaseline => "not in the baseline",
             Self::NothingInCommon => "no figure in common with the baseline",
@@ -126,6 +128,13 @@ pub fn compare(fleet: &Fleet, baseline: Option<&[Host]>, criteria: &Criteria) ->
         }
         _ => comparison.add_groups(hosts, threshold, &mut reasons),
     }
+    let was_compared =
+        burn_in::judge(present, threshold, &mut reasons[hosts.len() - present.len()..]);
+    let bare = present
+        .iter()
+        .zip(was_compared)
+        .filter(|(host, was_compared)| !host.has_figures() && !was_compared);
+    comparison.add_unchecked(bare.map(|(host, _)| &host.host), Gap::NotCalibrated);
     for (index, (host, reasons)) in hosts.iter().zip(reasons).enumerate() {
         if !reasons.is_empty() {
             comparison.outliers.push(Outlier::new(&host.host, Some(index), reasons));

@@ -7,7 +7,7 @@ use serde::Serialize;
 use starpu_machine::api::{Api, PeerPath, is_partition_name};
 use starpu_machine::bus::Memory;
 use starpu_machine::inventory::Node;
-use starpu_machine::sampling::CardFacts;
+use starpu_machine::sampling::{CardBurnIn, CardFacts};
 use starpu_machine::topology::pci::{PciAddress, Pcie};
 
 use super::quantity::Values;
@@ -32,6 +32,7 @@ pub struct Host {
     pub links: Vec<Figure>,
     /// How many of its InfiniBand ports were up. Older records do not say.
     pub ports_up: Option<usize>,
+    pub burn_ins: Vec<CardBurnIn>,
     /// The number that tells one measurement from the next. StarPU's files have none.
     #[serde(skip)]
     pub(super) run: Option<u32>,

@@ -6,9 +6,11 @@
 //!   Either `grouping` sorts the hosts into groups, whose members `group` judges by a `norm`, or
 //!   `change` compares them in pairs and `trend` sums that up.
 //! - Both ways match cards by `pairing`, look at the hardware in `attributes`, and word a `reason`.
+//! - `burn_in` judges what the records say of the cards under load.
 //! - `host_list` reads and writes lists of hosts.
 
 mod attributes;
+mod burn_in;
 mod change;
 mod comparison;
 mod fleet;

@@ -84,6 +84,7 @@ fn from_starpu_files(set: &StarpuSet, file: &Path) -> Host {
         lost_devices: Vec::new(),
         cards_out_of_reach: Vec::new(),
         ports_up: None,
+        burn_ins: Vec::new(),
         links: set.links.iter().map(figure).collect(),
         run: None,
         values: values::of_host_links(&set.links),
@@ -125,6 +126,7 @@ fn from_record(record: &Record, file: &Path) -> Host {
         failure: record.failed_attempt().map(failure),
         devices: devices.iter().map(summary).collect(),
         lost_devices: lost.into_iter().collect(),
+        burn_ins: record.burn_ins.clone(),
         cards_out_of_reach: record.cards_out_of_reach.clone(),
         ports_up: (!record.ports.is_empty())
             .then(|| record.ports.iter().filter(|port| port.state == PortState::Active).count()),

@@ -17,6 +17,8 @@ const FACTOR_FROM: f64 = 3.0;
 pub enum ReasonKind {
     /// Its last calibration failed.
     Failed,
+    /// A card failed a burn-in, and has not passed one as long since.
+    FailedBurnIn,
     /// `--expect-hosts` names it, and it has no file.
     Absent,
     /// Its figures are older than `--max-age`.
@@ -35,6 +37,8 @@ pub enum ReasonKind {
     /// A card has fewer NVLinks up, or the host fewer InfiniBand ports.
     FewerLinks,
     Slower,
+    /// A card ran hotter in its burn-in.
+    Hotter,
 }
 
 #[derive(Clone, PartialEq)]

@@ -59,6 +59,17 @@ fn explains(cause: Code, effect: Code) -> bool {
         }
         (Code::FabricDown | Code::Sxid(_), _) => is_symptom || is_between_cards,
         (Code::NvlinkDown | Code::LinkDegraded | Code::LinkSlow, _) => is_between_cards,
+        (Code::Overheats, _) => effect == Code::SlowdownThermal,
+        (
+            Code::SlowdownThermal
+            | Code::SlowdownPower
+            | Code::SlowdownHardware
+            | Code::PowerLimitLow
+            | Code::ClocksLow,
+            _,
+        ) => {
+            matches!(effect, Code::RateSags | Code::RateLags)
+        }
         (Code::DriverOverride, _) => {
             is_symptom || matches!(effect, Code::DriverCrashed | Code::DeviceFlaw)
         }
@@ -79,7 +90,7 @@ fn explains(cause: Code, effect: Code) -> bool {
 }
 
 /// Moves each finding that errors account for into the `effects` of the first of them.
-pub(super) fn fold_effects(findings: &mut Vec<Finding>) {
+pub fn fold_effects(findings: &mut Vec<Finding>) {
     // Going backwards keeps the earlier of two findings that would explain each other.
     for index in (0..findings.len()).rev() {
         let effect = findings.remove(index);

@@ -19,6 +19,7 @@ const PART_OF_NODE_FIX: &str = "This process sees only a part of the node. To co
 const ADVICE: [Code; 3] = [Code::WorkersShareCores, Code::WorkerCount, Code::FewCpus];
 
 /// What a healthy node must have.
+#[derive(Default)]
 pub struct Expectations {
     /// The values of `--device`, which limit the checks to some devices.
     pub selection: Vec<String>,
@@ -39,7 +40,7 @@ pub struct Expectations {
 impl Expectations {
     /// Gives each finding the severity that it has for this site. Ignoring a code outranks requiring
     /// it.
-    pub(super) fn weigh(&self, findings: &mut [Finding]) {
+    pub fn weigh(&self, findings: &mut [Finding]) {
         for finding in findings {
             let code = finding.code;
             let is_unchecked = finding.outcome == Outcome::Unchecked;
@@ -66,7 +67,7 @@ impl Expectations {
 
     /// Adds the findings about what was expected. `unseen` cards are there and sound as far as is
     /// known, although no API shows them.
-    pub(super) fn check(
+    pub fn check(
         &self,
         findings: &mut Vec<Finding>,
         devices: &[TriedDevice],

@@ -34,8 +34,10 @@ mod report;
 mod setup;
 mod workout;
 
+pub use causes::fold_effects;
 pub use diagnose::diagnose;
 pub use expectations::Expectations;
+pub use health::{Evidence, about_views};
 pub use occupancy::FindRefusal;
 pub use probe::Probe;
 pub use report::{Diagnosis, TriedDevice};

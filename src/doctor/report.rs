@@ -60,7 +60,7 @@ pub struct TriedDevice {
 
 impl TriedDevice {
     /// One entry for each card, none of which was tried.
-    pub(super) fn listed(views: &[&View]) -> Vec<Self> {
+    pub fn listed(views: &[&View]) -> Vec<Self> {
         let mut devices: Vec<_> = views.iter().map(|view| Self::untried(view)).collect();
         devices.dedup_by_key(|device| device.index);
         devices

@@ -1,4 +1,4 @@
-//! Writes the result of `doctor` in Prometheus's text format.
+//! Writes the results of `doctor` and `burn-in` in Prometheus's text format.
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
@@ -8,6 +8,7 @@ use starpu_machine::topology::pci::PciAddress;
 
 use super::json;
 use super::page::printable;
+use crate::burn_in::{DeviceReport, Report, Verdict};
 use crate::doctor::{Diagnosis, TriedDevice};
 
 const BYTES_PER_MB: f64 = 1e6;
@@ -29,7 +30,11 @@ pub fn metrics(diagnosis: &Diagnosis, is_healthy: bool) -> String {
         ),
         gauge("findings", "Findings of starpu doctor.", finding_counts(diagnosis)),
         gauge("check_passed", "Whether the check found no error.", passed_checks(diagnosis)),
-        gauge("problems", "Errors and warnings, by code and by card.", by_card(diagnosis, problem)),
+        gauge(
+            "problems",
+            "Errors and warnings, by code and by card.",
+            by_card(&diagnosis.findings, problem),
+        ),
         gauge(
             "checks_unchecked",
             "Checks that could not be made.",
@@ -38,7 +43,7 @@ pub fn metrics(diagnosis: &Diagnosis, is_healthy: bool) -> String {
         gauge(
             "unchecked",
             "What was not checked, by code, reason and card.",
-            by_card(diagnosis, unchecked),
+            by_card(&diagnosis.findings, unchecked),
         ),
         gauge("device_info", "Where the device is.", devices.iter().map(device_info).collect()),
         gauge(
@@ -72,6 +77,71 @@ pub fn metrics(diagnosis: &Diagnosis, is_healthy: bool) -> String {
     gauges.concat()
 }
 
+pub fn burn_in_metrics(report: &Report) -> String {
+    let single = |value| vec![Sample { labels: Vec::new(), value }];
+    let labelled = |device: &DeviceReport, more: Option<String>, value| {
+        let labels = card_labels(Some(device.index), &device.name, device.pci_address.as_ref());
+        Sample { labels: labels.into_iter().chain(more).collect(), value }
+    };
+    let each = |value: fn(&DeviceReport) -> Option<f64>| -> Vec<Sample> {
+        report
+            .devices
+            .iter()
+            .filter_map(|device| Some(labelled(device, None, value(device)?)))
+            .collect()
+    };
+    let verdicts = report
+        .devices
+        .iter()
+        .map(|device| labelled(device, Some(label("verdict", &json::word(device.verdict))), 1.0));
+    let peaks = report.devices.iter().flat_map(|device| {
+        device.peaks.iter().map(|peak| {
+            labelled(device, Some(label("kind", &json::word(peak.kind))), peak.settled_per_s)
+        })
+    });
+    [
+        gauge(
+            "burn_in_passed",
+            "Whether every card passed.",
+            single((report.verdict == Verdict::Pass).into()),
+        ),
+        gauge(
+            "burn_in_ended_timestamp_seconds",
+            "When the burn-in ended.",
+            single(report.ended_at as f64),
+        ),
+        gauge("burn_in_duration_seconds", "How long it took.", single(report.elapsed_s)),
+        gauge("burn_in_verdict", "Each card's verdict.", verdicts.collect()),
+        gauge(
+            "burn_in_problems",
+            "Errors and warnings, by code and by card.",
+            by_card(&report.findings, problem),
+        ),
+        gauge(
+            "burn_in_unchecked",
+            "What was not checked, by code, reason and card.",
+            by_card(&report.findings, unchecked),
+        ),
+        gauge("burn_in_peak_per_second", "Settled operations or bytes a second.", peaks.collect()),
+        gauge(
+            "burn_in_memory_tested_bytes",
+            "Memory that went through every pattern.",
+            each(|device| Some(device.memory.tested_bytes as f64)),
+        ),
+        gauge(
+            "burn_in_power_watts",
+            "Power during the soak.",
+            each(|device| device.soak.power_w.map(Into::into)),
+        ),
+        gauge(
+            "burn_in_temperature_celsius",
+            "The highest temperature.",
+            each(|device| device.soak.temperature_c.map(Into::into)),
+        ),
+    ]
+    .concat()
+}
+
 fn finding_counts(diagnosis: &Diagnosis) -> Vec<Sample> {
     let sample = |severity| Sample {
         labels: vec![label("severity", &json::word(severity))],
@@ -100,9 +170,9 @@ fn unchecked(finding: &Finding) -> Option<Vec<String>> {
 
 /// Counts the findings for which there are `labels_of`. Each counts once for each card that it is
 /// about, or once with empty labels if it has none.
-fn by_card(diagnosis: &Diagnosis, labels_of: fn(&Finding) -> Option<Vec<String>>) -> Vec<Sample> {
+fn by_card(findings: &[Finding], labels_of: fn(&Finding) -> Option<Vec<String>>) -> Vec<Sample> {
     let mut counts = BTreeMap::new();
-    for finding in &diagnosis.findings {
+    for finding in findings {
         let Some(own_labels) = labels_of(finding) else { continue };
         let no_card = [CardName { index: None, name: String::new(), pci_address: None }];
         for card in if finding.cards.is_empty() { &no_card[..] } else { &finding.cards } {

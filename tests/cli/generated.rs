@@ -2,12 +2,13 @@
 
 use crate::support::*;
 
-const REPORTS: [(&str, &str); 6] = [
+const REPORTS: [(&str, &str); 7] = [
     ("machine-display", ""),
     ("calibrate-bus", ""),
     ("predict", "1MB"),
     ("run-kernel", "k.cl --device pthread -e x=5"),
     ("doctor", ""),
+    ("burn-in", "--duration 1s --device pthread"),
     ("compare", ""),
 ];
 

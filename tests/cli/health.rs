@@ -259,7 +259,7 @@ fn an_infiniband_port_is_held_to_its_siblings_and_the_record() {
 #[test]
 fn a_host_link_is_held_to_its_siblings() {
     for (share, problems) in [(0.05, ["error link-slow"].as_slice()), (0.5, &[])] {
-        let mut spec = cards(3);
+        let mut spec = cards(3).all_joined(9000.0);
         spec.devices[0].up_mb_s *= share;
         node(spec).finds("doctor", problems);
     }

@@ -5,6 +5,7 @@ mod support;
 
 mod against;
 mod builds;
+mod burn_in;
 mod calibrate;
 mod cluster;
 mod cuda;

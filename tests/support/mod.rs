@@ -98,6 +98,15 @@ impl Lab {
         self
     }
 
+    /// Registers PoCL behind the wrapper that makes this many small GPUs of it.
+    pub fn faulty_pocl(mut self, cards: usize) -> Self {
+        self.has_real_driver = true;
+        let library = std::env::current_exe().unwrap().with_file_name("libfaulty_pocl.so");
+        self.write("vendors/faulty.icd", format!("{}\n", library.display()));
+        self.with("POCL_DEVICES", vec!["pthread"; cards].join(" "))
+            .with("POCL_MAX_PTHREAD_COUNT", "1")
+    }
+
     pub fn fake(self, name: &str, spec: Spec) -> Self {
         self.write(
             &format!("vendors/{name}.icd"),

@@ -48,6 +48,8 @@ pub enum Needs {
     Log,
     /// Work on a device.
     Trial,
+    /// A card under its full load.
+    BurnIn,
 }
 
 /// Declares [`Code`] from rows of a variant, its name, its check and what it needs.
@@ -118,6 +120,14 @@ codes! {
     MigEmpty = "mig-empty", Hardware, Nvml;
     MigPending = "mig-pending", Hardware, Nvml;
     MigHidesCards = "mig-hides-cards", Hardware, Nvml;
+    WrongResult = "wrong-result", Hardware, BurnIn;
+    WrongMemory = "wrong-memory", Hardware, BurnIn;
+    WrongCopy = "wrong-copy", Hardware, BurnIn;
+    Overheats = "overheats", Hardware, BurnIn;
+    RateSags = "rate-sags", Hardware, BurnIn;
+    RateLags = "rate-lags", Hardware, BurnIn;
+    NotLoaded = "not-loaded", Hardware, BurnIn;
+    BurnInFailed = "burn-in-failed", Hardware, Files;
     LogRead = "log-read", Hardware, Log;
     AnyXid = "xid", Hardware, Log;
     AnySxid = "sxid", Hardware, Log;

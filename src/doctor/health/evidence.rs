@@ -17,7 +17,7 @@ use super::subject::Subject;
 /// From this release on, a process sees every MIG partition.
 const RELEASE_THAT_SHOWS_ALL_PARTITIONS: u32 = 570;
 
-pub(in crate::doctor) struct Evidence<'a> {
+pub struct Evidence<'a> {
     pub(super) machine: &'a Machine,
     pub(super) record: Option<&'a Record>,
     pub(super) root: Sysroot,

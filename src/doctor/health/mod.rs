@@ -18,8 +18,9 @@ mod startup;
 mod subject;
 mod xid;
 
-pub(super) use evidence::Evidence;
+pub use evidence::Evidence;
 use starpu_machine::finding::{Code, Finding, Obstacle};
+pub use subject::about_views;
 
 use self::subject::{Subject, about_subjects};
 use super::report::TriedDevice;

@@ -2,11 +2,12 @@
 
 use starpu_machine::finding::{CardName, Finding};
 use starpu_machine::health::CardHealth;
+use starpu_machine::inventory::View;
 use starpu_machine::topology::pci::Vendor;
 use starpu_machine::units::ranges;
 
 /// A piece of hardware, whether or not an API shows it.
-pub(in crate::doctor) struct Subject<'a> {
+pub struct Subject<'a> {
     /// How a sentence about it begins.
     pub label: String,
     pub name: CardName,
@@ -23,10 +24,28 @@ pub(super) fn about_subjects<'a>(
     subjects: impl IntoIterator<Item = &'a Subject<'a>>,
     judge: impl Fn(&Subject) -> Vec<Finding>,
 ) -> Vec<Finding> {
+    join_alike(subjects.into_iter().map(|subject| (subject, judge(subject))))
+}
+
+/// Does what [`about_subjects`] does, for findings that have been made for each view.
+pub fn about_views<'a>(judged: impl Iterator<Item = (&'a View, Vec<Finding>)>) -> Vec<Finding> {
+    let subject = |view: &View| Subject {
+        label: view.card_label(),
+        name: view.card_name(),
+        vendor: Vendor::from_id(view.info.vendor_id),
+        first: None,
+        now: None,
+    };
+    let (subjects, findings): (Vec<_>, Vec<_>) =
+        judged.map(|(view, findings)| (subject(view), findings)).unzip();
+    join_alike(subjects.iter().zip(findings))
+}
+
+fn join_alike<'a>(judged: impl Iterator<Item = (&'a Subject<'a>, Vec<Finding>)>) -> Vec<Finding> {
     let verdict = |finding: &Finding| (finding.code, finding.severity, finding.reason);
     let mut groups: Vec<Vec<(&Subject, Finding)>> = Vec::new();
-    for subject in subjects {
-        for finding in judge(subject) {
+    for (subject, findings) in judged {
+        for finding in findings {
             match groups.iter_mut().find(|group| verdict(&group[0].1) == verdict(&finding)) {
                 Some(group) => group.push((subject, finding)),
                 None => groups.push(vec![(subject, finding)]),

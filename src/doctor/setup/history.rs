@@ -3,7 +3,7 @@
 use starpu_machine::api::Api;
 use starpu_machine::finding::{CardName, Code, Finding, Fix, Severity};
 use starpu_machine::inventory::{Machine, Standing, Whereabouts};
-use starpu_machine::sampling::{DeviceRecord, Record};
+use starpu_machine::sampling::{CardBurnIn, DeviceRecord, Record};
 use starpu_machine::settings::Settings;
 use starpu_machine::shell;
 use starpu_machine::topology::has_less_memory;
@@ -15,6 +15,7 @@ pub(super) fn check(record: &Record, machine: &Machine, settings: &Settings) -> 
     missing.sort_by_key(|card| card.handle());
     missing.dedup_by_key(|card| card.handle());
     let mut findings: Vec<_> = missing.into_iter().filter_map(|card| gone(card, machine)).collect();
+    findings.extend(failed_burn_ins(record, machine));
     findings.extend(lost_host_memory(record, machine));
     findings.extend(lost_device_memory(record, machine));
     findings
@@ -59,6 +60,26 @@ fn gone(card: &DeviceRecord, machine: &Machine) -> Option<Finding> {
     );
     let name = CardName { index: None, name: card.model(), pci_address: card.pci_address.clone() };
     Some(Finding::error(Code::CardGone, summary, fix).about(name))
+}
+
+/// A card that has been replaced takes its failure with it.
+fn failed_burn_ins(record: &Record, machine: &Machine) -> Vec<Finding> {
+    let finding = |card: &CardBurnIn| {
+        let (run, view) =
+            card.failed.as_ref().zip(machine.views().find(|view| card.is_of(view)))?;
+        let summary = format!(
+            "{} failed a burn-in {}: {}",
+            view.card_label(),
+            age(run.ended_at),
+            run.problem.as_ref()?
+        );
+        let command =
+            format!("starpu burn-in --device {} --duration {}s", view.card, run.duration_s);
+        let fix =
+            Fix::with_command("Have it mended, and let it pass a run that is as long:", command);
+        Some(Finding::error(Code::BurnInFailed, summary, fix).about(view.card_name()))
+    };
+    record.burn_ins.iter().filter_map(finding).collect()
 }
 
 fn lost_host_memory(record: &Record, machine: &Machine) -> Option<Finding> {

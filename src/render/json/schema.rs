@@ -19,6 +19,7 @@ pub enum Report {
     Predict,
     RunKernel,
     Doctor,
+    BurnIn,
     Compare,
 }
 
@@ -30,6 +31,7 @@ impl Report {
             Self::Predict => schema_of::<Predict>(),
             Self::RunKernel => schema_of::<RunKernel>(),
             Self::Doctor => schema_of::<Diagnosis>(),
+            Self::BurnIn => schema_of::<crate::burn_in::Report>(),
             Self::Compare => schema_of::<Compare>(),
         };
         let command = self.to_possible_value().expect("no command is hidden");

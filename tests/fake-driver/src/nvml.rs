@@ -32,6 +32,8 @@ pub struct Health {
     pub compute_mode: u32,
     pub is_partitioned: bool,
     pub process_id: Option<u32>,
+    /// A process comes to it once this file exists.
+    pub job_arrives_with: Option<std::path::PathBuf>,
     pub partitions: u32,
     /// What it answers to every query about faults, if not success.
     pub error: Option<i32>,
@@ -195,7 +197,8 @@ entry_points! {
         answer(device, pending, |own| own.is_partitioned.into())
     }
     fn nvmlDeviceGetComputeRunningProcesses_v3(device: Device, count: *mut u32, into: *mut u32) {
-        let Some(id) = health(device).process_id else { return put(count, 0) };
+        let has_arrived = health(device).job_arrives_with.as_ref().is_some_and(|file| file.exists());
+        let Some(id) = health(device).process_id.or(has_arrived.then_some(4242)) else { return put(count, 0) };
         put(count, 1);
         if into.is_null() { INSUFFICIENT_SIZE } else { put(into, id) }
     }

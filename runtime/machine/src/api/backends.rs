@@ -6,7 +6,8 @@ use std::ffi::OsString;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Api, DeviceError, DeviceInfo, Discovery, Listing, Slot, Transfers, WorkerKind, cuda, opencl,
+    Api, DeviceError, DeviceInfo, Discovery, Kernels, Listing, Slot, Transfers, WorkerKind, cuda,
+    opencl,
 };
 use crate::helper::{Job, State};
 
@@ -43,7 +44,7 @@ pub(crate) struct Backend {
     pub open: OpenDevice,
 }
 
-type OpenDevice = fn(Slot) -> Result<Box<dyn Transfers>, DeviceError>;
+type OpenDevice = fn(Slot) -> Result<Box<dyn Kernels>, DeviceError>;
 
 impl Backend {
     /// The back end that serves an API.
@@ -67,6 +68,10 @@ impl DeviceAddress {
     }
 
     pub fn open(self) -> Result<Box<dyn Transfers>, DeviceError> {
+        Ok(self.open_for_kernels()?)
+    }
+
+    pub fn open_for_kernels(self) -> Result<Box<dyn Kernels>, DeviceError> {
         (Backend::of(self.api).open)(self.slot)
     }
 }

@@ -1,7 +1,8 @@
 //! The device APIs, behind a seam that hides which of them is in use.
 //!
-//! A back end is a folder, [`opencl`] or `cuda`, that implements two traits: [`Discovery`] finds
-//! drivers and devices and explains why one is missing, and [`Transfers`] moves bytes. A back end
+//! A back end is a folder, [`opencl`] or `cuda`, that implements three traits: [`Discovery`] finds
+//! drivers and devices and explains why one is missing, [`Transfers`] moves bytes, and [`Kernels`]
+//! runs kernels. A back end
 //! does only what cannot be done portably. Numbering the cards, timing the copies and checking the
 //! data are done once, in `inventory` and `bus`, which reach a back end only through the table in
 //! `backends`.
@@ -18,6 +19,7 @@ mod device_name;
 mod discovery;
 mod driver_health;
 mod exclusion;
+mod kernels;
 mod known_messages;
 mod listing;
 mod memory;
@@ -35,10 +37,11 @@ pub use device_name::{is_partition_name, model_name, stable_name};
 pub use discovery::{CoreSharing, Discovery, ListAgain, Survey, WorkerLimits};
 pub use driver_health::{Driver, DriverProblem, DriverStatus, Unregistered};
 pub use exclusion::Exclusion;
+pub use kernels::{Chip, KernelQueue, Kernels, Launch, Module};
 pub use known_messages::{KnownMessage, known_message};
 pub use listing::{DeviceGone, ListedDevice, ListedPlatform, Listing, Slot};
 pub use memory::Memory;
-pub use nvidia::module_version as nvidia_module_release;
+pub use nvidia::variables_for_many_queues;
 pub use pinned::{HugePages, PinnedMemory};
 pub use transfers::{DeviceBuffer, DeviceError, PeerPath, Transfers};
 pub use worker_kind::WorkerKind;

@@ -12,11 +12,18 @@ pub(super) const MISMATCH_FIX: &str = "Reboot, or reload the nvidia modules, to 
                                        In a container, use the host's libraries instead of the \
                                        image's.";
 
-/// A context gets eight channels to its GPU by default, and setting those up is half the time that
-/// it takes to open. A helper never has more than two queues at work.
+/// A context gets eight channels to its GPU by default, and queues that share one wait for each other.
+const CHANNELS: &str = "CUDA_DEVICE_MAX_CONNECTIONS";
+
+/// Setting the channels up is half the time that a context takes to open, and most helpers never
+/// have more than two queues at work.
 pub(super) fn variables_to_start_fast() -> Variables {
-    const CHANNELS: &str = "CUDA_DEVICE_MAX_CONNECTIONS";
     vec![(CHANNELS, Some("2".into()))]
+}
+
+/// For a helper whose queues must all run side by side.
+pub fn variables_for_many_queues() -> Variables {
+    vec![(CHANNELS, Some("8".into()))]
 }
 
 /// The release that the real name of a library's file ends in.
@@ -55,8 +62,7 @@ pub(super) fn withheld_libraries(settings: &Settings) -> Option<(String, &'stati
     })
 }
 
-/// The release of the kernel module that is loaded.
-pub fn module_version(root: &Sysroot) -> Option<String> {
+fn module_version(root: &Sysroot) -> Option<String> {
     ["/sys/module/nvidia/version", "/proc/driver/nvidia/version"].into_iter().find_map(|file| {
         let text = std::fs::read_to_string(root.join(file)).ok()?;
         text.split_whitespace().find(|word| is_release(word)).map(Into::into)

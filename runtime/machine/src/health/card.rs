@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::reading::{QueryError, Reading};
-use crate::topology::pci::PciAddress;
+use crate::topology::pci::{MIN_BUSY_PERCENT, PciAddress};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CardHealth {
@@ -33,6 +33,8 @@ pub struct CardHealth {
     pub temperature_c: Reading<u32>,
     /// The temperature at which the hardware slows the card.
     pub slowdown_temperature_c: Reading<u32>,
+    pub shutdown_temperature_c: Reading<u32>,
+    pub power_w: Reading<u32>,
 
     /// The count since the driver was loaded.
     pub pcie_replays: Reading<u32>,
@@ -197,6 +199,14 @@ impl CardHealth {
     /// Whether a process is known to compute on it.
     pub fn has_processes(&self) -> bool {
         self.process_ids.value().is_some_and(|ids| !ids.is_empty())
+    }
+
+    /// NVML's share of busy time lags by up to a second, so it counts only while something is still
+    /// on the card.
+    pub fn is_working(&self) -> bool {
+        let is_occupied =
+            self.has_processes() || self.memory.value().is_none_or(Memory::holds_a_context);
+        is_occupied && self.busy_percent.value().is_some_and(|&percent| percent >= MIN_BUSY_PERCENT)
     }
 
     /// Its temperature, if nothing uses it and it is nearly hot enough to be slowed all the same.

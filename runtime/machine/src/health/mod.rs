@@ -5,7 +5,7 @@
 //!   takes them inside a helper, and `monitor` is the command's handle on that helper.
 //! - `kernel_log` reads Xids and the driver's other messages, and `module` what the system says of
 //!   NVIDIA's kernel module.
-//! - `counters` has the error counts in sysfs, and `ports` the state of InfiniBand ports.
+//! - `counters` has the error counts in sysfs, `sensors` temperature and power, and `ports` the state of InfiniBand ports.
 
 mod card;
 mod counters;
@@ -15,6 +15,7 @@ mod monitor;
 mod nvml;
 mod ports;
 mod reading;
+mod sensors;
 
 pub use card::{
     CardHealth, Clocks, ComputeMode, Fabric, LinkEnd, LinkErrors, Memory, Mig, NvLink, Recovery,
@@ -27,3 +28,4 @@ pub use monitor::{Monitor, NvmlFailure, Snapshot, nvlinks};
 pub use nvml::ReadHealth;
 pub use ports::{Port, PortState, ports};
 pub use reading::{QueryError, Reading};
+pub use sensors::Sensors;

@@ -197,6 +197,10 @@ fn read(device: &Device) -> CardHealth {
         slowdown_temperature_c: if_it_exists(
             device.temperature_threshold(TemperatureThreshold::Slowdown),
         ),
+        shutdown_temperature_c: if_it_exists(
+            device.temperature_threshold(TemperatureThreshold::Shutdown),
+        ),
+        power_w: device.power_usage().map(|milliwatts| milliwatts / 1000).into(),
         pcie_replays: device.pcie_replay_counter().into(),
         nvlinks: nvlinks(device),
         fabric: fabric(device),

@@ -26,6 +26,13 @@ pub enum QueryError {
     Other(String),
 }
 
+impl QueryError {
+    /// Whether it says that the card itself has failed, and not only the query.
+    pub fn is_the_cards_fault(&self) -> bool {
+        !matches!(self, Self::NoPermission | Self::Other(_))
+    }
+}
+
 impl<T> Reading<T> {
     pub fn value(&self) -> Option<&T> {
         match self {

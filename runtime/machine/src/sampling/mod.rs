@@ -7,20 +7,23 @@
 //! - `record` reads, updates and writes the record.
 //! - `starpu_files` reads, checks and derives the set.
 //! - `calibrate` builds on those three: it measures what is missing and stores the result.
+//! - `burn_in` adds the outcome of a burn-in to the record.
 //! - `stored_links` gives the stored figures to callers that must not measure.
 //!
 //! `docs/formats.md` describes the files.
 
+mod burn_in;
 mod calibrate;
 mod record;
 mod starpu_files;
 mod store;
 mod stored_links;
 
+pub use burn_in::store_burn_in;
 pub use calibrate::{Calibration, Mode, Request, StoreOutcome, calibrate};
 pub use record::{
-    ApiName, Attempt, AttemptFailure, AttemptOutcome, CardFacts, DeviceIdentity, DevicePair,
-    DeviceRecord, Presence, Record, RecordDamage, RecordError,
+    ApiName, Attempt, AttemptFailure, AttemptOutcome, BurnInRun, CardBurnIn, CardFacts,
+    DeviceIdentity, DevicePair, DeviceRecord, Presence, Record, RecordDamage, RecordError,
 };
 pub use starpu_files::{
     Basis, Counts, Drift, FileProblem, Flaw, Layout, Mismatch, NumaLinks, Preferences, Processors,

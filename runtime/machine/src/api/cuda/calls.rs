@@ -94,6 +94,7 @@ calls! {
 
     fn cuModuleLoadData(module: &mut Handle, image: *const c_char);
     fn cuModuleGetFunction(function: &mut Handle, module: Handle, name: *const c_char);
+    fn cuFuncSetAttribute(function: Handle, attribute: c_int, value: c_int);
     fn cuLaunchKernel(
         function: Handle,
         grid_x: c_uint,

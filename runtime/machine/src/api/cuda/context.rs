@@ -14,7 +14,7 @@ const STREAM_NON_BLOCKING: u32 = 1;
 /// A device's primary context, which is the one that CUDA's runtime, and so StarPU, would use.
 pub(super) struct Context {
     pub handle: Handle,
-    device: LoadedDevice,
+    pub device: LoadedDevice,
     /// The contexts whose memory this one has been given access to.
     peers: Mutex<Vec<Handle>>,
 }
@@ -75,7 +75,7 @@ impl Drop for Context {
 /// A queue that runs its commands in order.
 pub(super) struct Stream {
     handle: Handle,
-    context: Arc<Context>,
+    pub context: Arc<Context>,
 }
 
 impl Stream {

@@ -4,7 +4,7 @@ use std::ffi::c_int;
 
 use super::calls::{Calls, Device};
 use super::error::Result;
-use crate::api::{DeviceInfo, DeviceKind, ListedDevice, PlatformInfo, Slot, nvidia};
+use crate::api::{Chip, DeviceInfo, DeviceKind, ListedDevice, PlatformInfo, Slot, nvidia};
 use crate::os;
 use crate::topology::pci::PciAddress;
 
@@ -15,12 +15,15 @@ const MAX_NAME_BYTES: usize = 200;
 const MAX_THREADS_PER_BLOCK: c_int = 1;
 const MAX_SHARED_MEMORY_PER_BLOCK: c_int = 8;
 const TOTAL_CONSTANT_MEMORY: c_int = 9;
+const CLOCK_KHZ: c_int = 13;
 const TEXTURE_ALIGNMENT: c_int = 14;
 const MULTIPROCESSOR_COUNT: c_int = 16;
 const INTEGRATED: c_int = 18;
 const COMPUTE_MODE: c_int = 20;
 const PCI_BUS_ID: c_int = 33;
 const PCI_DEVICE_ID: c_int = 34;
+const MEMORY_CLOCK_KHZ: c_int = 36;
+const MEMORY_BUS_BITS: c_int = 37;
 const PCI_DOMAIN_ID: c_int = 50;
 const COMPUTE_CAPABILITY_MAJOR: c_int = 75;
 const COMPUTE_CAPABILITY_MINOR: c_int = 76;
@@ -51,12 +54,7 @@ pub(super) fn device(
     platform: &PlatformInfo,
     release: &str,
 ) -> Result<ListedDevice> {
-    let ask = |attribute| {
-        let mut value = 0;
-        // SAFETY: the library checks the attribute and the device, and only writes the value.
-        unsafe { calls.cuDeviceGetAttribute(&mut value, attribute, id) }.ok()?;
-        u32::try_from(value).ok()
-    };
+    let ask = |which| attribute(calls, id, which);
     let number = |attribute| ask(attribute).map_or(0, u64::from);
     let address =
         || Some(PciAddress::new(ask(PCI_DOMAIN_ID)?, ask(PCI_BUS_ID)?, ask(PCI_DEVICE_ID)?, 0));
@@ -87,6 +85,30 @@ pub(super) fn device(
         extensions: Vec::new(),
     };
     Ok(ListedDevice { slot, info, lacks_pci_domain: false })
+}
+
+fn attribute(calls: &Calls, id: Device, which: c_int) -> Option<u32> {
+    let mut value = 0;
+    // SAFETY: the library checks the attribute and the device, and only writes the value.
+    unsafe { calls.cuDeviceGetAttribute(&mut value, which, id) }.ok()?;
+    u32::try_from(value).ok()
+}
+
+pub(super) fn chip(calls: &Calls, id: Device) -> Chip {
+    let ask = |which| attribute(calls, id, which);
+    let hertz = |which| ask(which).filter(|&khz| khz > 0).map(|khz| 1e3 * f64::from(khz));
+    // Memory moves data on both edges of its clock.
+    let bytes_per_clock = ask(MEMORY_BUS_BITS).map(|bits| 2.0 * f64::from(bits) / 8.0);
+    Chip {
+        capability: Some((
+            ask(COMPUTE_CAPABILITY_MAJOR).unwrap_or(0),
+            ask(COMPUTE_CAPABILITY_MINOR).unwrap_or(0),
+        )),
+        highest_clock_hz: hertz(CLOCK_KHZ),
+        memory_bytes_per_s: hertz(MEMORY_CLOCK_KHZ)
+            .zip(bytes_per_clock)
+            .map(|(hz, bytes)| hz * bytes),
+    }
 }
 
 fn name(calls: &Calls, id: Device) -> Result<String> {

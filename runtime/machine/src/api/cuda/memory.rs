@@ -5,7 +5,7 @@ use std::slice;
 use std::sync::Arc;
 
 use super::calls::DevicePointer;
-use super::context::Context;
+use super::context::{Context, Stream};
 use super::error::Result;
 use crate::api::{HugePages, PinnedMemory};
 
@@ -30,6 +30,15 @@ impl Buffer {
     pub fn start_of(&self, bytes: usize) -> DevicePointer {
         assert!(bytes <= self.length, "a copy must fit its buffer");
         self.pointer
+    }
+
+    /// Copies its start into `host`.
+    pub fn download(&self, host: &mut [u8], stream: &Stream) -> Result<()> {
+        let from = self.start_of(host.len());
+        // SAFETY: the copy fits the buffer, and `run` waits for its end while `host` is borrowed.
+        stream.run(|calls, stream| unsafe {
+            calls.cuMemcpyDtoHAsync_v2(host.as_mut_ptr(), from, host.len(), stream)
+        })
     }
 }
 

@@ -1,6 +1,6 @@
 //! CUDA, through NVIDIA's driver library alone. No toolkit is needed, to build or to run.
 //!
-//! `discovery` and `transfers` implement the seam's two traits. Discovery draws on `loader` to find
+//! `discovery`, `transfers` and `kernels` implement the seam's traits. Discovery draws on `loader` to find
 //! the library, on `device` and `describe` for the devices, on `starpu` for what StarPU makes of
 //! them, and on `explain` for what is missing.
 //!
@@ -15,6 +15,7 @@ mod discovery;
 mod error;
 mod error_names;
 mod explain;
+mod kernels;
 mod loader;
 mod memory;
 mod starpu;

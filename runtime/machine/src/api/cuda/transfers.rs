@@ -10,24 +10,26 @@ use super::context::{Context, Stream};
 use super::device::device;
 use super::error::CudaError;
 use super::memory::{Buffer, Pinned};
-use crate::api::{DeviceBuffer, DeviceError, HugePages, PeerPath, PinnedMemory, Slot, Transfers};
+use crate::api::{
+    DeviceBuffer, DeviceError, HugePages, Kernels, PeerPath, PinnedMemory, Slot, Transfers,
+};
 
 /// The driver compiles this for any GPU from Maxwell on. An old version of PTX suits old drivers.
 const EMPTY_KERNEL: &CStr =
     c".version 6.0\n.target sm_50\n.address_size 64\n.visible .entry nothing()\n{\nret;\n}\n";
 
-struct OpenDevice {
+pub(super) struct OpenDevice {
     /// Carries everything but downloads.
     stream: Stream,
     download_stream: Stream,
     /// Its module goes with the context. A failure is kept too, so that the compiler runs only
     /// once.
     empty_kernel: OnceLock<Result<Handle, CudaError>>,
-    context: Arc<Context>,
+    pub context: Arc<Context>,
 }
 
-/// Opens the device in `slot` for copies.
-pub(in crate::api) fn open(slot: Slot) -> Result<Box<dyn Transfers>, DeviceError> {
+/// Opens the device in `slot`.
+pub(in crate::api) fn open(slot: Slot) -> Result<Box<dyn Kernels>, DeviceError> {
     let device = device(slot)?;
     if !device.info.available {
         return Err(DeviceError::Prohibited);
@@ -86,11 +88,7 @@ impl Transfers for OpenDevice {
     }
 
     fn download(&self, from: &DeviceBuffer, host: &mut [u8]) -> Result<(), DeviceError> {
-        let from = from.get::<Buffer>().start_of(host.len());
-        // SAFETY: the copy fits the buffer, and `run` waits for its end while `host` is borrowed.
-        Ok(self.download_stream.run(|calls, stream| unsafe {
-            calls.cuMemcpyDtoHAsync_v2(host.as_mut_ptr(), from, host.len(), stream)
-        })?)
+        Ok(from.get::<Buffer>().download(host, &self.download_stream)?)
     }
 
     fn copy_within(

@@ -24,6 +24,7 @@ mod handle;
 mod image;
 mod image_format;
 mod kernel;
+mod kernels;
 pub mod loader;
 mod pinned;
 mod program;

@@ -10,10 +10,10 @@ use opencl3::error_codes::{
 use super::device::device;
 use super::pinned::{Mapping, pins_in_place};
 use super::{BuildError, ClError, Context, Kernel, Queue, WorkSize};
-use crate::api::{DeviceBuffer, DeviceError, HugePages, PinnedMemory, Slot, Transfers};
+use crate::api::{DeviceBuffer, DeviceError, HugePages, Kernels, PinnedMemory, Slot, Transfers};
 use crate::topology::pci::Vendor;
 
-struct OpenDevice {
+pub(super) struct OpenDevice {
     queue: Arc<Queue>,
     /// Carries the download while `queue` uploads. It is created when it is first needed.
     second_queue: OnceLock<Result<Queue, ClError>>,
@@ -21,11 +21,11 @@ struct OpenDevice {
     empty_kernel: OnceLock<Result<Kernel, BuildError>>,
     one_work_item: WorkSize,
     pins_in_place: bool,
-    context: Context,
+    pub context: Context,
 }
 
-/// Opens the device in `slot` for copies.
-pub(in crate::api) fn open(slot: Slot) -> Result<Box<dyn Transfers>, DeviceError> {
+/// Opens the device in `slot`.
+pub(in crate::api) fn open(slot: Slot) -> Result<Box<dyn Kernels>, DeviceError> {
     let (id, info) = device(slot)?;
     let context = Context::open(id).map_err(|error| {
         // NVIDIA's driver calls a GPU invalid while another process has it in exclusive mode.

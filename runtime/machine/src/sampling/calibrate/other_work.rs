@@ -4,7 +4,7 @@ use crate::health::{CardHealth, Monitor, Snapshot};
 use crate::inventory::{Machine, View};
 use crate::settings::Settings;
 use crate::topology::Sysroot;
-use crate::topology::pci::{self, MIN_BUSY_PERCENT, PciAddress};
+use crate::topology::pci::{self, PciAddress};
 
 /// What the system said of the cards before any was opened.
 pub(super) struct Watch {
@@ -26,7 +26,7 @@ impl Watch {
     /// Whether the system has said that nobody uses this view's card.
     pub fn saw_idle(&self, view: &View, machine: &Machine) -> bool {
         match self.before.card_of(&view.info) {
-            Some(card) => card.process_ids.value().is_some_and(Vec::is_empty) && !is_working(card),
+            Some(card) => card.process_ids.value().is_some_and(Vec::is_empty) && !card.is_working(),
             None => self.is_busy_by_sysfs(view, machine) == Some(false),
         }
     }
@@ -49,7 +49,7 @@ impl Watch {
         let ids_of = |card: &CardHealth| card.process_ids.value().cloned().unwrap_or_default();
         let (earlier, later) =
             (ids_of(before), after.card_of(&view.info).map_or(Vec::new(), ids_of));
-        is_working(before)
+        before.is_working()
             || earlier.iter().any(|id| later.contains(id))
             || later.len() > machine.card(view.card).views().len()
     }
@@ -58,12 +58,4 @@ impl Watch {
         let address = machine.bus_address(view)?;
         self.by_sysfs.iter().find(|(own, _)| own == address).map(|&(_, is_busy)| is_busy)
     }
-}
-
-/// NVML's share of busy time lags by up to a second, so it counts only while something is still
-/// there.
-fn is_working(card: &CardHealth) -> bool {
-    let is_occupied =
-        card.has_processes() || card.memory.value().is_none_or(|memory| memory.holds_a_context());
-    is_occupied && card.busy_percent.value().is_some_and(|&percent| percent >= MIN_BUSY_PERCENT)
 }

@@ -185,7 +185,14 @@ impl Run<'_> {
             return;
         }
         let mut record = files.record.take().unwrap_or_else(|| {
-            Record::empty(&self.report.location.host, &self.machine.topology.hardware)
+            let location = &self.report.location;
+            let mut record = Record::empty(&location.host, &self.machine.topology.hardware);
+            // The cards' burn-ins outlast a record that has no figures, or is for another CPU.
+            record.burn_ins = Record::load(&location.record_file())
+                .ok()
+                .flatten()
+                .map_or(Vec::new(), |old| old.burn_ins);
+            record
         });
         record.remove_moved(self.machine);
         let tried = self.measure_if_needed(&mut record, scope, helpers);

@@ -152,6 +152,7 @@ impl From<Record> for host::Record {
         Self {
             cards_out_of_reach: Vec::new(),
             ports: Vec::new(),
+            burn_ins: Vec::new(),
             host: old.host,
             run: old.run,
             measured_at: old.measured_at,

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::attempt::{Attempt, AttemptOutcome};
+use super::burn_in::CardBurnIn;
 use super::device::{DeviceIdentity, DevicePair, DeviceRecord, Presence};
 use super::foreign::ForeignEntries;
 use crate::api::Api;
@@ -46,6 +47,8 @@ pub struct Record {
     pub host_copies: Vec<HostCopy>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ports: Vec<Port>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub burn_ins: Vec<CardBurnIn>,
     #[serde(skip)]
     pub(super) foreign: ForeignEntries,
 }

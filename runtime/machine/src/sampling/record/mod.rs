@@ -1,7 +1,8 @@
 //! The record, `HOST.toml`: everything that was measured on a host.
 //!
 //! - `host` has the [`Record`] itself. `device` has its entries for devices and pairs of them, `facts`
-//!   what NVML said of a card, and `attempt` how the last calibration ended. Together they define
+//!   what NVML said of a card, `attempt` how the last calibration ended, and `burn_in`
+//!   how the cards fared under load. Together they define
 //!   the current format.
 //! - `file` reads and writes the text. It hands a file of the first format to `format_1`, and has
 //!   `foreign` put aside the entries of APIs that have no back end here.
@@ -10,6 +11,7 @@
 
 mod absent;
 mod attempt;
+mod burn_in;
 mod device;
 mod facts;
 mod file;
@@ -21,6 +23,7 @@ mod update;
 
 pub(super) use absent::Visibility;
 pub use attempt::{Attempt, AttemptFailure, AttemptOutcome};
+pub use burn_in::{BurnInRun, CardBurnIn};
 pub use device::{ApiName, DeviceIdentity, DevicePair, DeviceRecord, Presence};
 pub use facts::CardFacts;
 pub use file::{RecordDamage, RecordError};

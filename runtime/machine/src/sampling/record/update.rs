@@ -68,6 +68,16 @@ impl Record {
     /// Returns the labels of the devices that have gone since the record was last written.
     pub(crate) fn reconcile(&mut self, machine: &Machine, visibility: Visibility) -> Vec<String> {
         self.remove_superseded(machine, visibility);
+        self.burn_ins.retain(|card| {
+            let has_its_place = |view: &View| {
+                card.pci_address.is_some()
+                    && view.info.pci_address == card.pci_address
+                    && view.info.name == card.name
+            };
+            machine.views().any(|view| card.is_of(view))
+                || visibility != Visibility::AllDevices
+                || !machine.views().any(has_its_place)
+        });
         let mut newly_gone = Vec::new();
         for device in self.devices.iter_mut().filter(|device| machine.apis.contains(&device.api)) {
             let presence = presence_on(machine, device, visibility);
