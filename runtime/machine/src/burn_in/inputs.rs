@@ -236,7 +236,7 @@ mod tests {
             [Kind::Fp8, Kind::Fp16, Kind::Bf16, Kind::Int8].map(bits),
             [0xc4, 0xc200, 0xc040, 0xfd]
         );
-        assert_eq!(bits(Kind::Tf32), (-3f32).to_bits().into());
+        assert_eq!(bits(Kind::Tf32), u64::from((-3f32).to_bits()));
         assert_eq!(bits(Kind::Fp64), (-3f64).to_bits());
     }
 }
