@@ -170,7 +170,10 @@ impl Target<'_> {
             (Some(Vendor::Intel), _) => vec![("ZE_AFFINITY_MASK", index)],
             (Some(Vendor::Other) | None, _) => Vec::new(),
         };
-        let nic = self.entry.and_then(|entry| entry.nearest_nic?.network.as_ref());
+        let nic = self.entry.and_then(|entry| entry.nearest_nic);
+        let nic = nic
+            .filter(|nic| !atlas.map.is_for_management(nic))
+            .and_then(|nic| nic.network.as_ref());
         let port =
             nic.filter(|nic| !nic.is_down && !nic.is_wireless).and_then(|nic| nic.port.clone());
         variables.extend(port.map(|port| ("UCX_NET_DEVICES", port)));
@@ -195,13 +198,15 @@ impl Target<'_> {
             };
             return atlas.machine.cards.iter().filter(is_alike).filter(is_before).count();
         };
-        let earlier = atlas.gpus().take_while(|entry| entry.pci.address != own.pci.address);
+        let earlier =
+            atlas.gpus().filter(|entry| entry.pci.place_in_driver() < own.pci.place_in_driver());
         let shown = earlier.filter(|entry| {
             Some(entry.pci.vendor()) == vendor
                 && !entry.pci.is_shut_off
                 && !entry.is_reserved(atlas)
         });
         let partitions_before = own.devices.iter().copied().filter(is_before).count();
-        shown.map(|entry| entry.devices.len().max(1)).sum::<usize>() + partitions_before
+        let partitions = |entry: &Entry| entry.devices.len().max(entry.pci.kfd_nodes.len()).max(1);
+        shown.map(partitions).sum::<usize>() + partitions_before
     }
 }

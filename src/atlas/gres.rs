@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use starpu_machine::health::Snapshot;
 use starpu_machine::topology::map::{Kind, Path};
 use starpu_machine::topology::pci::Vendor;
 use starpu_machine::topology::{Origin, Pu};
@@ -18,29 +19,50 @@ pub struct Resource<'a> {
     pub type_name: String,
     pub file: PathBuf,
     pub is_file_guessed: bool,
-    pub near_cores: BTreeSet<usize>,
-    /// The whole sockets that those cores are in.
+    /// The whole NUMA nodes that are near it.
+    pub node_cores: BTreeSet<usize>,
+    /// The whole sockets that are near it.
     pub socket_cores: BTreeSet<usize>,
 }
 
 pub struct Gres<'a> {
-    /// In the order of their files' numbers, which is the order that Slurm wants.
+    /// In their driver's order, since Slurm gives a job a line's number to select its GPU by.
     pub resources: Vec<Resource<'a>>,
     /// The GPUs that jobs cannot have, each with the reason.
     pub left_out: Vec<(&'a Entry<'a>, &'static str)>,
+    /// The cards in MIG mode. The files of their partitions change whenever those are made again,
+    /// so only Slurm's own detection can list them.
+    pub partitioned: Vec<&'a Entry<'a>>,
 }
 
 impl<'a> Gres<'a> {
-    pub fn new(atlas: &'a Atlas) -> Self {
-        let mut gres = Self { resources: Vec::new(), left_out: Vec::new() };
+    pub fn new(atlas: &'a Atlas, nvml: &Snapshot) -> Self {
+        let mut gres =
+            Self { resources: Vec::new(), left_out: Vec::new(), partitioned: Vec::new() };
         for entry in atlas.gpus_for_jobs() {
+            let health = nvml
+                .cards
+                .iter()
+                .find(|card| card.pci_address.as_ref() == Some(&entry.pci.address));
+            if health.is_some_and(|card| card.is_partitioned())
+                || entry.devices.iter().any(|card| card.main_view().is_partition())
+            {
+                gres.partitioned.push(entry);
+                continue;
+            }
             match file(entry, atlas) {
                 Ok(file) => gres.resources.push(resource(entry, file, atlas)),
                 Err(reason) => gres.left_out.push((entry, reason)),
             }
         }
-        gres.resources.sort_by_key(|own| (own.file.as_os_str().len(), own.file.clone()));
+        gres.resources.sort_by_key(|own| own.entry.pci.place_in_driver());
         gres
+    }
+
+    /// Whether Slurm should set only ROCm's variable. HIP obeys CUDA's as well, and would apply it
+    /// to the GPUs that the first has left. All of a node's lines must agree on this.
+    pub fn is_all_amd(&self) -> bool {
+        self.resources.iter().all(|own| own.entry.pci.vendor() == Vendor::Amd)
     }
 
     /// For each GPU in turn, how many links join it to this one, which itself gets -1. There is no
@@ -90,18 +112,34 @@ fn resource<'a>(entry: &'a Entry, file: PathBuf, atlas: &Atlas) -> Resource<'a> 
     let pus = &atlas.machine.topology.whole_host_pus;
     let near: Vec<&Pu> = pus.iter().filter(|pu| entry.pci.cpus.contains(&pu.os_index)).collect();
     let packages: BTreeSet<_> = near.iter().map(|pu| pu.package).collect();
-    let name = entry.short_name().to_lowercase();
-    let words = name.split(|letter: char| !letter.is_ascii_alphanumeric());
+    let nodes: BTreeSet<_> = near.iter().map(|pu| pu.numa_node).collect();
     Resource {
         entry,
-        type_name: words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_"),
+        type_name: type_name(entry, atlas),
         file,
         is_file_guessed: entry.pci.device_file.is_none(),
-        near_cores: near.iter().map(|pu| pu.core).collect(),
+        node_cores: pus
+            .iter()
+            .filter(|pu| nodes.contains(&pu.numa_node))
+            .map(|pu| pu.core)
+            .collect(),
         socket_cores: pus
             .iter()
             .filter(|pu| packages.contains(&pu.package))
             .map(|pu| pu.core)
             .collect(),
     }
+}
+
+/// Slurm's detection takes NVIDIA's name in lower case with `_` for a space, and a type must be part
+/// of that. A card that is hidden from this process has the name of one that is like it.
+fn type_name(entry: &Entry, atlas: &Atlas) -> String {
+    let likes = atlas
+        .gpus()
+        .filter(|other| other.pci.id == entry.pci.id && other.pci.vendor() == Vendor::Nvidia);
+    let whole =
+        likes.flat_map(|other| &other.devices).find(|card| !card.main_view().is_partition());
+    let name = whole.map_or(entry.short_name(), |card| card.name.clone()).to_lowercase();
+    let words = name.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '-');
+    words.filter(|word| !["", "nvidia"].contains(word)).collect::<Vec<_>>().join("_")
 }

@@ -133,7 +133,7 @@ pub fn kind_name(kind: Kind) -> &'static str {
     }
 }
 
-/// A card that is up and has RDMA is worth a longer way than one for the node's management. GPUs
+/// A card that is up, is fast and has RDMA is worth a longer way than one for the node's management. GPUs
 /// that are equally near several cards take different ones.
 fn nearest_nic<'a>(gpu: &PciCard, map: &'a Map, earlier: &[Entry]) -> Option<&'a PciCard> {
     let rank = |nic: &PciCard| {
@@ -141,7 +141,7 @@ fn nearest_nic<'a>(gpu: &PciCard, map: &'a Map, earlier: &[Entry]) -> Option<&'a
         let is_it = |other: &PciCard| other.address == nic.address;
         let users = earlier.iter().filter(|entry| entry.nearest_nic.is_some_and(is_it)).count();
         let is_unusable = network.is_down || network.port.is_none();
-        let is_slow = (!network.has_rdma, network.is_wireless);
+        let is_slow = (network.is_wireless, map.is_for_management(nic), !network.has_rdma);
         Some((is_unusable, is_slow, PciPath::between(gpu, nic), users))
     };
     let ranked = map.cards.iter().filter_map(|nic| Some((rank(nic)?, nic)));

@@ -2,8 +2,9 @@
 
 use clap::{Args, ValueEnum};
 use starpu_machine::bus::Effort;
-use starpu_machine::health;
+use starpu_machine::health::{self, Monitor, Snapshot};
 use starpu_machine::sampling::{Calibration, Location, Mode, Request};
+use starpu_machine::settings::Settings;
 use starpu_machine::threads::side_by_side_with;
 use starpu_machine::topology::map::Map;
 
@@ -23,7 +24,7 @@ use crate::render::{self, json, launch};
 #[command(after_help = "Examples:
   starpu machine-display --opencl-on-cpus
   starpu machine-display --icd libnvidia-opencl.so.1
-  starpu machine-display --format gres >> gres.conf
+  starpu machine-display --format gres > gres.conf
   STARPU_HWLOC_INPUT=node17.xml starpu machine-display")]
 pub struct Flags {
     /// How to print the result
@@ -88,7 +89,7 @@ impl Flags {
         let added = nvlinks.pop().map(|links| links.map(|links| map.gpu_links.extend(links)));
         let mut atlas = Atlas::new(&machine, &map, &calibration.links);
         atlas.unknown_nvlinks = added.and_then(Result::err).map(|failure| failure.to_string());
-        self.render(&atlas, &calibration, session.console)
+        self.render(&atlas, &calibration, &settings, session.console)
     }
 
     /// JSON always has every field, so `--info` does not change it.
@@ -118,6 +119,7 @@ impl Flags {
         &self,
         atlas: &Atlas,
         calibration: &Calibration,
+        settings: &Settings,
         console: &mut Console,
     ) -> Result<String, Stop> {
         let machine = atlas.machine;
@@ -149,7 +151,10 @@ impl Flags {
                 classic::display(machine, calibration, &classic_options)
             }
             Format::Html => render::html::machine(atlas, calibration),
-            Format::Gres => launch::gres(atlas),
+            Format::Gres if settings.hwloc_input.is_some() => {
+                launch::gres(atlas, &Snapshot::default())
+            }
+            Format::Gres => launch::gres(atlas, &Monitor::new(settings).read()),
             Format::Numactl => {
                 let (bindings, notes) = bindings(atlas);
                 if bindings.is_empty() {

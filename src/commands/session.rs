@@ -3,7 +3,6 @@
 use starpu_machine::inventory::{Machine, visibility_variables};
 use starpu_machine::sampling::{self, Calibration, Request, StoreOutcome};
 use starpu_machine::settings::Settings;
-use starpu_machine::topology;
 
 use crate::console::Console;
 use crate::exit::Stop;
@@ -28,8 +27,8 @@ pub struct Session<'a> {
 impl<'a> Session<'a> {
     /// This changes the environment, so it must be called before any thread is started.
     pub fn start(settings: Settings, devices: Vec<String>, console: &'a mut Console) -> Self {
-        // hwloc's plugins take longer to load than the topology, and only its XML reader is needed.
-        if std::env::var_os("HWLOC_PLUGINS_PATH").is_none() && !topology::reads_xml(&settings) {
+        // hwloc's plugins take longer to load than the topology, and none is needed.
+        if std::env::var_os("HWLOC_PLUGINS_PATH").is_none() {
             // SAFETY: a session is started before any work, so no other thread exists yet that
             // could read the environment.
             unsafe { std::env::set_var("HWLOC_PLUGINS_PATH", "") };

@@ -18,7 +18,10 @@ pub fn curves(links: &[Link]) -> String {
 }
 
 pub fn predictions(predictions: &[Prediction]) -> String {
-    table("from,to,memory,time_us,low_us,high_us,basis", predictions.iter())
+    let row = |own: &Prediction| {
+        (own.from, own.to, own.memory, own.time_us, own.low_us, own.high_us, own.basis)
+    };
+    table("from,to,memory,time_us,low_us,high_us,basis", predictions.iter().map(row))
 }
 
 /// Writes a row for each link of each host.

@@ -4,7 +4,7 @@ use starpu_machine::bus::{Direction, Link, Memory, Prediction};
 use starpu_machine::inventory::Selectable;
 use starpu_machine::units::{count, size, time};
 
-use super::bus::{grouped, is_between_apis, other_work, route};
+use super::bus::{grouped, is_between_apis, other_work, route, single_run};
 use super::json;
 use super::matrix::{Figure, Matrices};
 use super::page::{Page, Tone};
@@ -37,6 +37,7 @@ pub fn page(bytes: u64, links: &[Link], cards: &[Selectable], verbose: bool) -> 
         matrices(&mut page, &Matrices::new(links, None, Figure::Time(bytes)));
     }
     other_work(&mut page, &shown);
+    single_run(&mut page, &shown);
     let named = cards.iter().filter(|card| !card.name.is_empty());
     let names = named.flat_map(|card| card.nodes.iter().map(|&node| (node, card.name.clone())));
     for (nodes, name) in

@@ -83,6 +83,14 @@ fn copies_that_return_early_are_waited_for_and_never_overlap() {
 }
 
 #[test]
+fn pinned_memory_is_allocated_where_registering_pins_nothing() {
+    let report = Lab::roomy()
+        .cuda(Spec { uses_host_page_tables: true, ..cards(1) })
+        .json("calibrate-bus", 0);
+    assert_near(rate(&report, "CUDA 0", "NUMA 0", "pinned"), 2000.0);
+}
+
+#[test]
 fn calibrating_one_api_keeps_the_others_figures() {
     let lab = Lab::roomy().nvidia(cards(1)).with("STARPU_BUILD", "cuda,opencl");
     lab.run("calibrate-bus --quick").exits(0);

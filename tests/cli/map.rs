@@ -51,7 +51,11 @@ fn its_cards() -> Spec {
 
 fn lines(lab: &Lab, variables: &str, format: &str) -> Vec<String> {
     let done = lab.run(&format!("{variables} machine-display --format {format}")).exits(0);
-    done.out.lines().filter(|line| !line.starts_with('#')).map(str::to_owned).collect()
+    done.out
+        .lines()
+        .filter(|line| !line.starts_with('#') && !line.starts_with("AutoDetect"))
+        .map(str::to_owned)
+        .collect()
 }
 
 #[test]
@@ -121,7 +125,7 @@ fn nvlinks_come_from_nvml_with_what_was_measured_over_them() {
     assert!(shown.out.lines().all(|line| line.chars().count() <= 80), "{}", shown.out);
     assert_eq!(
         lines(&lab, "", "gres")[2],
-        "Name=gpu Type=a100_sxm4_80gb File=/dev/nvidia2 Cores=0-7 Links=0,0,-1,2,0,0,0,0"
+        "Name=gpu Type=g File=/dev/nvidia0 Cores=0-7 Links=0,0,-1,3,0,0,0,0"
     );
 }
 
@@ -174,6 +178,133 @@ fn slurm_gets_whole_sockets_and_no_gpu_that_jobs_cannot_have() {
         .says("File=/dev/nvidia7 Cores=0-15")
         .says("# /dev/nvidia7: cores 8-15")
         .says("at 0000:74:00.0 is left out");
+}
+
+#[test]
+fn slurm_gets_gpus_by_address_and_a_type_that_is_part_of_the_drivers_name() {
+    let mut spec = its_cards();
+    spec.devices.iter_mut().for_each(|gpu| gpu.name = "NVIDIA A100-SXM4-80GB".into());
+    let lab = eight_gpus().cuda(spec);
+    let lines = lines(&lab, "CUDA_VISIBLE_DEVICES=3", "gres");
+    let wanted = |gpu: usize| {
+        format!(
+            "Name=gpu Type=a100-sxm4-80gb File=/dev/nvidia{} Cores={}",
+            gpu ^ 2,
+            ["0-7", "8-15"][gpu / 4]
+        )
+    };
+    assert_eq!(lines, Vec::from_iter((0..8).map(wanted)));
+    lab.run("machine-display --format gres").says("AutoDetect=off Name=gpu");
+}
+
+#[test]
+fn a_card_in_mig_mode_is_left_to_slurms_detection() {
+    let mut spec = its_cards();
+    spec.devices[1].name = "NVIDIA A100-SXM4-80GB MIG 1g.10gb".into();
+    eight_gpus()
+        .cuda(spec)
+        .run("machine-display --format gres")
+        .exits(0)
+        .says("0000:14:00.0 is in MIG mode")
+        .says("AutoDetect=nvml")
+        .says("File=/dev/nvidia2")
+        .never_says("/dev/nvidia3")
+        .never_says("Cores=");
+}
+
+#[test]
+fn amds_cards_are_numbered_as_its_kernel_driver_numbers_them() {
+    let lab = Lab::new().with("HWLOC_SYNTHETIC", HOST);
+    // The second card has two partitions.
+    for (bus, kfd_nodes) in [(1, &[5][..]), (2, &[2, 3]), (3, &[4])] {
+        let render_node = format!("renderD{}", 128 + bus);
+        let card = lab.pci(&format!("0000:0{bus}:00.0"), AMD, 0x74a1).with("class", "0x120000");
+        card.bound_to("amdgpu").with(&format!("drm/{render_node}/dev"), "226");
+        lab.device_files(&format!("kfd dri/{render_node}"));
+        for (partition, node) in kfd_nodes.iter().enumerate() {
+            let file = format!("root/sys/class/kfd/kfd/topology/nodes/{node}/properties");
+            lab.write(&file, format!("location_id {}\ndomain 0\n", (bus << 8) + partition));
+        }
+    }
+    let last_words = |format| {
+        Vec::from_iter(
+            lines(&lab, "", format).iter().map(|line| line.rsplit('=').next().unwrap().to_owned()),
+        )
+    };
+    assert_eq!(last_words("numactl"), ["3", "0", "2"]);
+    assert_eq!(last_words("gres"), ["amd_gpu_env"; 3]);
+    assert!(lines(&lab, "", "gres")[2].contains("renderD129"));
+}
+
+#[test]
+fn a_slow_port_is_no_ranks_network_card_and_a_fast_one_is() {
+    let lab = Lab::new();
+    lab.pci("pci0000:00/0000:00:01.0/0000:01:00.0", NVIDIA, 0x20b2);
+    let port = |path: &str, name: &str, megabits: &str| {
+        let card = lab.pci(path, INTEL, 0x1521).with("class", "0x020000");
+        card.with(&format!("net/{name}/operstate"), "up")
+            .with(&format!("net/{name}/speed"), megabits);
+    };
+    let chosen =
+        || Some(lines(&lab, "", "numactl")[0].split_once("UCX_NET_DEVICES=")?.1.to_owned());
+    let near = "pci0000:00/0000:00:02.0/0000:02:00.0";
+    port(near, "near", "1000");
+    assert_eq!(chosen(), None);
+    port("pci0000:80/0000:80:01.0/0000:81:00.0", "far", "200000");
+    for (megabits, wanted) in [("25000", "far"), ("100000", "near"), ("-1", "near")] {
+        lab.write("root/sys/bus/pci/devices/0000:02:00.0/net/near/speed", megabits);
+        assert_eq!(chosen().as_deref(), Some(wanted), "{megabits}");
+    }
+}
+
+#[test]
+fn a_gpu_beside_half_a_numa_node_is_offered_all_of_it() {
+    let lab = Lab::new().with("HWLOC_SYNTHETIC", "pack:1 numa:2 l3:2 core:4 pu:1");
+    lab.pci("0000:03:00.0", AMD, 0x740f).with("numa_node", "1").with("local_cpulist", "12-15");
+    lab.run("machine-display --format gres").says("Cores=0-15").says("renderD128: cores 8-15");
+}
+
+#[test]
+fn simulated_routes_follow_the_pci_tree_unless_they_are_nvlinks() {
+    let route = |peer_mb_s: f64, variables: &str, from: &str, to: &str| {
+        let mut spec = its_cards();
+        spec.devices.truncate(3);
+        let lab = eight_gpus().cuda(spec.all_joined(peer_mb_s)).with("STARPU_BUILD", "cuda");
+        lab.run(&format!("{variables} calibrate-bus --quick")).exits(0);
+        let file = lab.read(&lab.stored("platform.v4.xml"));
+        let start = format!(r#"<route src="{from}" dst="{to}""#);
+        let line = file.lines().find(|line| line.contains(&start)).unwrap();
+        let ids = Vec::from_iter(
+            line.split("<link_ctn id=\"").skip(1).map(|rest| rest.split('"').next().unwrap()),
+        );
+        assert!(ids.iter().all(|id| file.contains(&format!("<link id=\"{id}\""))), "{file}");
+        ids[1..].join(", ").replace("PCI:0000:", "")
+    };
+    assert_eq!(
+        route(2e3, "", "RAM", "CUDA1"),
+        "10 down, 10:01.0 down, 11:00.0 down, 12:01.0 down, 14:00.0 down"
+    );
+    assert_eq!(
+        route(2e3, "", "CUDA0", "CUDA1"),
+        "13:00.0 up, 12:00.0 up, 12:01.0 down, 14:00.0 down"
+    );
+    assert_eq!(route(200e3, "", "CUDA0", "CUDA2"), "");
+    assert_eq!(route(2e3, "STARPU_PCI_FLAT=1", "CUDA1", "RAM"), "Interconnect");
+}
+
+#[test]
+fn xml_gives_the_same_map_however_it_was_saved() {
+    let lab = Lab::new();
+    let clean = std::fs::read_to_string(project("tests/fixtures/two-gpus.xml")).unwrap();
+    let shown = |text: &str| {
+        lab.write("node.xml", text);
+        lab.json(&format!("STARPU_HWLOC_INPUT=node.xml {DISPLAY}"), 0)["pci"].clone()
+    };
+    let saved = clean
+        .replace('\n', "\r\n")
+        .replace('"', "'")
+        .replace("<topology", "<!-- node17 -->\r\n<topology");
+    assert_eq!(shown(&format!("\u{feff}{saved}")), shown(&clean));
 }
 
 #[test]

@@ -6,7 +6,7 @@ use starpu_machine::inventory::Machine;
 use starpu_machine::sampling::{Basis, Calibration, Layout, StoreOutcome};
 use starpu_machine::units::{count, rate};
 
-use super::caveats::caveats;
+use super::caveats::{caveats, single_run};
 use super::{device, links, overview};
 use crate::render::matrix::{Figure, Matrices};
 use crate::render::page::{Page, Tone};
@@ -51,6 +51,7 @@ pub fn page(machine: &Machine, calibration: &Calibration, verbose: bool) -> Page
     caveats(&mut page, &measured.filter(is_without_section).collect::<Vec<_>>());
 
     page.gap();
+    single_run(&mut page, &links.iter().collect::<Vec<_>>());
     stored_files(&mut page, machine, calibration);
     page
 }

@@ -3,19 +3,20 @@
 use std::collections::BTreeSet;
 
 use starpu_machine::bus::{Link, Source};
-use starpu_machine::units::ranges;
+use starpu_machine::units::{ranges, rate};
 
 use super::links::route;
 use super::overview::grouped;
 use crate::render::page::{Page, Tone};
 
-/// No more noisy links than this are named.
+/// No more links than this are named in one remark.
 const MAX_NAMED_LINKS: usize = 4;
 /// More NUMA nodes than this share one note.
 const MAX_NOTES_ON_BINDING: usize = 2;
 
 pub(super) fn caveats(page: &mut Page, links: &[&Link]) {
     other_work(page, links);
+    slowed_links(page, links);
     noisy_links(page, links);
     failed_bindings(page, links);
     nodes_in_gpu_memory(page, links);
@@ -50,20 +51,45 @@ fn nodes_in_gpu_memory(page: &mut Page, links: &[&Link]) {
     }
 }
 
+/// Says so if some of the intervals rest on one run.
+pub fn single_run(page: &mut Page, links: &[&Link]) {
+    if links.iter().any(|link| link.runs == 1 && link.source != Source::Starpu) {
+        page.toned(
+            Tone::Dim,
+            "The margins are those of one run. Further runs show slower noise too.",
+        );
+    }
+}
+
+fn slowed_links(page: &mut Page, links: &[&Link]) {
+    let name = |link: &&Link| {
+        let (now, before) = (rate(link.bandwidth_mb_s), rate(link.slowed_from_mb_s?));
+        Some(format!("{} {} ({now}, was {before})", route(link.from, link.to), link.memory))
+    };
+    if let Some(names) = first_few(links.iter().filter_map(name).collect()) {
+        page.labelled(
+            "  slower:",
+            Tone::Warn,
+            &format!("{names}. `starpu doctor` looks for the cause."),
+        );
+    }
+}
+
 fn noisy_links(page: &mut Page, links: &[&Link]) {
-    let mut names: Vec<_> = links
-        .iter()
-        .filter(|link| link.noisy && link.source == Source::Measured)
-        .map(|link| format!("{} {}", route(link.from, link.to), link.memory))
-        .collect();
+    let noisy = links.iter().filter(|link| link.noisy && link.source == Source::Measured);
+    let names = noisy.map(|link| format!("{} {}", route(link.from, link.to), link.memory));
+    if let Some(names) = first_few(names.collect()) {
+        let advice = "The host or the device may be busy; try --thorough.";
+        page.labelled("  noisy:", Tone::Warn, &format!("{names}. {advice}"));
+    }
+}
+
+fn first_few(mut names: Vec<String>) -> Option<String> {
     if names.len() > MAX_NAMED_LINKS {
         let more = names.split_off(MAX_NAMED_LINKS).len();
         names.push(format!("and {more} more"));
     }
-    if !names.is_empty() {
-        let advice = "The host or the device may be busy; try --thorough.";
-        page.labelled("  noisy:", Tone::Warn, &format!("{}. {advice}", names.join(", ")));
-    }
+    (!names.is_empty()).then(|| names.join(", "))
 }
 
 fn failed_bindings(page: &mut Page, links: &[&Link]) {

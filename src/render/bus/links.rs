@@ -75,10 +75,11 @@ pub(super) fn rate_with_margin(link: &Link) -> String {
     rate(link.bandwidth_mb_s) + &margin(link.bandwidth_mb_s, link.bandwidth_interval_mb_s)
 }
 
-/// Gives half the interval as a share of `value`, such as "  ±3%".
+/// Gives half the interval as a share of `value`, such as "  ±3%". Earlier runs can put `value` off
+/// the interval's centre, and that distance is added.
 fn margin(value: f64, interval: Option<[f64; 2]>) -> String {
     let Some([low, high]) = interval else { return String::new() };
-    let percent = (high - low) / 2.0 / value * 100.0;
+    let percent = ((high - low) / 2.0 + ((low * high).sqrt() - value).abs()) / value * 100.0;
     if percent < MAX_MARGIN_PERCENT {
         format!("{:>5}", format!("±{:.0}%", percent.ceil()))
     } else {

@@ -12,7 +12,7 @@ mod overview;
 mod summary;
 
 pub use calibration::page;
-pub(super) use caveats::other_work;
+pub(super) use caveats::{other_work, single_run};
 pub(super) use links::{is_between_apis, nearest_node, point_mb_s, route};
 pub(super) use overview::grouped;
 pub(super) use summary::summary;

@@ -113,6 +113,7 @@ entry_points! {
             33 => gpu.pci_bus.unwrap_or(0),
             50 => gpu.pci_domain,
             75 => 9,
+            100 => SPEC.uses_host_page_tables.into(),
             _ => 0,
         })
     }
@@ -161,7 +162,9 @@ entry_points! {
         if SPEC.cannot_register {
             return NOT_SUPPORTED;
         }
-        PINNED.lock().unwrap().push(host.addr()..host.addr() + bytes);
+        if !SPEC.uses_host_page_tables {
+            PINNED.lock().unwrap().push(host.addr()..host.addr() + bytes);
+        }
         SUCCESS
     }
     fn cuMemHostUnregister(host: *mut u8) {
@@ -197,7 +200,12 @@ entry_points! {
         if peers.contains(&(CURRENT.get(), peer)) {
             return PEER_ACCESS_ALREADY_ENABLED;
         }
-        if peers.iter().filter(|(from, _)| *from == CURRENT.get()).count() == MAX_PEERS {
+        // Access in either direction takes a place on both cards.
+        let is_full_without = |card, other| {
+            let is_joined = |third| peers.contains(&(card, third)) || peers.contains(&(third, card));
+            (1..=SPEC.devices.len()).filter(|&third| third != other && is_joined(third)).count() >= MAX_PEERS
+        };
+        if is_full_without(CURRENT.get(), peer) || is_full_without(peer, CURRENT.get()) {
             return TOO_MANY_PEERS;
         }
         peers.push((CURRENT.get(), peer));

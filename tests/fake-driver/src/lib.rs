@@ -42,6 +42,8 @@ pub struct Spec {
     pub has_mps_server: bool,
     /// Whether CUDA can pin only the memory that it allocates itself.
     pub cannot_register: bool,
+    /// As on Grace, where registering memory succeeds and pins nothing.
+    pub uses_host_page_tables: bool,
     /// The direct paths between GPUs, of which the last that fits counts.
     pub peers: Vec<Peer>,
     /// Whether it aborts on a copy while a copy of another process is under way.

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::estimate::Estimate;
+use super::history::History;
 
 /// No link between a host and anything is this fast.
 const IMPOSSIBLE_MB_S: f64 = 2e6;
@@ -52,6 +53,8 @@ pub enum CurveError {
     ImpossibleRate { bytes: u64 },
     #[error("a curve's lists differ in length")]
     UnevenColumns,
+    #[error("an earlier run has an impossible figure")]
+    ImpossibleHistory,
 }
 
 /// At least two points, by rising size, with times that a real link could give.
@@ -59,6 +62,9 @@ pub enum CurveError {
 #[serde(try_from = "Columns", into = "Columns")]
 pub struct Curve {
     points: Vec<Point>,
+    /// The bandwidths and the latencies that this link had before.
+    earlier_mb_s: History,
+    earlier_latency_us: History,
 }
 
 impl Curve {
@@ -70,7 +76,11 @@ impl Curve {
         if let Some(&Point { median_us, bytes, .. }) = points.iter().find(|p| !p.is_possible()) {
             return Err(CurveError::ImpossibleTime { median_us, bytes });
         }
-        let curve = Self { points };
+        let curve = Self {
+            points,
+            earlier_mb_s: History::default(),
+            earlier_latency_us: History::default(),
+        };
         if !(0.0..IMPOSSIBLE_MB_S).contains(&curve.bandwidth_mb_s().median) {
             return Err(CurveError::ImpossibleRate { bytes: curve.largest().bytes });
         }
@@ -98,6 +108,43 @@ impl Curve {
         let moving_us = largest.time_us().map(|time| (time - latency_us).max(f64::MIN_POSITIVE));
         let rate = moving_us.rate(largest.bytes);
         Estimate { high: rate.high.min(IMPOSSIBLE_MB_S), ..rate }
+    }
+
+    /// Takes over the history of the curve that it replaces.
+    pub(crate) fn follow(&mut self, old: &Self) {
+        self.earlier_mb_s = old.earlier_mb_s.followed_by(old.bandwidth_mb_s().rounded().median);
+        self.earlier_latency_us = old.earlier_latency_us.followed_by(old.latency_us().median);
+    }
+
+    /// How many runs it knows of, its own included.
+    pub(super) fn runs(&self) -> usize {
+        self.earlier_mb_s.0.len() + 1
+    }
+
+    /// This curve with intervals that allow for what its earlier runs showed, and the bandwidth of
+    /// those if the link has since changed by more than `noisy_share`.
+    pub(super) fn over_runs(&self, noisy_share: f64) -> (Self, Option<f64>) {
+        let (own_rate, own_latency) = (self.bandwidth_mb_s(), self.latency_us());
+        let rate = self.earlier_mb_s.outlook(own_rate, noisy_share);
+        let latency = self.earlier_latency_us.outlook(own_latency, noisy_share).next;
+        let mut widened = self.clone();
+        for point in &mut widened.points {
+            let fixed_us = own_latency.median.min(point.median_us);
+            let moving_us = point.median_us - fixed_us;
+            let mut allow = |low_us: f64, high_us: f64| {
+                (point.low_us, point.high_us) =
+                    (point.low_us.min(low_us), point.high_us.max(high_us));
+            };
+            if rate.next != own_rate {
+                let time_at = |mb_s: f64| fixed_us + moving_us * own_rate.median / mb_s;
+                allow(time_at(rate.next.high), time_at(rate.next.low));
+            }
+            if latency != own_latency {
+                let time_at = |latency_us: f64| moving_us + fixed_us * latency_us / latency.median;
+                allow(time_at(latency.low), time_at(latency.high));
+            }
+        }
+        (widened, rate.former)
     }
 
     /// Whether some of its points come from the shape of another curve.
@@ -153,7 +200,7 @@ fn interpolate(lower: &Point, upper: &Point, bytes: u64) -> Estimate {
     }
 }
 
-/// A curve as it is stored: five lists take fewer lines than a table for each point.
+/// A curve as it is stored: lists take fewer lines than a table for each point.
 #[derive(Serialize, Deserialize)]
 struct Columns {
     bytes: Vec<u64>,
@@ -161,16 +208,20 @@ struct Columns {
     low_us: Vec<f64>,
     high_us: Vec<f64>,
     samples: Vec<usize>,
+    earlier_mb_s: Option<Vec<f64>>,
+    earlier_latency_us: Option<Vec<f64>>,
 }
 
 impl From<Curve> for Columns {
-    fn from(Curve { points }: Curve) -> Self {
+    fn from(Curve { points, earlier_mb_s, earlier_latency_us }: Curve) -> Self {
         Self {
             bytes: points.iter().map(|point| point.bytes).collect(),
             median_us: points.iter().map(|point| point.median_us).collect(),
             low_us: points.iter().map(|point| point.low_us).collect(),
             high_us: points.iter().map(|point| point.high_us).collect(),
             samples: points.iter().map(|point| point.samples).collect(),
+            earlier_mb_s: Some(earlier_mb_s.0).filter(|runs| !runs.is_empty()),
+            earlier_latency_us: Some(earlier_latency_us.0).filter(|runs| !runs.is_empty()),
         }
     }
 }
@@ -179,7 +230,15 @@ impl TryFrom<Columns> for Curve {
     type Error = CurveError;
 
     fn try_from(columns: Columns) -> Result<Self, CurveError> {
-        let Columns { bytes, median_us, low_us, high_us, samples } = columns;
+        let Columns {
+            bytes,
+            median_us,
+            low_us,
+            high_us,
+            samples,
+            earlier_mb_s,
+            earlier_latency_us,
+        } = columns;
         let lengths = [median_us.len(), low_us.len(), high_us.len(), samples.len()];
         if lengths.iter().any(|&length| length != bytes.len()) {
             return Err(CurveError::UnevenColumns);
@@ -191,7 +250,17 @@ impl TryFrom<Columns> for Curve {
             high_us: high_us[row],
             samples: samples[row],
         };
-        Self::new((0..bytes.len()).map(point).collect())
+        let [earlier_mb_s, earlier_latency_us] =
+            [earlier_mb_s, earlier_latency_us].map(Option::unwrap_or_default);
+        let is_possible = |figure: &f64| (IMPOSSIBLY_SHORT_US..IMPOSSIBLY_LONG_US).contains(figure);
+        if !earlier_mb_s.iter().chain(&earlier_latency_us).all(is_possible) {
+            return Err(CurveError::ImpossibleHistory);
+        }
+        Ok(Self {
+            earlier_mb_s: History(earlier_mb_s),
+            earlier_latency_us: History(earlier_latency_us),
+            ..Self::new((0..bytes.len()).map(point).collect())?
+        })
     }
 }
 

@@ -36,6 +36,8 @@ pub struct Measure {
 enum Scope {
     /// All that the effort asks for, with these kinds of memory.
     Sweep(Vec<Memory>),
+    /// The same in less time, since a like link has been measured.
+    Repeat(Vec<Memory>),
     /// The latency and one size, for each of these kinds of memory.
     SpotCheck(Vec<(Memory, usize)>),
 }
@@ -94,6 +96,16 @@ impl Measure {
         Self { scope: Scope::SpotCheck(sizes), ..self }
     }
 
+    /// Makes a sweep briefer, for a link that is like one that has been measured.
+    pub(super) fn into_repeat(self) -> Self {
+        match self.scope {
+            Scope::Sweep(memories) if self.effort == Effort::Normal => {
+                Self { scope: Scope::Repeat(memories), ..self }
+            }
+            _ => self,
+        }
+    }
+
     /// A quick measurement of pinned copies from the card's nearest NUMA node.
     pub fn pinned_only(view: &View, machine: &Machine, settings: &Settings) -> Self {
         let numa_node = nearest_numa_node(view, machine);
@@ -104,7 +116,9 @@ impl Measure {
     /// The size of the largest copy from this kind of memory, if that is to be measured.
     fn largest_bytes(&self, memory: Memory, link: &DeviceLink) -> Option<usize> {
         match &self.scope {
-            Scope::Sweep(memories) => memories.contains(&memory).then_some(link.plan.largest_bytes),
+            Scope::Sweep(memories) | Scope::Repeat(memories) => {
+                memories.contains(&memory).then_some(link.plan.largest_bytes)
+            }
             Scope::SpotCheck(sizes) => Some(sizes.iter().find(|(kind, _)| *kind == memory)?.1),
         }
     }
@@ -139,6 +153,7 @@ impl Job for Measure {
         }
         let plan = match self.scope {
             Scope::Sweep(_) => link.plan,
+            Scope::Repeat(_) => link.plan.repeat(),
             Scope::SpotCheck(_) => link.plan.spot_check(),
         };
         let trips = link.round_trips(&mut ends, plan, &mut heartbeat(emit))?;

@@ -106,6 +106,20 @@ impl Figures {
         }
     }
 
+    /// Takes over the history of the figures that these replace, if both were taken alike. A
+    /// thorough run copies larger sizes.
+    pub(crate) fn follow(&mut self, old: &Self) {
+        let is_alike = (self.effort == Effort::Thorough) == (old.effort == Effort::Thorough);
+        if !is_alike || self.beside_other_work || old.beside_other_work {
+            return;
+        }
+        for new in &mut self.transfers {
+            if let Some(old) = old.transfer(new.numa_node, new.direction, new.memory) {
+                new.curve.follow(&old.curve);
+            }
+        }
+    }
+
     /// The transfer to or from the NUMA node with this OS index.
     pub fn transfer(
         &self,

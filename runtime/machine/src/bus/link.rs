@@ -57,6 +57,10 @@ pub struct Link {
     /// The range in which to expect the figure of another run. StarPU's files have none.
     pub bandwidth_interval_mb_s: Option<[f64; 2]>,
     pub latency_interval_us: Option<[f64; 2]>,
+    /// How many runs those ranges rest on. One run cannot see noise that outlasts it.
+    pub runs: usize,
+    /// The bandwidth of its earlier runs, if it has become slower than their noise explains.
+    pub slowed_from_mb_s: Option<f64>,
     pub noisy: bool,
     /// Whether it was measured while another program used a card at one of its ends.
     pub beside_other_work: bool,
@@ -83,6 +87,8 @@ pub struct Prediction {
     pub low_us: f64,
     pub high_us: f64,
     pub basis: Basis,
+    /// How many runs the range rests on.
+    pub runs: usize,
 }
 
 /// What a prediction rests on.
@@ -104,6 +110,9 @@ pub enum Basis {
 impl Link {
     /// A link made of one measured curve, or of several in a row.
     pub fn from_curves(from: Node, to: Node, memory: Memory, legs: &[&Curve]) -> Self {
+        let noisy = legs.iter().any(|leg| leg.largest().time_us().spread() > noisy_spread(memory));
+        let (legs, former): (Vec<_>, Vec<_>) =
+            legs.iter().map(|leg| leg.over_runs(noisy_spread(memory))).unzip();
         let latency: Estimate = legs.iter().map(|leg| leg.latency_us()).sum();
         // Rates do not add up, but their inverses, the times per byte, do.
         let us_per_byte: Estimate = legs.iter().map(|leg| leg.bandwidth_mb_s().rate(1)).sum();
@@ -112,16 +121,18 @@ impl Link {
             source: if legs.len() == 1 { Source::Measured } else { Source::Derived },
             bandwidth_interval_mb_s: Some([bandwidth.low, bandwidth.high]),
             latency_interval_us: Some([latency.low, latency.high]),
-            noisy: legs.iter().any(|leg| leg.largest().time_us().spread() > noisy_spread(memory)),
+            runs: legs.iter().map(Curve::runs).min().unwrap_or(1),
+            slowed_from_mb_s: former[0].filter(|&mb_s| legs.len() == 1 && mb_s > bandwidth.median),
+            noisy,
             inferred: legs.iter().any(|leg| leg.is_inferred()),
-            legs: legs.iter().copied().cloned().collect(),
+            legs,
             ..Self::from_starpu(from, to, memory, bandwidth.median, latency.median)
         };
         let over_all_legs = |point: &Point| {
             let time = link.measured_us(point.bytes);
             Point { median_us: time.median, low_us: time.low, high_us: time.high, ..*point }
         };
-        link.curve = legs[0].points().iter().map(over_all_legs).collect();
+        link.curve = link.legs[0].points().iter().map(over_all_legs).collect();
         link
     }
 
@@ -144,6 +155,8 @@ impl Link {
             latency_us,
             bandwidth_interval_mb_s: None,
             latency_interval_us: None,
+            runs: 1,
+            slowed_from_mb_s: None,
             noisy: false,
             beside_other_work: false,
             within_host: from.is_host() && to.is_host(),
@@ -200,6 +213,7 @@ impl Link {
             low_us: time.low,
             high_us: time.high,
             basis: self.basis(bytes),
+            runs: self.runs,
         }
     }
 

@@ -1,7 +1,7 @@
 //! Directs one calibration from the command's process. The devices are opened side by side, and
 //! then timed one at a time, so that no two timed copies disturb each other.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::curve::Curve;
 use super::device_jobs::{Measure, Measured, TimeLaunch, memories, nearest_numa_node};
@@ -51,6 +51,7 @@ pub fn measure(
         progress,
         steps_begun: 0,
         total_steps: 1 + device_steps + work.pairs.len() + work.host_copies.len(),
+        models_measured: BTreeSet::new(),
         results: Results::default(),
     };
     session.begin_step("opening the devices".into());
@@ -83,6 +84,7 @@ struct Session<'a> {
     progress: &'a mut dyn FnMut(Progress),
     steps_begun: usize,
     total_steps: usize,
+    models_measured: BTreeSet<&'a str>,
     results: Results,
 }
 
@@ -200,8 +202,11 @@ impl<'a> Session<'a> {
         self.helpers.of(device.view).call_timing(job, self.settings.timeout())
     }
 
-    fn measure_from_nearest_node(&mut self, device: DeviceNode) -> Result<Figures, Fault> {
-        let job = self.job(nearest_numa_node(device.view, self.machine), device);
+    fn measure_from_nearest_node(&mut self, device: DeviceNode<'a>) -> Result<Figures, Fault> {
+        let mut job = self.job(nearest_numa_node(device.view, self.machine), device);
+        if device.view.info.kind.is_card() && !self.models_measured.insert(&device.card.name) {
+            job = job.into_repeat();
+        }
         let Measured { transfers, extras, path, notes } = self.run(&job, device)?;
         let in_gpus = self.machine.topology.numa_nodes.iter().filter(|node| node.is_gpu_memory);
         let mut figures = Figures {

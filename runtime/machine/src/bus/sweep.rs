@@ -21,6 +21,9 @@ const LATENCIES_PER_LARGEST_COPY: f64 = 8.0;
 /// The most by which one size can exceed the one before it, where no curve is wanted.
 const MAX_GROWTH: usize = 1 << 20;
 const MAX_ROUNDS: usize = 40;
+/// A spot check ends after this many rounds, if they lie within this share of each other.
+const STEADY_ROUNDS: usize = 3;
+const STEADY_SHARE: f64 = 0.02;
 
 /// A visit takes further samples for as long as they end within this time.
 const VISIT_US: f64 = 120.0;
@@ -76,7 +79,12 @@ pub(super) fn sweep(
     }
     for round in 1..MAX_ROUNDS {
         let spent_us = clock.elapsed_us() - start_us;
-        if round >= plan.least_rounds && spent_us + spent_us / round as f64 > plan.time_us {
+        let is_out_of_time =
+            round >= plan.least_rounds && spent_us + spent_us / round as f64 > plan.time_us;
+        let is_settled = plan.sizes == Sizes::Given
+            && round == STEADY_ROUNDS
+            && lanes.iter().all(Lane::is_steady);
+        if is_out_of_time || is_settled {
             break;
         }
         for lane in &mut lanes {
@@ -98,6 +106,14 @@ impl Lane<'_> {
     fn is_dear(&self, bytes: usize) -> bool {
         let visits = self.visits.get(&bytes);
         visits.is_some_and(|visits| visits.iter().flatten().all(|&time_us| time_us >= DEAR_COPY_US))
+    }
+
+    /// Whether the rounds agree on the largest size, as far as two runs would.
+    fn is_steady(&self) -> bool {
+        let visits = self.visits.values().last().into_iter().flatten();
+        let Estimate { low, high, .. } =
+            Estimate::of(&visits.map(|visit| Estimate::of(visit).median).collect::<Vec<_>>());
+        high <= low * (1.0 + STEADY_SHARE + self.channel.least_spread())
     }
 
     fn curve(&self) -> Result<Curve, MeasureError> {

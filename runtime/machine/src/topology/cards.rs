@@ -53,6 +53,8 @@ pub struct PciCard {
     pub device_file: Option<PathBuf>,
     /// Whether that file is absent or closed to this process, so that drivers skip the GPU.
     pub is_shut_off: bool,
+    /// The numbers that AMD's kernel driver gives it, one for each of its partitions.
+    pub kfd_nodes: Vec<usize>,
     pub network: Option<Network>,
 }
 
@@ -61,6 +63,8 @@ pub struct PciCard {
 pub struct Network {
     /// The name by which communication libraries select it, such as `mlx5_0:1` or `eth0`.
     pub port: Option<String>,
+    /// That port's rate, which only sysfs tells.
+    pub port_mb_s: Option<f64>,
     pub has_rdma: bool,
     pub is_wireless: bool,
     pub is_down: bool,

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use hwlocality::Topology as Hwloc;
 use hwlocality::cpu::binding::CpuBindingFlags;
 use hwlocality::cpu::cpuset::CpuSet;
-use hwlocality::cpu::kind::CpuKind;
 use hwlocality::object::TopologyObject;
 use hwlocality::object::attributes::ObjectAttributes;
 use hwlocality::object::distance::DistancesKind;
 use hwlocality::object::types::ObjectType;
 
-use super::host::{Cache, CoreKind, Hardware, NumaNode, Origin, Pu, Topology};
+use super::core_kinds::core_kinds;
+use super::host::{Cache, Hardware, NumaNode, Origin, Pu, Topology};
 use super::hwloc_objects::{info, os_index, pci_address, pci_id};
 use super::pci::Gpu;
 use super::sysroot::Sysroot;
@@ -152,43 +152,6 @@ fn caches(hwloc: &Hwloc) -> Vec<Cache> {
         }
     }
     caches
-}
-
-fn core_kinds(hwloc: &Hwloc, pus: &[Pu]) -> Vec<CoreKind> {
-    let kinds: Vec<_> = hwloc.cpu_kinds().into_iter().flatten().collect();
-    if kinds.len() < 2 {
-        return Vec::new();
-    }
-    let describe = |(index, kind): (usize, &CpuKind)| {
-        let members: Vec<_> = pus.iter().filter(|pu| kind.cpuset.is_set(pu.os_index)).collect();
-        CoreKind {
-            name: kind_info(kind, "CoreType")
-                .unwrap_or_else(|| name_by_rank(kind, index, kinds.len())),
-            cores: members.chunk_by(|a, b| a.core == b.core).count(),
-            pus: members.len(),
-            max_mhz: kind_info(kind, "FrequencyMaxMHz").and_then(|mhz| mhz.parse().ok()),
-        }
-    };
-    kinds.iter().enumerate().map(describe).collect()
-}
-
-fn kind_info(kind: &CpuKind, name: &str) -> Option<String> {
-    let info = kind.infos.iter().find(|info| info.name().to_bytes() == name.as_bytes())?;
-    Some(info.value().to_string_lossy().into_owned())
-}
-
-/// Names a kind of core that has no name. If hwloc can rank the kinds, it lists the least powerful
-/// first.
-fn name_by_rank(kind: &CpuKind, index: usize, kind_count: usize) -> String {
-    if kind.efficiency.is_none() {
-        format!("kind {index}")
-    } else if index == 0 {
-        "least powerful".into()
-    } else if index == kind_count - 1 {
-        "most powerful".into()
-    } else {
-        "in between".into()
-    }
 }
 
 fn gpu(object: &TopologyObject) -> Option<Gpu> {

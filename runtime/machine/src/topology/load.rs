@@ -7,10 +7,11 @@ use std::path::Path;
 
 use hwlocality::Topology as Hwloc;
 use hwlocality::topology::builder::{BuildFlags, TypeFilter};
-use quick_xml::events::Event;
+use quick_xml::events::{BytesStart, Event};
 
 use super::describe;
 use super::host::{Origin, Topology};
+use crate::files;
 use crate::settings::{SettingError, Settings};
 
 impl Topology {
@@ -31,12 +32,6 @@ impl Topology {
         }
         Ok(topology)
     }
-}
-
-/// Whether a topology will be read from XML. Only then are hwloc's plugins worth loading, because
-/// one of them is its better XML parser.
-pub fn reads_xml(settings: &Settings) -> bool {
-    settings.hwloc_input.is_some() || settings.environment.get("HWLOC_XMLFILE").is_some()
 }
 
 /// hwloc would read these variables itself, but if one is wrong it silently describes the real
@@ -65,29 +60,51 @@ fn from_synthetic(description: &str) -> Result<Hwloc, SettingError> {
 /// `variable` is the one that named the file, for the error.
 fn from_xml(variable: &str, path: &Path) -> Result<Hwloc, SettingError> {
     let error = |cause: &str| SettingError::new(variable, format!("{}: {cause}", path.display()));
-    // hwloc does not say why it cannot open a file.
-    std::fs::File::open(path).map_err(|cause| error(&cause.to_string()))?;
+    let text = files::read_text(path).map_err(|cause| error(&cause.to_string()))?;
+    let remedy = "make one with `lstopo machine.xml`";
+    let (xml, version) =
+        as_hwloc_writes(&text).map_err(|cause| error(&format!("{cause}; {remedy}")))?;
     let load = || {
         let builder = Hwloc::builder().with_io_type_filter(TypeFilter::KeepImportant).ok()?;
-        builder.from_xml_file(path).ok()?.build().ok()
+        builder.from_xml(&xml).ok()?.build().ok()
     };
-    load().ok_or_else(|| match xml_version(path) {
+    load().ok_or_else(|| match version {
         Some(version) if version.split('.').next() > Some("2") => error(&format!(
             "its format is {version}, which is too new for the hwloc here; where it was made, \
              export it with `lstopo --of xml --export-xml-flags v2 machine.xml`"
         )),
-        _ => error("hwloc cannot read it; make one with `lstopo machine.xml`"),
+        _ => error(&format!("hwloc cannot read it; {remedy}")),
     })
 }
 
-fn xml_version(path: &Path) -> Option<String> {
-    let mut reader = quick_xml::Reader::from_file(path).ok()?;
-    loop {
-        match reader.read_event_into(&mut Vec::new()).ok()? {
-            Event::Start(root) if root.name().as_ref() == "topology" => {
-                return Some(root.try_get_attribute("version").ok()??.value.into());
+/// Returns the XML and the version of its format. hwloc's own parser takes no comment, no carriage
+/// return and no single quote, and its better one is a plugin that many systems lack.
+fn as_hwloc_writes(text: &str) -> Result<(String, Option<String>), quick_xml::Error> {
+    let mut reader = quick_xml::Reader::from_str(text);
+    let (mut xml, mut version) = (String::new(), None);
+    let mut tag = |start: &BytesStart, end: &str| {
+        let mut tag = format!("<{}", start.name().as_ref());
+        for attribute in start.attributes() {
+            let attribute = attribute?;
+            let (key, value) = (
+                attribute.key.as_ref(),
+                attribute.value.replace('"', "&quot;").replace('>', "&gt;"),
+            );
+            tag += &format!(" {key}=\"{value}\"");
+            if start.name().as_ref() == "topology" && key == "version" {
+                version = Some(value);
             }
-            Event::Start(_) | Event::Eof => return None,
+        }
+        Ok::<_, quick_xml::Error>(tag + end)
+    };
+    loop {
+        match reader.read_event()? {
+            Event::Start(start) => xml += &tag(&start, ">")?,
+            Event::Empty(start) => xml += &tag(&start, "/>")?,
+            Event::End(end) => xml += &format!("</{}>", end.name().as_ref()),
+            Event::Text(text) if !text.trim().is_empty() => xml += &text,
+            Event::GeneralRef(name) => xml += &format!("&{};", &*name),
+            Event::Eof => return Ok((xml, version)),
             _ => {}
         }
     }

@@ -7,6 +7,7 @@
 
 mod arm;
 mod cards;
+mod core_kinds;
 mod describe;
 pub mod device_files;
 mod host;
@@ -19,5 +20,4 @@ mod sysroot;
 
 pub use host::{Cache, CoreKind, Hardware, NumaNode, Origin, Pu, Topology, has_less_memory};
 pub use libraries::LibraryFolders;
-pub use load::reads_xml;
 pub use sysroot::Sysroot;

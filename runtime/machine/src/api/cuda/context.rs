@@ -11,12 +11,13 @@ use super::error::{PEER_ACCESS_ALREADY_ENABLED, Result, TOO_MANY_PEERS};
 /// A stream with this flag does not wait for the default one.
 const STREAM_NON_BLOCKING: u32 = 1;
 
+/// Each context that has been given access to another's memory, with that other.
+static PEER_GRANTS: Mutex<Vec<[Handle; 2]>> = Mutex::new(Vec::new());
+
 /// A device's primary context, which is the one that CUDA's runtime, and so StarPU, would use.
 pub(super) struct Context {
     pub handle: Handle,
     pub device: LoadedDevice,
-    /// The contexts whose memory this one has been given access to.
-    peers: Mutex<Vec<Handle>>,
 }
 
 impl Context {
@@ -24,7 +25,7 @@ impl Context {
         let mut handle = Handle::default();
         // SAFETY: the library has listed the device, and only writes the handle.
         unsafe { device.calls.cuDevicePrimaryCtxRetain(&mut handle, device.id) }?;
-        Ok(Arc::new(Self { handle, device, peers: Mutex::default() }))
+        Ok(Arc::new(Self { handle, device }))
     }
 
     /// Makes this the calling thread's context, which the calls that it returns then act on.
@@ -43,20 +44,27 @@ impl Context {
         if is_possible == 0 {
             return Ok(false);
         }
-        let mut peers = self.peers.lock();
+        let mut grants = PEER_GRANTS.lock();
+        let pair = [self.handle, peer.handle];
         // SAFETY: the peer's context is retained, and the flags must be 0.
         let enable = || unsafe { calls.cuCtxEnablePeerAccess(peer.handle, 0) };
         let mut result = enable();
-        // Over PCIe a device can have only eight peers at a time, so the earlier ones make room.
+        // Without NVSwitch a card has eight peers at a time, and access in either direction takes a
+        // place on both cards. So what these two have with any third card makes room.
         if result.is_err_and(|error| error.code == Some(TOO_MANY_PEERS)) {
-            for earlier in peers.drain(..) {
+            let is_in_the_way =
+                |[from, to]: &mut [Handle; 2]| pair.contains(from) != pair.contains(to);
+            for [from, to] in grants.extract_if(.., is_in_the_way) {
                 // SAFETY: a primary context's handle stays valid, and no copy is under way.
-                _ = unsafe { calls.cuCtxDisablePeerAccess(earlier) };
+                _ = unsafe {
+                    calls.cuCtxSetCurrent(from).and_then(|()| calls.cuCtxDisablePeerAccess(to))
+                };
             }
+            self.enter()?;
             result = enable();
         }
         match result {
-            Ok(()) => peers.push(peer.handle),
+            Ok(()) => grants.push(pair),
             Err(error) if error.code == Some(PEER_ACCESS_ALREADY_ENABLED) => {}
             Err(error) if error.code == Some(TOO_MANY_PEERS) => return Ok(false),
             Err(error) => return Err(error),

@@ -27,6 +27,7 @@ const MEMORY_BUS_BITS: c_int = 37;
 const PCI_DOMAIN_ID: c_int = 50;
 const COMPUTE_CAPABILITY_MAJOR: c_int = 75;
 const COMPUTE_CAPABILITY_MINOR: c_int = 76;
+const USES_HOST_PAGE_TABLES: c_int = 100;
 
 /// The compute mode in which no process may open the device.
 const PROHIBITED: u32 = 2;
@@ -92,6 +93,11 @@ fn attribute(calls: &Calls, id: Device, which: c_int) -> Option<u32> {
     // SAFETY: the library checks the attribute and the device, and only writes the value.
     unsafe { calls.cuDeviceGetAttribute(&mut value, which, id) }.ok()?;
     u32::try_from(value).ok()
+}
+
+/// Whether it reaches the host's memory through the CPU's own page tables, as on Grace.
+pub(super) fn uses_host_page_tables(calls: &Calls, id: Device) -> bool {
+    attribute(calls, id, USES_HOST_PAGE_TABLES) == Some(1)
 }
 
 pub(super) fn chip(calls: &Calls, id: Device) -> Chip {

@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::calls::Handle;
 use super::context::{Context, Stream};
+use super::describe::uses_host_page_tables;
 use super::device::device;
 use super::error::CudaError;
 use super::memory::{Buffer, Pinned};
@@ -72,9 +73,16 @@ impl Transfers for OpenDevice {
         bytes: usize,
         spare: Option<HugePages>,
     ) -> Result<Box<dyn PinnedMemory>, DeviceError> {
-        let pages = HugePages::reuse_or_allocate(spare, bytes)?;
-        let pinned = Pinned::register(&self.context, pages, bytes)
-            .or_else(|_| Pinned::allocate(&self.context, bytes));
+        let allocate = || Pinned::allocate(&self.context, bytes);
+        let device = self.context.device;
+        // StarPU lets CUDA allocate. Registering is faster and gives the same kind of memory, except
+        // where the card shares the host's page tables: there it locks no page.
+        let pinned = if uses_host_page_tables(device.calls, device.id) {
+            allocate()
+        } else {
+            let pages = HugePages::reuse_or_allocate(spare, bytes)?;
+            Pinned::register(&self.context, pages, bytes).or_else(|_| allocate())
+        };
         // To run out of memory here says nothing about the device's own.
         Ok(Box::new(pinned.map_err(DeviceError::driver)?))
     }

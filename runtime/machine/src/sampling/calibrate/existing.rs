@@ -9,13 +9,10 @@ use crate::bus::{Effort, Link};
 use crate::inventory::{Machine, Node};
 use crate::sampling::record::{Record, RecordError};
 use crate::sampling::starpu_files::{
-    Drift, Layout, Preferences, SetStatus, StarpuSet, check_set, derive_set, load_counts,
+    Drift, Layout, Preferences, SetStatus, StarpuSet, check_set, derive_figures, load_counts,
 };
-use crate::sampling::store::{Location, NewFile, extension};
+use crate::sampling::store::{Location, extension};
 use crate::settings::Settings;
-
-const FILES_WITH_FIGURES: [&str; 3] =
-    [extension::AFFINITY, extension::BANDWIDTH, extension::LATENCY];
 
 /// A host's stored files, judged against its machine.
 pub struct ExistingFiles {
@@ -85,11 +82,9 @@ impl ExistingFiles {
         files.note_set(status);
         if let Some(record) = files.record.as_ref().filter(|_| files.set.is_some())
             && let Some(derived) =
-                derive_set(machine, &record.links_on(machine), &files.policy.layout)
+                derive_figures(machine, &record.links_on(machine), &files.policy.layout)
         {
-            let has_figures = |file: &&NewFile| FILES_WITH_FIGURES.contains(&file.extension);
-            files.set_matches_record =
-                derived.iter().filter(has_figures).all(|file| file.is_stored(location));
+            files.set_matches_record = derived.iter().all(|file| file.is_stored(location));
         }
         files
     }

@@ -65,9 +65,12 @@ impl Save<'_> {
                 notes.push(format!("StarPU's files were left alone: {reason}."));
                 None
             }
-            None => {
-                derive_set(self.machine, &self.record.links_on(self.machine), &self.policy.layout)
-            }
+            None => derive_set(
+                self.machine,
+                &self.record.links_on(self.machine),
+                &self.policy.layout,
+                self.settings,
+            ),
         };
         let outcome = if set.is_some() { StoreOutcome::All } else { StoreOutcome::RecordOnly };
         let mut files = vec![NewFile { extension: extension::RECORD, text: self.record.to_toml() }];

@@ -12,6 +12,7 @@ impl Record {
     /// Replaces a device's figures. Those for NUMA nodes that this process cannot see are kept.
     pub(crate) fn put_device(&mut self, view: &View, machine: &Machine, mut figures: Figures) {
         if let Some(old) = self.device(view, machine) {
+            figures.follow(&old.figures);
             let visible = numa_os_indexes(machine);
             let old_transfers = old.figures.transfers.iter();
             let hidden = old_transfers.filter(|transfer| !visible.contains(&transfer.numa_node));
@@ -36,15 +37,12 @@ impl Record {
         beside_other_work: bool,
     ) {
         let [from, to] = [from, to].map(|view| DeviceIdentity::of(view, machine));
-        self.device_pairs.retain(|old| old.from != from || old.to != to);
-        let new = figures.map(|PairFigures { path, curve }| DevicePair {
-            path,
-            beside_other_work,
-            from,
-            to,
-            curve,
-        });
-        self.device_pairs.extend(new);
+        let old = self.device_pairs.extract_if(.., |old| old.from == from && old.to == to).last();
+        let Some(PairFigures { path, mut curve }) = figures else { return };
+        if let Some(old) = old.filter(|old| !old.beside_other_work && !beside_other_work) {
+            curve.follow(&old.curve);
+        }
+        self.device_pairs.push(DevicePair { path, beside_other_work, from, to, curve });
     }
 
     /// Notes what NVML says of each card that is in sight. The other cards keep what they had.
@@ -59,8 +57,11 @@ impl Record {
     }
 
     /// Replaces the figures between two NUMA nodes.
-    pub(crate) fn put_host_copy(&mut self, copy: HostCopy) {
-        self.host_copies.retain(|old| old.from != copy.from || old.to != copy.to);
+    pub(crate) fn put_host_copy(&mut self, mut copy: HostCopy) {
+        for old in self.host_copies.extract_if(.., |old| old.from == copy.from && old.to == copy.to)
+        {
+            copy.curve.follow(&old.curve);
+        }
         self.host_copies.push(copy);
     }
 

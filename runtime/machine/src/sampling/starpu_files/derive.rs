@@ -3,32 +3,59 @@
 use super::layout::Layout;
 use super::platform::{self, SIMGRID_3, SIMGRID_4};
 use super::preference::{RankedDevice, preferred_nodes};
+use super::routes::routes;
 use super::{affinity, config, matrix};
 use crate::bus::Link;
 use crate::inventory::{Machine, Node};
 use crate::sampling::store::{NewFile, extension};
+use crate::settings::Settings;
+use crate::topology::map::Map;
 
 /// The files in the order in which to put them in place, or `None` if a link that they need is
 /// missing.
-pub fn derive_set(machine: &Machine, links: &[Link], layout: &Layout) -> Option<Vec<NewFile>> {
+pub fn derive_set(
+    machine: &Machine,
+    links: &[Link],
+    layout: &Layout,
+    settings: &Settings,
+) -> Option<Vec<NewFile>> {
     let devices = rank_devices(machine, links, layout)?;
-    let numa_nodes = (0..layout.numa_nodes).map(Node::Numa);
-    let nodes: Vec<_> = numa_nodes.chain(devices.iter().map(|ranked| ranked.device.node)).collect();
+    let cores = machine.topology.cores;
+    let is_flat = settings.environment.get("STARPU_PCI_FLAT").is_some_and(|value| value != "0");
+    let map = if is_flat { Map::default() } else { Map::read(&machine.topology, settings) };
+    let routes = routes(&devices, links, machine, &map);
+    let platform = |dialect| platform::text(dialect, cores, &devices, &routes, layout);
+    let config = config::text(cores, &counted_nodes(&devices, layout), layout.build_to_note());
+    let mut files = derive_figures(machine, links, layout)?;
+    files.extend([
+        NewFile { extension: extension::PLATFORM_V3, text: platform(&SIMGRID_3) },
+        NewFile { extension: extension::PLATFORM_V4, text: platform(&SIMGRID_4) },
+        NewFile { extension: extension::CONFIG, text: config },
+    ]);
+    Some(files)
+}
+
+/// Those of the files from which StarPU takes its figures.
+pub fn derive_figures(machine: &Machine, links: &[Link], layout: &Layout) -> Option<Vec<NewFile>> {
+    let devices = rank_devices(machine, links, layout)?;
+    let nodes = counted_nodes(&devices, layout);
     let link = |from, to| link_in_matrix(from, to, links, &devices, layout.numa_nodes);
     let limit = layout.target.build.max_memory_nodes.unwrap_or(usize::MAX);
     let latency = matrix::text(&nodes, limit, |from, to| Some(link(from, to)?.latency_us))?;
     let bandwidth = matrix::text(&nodes, limit, |from, to| Some(link(from, to)?.bandwidth_mb_s))?;
-    let cores = machine.topology.cores;
-
-    let file = |extension, text| NewFile { extension, text };
     Some(vec![
-        file(extension::AFFINITY, affinity::text(&devices, layout.numa_nodes)),
-        file(extension::LATENCY, latency),
-        file(extension::BANDWIDTH, bandwidth),
-        file(extension::PLATFORM_V3, platform::text(&SIMGRID_3, cores, &devices, links, layout)),
-        file(extension::PLATFORM_V4, platform::text(&SIMGRID_4, cores, &devices, links, layout)),
-        file(extension::CONFIG, config::text(cores, &nodes, layout.build_to_note())),
+        NewFile {
+            extension: extension::AFFINITY,
+            text: affinity::text(&devices, layout.numa_nodes),
+        },
+        NewFile { extension: extension::LATENCY, text: latency },
+        NewFile { extension: extension::BANDWIDTH, text: bandwidth },
     ])
+}
+
+fn counted_nodes(devices: &[RankedDevice], layout: &Layout) -> Vec<Node> {
+    let numa_nodes = (0..layout.numa_nodes).map(Node::Numa);
+    numa_nodes.chain(devices.iter().map(|ranked| ranked.device.node)).collect()
 }
 
 /// Ranks the counted NUMA nodes for each counted device, or gives `None` if a link is missing.

@@ -18,13 +18,14 @@ mod lines;
 mod matrix;
 mod platform;
 mod preference;
+mod routes;
 mod set;
 mod target;
 mod validity;
 
 pub use affinity::Preferences;
 pub use config::Counts;
-pub(super) use derive::derive_set;
+pub(super) use derive::{derive_figures, derive_set};
 pub use drift::Drift;
 pub use error::{FileProblem, Flaw, SetDamage, SetError};
 pub use layout::Layout;

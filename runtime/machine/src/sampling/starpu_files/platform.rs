@@ -1,9 +1,11 @@
 //! The two `.platform` files, which describe the machine to StarPU's SimGrid simulation builds.
 
+use std::collections::BTreeMap;
+
 use super::layout::Layout;
 use super::preference::RankedDevice;
+use super::routes::{Route, Shared};
 use crate::api::Backend;
-use crate::bus::Link;
 use crate::inventory::Node;
 use crate::settings::StarpuVersion;
 use crate::units::is_unprintable;
@@ -55,45 +57,22 @@ pub(super) const SIMGRID_4: Dialect = Dialect {
     latency_unit: "s",
 };
 
-/// One direction between the main memory and a device, or between two devices.
-struct Route<'a> {
-    from: String,
-    to: String,
-    link: &'a Link,
-}
-
-/// The whole file. Each device is joined to the main memory by its links to its best NUMA node.
-pub(super) fn text<'a>(
+/// The whole file.
+pub(super) fn text(
     dialect: &Dialect,
     cores: usize,
-    devices: &[RankedDevice<'a>],
-    links: &'a [Link],
+    devices: &[RankedDevice],
+    routes: &[Route],
     layout: &Layout,
 ) -> String {
     let mut document = Document { dialect, text: String::new() };
     document.header();
     document.line(r#"  <AS id="AS0" routing="Full">"#);
     document.hosts(cores, devices);
-    document.network(&routes(devices, links), layout);
+    document.network(routes, layout);
     document.line("  </AS>");
     document.line("</platform>");
     document.text
-}
-
-fn routes<'a>(devices: &[RankedDevice<'a>], links: &'a [Link]) -> Vec<Route<'a>> {
-    let mut routes = Vec::new();
-    for ranked in devices {
-        let device = host_id(ranked.device.node);
-        routes.push(Route { from: RAM.into(), to: device.clone(), link: ranked.best().up });
-        routes.push(Route { from: device, to: RAM.into(), link: ranked.best().down });
-    }
-    let is_counted = |node| devices.iter().any(|ranked| ranked.device.node == node);
-    for link in links.iter().filter(|link| link.is_measured_pair()) {
-        if is_counted(link.from) && is_counted(link.to) {
-            routes.push(Route { from: host_id(link.from), to: host_id(link.to), link });
-        }
-    }
-    routes
 }
 
 /// A memory node's name without its space, such as `OpenCL0`.
@@ -151,25 +130,44 @@ impl Document<'_> {
         self.line(&format!("    <host {}/>", attributes(RAM, IDLE_SPEED)));
     }
 
-    /// Every route crosses a link of its own, and a shared one that is as fast as the fastest.
+    /// Every route crosses a link of its own. A shared link is as fast as the fastest route over it.
     fn network(&mut self, routes: &[Route], layout: &Layout) {
-        let fastest_mb_s = routes.iter().map(|route| route.link.bandwidth_mb_s).fold(0.0, f64::max);
-        let shared = match layout.version {
-            StarpuVersion::V1_3 => "Host",
-            StarpuVersion::V1_4 => "Interconnect",
+        let name = |shared: &Shared| match (shared, layout.version) {
+            (Shared::Interconnect, StarpuVersion::V1_3) => "Host".into(),
+            (Shared::Interconnect, StarpuVersion::V1_4) => "Interconnect".into(),
+            (Shared::Up(hop), _) => format!("PCI:{hop} up"),
+            (Shared::Down(hop), _) => format!("PCI:{hop} down"),
         };
-        if layout.version == StarpuVersion::V1_4 {
-            for index in 0..layout.numa_nodes {
-                self.link(&host_id(Node::Numa(index)), fastest_mb_s, 0.0);
+        let mut rates = BTreeMap::from([(&Shared::Interconnect, 0.0)]);
+        for Route { link, shared } in routes {
+            // StarPU's files always have the interconnect, at the best rate with the host.
+            let with_host =
+                (link.from.is_host() || link.to.is_host()).then_some(&Shared::Interconnect);
+            for shared in shared.iter().chain(with_host) {
+                let mb_s = rates.entry(shared).or_default();
+                *mb_s = link.bandwidth_mb_s.max(*mb_s);
             }
         }
-        self.link(shared, fastest_mb_s, 0.0);
-        for Route { from, to, link } in routes {
-            self.link(&format!("{from}-{to}"), link.bandwidth_mb_s, link.latency_us);
+        if layout.version == StarpuVersion::V1_4 {
+            for index in 0..layout.numa_nodes {
+                self.link(&host_id(Node::Numa(index)), rates[&Shared::Interconnect], 0.0);
+            }
         }
-        for Route { from, to, .. } in routes {
+        for (shared, mb_s) in rates {
+            self.link(&name(shared), mb_s, 0.0);
+        }
+        let ends = |route: &Route| {
+            [route.link.from, route.link.to]
+                .map(|node| if node.is_host() { RAM.into() } else { host_id(node) })
+        };
+        for route in routes {
+            self.link(&ends(route).join("-"), route.link.bandwidth_mb_s, route.link.latency_us);
+        }
+        for route in routes {
+            let [from, to] = ends(route);
             let attributes = format!(r#"src="{from}" dst="{to}" symmetrical="NO""#);
-            let links = format!(r#"<link_ctn id="{from}-{to}"/><link_ctn id="{shared}"/>"#);
+            let ids = [format!("{from}-{to}")].into_iter().chain(route.shared.iter().map(name));
+            let links: String = ids.map(|id| format!(r#"<link_ctn id="{id}"/>"#)).collect();
             self.line(&format!("    <route {attributes}>{links}</route>"));
         }
     }

@@ -70,6 +70,7 @@ fn card(object: &TopologyObject, hwloc: &Hwloc) -> Option<PciCard> {
         device_file: render_node.map(|name| format!("/dev/dri/{name}").into()),
         network: (kind == Kind::Nic).then(|| network(object, class)),
         is_shut_off: false,
+        kfd_nodes: Vec::new(),
         system_names,
         address,
     })
@@ -129,6 +130,7 @@ fn network(object: &TopologyObject, class: u16) -> Network {
             Some(rdma) => name(rdma).map(|name| format!("{name}:{port}")),
             None => os_devices(object, OSDeviceType::Network).find_map(name),
         },
+        port_mb_s: None,
         has_rdma: rdma.is_some(),
         is_wireless: class == WIRELESS_CLASS,
         is_down: is_down(&port),

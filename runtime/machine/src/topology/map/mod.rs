@@ -1,13 +1,13 @@
 //! Where each GPU and network card sits: its CPUs, its memory and the bridges above it.
 //!
 //! `sysfs` reads this machine's cards and `described` those in hwloc's XML. `names` says what a
-//! card is called, `xgmi` reads AMD's links between GPUs, and `path` says how two cards are joined.
+//! card is called, `kfd` reads what AMD's driver knows, and `path` says how two cards are joined.
 
 mod described;
+mod kfd;
 mod names;
 mod path;
 mod sysfs;
-mod xgmi;
 
 pub(super) use described::describe;
 pub use path::{Path, PciPath};
@@ -22,6 +22,7 @@ const NETWORK_BASE_CLASS: u16 = 0x02;
 /// Old InfiniBand cards call themselves serial bus controllers.
 const OLD_INFINIBAND_CLASS: u16 = 0x0c06;
 const WIRELESS_CLASS: u16 = 0x0280;
+const GIGABIT_MB_S: f64 = 125.0;
 
 impl Map {
     /// It loads no driver, so NVLinks are known only from XML. Those of this machine can be added.
@@ -30,12 +31,25 @@ impl Map {
             topology.described_map.clone()
         } else {
             let root = Sysroot::new(settings);
-            Self { cards: sysfs::cards(topology, &root), gpu_links: xgmi::links(&root) }
+            Self { cards: sysfs::cards(topology, &root), gpu_links: kfd::xgmi_links(&root) }
         };
         map.cards.sort_by(|first, second| {
             (first.kind, &first.address).cmp(&(second.kind, &second.address))
         });
         map
+    }
+
+    /// Whether a network card is too slow to be meant for jobs' data: it has a gigabit at most, or
+    /// under half the rate of another. A fabric that is down still counts as that other.
+    pub fn is_for_management(&self, nic: &PciCard) -> bool {
+        let is_for_jobs = |card: &&PciCard| {
+            card.network
+                .as_ref()
+                .is_some_and(|own| own.has_rdma || (own.port.is_some() && !own.is_down))
+        };
+        let fastest = self.cards.iter().filter(is_for_jobs).filter_map(PciCard::network_mb_s);
+        let fastest_mb_s = fastest.fold(0.0, f64::max);
+        nic.network_mb_s().is_some_and(|mb_s| mb_s <= GIGABIT_MB_S || 2.0 * mb_s < fastest_mb_s)
     }
 }
 
@@ -47,6 +61,16 @@ impl PciCard {
     /// Only NVIDIA's driver makes NUMA nodes of a GPU's memory, and XML may have lost the IDs.
     pub fn vendor(&self) -> Vendor {
         if self.own_memory_node.is_some() { Vendor::Nvidia } else { self.id.vendor() }
+    }
+
+    /// What a network card carries on paper: its port's rate or its PCIe link's, whichever is lower.
+    fn network_mb_s(&self) -> Option<f64> {
+        self.network.as_ref()?.port_mb_s.into_iter().chain(self.link_mb_s).reduce(f64::min)
+    }
+
+    /// Sorts one vendor's GPUs as its driver numbers them. Only AMD's departs from the addresses.
+    pub fn place_in_driver(&self) -> (usize, &PciAddress) {
+        (self.kfd_nodes.iter().copied().min().unwrap_or(usize::MAX), &self.address)
     }
 
     /// The product's name, or else its IDs.

@@ -3,7 +3,10 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::{Kind, Network, PciCard, WIRELESS_CLASS, is_network, kind_of_computing_card, names};
+use super::{
+    GIGABIT_MB_S, Kind, Network, PciCard, WIRELESS_CLASS, is_network, kfd, kind_of_computing_card,
+    names,
+};
 use crate::settings::IndexList;
 use crate::topology::pci::{self, Form, Gpu, PciAddress, PciId, Pcie, read_attribute, read_hex};
 use crate::topology::{Origin, Sysroot, Topology, device_files};
@@ -52,6 +55,7 @@ fn card(folder: &Path, gpus: &[Gpu], topology: &Topology, root: &Sysroot) -> Opt
     let form = gpu.map(|gpu| gpu.form);
     let pcie = if form == Some(Form::Integrated) { None } else { link(folder) };
     Some(PciCard {
+        kfd_nodes: gpu.map_or(Vec::new(), |_| kfd::nodes_of(&address, root)),
         address,
         kind,
         id,
@@ -100,29 +104,44 @@ fn link(folder: &Path) -> Option<Pcie> {
 
 fn network(folder: &Path, class: u16) -> Network {
     let [rdma, slingshot, interfaces] = NAME_FOLDERS.map(|name| named_entries(folder, name));
-    // Each port's name, with whether it is down.
+    let card = Network {
+        port: None,
+        port_mb_s: None,
+        has_rdma: !rdma.is_empty() || !slingshot.is_empty(),
+        is_wireless: class == WIRELESS_CLASS,
+        is_down: false,
+    };
+    let with_port = |name: String, is_down, gigabits_per_s: Option<f64>| Network {
+        port: Some(name),
+        is_down,
+        port_mb_s: gigabits_per_s
+            .filter(|&rate| rate > 0.0 && !is_down)
+            .map(|rate| rate * GIGABIT_MB_S),
+        ..card.clone()
+    };
+    // InfiniBand writes "200 Gb/sec (4X HDR)". Ethernet writes megabits, or -1.
+    let number =
+        |path: &Path, name| read_attribute(path, name)?.split(' ').next()?.parse::<f64>().ok();
     let mut ports = Vec::new();
     for (device, path) in &rdma {
         let numbered = named_entries(path, "ports");
         if numbered.is_empty() {
-            ports.push((format!("{device}:1"), false));
+            ports.push(with_port(format!("{device}:1"), false, None));
         }
-        for (number, port) in numbered {
+        for (index, port) in numbered {
             let is_down = read_attribute(&port, "state").is_some_and(|text| text.ends_with("DOWN"));
-            ports.push((format!("{device}:{number}"), is_down));
+            ports.push(with_port(format!("{device}:{index}"), is_down, number(&port, "rate")));
         }
     }
-    if ports.is_empty() {
-        let is_down = |path| read_attribute(path, "operstate").as_deref() == Some("down");
-        ports.extend(interfaces.iter().map(|(name, path)| (name.clone(), is_down(path))));
+    for (name, path) in interfaces.iter().filter(|_| rdma.is_empty()) {
+        let is_down = read_attribute(path, "operstate").as_deref() == Some("down");
+        ports.push(with_port(
+            name.clone(),
+            is_down,
+            number(path, "speed").map(|speed| speed / 1e3),
+        ));
     }
-    let best = ports.into_iter().min_by_key(|&(_, is_down)| is_down);
-    Network {
-        is_down: best.as_ref().is_some_and(|&(_, is_down)| is_down),
-        port: best.map(|(name, _)| name),
-        has_rdma: !rdma.is_empty() || !slingshot.is_empty(),
-        is_wireless: class == WIRELESS_CLASS,
-    }
+    ports.into_iter().min_by_key(|port| port.is_down).unwrap_or(card)
 }
 
 /// The sorted entries of a device's subfolder. A virtio device keeps those one level further down.

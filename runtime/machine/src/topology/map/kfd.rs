@@ -1,4 +1,5 @@
-//! Reads which of AMD's GPUs are joined by xGMI, from the files of their kernel driver.
+//! Reads from the files of AMD's kernel driver how it numbers the GPUs, and which of them are
+//! joined by xGMI.
 
 use std::path::Path;
 
@@ -9,7 +10,14 @@ use crate::topology::pci::PciAddress;
 const NODES_FOLDER: &str = "/sys/class/kfd/kfd/topology/nodes";
 const XGMI_LINK_TYPE: u32 = 11;
 
-pub(super) fn links(root: &Sysroot) -> Vec<GpuLink> {
+/// The numbers of the nodes that are this card or its partitions, in no order.
+pub(super) fn nodes_of(card: &PciAddress, root: &Sysroot) -> Vec<usize> {
+    let own =
+        root.list(NODES_FOLDER).into_iter().filter(|node| address(node).as_ref() == Some(card));
+    own.filter_map(|node| node.file_name()?.to_str()?.parse().ok()).collect()
+}
+
+pub(super) fn xgmi_links(root: &Sysroot) -> Vec<GpuLink> {
     let nodes = root.join(NODES_FOLDER);
     let link = |node: &Path, link: &Path| {
         property(link, "type").filter(|&kind| kind == XGMI_LINK_TYPE)?;

@@ -1,0 +1,2 @@
+repo:
+  namespace: starpu_cli
