@@ -6,7 +6,6 @@ use starpu_machine::health::{self, Monitor, Snapshot};
 use starpu_machine::sampling::{Calibration, Location, Mode, Request};
 use starpu_machine::settings::Settings;
 use starpu_machine::threads::side_by_side_with;
-use starpu_machine::topology::map::Map;
 
 use super::Session;
 use crate::atlas::Atlas;
@@ -85,7 +84,7 @@ impl Flags {
                 session.calibrate(&request)
             });
         let (machine, calibration) = calibrated?;
-        let mut map = Map::read(&machine.topology, &settings);
+        let mut map = machine.map.clone();
         let added = nvlinks.pop().map(|links| links.map(|links| map.gpu_links.extend(links)));
         let mut atlas = Atlas::new(&machine, &map, &calibration.links);
         atlas.unknown_nvlinks = added.and_then(Result::err).map(|failure| failure.to_string());

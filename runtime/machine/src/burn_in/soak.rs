@@ -93,7 +93,10 @@ impl<'a> Soak<'a> {
         mut launcher: Launcher,
         grid: Grid,
     ) -> Result<(), Ending> {
-        for turn in (0..computes.len()).cycle() {
+        // A card holds its power below its limit when formats keep changing, and BF16 draws most.
+        let hottest = computes.iter().position(|compute| compute.recipe.kind == Kind::Bf16);
+        let turns = (0..computes.len()).flat_map(|turn| [Some(turn), hottest, hottest]).flatten();
+        for turn in turns.cycle() {
             let Some(grid) = self.grid_now(grid) else { break };
             self.count(computes[turn].recipe.kind, computes[turn].run(&mut launcher, grid)?);
         }

@@ -17,6 +17,7 @@ use crate::helper::{Job, State};
 use crate::inventory::{Machine, View};
 use crate::os;
 use crate::settings::Settings;
+use crate::threads::side_by_side;
 use crate::topology::Sysroot;
 use crate::topology::pci::{self, Hop};
 
@@ -135,22 +136,20 @@ impl Job for Measure {
         let link = links.get_or_open(self.device, self.effort)?;
         let mut measured = Measured::default();
 
-        let mut ends = Vec::new();
+        let mut buffers = Vec::new();
         if let Some(bytes) = self.largest_bytes(Memory::Pageable, link) {
-            ends.push(HostEnd::new(
-                Memory::Pageable,
-                host.pageable.get(&self.placement, 2 * bytes)?,
-            ));
+            buffers.push((Memory::Pageable, host.pageable.get(&self.placement, 2 * bytes)?));
         }
         if let Some(bytes) = self.largest_bytes(Memory::Pinned, link) {
             match host.pinned.get(&self.placement, 2 * bytes, self.device, &*link.device) {
-                Ok(buffer) => ends.push(HostEnd::new(Memory::Pinned, buffer)),
+                Ok(buffer) => buffers.push((Memory::Pinned, buffer)),
                 // A limit on locked memory is no fault of the device, so it is only noted.
                 Err(error) => measured
                     .notes
                     .push(format!("pinned memory was not measured: {error}; check `ulimit -l`")),
             }
         }
+        let mut ends = side_by_side(buffers, |(memory, buffer)| HostEnd::new(memory, buffer));
         let plan = match self.scope {
             Scope::Sweep(_) => link.plan,
             Scope::Repeat(_) => link.plan.repeat(),

@@ -12,6 +12,7 @@ use super::pattern::Pattern;
 use super::plan::{Effort, Plan};
 use super::sweep::{Channel, sweep};
 use crate::api::{DeviceAddress, DeviceBuffer, DeviceError, DeviceInfo, Memory, Transfers};
+use crate::threads::side_by_side;
 
 const LAUNCH_SAMPLES: usize = 25;
 
@@ -39,8 +40,7 @@ pub(super) struct HostEnd<'a> {
 impl<'a> HostEnd<'a> {
     pub fn new(memory: Memory, buffer: &'a mut [u8]) -> Self {
         let (up, down) = buffer.split_at_mut(buffer.len() / 2);
-        let pattern = Pattern::random();
-        pattern.fill(up);
+        let pattern = Pattern::written_to(up);
         Self { memory, up, down, pattern }
     }
 }
@@ -72,6 +72,12 @@ impl<C: Clock> DeviceLink<C> {
         &self.buffers[usize::from(memory == Memory::Pinned)]
     }
 
+    /// Has the buffers' pages made present, if they are the host's, so that a sweep need not.
+    pub fn touch_buffers(&self, host: &[u8]) -> Result<(), DeviceError> {
+        let mut buffers = self.buffers.iter().filter(|_| self.info.shares_host_memory);
+        buffers.try_for_each(|buffer| self.device.upload(&host[..self.plan.largest_bytes], buffer))
+    }
+
     pub fn upload(&self, host: &[u8]) -> Result<(), DeviceError> {
         self.device.upload(host, self.buffer_for(Memory::Pinned))
     }
@@ -96,12 +102,13 @@ impl<C: Clock> DeviceLink<C> {
         let channels = directions.iter_mut().flat_map(|(up, down)| [up as &mut dyn Channel, down]);
         let mut curves = sweep(channels.collect(), &C::start(), plan, on_visit)?.into_iter();
 
-        let mut trips = Vec::new();
-        while let (Some(up), Some(down)) = (curves.next(), curves.next()) {
-            let end = &ends[trips.len()];
-            end.pattern.check(&end.down[..down.largest().bytes as usize])?;
-            trips.push(RoundTrip { up, down });
-        }
+        let trips = Vec::from_iter(std::iter::from_fn(|| {
+            Some(RoundTrip { up: curves.next()?, down: curves.next()? })
+        }));
+        let check = |(end, trip): (&HostEnd, &RoundTrip)| {
+            end.pattern.check(&end.down[..trip.down.largest().bytes as usize])
+        };
+        side_by_side(ends.iter().zip(&trips), check).into_iter().collect::<Result<(), _>>()?;
         Ok(trips)
     }
 

@@ -34,16 +34,16 @@ impl<C: Clock> DeviceLink<C> {
         let samples = if is_thorough { 15 } else { 5 };
         // A CPU device would only repeat the host's own copy rate, so it gets a smaller size.
         let divisor = if self.info.kind == DeviceKind::Cpu && !is_thorough { 4 } else { 1 };
-        let bytes = trip.down.largest().bytes as usize / divisor;
+        let bearable = trip.down.largest_within(LONGEST_COPY_US);
+        let bytes = (trip.down.largest().bytes / divisor).min(bearable) as usize;
         let [source, target] = self.source_and_target();
         let small_us = self.time_within(source, target, bytes, samples)?;
 
         // This download comes from the other buffer, so it checks the copy within the device too.
-        let short = bytes.min(trip.down.largest_within(LONGEST_COPY_US) as usize);
-        pinned.pattern.spoil_pages(&mut pinned.down[..short]);
-        let [up, down] = self.time_both_ways(pinned, short, samples, trip)?;
-        pinned.pattern.check(&pinned.down[..short])?;
-        let map_mb_s = self.time_map(short.min(MAX_MAP_BYTES), &trip.down)?;
+        pinned.pattern.spoil_pages(&mut pinned.down[..bytes]);
+        let [up, down] = self.time_both_ways(pinned, bytes, samples, trip)?;
+        pinned.pattern.check(&pinned.down[..bytes])?;
+        let map_mb_s = self.time_map(bytes.min(MAX_MAP_BYTES), &trip.down)?;
 
         // This comes last, because a GPU wipes freed memory with an engine that copies need.
         let plateau = self.plateau_within(pinned, bytes, small_us.median, samples)?;

@@ -31,11 +31,15 @@ pub(super) fn bytes_per_node(node_count: usize) -> usize {
 
 /// A buffer for each NUMA node, by its OS index, so that its pages are touched only once.
 #[derive(Default)]
-struct NodeBuffers(BTreeMap<usize, MmapMut>);
+struct NodeBuffers {
+    kept: BTreeMap<usize, MmapMut>,
+    /// The last job's source node and size, with the data that it left there.
+    filled: Option<((usize, usize), Pattern)>,
+}
 
 impl NodeBuffers {
     fn take(&mut self, placement: &Placement, bytes: usize) -> Result<MmapMut, MeasureError> {
-        let kept = self.0.remove(&placement.node).filter(|memory| memory.len() >= bytes);
+        let kept = self.kept.remove(&placement.node).filter(|memory| memory.len() >= bytes);
         kept.map_or_else(
             || {
                 placement.enter();
@@ -58,7 +62,7 @@ impl Job for PrepareHostBuffer {
     fn run(self, state: &mut State, _: &mut dyn FnMut(())) -> Result<(), Infallible> {
         let buffers = state.get::<NodeBuffers>();
         if let Ok(memory) = buffers.take(&self.0.from, self.0.source_bytes()) {
-            buffers.0.insert(self.0.from.node, memory);
+            buffers.kept.insert(self.0.from.node, memory);
         }
         Ok(())
     }
@@ -108,13 +112,20 @@ impl Job for CopyOnHost {
         let bytes = plan.largest_bytes;
         let buffers = state.get::<NodeBuffers>();
         let mut far = (self.from != self.to).then(|| buffers.take(&self.to, bytes)).transpose()?;
+        let is_as_left = |&(place, _): &_| {
+            place == (self.from.node, bytes)
+                && buffers.kept.contains_key(&self.from.node)
+                && far.is_some()
+        };
+        let left = buffers.filled.take().filter(is_as_left);
         let mut near = buffers.take(&self.from, self.source_bytes())?;
         let thread_unbound = self.from.enter();
         let (source, rest) = near.split_at_mut(bytes);
         let target = &mut far.as_deref_mut().unwrap_or(rest)[..bytes];
 
-        let pattern = Pattern::random();
-        pattern.fill(source);
+        let pattern = left.map_or_else(|| Pattern::written_to(source), |(_, pattern)| pattern);
+        pattern.spoil_pages(target);
+        buffers.filled = Some(((self.from.node, bytes), pattern));
         let mut channel = Memcpy { source, target };
         let curve =
             sweep(vec![&mut channel], &Instant::now(), plan, &mut heartbeat(emit))?.remove(0);
@@ -126,7 +137,7 @@ impl Job for CopyOnHost {
             .map(|reason| reason.to_string());
         for (node, memory) in [(self.from.node, Some(near)), (self.to.node, far)] {
             let small = memory.filter(|memory| memory.len() <= self.bytes_per_node);
-            buffers.0.extend(small.map(|memory| (node, memory)));
+            buffers.kept.extend(small.map(|memory| (node, memory)));
         }
         Ok(HostCopy { from: self.from.node, to: self.to.node, unbound, curve })
     }

@@ -80,7 +80,8 @@ impl Job for OpenDevices {
         side_by_side_with(to_launch_on, prepare_launch, || {
             if let Some(link) = links.get(first).filter(|_| self.memories.contains(&Memory::Pinned))
             {
-                _ = host.pinned.get(&self.placement, bytes, first, &*link.device);
+                let pinned = host.pinned.get(&self.placement, bytes, first, &*link.device);
+                _ = pinned.and_then(|pinned| link.touch_buffers(pinned));
             }
         });
         Ok(is_taken)

@@ -15,8 +15,13 @@ pub(super) struct Pattern {
 
 impl Pattern {
     /// Each pattern is new, so that data left over from an earlier copy never passes the check.
-    pub fn random() -> Self {
-        Self { seed: fastrand::u64(..) }
+    pub fn written_to(buffer: &mut [u8]) -> Self {
+        let pattern = Self { seed: fastrand::u64(..) };
+        let (words, _) = buffer.as_chunks_mut();
+        for (index, word) in words.iter_mut().enumerate() {
+            *word = pattern.word(index);
+        }
+        pattern
     }
 
     fn word(self, index: usize) -> [u8; WORD_BYTES] {
@@ -25,13 +30,6 @@ impl Pattern {
 
     fn byte(self, offset: usize) -> u8 {
         self.word(offset / WORD_BYTES)[offset % WORD_BYTES]
-    }
-
-    pub fn fill(self, buffer: &mut [u8]) {
-        let (words, _) = buffer.as_chunks_mut();
-        for (index, word) in words.iter_mut().enumerate() {
-            *word = self.word(index);
-        }
     }
 
     /// Checks every word of the buffer.

@@ -72,7 +72,8 @@ pub(super) fn sweep(
 ) -> Result<Vec<Curve>, MeasureError> {
     let mut lanes: Vec<_> =
         channels.into_iter().map(|channel| Lane { channel, visits: BTreeMap::new() }).collect();
-    let mut timer = Timer { clock, plan, on_visit };
+    let warms_every_visit = plan.sizes == Sizes::Given && lanes.len() > 1;
+    let mut timer = Timer { clock, plan, warms_every_visit, on_visit };
     let start_us = clock.elapsed_us();
     for lane in &mut lanes {
         timer.climb(lane)?;
@@ -140,6 +141,8 @@ impl Lane<'_> {
 struct Timer<'a, C> {
     clock: &'a C,
     plan: Plan,
+    /// A spot check has no larger copy to bring back what the other channels pushed out of the caches.
+    warms_every_visit: bool,
     on_visit: &'a mut dyn FnMut(),
 }
 
@@ -217,7 +220,7 @@ impl<C: Clock> Timer<'_, C> {
         let is_dear = lane.is_dear(bytes);
         lane.channel.prepare(bytes);
         // The first copy of a size pays for caches, page tables and the driver's staging.
-        if !is_dear || self.plan.sizes == Sizes::Given {
+        if !is_dear || self.warms_every_visit {
             lane.channel.copy(bytes)?;
         }
         let least = if bytes == 1 { LATENCY_SAMPLES_PER_VISIT } else { 1 };

@@ -148,7 +148,7 @@ fn upload_during_window(
     host: &mut [u8],
     start: SystemTime,
 ) -> Result<Estimate, MeasureError> {
-    Pattern::random().fill(host);
+    Pattern::written_to(host);
     let wait = start.duration_since(SystemTime::now()).map_err(|_| MeasureError::MissedStart)?;
     std::thread::sleep(wait);
     let opened = Instant::now();

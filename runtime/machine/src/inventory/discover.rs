@@ -13,11 +13,13 @@ use crate::finding;
 use crate::installation::{self, KnownBuild};
 use crate::progress::Progress;
 use crate::settings::{SettingError, Settings};
+use crate::topology::map::Map;
 use crate::topology::{Sysroot, Topology, pci};
 
 /// What can be known of a machine with no driver.
 struct Hardware {
     topology: Topology,
+    map: Map,
     pci_gpus: Vec<pci::Gpu>,
     is_bus_visible: bool,
     starpu: Option<KnownBuild>,
@@ -28,7 +30,8 @@ impl Hardware {
         let root = Sysroot::new(settings);
         let topology = Topology::load(settings)?;
         let is_bus_visible = pci::is_visible(&root);
-        Ok(Self { topology, pci_gpus: pci::gpus(&root), is_bus_visible, starpu: None })
+        let map = Map::read(&topology, settings);
+        Ok(Self { topology, map, pci_gpus: pci::gpus(&root), is_bus_visible, starpu: None })
     }
 
     /// A machine of CPU workers alone. If its topology is another machine's, it still has the GPUs
@@ -36,7 +39,13 @@ impl Hardware {
     fn without_devices(settings: &Settings) -> Result<Self, SettingError> {
         let topology = Topology::load(settings)?;
         let pci_gpus = topology.described_gpus.clone();
-        Ok(Self { topology, pci_gpus, is_bus_visible: false, starpu: None })
+        Ok(Self {
+            map: topology.described_map.clone(),
+            topology,
+            pci_gpus,
+            is_bus_visible: false,
+            starpu: None,
+        })
     }
 }
 
@@ -146,7 +155,7 @@ impl Machine {
     /// Makes cards of the `listings`, of which each driver has one, and gives them workers.
     fn assemble(
         backends: &[&Backend],
-        Hardware { topology, pci_gpus, is_bus_visible, starpu }: Hardware,
+        Hardware { topology, map, pci_gpus, is_bus_visible, starpu }: Hardware,
         drivers: Vec<Driver>,
         mut listings: Vec<Listing>,
         selection: &[String],
@@ -168,6 +177,7 @@ impl Machine {
         let loader = |backend: &&Backend| Some((backend.api, backend.discovery.loader()?));
         Ok(Self {
             topology,
+            map,
             apis: backends.iter().map(|backend| backend.api).collect(),
             starpu,
             loaders: backends.iter().filter_map(loader).collect(),

@@ -12,12 +12,15 @@ use crate::finding::Finding;
 use crate::installation::KnownBuild;
 use crate::settings::{SettingError, Settings};
 use crate::topology::Topology;
+use crate::topology::map::Map;
 use crate::topology::pci::{Gpu, PciAddress, Vendor};
 
 /// What a machine has, and how the settings share it out among workers.
 #[derive(Debug)]
 pub struct Machine {
     pub topology: Topology,
+    /// Where the cards sit. It has no NVLinks unless it comes from XML.
+    pub map: Map,
     /// The APIs through which devices were looked for.
     pub apis: Vec<Api>,
     /// The StarPU that the settings name, or that is installed.

@@ -22,8 +22,8 @@ pub fn derive_set(
     let devices = rank_devices(machine, links, layout)?;
     let cores = machine.topology.cores;
     let is_flat = settings.environment.get("STARPU_PCI_FLAT").is_some_and(|value| value != "0");
-    let map = if is_flat { Map::default() } else { Map::read(&machine.topology, settings) };
-    let routes = routes(&devices, links, machine, &map);
+    let map = if is_flat { &Map::default() } else { &machine.map };
+    let routes = routes(&devices, links, machine, map);
     let platform = |dialect| platform::text(dialect, cores, &devices, &routes, layout);
     let config = config::text(cores, &counted_nodes(&devices, layout), layout.build_to_note());
     let mut files = derive_figures(machine, links, layout)?;

@@ -19,7 +19,7 @@ const PORT_DOWN: &str = "1";
 
 pub(in crate::topology) fn describe(hwloc: &Hwloc) -> Map {
     let cards = hwloc.pci_devices().filter_map(|object| card(object, hwloc)).collect();
-    Map { cards, gpu_links: gpu_links(hwloc) }
+    Map::new(cards, gpu_links(hwloc))
 }
 
 fn card(object: &TopologyObject, hwloc: &Hwloc) -> Option<PciCard> {

@@ -14,7 +14,7 @@ pub use path::{Path, PciPath};
 
 pub use super::cards::{FarEnd, GpuLink, Kind, Map, Network, PciCard};
 use super::pci::{PciAddress, PciId, Vendor};
-use super::{Origin, Sysroot, Topology};
+use super::{Sysroot, Topology};
 use crate::settings::Settings;
 
 /// The high byte of the class of every network controller.
@@ -25,18 +25,17 @@ const WIRELESS_CLASS: u16 = 0x0280;
 const GIGABIT_MB_S: f64 = 125.0;
 
 impl Map {
-    /// It loads no driver, so NVLinks are known only from XML. Those of this machine can be added.
-    pub fn read(topology: &Topology, settings: &Settings) -> Self {
-        let mut map = if topology.origin == Origin::OtherMachine {
-            topology.described_map.clone()
-        } else {
-            let root = Sysroot::new(settings);
-            Self { cards: sysfs::cards(topology, &root), gpu_links: kfd::xgmi_links(&root) }
-        };
-        map.cards.sort_by(|first, second| {
+    /// This machine's cards. It loads no driver, so their NVLinks are not known.
+    pub(crate) fn read(topology: &Topology, settings: &Settings) -> Self {
+        let root = Sysroot::new(settings);
+        Self::new(sysfs::cards(topology, &root), kfd::xgmi_links(&root))
+    }
+
+    fn new(mut cards: Vec<PciCard>, gpu_links: Vec<GpuLink>) -> Self {
+        cards.sort_by(|first, second| {
             (first.kind, &first.address).cmp(&(second.kind, &second.address))
         });
-        map
+        Self { cards, gpu_links }
     }
 
     /// Whether a network card is too slow to be meant for jobs' data: it has a gigabit at most, or
