@@ -39,7 +39,7 @@ pub struct Topology {
     pub hardware: Hardware,
     /// The GPUs and accelerators that another machine's XML lists.
     pub(crate) described_gpus: Vec<pci::Gpu>,
-    pub(super) described_map: Map,
+    pub(crate) described_map: Map,
     /// The PUs with those that a cgroup hides, and so with the indexes that the whole host has.
     pub whole_host_pus: Vec<Pu>,
 }
