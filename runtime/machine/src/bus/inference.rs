@@ -5,15 +5,20 @@
 
 use super::curve::{Curve, CurveError, Point};
 use super::estimate::Estimate;
+use crate::api::Memory;
 
-/// A spot check takes the largest size that takes no longer than this on the reference link.
-const SPOT_CHECK_US: f64 = 1200.0;
+/// A spot check takes the largest size that takes no longer than this on the reference link. Pageable
+/// copies must outgrow a core's cache, while the time of pinned ones is a straight line.
+const PAGEABLE_SPOT_CHECK_US: f64 = 1200.0;
+const PINNED_SPOT_CHECK_US: f64 = 600.0;
 /// It may take this many times the latency in any case, or it would show little else.
 const LATENCIES_PER_SPOT_CHECK: f64 = 16.0;
 
 /// The size at which to compare another link with `reference`.
-pub(super) fn spot_check_bytes(reference: &Curve) -> usize {
-    let longest_us = SPOT_CHECK_US.max(LATENCIES_PER_SPOT_CHECK * reference.latency_us().median);
+pub(super) fn spot_check_bytes(reference: &Curve, memory: Memory) -> usize {
+    let usual_us =
+        if memory == Memory::Pinned { PINNED_SPOT_CHECK_US } else { PAGEABLE_SPOT_CHECK_US };
+    let longest_us = usual_us.max(LATENCIES_PER_SPOT_CHECK * reference.latency_us().median);
     reference.largest_within(longest_us) as usize
 }
 
@@ -51,7 +56,7 @@ mod tests {
         };
         let sizes = [1, 1 << 16, 1 << 20, 1 << 22, 1 << 25];
         let reference = curve(&sizes, 10.0, 1.0).unwrap();
-        assert_eq!(spot_check_bytes(&reference), 1 << 20);
+        assert_eq!(spot_check_bytes(&reference, Memory::Pageable), 1 << 20);
 
         let inferred = infer(&curve(&[1, 1 << 20], 14.0, 2.5).unwrap(), &reference).unwrap();
 

@@ -7,7 +7,7 @@ use std::convert::Infallible;
 use serde::{Deserialize, Serialize};
 
 use super::device_link::DeviceLink;
-use super::host_buffer::HostBuffers;
+use super::host_buffer::{HostBuffers, PageableBuffer};
 use super::placement::Placement;
 use super::plan::{Effort, Plan};
 use crate::api::{DeviceAddress, DeviceError, Memory};
@@ -65,24 +65,27 @@ impl Job for OpenDevices {
         let Ok(info) = first.info() else { return Ok(false) };
         let bytes = 2 * Plan::for_device(self.effort, info).largest_bytes;
 
-        let open = |&device: &DeviceAddress| Ok((device, DeviceLink::open(device, self.effort)?));
-        let (opened, ()) = side_by_side_with(&self.devices, open, || {
+        let HostBuffers { pageable, pinned } = host;
+        let prepare_pageable = |buffer: &mut PageableBuffer| {
             self.placement.enter();
-            if self.memories.contains(&Memory::Pageable) {
-                _ = host.pageable.get(&self.placement, bytes);
-            }
-        });
-        let is_taken = opened.iter().any(|result| matches!(result, Err(DeviceError::Taken(_))));
-        links.0.extend(opened.into_iter().flatten());
+            _ = buffer.get(&self.placement, bytes);
+        };
+        let pageable = self.memories.contains(&Memory::Pageable).then_some(pageable);
+        let (_, is_taken) = side_by_side_with(pageable, prepare_pageable, || {
+            let open =
+                |&device: &DeviceAddress| Ok((device, DeviceLink::open(device, self.effort)?));
+            let (opened, _) = side_by_side_with(&self.devices, open, || self.placement.enter());
+            let is_taken = opened.iter().any(|result| matches!(result, Err(DeviceError::Taken(_))));
+            links.0.extend(opened.into_iter().flatten());
 
-        let to_launch_on = links.0.values().filter(|_| self.effort > Effort::Quick);
-        let prepare_launch = |link: &DeviceLink| link.device.prepare_launch();
-        side_by_side_with(to_launch_on, prepare_launch, || {
-            if let Some(link) = links.get(first).filter(|_| self.memories.contains(&Memory::Pinned))
-            {
-                let pinned = host.pinned.get(&self.placement, bytes, first, &*link.device);
-                _ = pinned.and_then(|pinned| link.touch_buffers(pinned));
-            }
+            let to_launch_on = links.0.values().filter(|_| self.effort > Effort::Quick);
+            let prepare_launch = |link: &DeviceLink| link.device.prepare_launch();
+            side_by_side_with(to_launch_on, prepare_launch, || {
+                let link = links.get(first).filter(|_| self.memories.contains(&Memory::Pinned))?;
+                link.touch_buffers(pinned.get(&self.placement, bytes, first, &*link.device).ok()?)
+                    .ok()
+            });
+            is_taken
         });
         Ok(is_taken)
     }

@@ -240,7 +240,7 @@ impl<'a> Session<'a> {
             |direction, memory| Some(&figures.transfer(nearest, direction, memory)?.curve);
         let size_for = |memory| {
             let [up, down] = [Direction::Up, Direction::Down].map(|way| reference(way, memory));
-            Some((memory, spot_check_bytes(up?).min(spot_check_bytes(down?))))
+            Some((memory, spot_check_bytes(up?, memory).min(spot_check_bytes(down?, memory))))
         };
         let is_spot_check = self.work.effort < Effort::Thorough;
         let mut job = self.job(numa_node, device);

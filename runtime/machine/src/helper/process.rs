@@ -1,11 +1,13 @@
 //! One child process from the parent's side: starting it, talking to it without ever blocking past
 //! a deadline, and ending it.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::Duration;
 
@@ -216,8 +218,11 @@ impl Drop for Process {
 
 /// The command that starts this program as a helper, in a process group of its own.
 fn command(variables: &Variables) -> Command {
-    // This path stays good when the binary is replaced or deleted under a running command.
-    let mut command = Command::new("/proc/self/exe");
+    // This path stays good when the binary is replaced or deleted under a running command. A bare
+    // root has no /proc, and there the path that the kernel was given must do.
+    let own = Path::new("/proc/self/exe");
+    let as_started = OsStr::from_bytes(rustix::param::linux_execfn().to_bytes());
+    let mut command = Command::new(if own.exists() { own.as_os_str() } else { as_started });
     command.arg0("starpu").arg(HELPER_ARGUMENT).process_group(0);
     command.stdout(Stdio::piped()).stderr(Stdio::piped());
     // A Slurm prolog has no PATH, and PoCL aborts if it cannot find the linker.

@@ -1,13 +1,16 @@
+from pathlib import Path
+
 from spack.package import *
 
 
 class StarpuCli(Package):
     """Shows, measures and tests the GPUs of a node. Spack's `starpu` is Inria's library; this is an
-    independent implementation of its tools. Build it in a checkout, with `spack dev-build`."""
+    independent implementation of its tools."""
 
-    has_code = False
+    # The checkout that holds this recipe.
+    git = Path(__file__).resolve().parents[5].as_uri()
 
-    version("0.2.0")
+    version("main", branch="main")
 
     depends_on("c", type="build")
     depends_on("rust@1.95:", type="build")
