@@ -17,7 +17,7 @@ fn a_single_slow_pair_shows_among_inferred_links() {
     let page = lab
         .run(&format!("{host} calibrate-bus --plot bus.svg"))
         .exits(0)
-        .says("slow: NUMA 3 > OpenCL 5")
+        .says("slow: OpenCL 5 > NUMA 3, pinned: 800 MB/s against 2.00 GB/s")
         .says("inferred");
     assert_eq!(page.out.matches("0.64!").count(), 1);
     assert!(page.out.lines().count() <= 80, "{}", page.out);
