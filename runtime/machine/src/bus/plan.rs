@@ -105,10 +105,10 @@ impl Plan {
     }
 
     /// The plan for a further card of a model, or a further view of a card. It leaves out every second
-    /// large size, and most of the time that the first had for rounds beyond the third.
+    /// large size, and half the time that the first had for further rounds.
     pub fn repeat(self) -> Self {
         let sizes = Sizes::Curve { doubling_until_bytes: 2 * MIB };
-        Self { sizes, least_rounds: 3, time_us: self.time_us / 2.0, ..self }
+        Self { sizes, time_us: self.time_us / 2.0, ..self }
     }
 
     /// The same plan with the fewest rounds of which one can be ignored.

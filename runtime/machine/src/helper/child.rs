@@ -1,6 +1,5 @@
 //! The child's end of a helper, which runs the jobs that arrive.
 
-use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::RawFd;
 use std::os::unix::net::UnixStream;
@@ -54,7 +53,8 @@ fn take_socket() -> io::Result<UnixStream> {
     let socket = UnixStream::from(socket);
     // This fails if it is not a socket, as when a person has typed the helper's argument.
     socket.local_addr()?;
-    rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
+    // A pipe with no writer reads as empty, and needs no /dev.
+    rustix::stdio::dup2_stdin(io::pipe()?.0)?;
     Ok(socket)
 }
 
