@@ -5,7 +5,7 @@
 
 use std::path::Path;
 
-use crate::kernel::fuzz as kernel;
+use crate::kernel::tests::fuzz as kernel;
 use starpu_machine::api::opencl::registry;
 use starpu_machine::bus::{Link, Prediction};
 use starpu_machine::files::decode;

@@ -9,7 +9,9 @@ use starpu_machine::files;
 
 use super::switches::Switches;
 use crate::kernel::execute::diagnostics::Diagnostic;
-use crate::kernel::spec::{SourceFile, Suite};
+use crate::kernel::source::BuildOptions;
+use crate::kernel::source::SourceFile;
+use crate::kernel::spec::Suite;
 
 const SUB_GROUP_EXTENSIONS: [&str; 2] = ["cl_khr_subgroups", "cl_intel_subgroups"];
 /// What a compiler's error names, and the extension that provides it.
@@ -133,7 +135,7 @@ impl FailedBuild<'_> {
         }
         let is_later =
             errors.contains("sub_group") || LATER_FUNCTIONS.iter().any(|name| names(name));
-        (is_later && !self.suite.build_options.contains("-cl-std")).then(|| {
+        (is_later && BuildOptions::parse(&self.suite.build_options).standard.is_none()).then(|| {
             let own = &self.device.language_version;
             format!(
                 "that needs OpenCL C 2.0; try --build-options -cl-std=CL2.0. This device has {own}"

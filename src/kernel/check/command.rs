@@ -6,7 +6,7 @@ use starpu_machine::shell::quote;
 use starpu_machine::units::sizes;
 
 use crate::kernel::data::Fill;
-use crate::kernel::infer::{Argument, Plan, Role};
+use crate::kernel::plan::{Argument, Plan, Role};
 use crate::kernel::spec::{Against, Suite, Tolerance};
 
 pub struct Command(Vec<String>);
@@ -31,7 +31,7 @@ impl Command {
         if !suite.build_options.trim().is_empty() {
             words.push(format!("--build-options {}", quote(suite.build_options.trim())));
         }
-        words.extend(plan.allow.iter().map(|kind| format!("--allow {}", kind.word())));
+        words.extend(plan.allow.iter().map(|kind| format!("--allow {}", kind.word)));
         Self(words)
     }
 

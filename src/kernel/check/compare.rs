@@ -3,8 +3,9 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::kernel::data::{Element, Number, Scalar};
-use crate::kernel::infer::Argument;
+use crate::kernel::data::{Element, Number};
+use crate::kernel::plan::Argument;
+use crate::kernel::source::Scalar;
 use crate::kernel::spec::Tolerance;
 
 /// How many of the first wrong values a mismatch lists.
@@ -182,10 +183,8 @@ impl Change {
             None => scalar.show(value),
         };
         let numbers = element.numbers(&after[first_index * element.bytes()..]);
-        let values = numbers
-            .take((elements * element.number_count()).min(LISTED_CHANGES))
-            .enumerate()
-            .map(show);
+        let listed = LISTED_CHANGES.min(elements * element.number_count());
+        let values = numbers.take(listed).enumerate().map(show);
         Self { argument: argument.name.clone(), elements, first_index, values: values.collect() }
     }
 }

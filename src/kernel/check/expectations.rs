@@ -3,17 +3,17 @@
 
 use starpu_machine::units::count;
 
-use super::case_run::Stop;
 use super::compare::{self, Matched, Mismatch, ROUNDING};
+use super::first_launch::Stop;
 use super::reference::{Answer, Expected, Reference};
 use super::result::CaseResult;
 use super::rounding::{self, Differences, Followed};
 use super::verdict::{Judgement, Verdict};
 use crate::kernel::data::{Element, Slot};
 use crate::kernel::execute::Executor;
-use crate::kernel::infer::{Argument, Plan, PlanError};
-use crate::kernel::model::Inspection;
+use crate::kernel::plan::{Argument, Plan, PlanError};
 use crate::kernel::spec::{Case, Origin, Tolerance};
+use crate::kernel::trace::Inspection;
 
 /// What one kind of comparison has found so far.
 #[derive(Default)]
@@ -111,7 +111,7 @@ impl<'a> Comparison<'a> {
             origin,
             covered,
             reference: None,
-            only_in_reference: Vec::new(),
+            only_in_reference: vec![],
         }
     }
 
@@ -125,13 +125,8 @@ impl<'a> Comparison<'a> {
                     (expected.element, argument.expected_data(expected, after)?);
                 let compared = wanted.len() / element.bytes() * element.number_count();
                 covered.bytes = wanted.len();
-                findings.compare(
-                    &argument.name,
-                    compared,
-                    element,
-                    [&wanted, after],
-                    expected.stated.tolerance,
-                );
+                let tolerance = expected.stated.tolerance;
+                findings.compare(&argument.name, compared, element, [&wanted, after], tolerance);
             }
             for (field, tolerance) in &argument.expected_fields {
                 let listed = field
@@ -145,13 +140,8 @@ impl<'a> Comparison<'a> {
                     .map_err(|cause| PlanError::argument(&argument.name, cause))?;
                 covered.fields.extend(field.slots.iter().map(|&slot| (slot, count)));
                 let what = format!("{}.{}", argument.name, field.path);
-                findings.compare(
-                    &what,
-                    count * field.slots.len(),
-                    argument.element,
-                    [&wanted, after],
-                    *tolerance,
-                );
+                let compared = count * field.slots.len();
+                findings.compare(&what, compared, argument.element, [&wanted, after], *tolerance);
             }
         }
         if case.must_mismatch && std::mem::take(&mut findings.mismatches).is_empty() {
@@ -188,11 +178,8 @@ impl<'a> Comparison<'a> {
         let answer = reference.answer(self.plan, executor)?;
         let mut findings = Findings::default();
         if !answer.assumed.is_empty() {
-            findings.notes.push(format!(
-                "the reference {} ran with {}",
-                reference.name(),
-                answer.assumed.join(", ")
-            ));
+            let assumed = answer.assumed.join(", ");
+            findings.notes.push(format!("the reference {} ran with {assumed}", reference.name()));
         }
         self.only_in_reference = answer.unshared.clone();
         for (index, expected) in answer.outputs.iter().enumerate() {
@@ -268,12 +255,8 @@ impl<'a> Comparison<'a> {
                 few.first[0].at
             ));
         }
-        findings.add(
-            name,
-            compared,
-            mismatch,
-            compare::wrong_values(*element, pair[0], pair[1], ROUNDING),
-        );
+        let beyond_rounding = compare::wrong_values(*element, pair[0], pair[1], ROUNDING);
+        findings.add(name, compared, mismatch, beyond_rounding);
     }
 
     /// Warns of each output that the kernel changed beyond what was compared, if anything was.
@@ -281,38 +264,34 @@ impl<'a> Comparison<'a> {
         if self.reference.is_none() && result.matched.is_empty() {
             return;
         }
-        let scratch = |name: &str| match self.origin {
-            Origin::Manifest => format!("scratch = [\"{name}\"]"),
-            Origin::Flags | Origin::Piglit => format!("--scratch {name}"),
+        let advice = |name: &str| match self.origin {
+            Origin::Manifest => format!("if they do not matter, say scratch = [\"{name}\"]"),
+            Origin::Flags | Origin::Piglit => {
+                format!("if they do not matter, say --scratch {name}")
+            }
         };
         for ((argument, after), covered) in
             self.plan.arguments.iter().zip(self.after).zip(&self.covered)
         {
             let Argument { name, element, .. } = argument;
             let Some((first, left)) = uncompared(argument, after, covered) else { continue };
-            let values = count(left, "written value");
+            let (values, advice) = (count(left, "written value"), advice(name));
             result.leave_uncompared(match &self.reference {
                 _ if covered.bytes > 0 || !covered.fields.is_empty() => format!(
                     "{values} of {name}, from {name}{}, which the expected values do not cover",
                     element.subscript(first)
                 ),
-                Some(reference) => format!(
-                    "{values} of {name}, which has no namesake in {reference}; if they do not matter, say {}",
-                    scratch(name)
-                ),
-                None => format!(
-                    "{values} of {name}, of which nothing is expected; if they do not matter, say {}",
-                    scratch(name)
-                ),
+                Some(other) => {
+                    format!("{values} of {name}, which has no namesake in {other}; {advice}")
+                }
+                None => format!("{values} of {name}, of which nothing is expected; {advice}"),
             });
         }
         for (name, changed) in &self.only_in_reference {
-            result.leave_uncompared(format!(
-                "{} of the reference's {name}, which has no namesake in {}; if they do not matter, say {}",
-                count(*changed, "written value"),
-                self.plan.kernel,
-                scratch(name)
-            ));
+            let (values, kernel) = (count(*changed, "written value"), &self.plan.kernel);
+            let what =
+                format!("{values} of the reference's {name}, which has no namesake in {kernel}");
+            result.leave_uncompared(format!("{what}; {}", advice(name)));
         }
     }
 }

@@ -6,12 +6,12 @@ use starpu_machine::inventory::View;
 
 use super::build_causes::FailedBuild;
 use super::verdict::{Judgement, Verdict};
+use crate::kernel::checkers::Kind;
 use crate::kernel::execute::oclgrind;
 use crate::kernel::execute::{
     Activity, BuildFault, Executor, KernelInfo, LaunchFault, ProcessFault, StrayWrite, diagnostics,
 };
-use crate::kernel::infer::Plan;
-use crate::kernel::model::Kind;
+use crate::kernel::plan::Plan;
 use crate::kernel::spec::Suite;
 
 pub struct JudgedBuild {
@@ -35,10 +35,8 @@ pub fn build(executor: &mut Executor, device: &View, driver: &Driver) -> JudgedB
         Ok(kernels) => Ok(kernels),
         // A driver that lists devices and has a problem is one that can build nothing.
         Err(_) if let (Some(complaint), Some(fix)) = (driver.complaint(), &driver.fix) => {
-            let judgement = Judgement::new(
-                Verdict::BuildError,
-                format!("the file is not at fault. {complaint}"),
-            );
+            let message = format!("the file is not at fault. {complaint}");
+            let judgement = Judgement::new(Verdict::BuildError, message);
             Err(Judgement { hint: Some(fix.to_string().replace('\n', " ")), ..judgement })
         }
         Err(BuildFault::Rejected { .. }) if suite.must_not_build => {
@@ -80,9 +78,9 @@ pub fn judge_launch_fault(fault: LaunchFault, plan: &Plan) -> Judgement {
 /// `None` if the launch failed for a reason that is not the kernel's.
 pub fn kind_of_fault(fault: &LaunchFault) -> Option<Kind> {
     match fault {
-        LaunchFault::StrayWrites(_) => Some(Kind::OutOfBounds),
-        LaunchFault::Oclgrind(report) => Some(report.kind).filter(|&kind| kind != Kind::Crash),
-        LaunchFault::Process(ProcessFault::Crash(_)) => Some(Kind::Crash),
+        LaunchFault::StrayWrites(_) => Some(Kind::OUT_OF_BOUNDS),
+        LaunchFault::Oclgrind(report) => Some(report.kind).filter(|&kind| kind != Kind::CRASH),
+        LaunchFault::Process(ProcessFault::Crash(_)) => Some(Kind::CRASH),
         LaunchFault::Process(ProcessFault::Timeout { .. } | ProcessFault::Error(_)) => None,
     }
 }
@@ -99,7 +97,7 @@ fn describe_stray_write(stray: &StrayWrite, plan: &Plan) -> String {
 
 fn judge_oclgrind_report(report: oclgrind::Report) -> Judgement {
     let verdict = match report.kind {
-        Kind::Crash => Verdict::LaunchError,
+        Kind::CRASH => Verdict::LaunchError,
         kind => Verdict::of_kind(kind),
     };
     let message = match report.diagnostics.first() {

@@ -1,6 +1,6 @@
 //! Judges what a kernel does.
 //!
-//! - `case_run` takes one case from its plan to its `result`.
+//! - `first_launch` takes one case from its plan to its `result`.
 //! - `proof` fails it for what the model proves, and keeps a dangerous launch off the device.
 //! - `expectations` and `compare` hold each `output` against expected values, which a `reference`
 //!   kernel may give. `rounding` says how far floats may differ from those.
@@ -10,11 +10,11 @@
 //! - `command` spells a plan out, so that the user can launch it again.
 
 mod build_causes;
-mod case_run;
 mod command;
 mod compare;
 mod expectations;
 mod faults;
+mod first_launch;
 mod output;
 pub mod proof;
 mod reference;
@@ -24,10 +24,10 @@ mod rounding;
 mod switches;
 mod verdict;
 
-pub use case_run::{CaseError, CaseOptions, CaseRun, FinishedCase, Inspected};
 pub use command::Command;
 pub use compare::{Change, Difference, Mismatch, changed_elements, summarise, wrong_values};
 pub use faults::{build, judge_launch_fault, kind_of_fault};
+pub use first_launch::{CaseError, CaseOptions, CaseRun, FinishedCase, Inspected};
 pub use output::Output;
 pub use reference::{Answer, Reference};
 pub use rerun::Symptom;

@@ -10,9 +10,9 @@ use super::compare::{self, Mismatch, ROUNDING};
 use super::rounding::{Differences, Followed};
 use crate::kernel::data::{Element, file};
 use crate::kernel::execute::Executor;
-use crate::kernel::infer::{Argument, Plan};
-use crate::kernel::model::Inspection;
+use crate::kernel::plan::{Argument, Plan};
 use crate::kernel::spec::Tolerance;
+use crate::kernel::trace::Inspection;
 
 /// Variants may differ as much as a change of this share in their inputs would make them.
 const VARIANTS_NUDGE: f64 = 1e-4;
@@ -48,12 +48,8 @@ impl Output {
         {
             return None;
         }
-        let wrong = compare::wrong_values(
-            element,
-            &other.data,
-            &self.data,
-            Tolerance { absolute: 0.0, ..ROUNDING },
-        );
+        let tolerance = Tolerance { absolute: 0.0, ..ROUNDING };
+        let wrong = compare::wrong_values(element, &other.data, &self.data, tolerance);
         let mut differences = Differences::new(wrong, element, VARIANTS_NUDGE, sides);
         differences.nudge(plan, &self.data, |nudged| {
             let launched = executor.launch(&nudged.launch_for(executor), |contents| {

@@ -4,10 +4,12 @@ use starpu_machine::units::count;
 
 use super::result::{Allowed, CaseResult};
 use super::verdict::{Judgement, Verdict};
+use crate::kernel::checkers::Kind;
 use crate::kernel::execute::Executor;
-use crate::kernel::infer::Plan;
-use crate::kernel::model::{Found, Inspection, Kind, Line, Unfollowed};
+use crate::kernel::plan::Plan;
+use crate::kernel::source::Line;
 use crate::kernel::spec::{Origin, Suite};
+use crate::kernel::trace::{Found, Inspection, Unfollowed};
 
 const MAX_LISTED_LINES: usize = 5;
 /// What an inspection looks for.
@@ -38,7 +40,7 @@ pub fn judge(found: &Found, suite: &Suite) -> Judgement {
                 .into(),
         )
     } else {
-        let word = found.kind.word();
+        let word = found.kind.word;
         let setting = match suite.origin {
             Origin::Manifest => format!("allow = [\"{word}\"]"),
             Origin::Flags | Origin::Piglit => format!("--allow {word}"),
@@ -51,17 +53,14 @@ pub fn judge(found: &Found, suite: &Suite) -> Judgement {
 /// The verdict of a launch that must not be made. A wild access may damage anything, and so lay the
 /// blame on another buffer, and a barrier that is never completed may hang a device.
 pub fn refusal(inspection: &Inspection, plan: &Plan, executor: &Executor) -> Option<Judgement> {
-    let is_dangerous = |found: &&Found| {
-        found.is_wild() || (found.is_proven && found.kind == Kind::DivergentBarrier)
+    let is_dangerous = |found: &Found| {
+        found.is_wild() || (found.is_proven && found.kind == Kind::DIVERGENT_BARRIER)
     };
     if executor.is_simulated() {
         return None;
     } else if let Some(found) = failing(inspection, plan) {
-        return inspection
-            .found
-            .iter()
-            .any(|own| is_dangerous(&own))
-            .then(|| judge(found, executor.suite));
+        let is_refused = inspection.found.iter().any(is_dangerous);
+        return is_refused.then(|| judge(found, executor.suite));
     }
     let wild = inspection.found.iter().find(|found| found.is_wild() && !executor.is_isolated())?;
     let message = format!(

@@ -11,9 +11,9 @@ use super::proof;
 use super::verdict::Judgement;
 use crate::kernel::data::{Element, Fill, Number, Values};
 use crate::kernel::execute::{Executor, ParameterType};
-use crate::kernel::infer::{Argument, Plan, PlanError, Planner, Role};
-use crate::kernel::model::{Depth, Inspection};
+use crate::kernel::plan::{Argument, Plan, PlanError, Planner, Role};
 use crate::kernel::spec::{Against, Case, Located, Suite, Tolerance};
+use crate::kernel::trace::{Depth, Inspection};
 
 pub struct Reference<'a> {
     pub suite: &'a Suite,
@@ -92,19 +92,14 @@ impl Reference<'_> {
         let mut case = self.planner.settle(&self.case(checked), &constant)?;
         let mut plan = self.planner.plan(&case)?;
         let shared = |own: &Argument| same_name(checked, own).filter(|other| other.is_buffer());
-        let has_size = plan
-            .arguments
-            .iter()
-            .any(|own| own.is_size || shared(own).is_some_and(|other| !other.guessed_count));
+        let is_stated = |own: &Argument| shared(own).is_some_and(|other| !other.guessed_count);
+        let has_size = plan.arguments.iter().any(|own| own.is_size || is_stated(own));
         // With nothing to tell the problem's size, it is that of the checked kernel's launch.
         if case.global.is_none() && !has_size && plan.size.global.len() == checked.size.global.len()
         {
             let mut global = checked.size.global.clone();
-            if let Some((own, other)) = plan
-                .arguments
-                .iter()
-                .find_map(|own| Some((own, shared(own)?)).filter(|_| own.is_writable()))
-            {
+            let mut outputs = plan.arguments.iter().filter(|own| own.is_writable());
+            if let Some((own, other)) = outputs.find_map(|own| Some((own, shared(own)?))) {
                 global[0] = (global[0] * other.element.lanes).div_ceil(own.element.lanes);
             }
             (case.global, case.is_global_guess) = (Some(global), true);
@@ -178,8 +173,7 @@ impl Reference<'_> {
             let hint = "it has its own launch, which --against-global and --against-local set";
             ReferenceFault::Launch(Judgement { message, hint: Some(hint.into()), ..judgement })
         };
-        let depth = depth
-            .map(|depth| if checked.is_all_guessed() { depth.min(Depth::Brief) } else { depth });
+        let depth = depth.map(|depth| checked.depth_within(depth));
         let inspection = depth.and_then(|depth| self.planner.inspect(plan, depth).ok());
         if let Some(judgement) =
             inspection.as_ref().and_then(|own| proof::refusal(own, plan, executor))
@@ -224,11 +218,8 @@ impl Reference<'_> {
             outputs.push(Some(Expected { data, parameter, element }));
         }
         if outputs.iter().all(Option::is_none) {
-            return Err(Located::new(
-                self.stated.place.as_ref(),
-                PlanError::NoSharedOutput(checked.kernel.clone()),
-            )
-            .into());
+            let error = PlanError::NoSharedOutput(checked.kernel.clone());
+            return Err(Located::new(self.stated.place.as_ref(), error).into());
         }
         Ok(Answer {
             inputs: inputs_of(checked),

@@ -4,7 +4,7 @@ use starpu_machine::units::count;
 
 use super::compare;
 use crate::kernel::execute::{Binding, Executor, LaunchFault};
-use crate::kernel::infer::{Argument, Plan, Role};
+use crate::kernel::plan::{Argument, Plan, Role};
 
 /// A warning that says what was seen, and not why.
 pub enum Symptom {

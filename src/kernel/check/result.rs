@@ -8,15 +8,15 @@ use starpu_machine::units::time;
 
 use super::compare::{Change, Matched, Mismatch};
 use super::verdict::{Judgement, Verdict};
+use crate::kernel::checkers::Kind;
 use crate::kernel::execute::Timings;
 use crate::kernel::execute::diagnostics::Diagnostic;
-use crate::kernel::model::Kind;
 use crate::kernel::spec::{Suite, Variant, variant_name};
 
 /// A driver that takes longer than this to start a kernel gets a note.
 const NOTABLE_COMPILE_US: f64 = 2e6;
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct CaseResult {
     pub file: String,
     /// `None` where the verdict is the whole file's.
@@ -107,39 +107,8 @@ impl Suspected {
 impl CaseResult {
     /// A result is a pass until it is given another verdict.
     pub fn new(suite: &Suite, device: &View) -> Self {
-        Self {
-            file: suite.file.display().to_string(),
-            kernel: None,
-            case: None,
-            variant: Vec::new(),
-            rank: None,
-            is_excused: false,
-            is_unprobed: false,
-            device: device.info.name.clone(),
-            device_index: device.card.index(),
-            verdict: Verdict::Pass,
-            message: None,
-            hint: None,
-            reproduce: None,
-            warnings: Vec::new(),
-            suspicions: Vec::new(),
-            allowed: Vec::new(),
-            unchecked: Vec::new(),
-            notes: Vec::new(),
-            assumed: Vec::new(),
-            matched: Vec::new(),
-            changes: Vec::new(),
-            mismatches: Vec::new(),
-            diagnostics: Vec::new(),
-            log: None,
-            printed: None,
-            kernel_us: None,
-            runs: 0,
-            build_us: 0.0,
-            compile_us: 0.0,
-            transfer_us: 0.0,
-            trace: Vec::new(),
-        }
+        let (file, device_index) = (suite.file.display().to_string(), device.card.index());
+        Self { file, device: device.info.name.clone(), device_index, ..Self::default() }
     }
 
     /// Starts the result of a case from that of its build.

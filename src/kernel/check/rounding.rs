@@ -7,10 +7,11 @@
 use std::sync::Arc;
 
 use super::compare::WrongValue;
-use crate::kernel::data::{Element, Number, Scalar};
-use crate::kernel::infer::{Argument, Plan};
-use crate::kernel::model::Inspection;
+use crate::kernel::data::{Element, Number};
+use crate::kernel::plan::{Argument, Plan};
+use crate::kernel::source::Scalar;
 use crate::kernel::spec::Tolerance;
+use crate::kernel::trace::Inspection;
 
 /// The errors of a sum's terms partly cancel, so they grow with the root of their number. Two
 /// orders of summing are allowed this many times that.

@@ -1,14 +1,15 @@
 //! Finds the `-D` flags that a file's own conditionals offer.
 
 use std::path::Path;
-use std::sync::LazyLock;
-
-use regex_lite::Regex;
 
 use crate::kernel::execute::diagnostics::Diagnostic;
-use crate::kernel::spec::{SourceFile, Suite};
+use crate::kernel::source::SourceFile;
+use crate::kernel::source::lexer::{self, Token};
+use crate::kernel::spec::Suite;
 
 const MAX_FLAGS: usize = 6;
+/// Only the beginning of a huge file is searched.
+const MAX_TOKENS: usize = 1 << 20;
 
 /// The lines that stand under a conditional.
 pub struct Switches(Vec<GuardedLine>);
@@ -16,16 +17,15 @@ pub struct Switches(Vec<GuardedLine>);
 struct GuardedLine {
     file: String,
     number: usize,
-    text: String,
-    /// Each of these would have the line compiled.
-    entering: Vec<String>,
-    /// Each of these would have it skipped.
-    leaving: Vec<String>,
+    /// The macro or the type that it defines.
+    defined: Option<String>,
+    branch: Branch,
 }
 
 /// The branch of a conditional that a line stands in.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Branch {
+    /// The flags that would each have it compiled, and those that would have it skipped.
     entering: Vec<String>,
     leaving: Vec<String>,
 }
@@ -42,17 +42,15 @@ impl Switches {
 
     /// The flags under which the code defines a macro or a type.
     pub fn to_define(&self, name: &str) -> Vec<String> {
-        let pattern = format!(r"^\s*(?:#\s*define\s+{name}\b|(?:typedef|\}}).*\b{name}\s*;)");
-        let Ok(definition) = Regex::new(&pattern) else { return Vec::new() };
-        let lines = self.0.iter().filter(|line| definition.is_match(&line.text));
-        distinct(lines.flat_map(|line| &line.entering))
+        let lines = self.0.iter().filter(|line| line.defined.as_deref() == Some(name));
+        distinct(lines.flat_map(|line| &line.branch.entering))
     }
 
     /// The flags under which the line of an error is skipped.
     pub fn to_avoid(&self, error: &Diagnostic) -> Vec<String> {
         let lines =
             self.0.iter().filter(|line| line.file == error.file && line.number == error.line);
-        distinct(lines.flat_map(|line| &line.leaving))
+        distinct(lines.flat_map(|line| &line.branch.leaving))
     }
 }
 
@@ -69,18 +67,18 @@ fn distinct<'a>(flags: impl Iterator<Item = &'a String>) -> Vec<String> {
 fn guarded_lines(source: &SourceFile) -> Vec<GuardedLine> {
     let mut branches: Vec<Branch> = Vec::new();
     let mut lines = Vec::new();
-    for (text, number) in source.code().lines().zip(1..) {
-        let directive = text.trim_start().strip_prefix('#').unwrap_or_default().trim_start();
-        let (word, rest) = directive.split_at(
-            directive.find(|letter: char| !letter.is_alphabetic()).unwrap_or(directive.len()),
+    let tokens = Vec::from_iter(lexer::tokens(&source.text, 0).take(MAX_TOKENS));
+    for line in lexer::lines(&tokens) {
+        let is_grouping = |token: &&Token| token.is("(") || token.is(")");
+        let words = Vec::from_iter(
+            line.iter().filter(|token| !is_grouping(token)).map(|token| &*token.text),
         );
-        match word {
-            "if" => branches.push(branch(rest)),
-            "ifdef" => branches.push(branch(&format!("defined {rest}"))),
-            "ifndef" => branches.push(branch(&format!("!defined {rest}"))),
-            "elif" | "else" => {
+        match words[..] {
+            ["#", "if" | "ifdef", ref condition @ ..] => branches.push(branch(condition)),
+            ["#", "ifndef", name] => branches.push(branch(&["!", name])),
+            ["#", word @ ("elif" | "else"), ref condition @ ..] => {
                 let Branch { entering, leaving } = branches.pop().unwrap_or_default();
-                let mut next = branch(rest);
+                let mut next = branch(condition);
                 // What enters an earlier branch leaves this one, and what left it may enter this.
                 next.leaving.extend(entering);
                 let (negated, earlier): (Vec<_>, _) =
@@ -89,13 +87,17 @@ fn guarded_lines(source: &SourceFile) -> Vec<GuardedLine> {
                 next.leaving.splice(0..0, earlier);
                 branches.push(next);
             }
-            "endif" => _ = branches.pop(),
+            ["#", "endif", ..] => _ = branches.pop(),
             _ => lines.extend(branches.last().map(|innermost| GuardedLine {
                 file: source.path.display().to_string(),
-                number,
-                text: text.into(),
-                entering: innermost.entering.clone(),
-                leaving: innermost.leaving.clone(),
+                number: line[0].line,
+                defined: match words[..] {
+                    ["#", "define", name, ..] | ["typedef" | "}", .., name, ";"] => {
+                        Some(name.into())
+                    }
+                    _ => None,
+                },
+                branch: innermost.clone(),
             })),
         }
     }
@@ -103,28 +105,22 @@ fn guarded_lines(source: &SourceFile) -> Vec<GuardedLine> {
 }
 
 /// It knows tests of whether a macro is defined, has a value, or is true.
-fn branch(condition: &str) -> Branch {
-    static TEST: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern =
-            r"^[\s(]*(!)?[\s(]*(defined)?[\s(]*([A-Za-z_]\w*)[\s)]*(?:([=!])=\s*(\w+)[\s)]*)?$";
-        Regex::new(pattern).expect("a valid pattern")
-    });
+fn branch(condition: &[&str]) -> Branch {
     let mut branch = Branch::default();
-    for test in condition
-        .split("||")
-        .flat_map(|part| part.split("&&"))
-        .filter_map(|part| TEST.captures(part))
-    {
-        let name = &test[3];
-        let is_negated =
-            test.get(1).is_some() != test.get(4).is_some_and(|sign| sign.as_str() == "!");
-        let flag = match test.get(5) {
-            Some(value) => format!("-D {name}={}", value.as_str()),
-            None if is_negated && !name.starts_with("cl_") => format!("-D {name}=VALUE"),
-            None => format!("-D {name}"),
+    for test in condition.split(|word| matches!(*word, "||" | "&&")) {
+        let has_not = test.first() == Some(&"!");
+        let (name, flag, is_negated) = match test[has_not.into()..] {
+            [name, sign @ ("==" | "!="), value] => {
+                (name, format!("-D {name}={value}"), has_not != (sign == "!="))
+            }
+            ["defined", name] | [name] if has_not && !name.starts_with("cl_") => {
+                (name, format!("-D {name}=VALUE"), true)
+            }
+            ["defined", name] | [name] => (name, format!("-D {name}"), has_not),
+            _ => continue,
         };
         // A compiler's own macros are not the user's to set.
-        if !name.starts_with("__") {
+        if !name.starts_with("__") && !name.starts_with(char::is_numeric) {
             if is_negated { &mut branch.leaving } else { &mut branch.entering }.push(flag);
         }
     }

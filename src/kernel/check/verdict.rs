@@ -3,12 +3,13 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::kernel::checkers::Kind;
 use crate::kernel::execute::diagnostics::Diagnostic;
-use crate::kernel::model::Kind;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {
+    #[default]
     Pass,
     Skipped,
     BuildError,
@@ -21,6 +22,8 @@ pub enum Verdict {
     Race,
     /// A value that was never set decides a branch, an address or an output.
     Uninitialised,
+    /// Something else whose result OpenCL leaves open.
+    Undefined,
     Crash,
     Timeout,
 }
@@ -29,15 +32,16 @@ impl Verdict {
     /// The verdict for a fault that is certain.
     pub fn of_kind(kind: Kind) -> Self {
         match kind {
-            Kind::Uninitialised => Self::Uninitialised,
-            Kind::Misaligned => Self::Misaligned,
-            Kind::Race | Kind::DivergentBarrier => Self::Race,
-            Kind::Crash => Self::Crash,
-            Kind::OutOfBounds
-            | Kind::OffByOne
-            | Kind::MissingGuard
-            | Kind::WrongStride
-            | Kind::IgnoredOffset => Self::OutOfBounds,
+            Kind::UNINITIALISED => Self::Uninitialised,
+            Kind::MISALIGNED => Self::Misaligned,
+            Kind::RACE | Kind::DIVERGENT_BARRIER => Self::Race,
+            Kind::CRASH => Self::Crash,
+            Kind::OUT_OF_BOUNDS
+            | Kind::OFF_BY_ONE
+            | Kind::MISSING_GUARD
+            | Kind::WRONG_STRIDE
+            | Kind::IGNORED_OFFSET => Self::OutOfBounds,
+            _ => Self::Undefined,
         }
     }
 

@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use super::launches::{Pair, Side, Values};
 use super::rounds::{FreeSize, Round};
 use crate::kernel::data::{Fill, Number};
-use crate::kernel::infer::{Argument, Plan};
-use crate::kernel::model::{Input, Inspection, Primitive, Purpose, Usage};
+use crate::kernel::plan::study::{Input, Purpose};
+use crate::kernel::plan::{Argument, Plan};
+use crate::kernel::source::Scalar;
+use crate::kernel::trace::{Inspection, Usage};
 
 /// Kernels whose first launch takes less effort than this can be given a very large size.
 const CHEAP_EFFORT: usize = 300_000;
@@ -102,7 +104,7 @@ impl Freedom<'_> {
             name: input.name.clone(),
             first: first as usize,
             limits_items: input.axis.is_some(),
-            is_mask: pair.reference.study.is_mask(input),
+            is_mask: input.is_in(pair.reference.study.uses.bitwise),
         };
         free.map(size).collect()
     }
@@ -136,11 +138,8 @@ impl Freedom<'_> {
             let is_input = self
                 .usage(&own.name)
                 .is_none_or(|usage| !usage.is_written || (usage.is_read && !usage.is_accumulator));
-            own.has_contents()
-                && own.guessed_values
-                && !own.element.is_struct
-                && is_shared
-                && is_input
+            let is_open = own.has_contents() && own.guessed_values && !own.element.is_struct;
+            is_open && is_shared && is_input
         })
     }
 
@@ -152,20 +151,16 @@ impl Freedom<'_> {
             self.inspections.iter().all(|own| own.is_some_and(|own| own.effort < CHEAP_EFFORT));
         let largest = self.pair.and_then(Pair::largest_size).unwrap_or(usize::MAX);
         let sizes = free.iter().zip(round.sizes(&free, self.needs_whole_tiles(), is_cheap));
-        let sizes: Values = sizes
-            .map(|(size, value)| {
-                (size.name.clone(), if value > largest { size.first } else { value } as f64)
-            })
-            .collect();
+        let allowed = |size: &FreeSize, value| if value > largest { size.first } else { value };
+        let sizes: Values =
+            sizes.map(|(size, value)| (size.name.clone(), allowed(size, value) as f64)).collect();
         let all_sizes = self.plans[0].arguments.iter().filter_map(Argument::size);
         let least_size = all_sizes.chain(sizes.values().map(|&size| size as usize)).min();
         let most_rows = sizes.values().map(|&size| size as usize).max().unwrap_or(usize::MAX / 2);
         wanted.extend((!sizes.is_empty()).then_some(Change::Sizes(sizes)));
         wanted.extend(self.scalars(round));
-        let is_group_open = self
-            .plans
-            .iter()
-            .all(|plan| plan.extent.is_group_guessed && plan.extent.is_global_guessed);
+        let is_open = |plan: &Plan| plan.extent.is_group_guessed && plan.extent.is_global_guessed;
+        let is_group_open = self.plans.iter().all(is_open);
         if round.has_small_groups()
             && is_group_open
             && self.pair.is_some_and(Pair::takes_other_groups)
@@ -175,11 +170,8 @@ impl Freedom<'_> {
         for (place, buffer) in self.buffers().enumerate() {
             let (name, scalar) = (buffer.name.clone(), buffer.element.scalar);
             let Some(usage) = self.usage(&name) else {
-                wanted.extend(
-                    scalar
-                        .is_float()
-                        .then(|| Change::Fills(name, round.fills(place, scalar, Usage::default()))),
-                );
+                let fills = || round.fills(place, scalar, Usage::default());
+                wanted.extend(scalar.is_float().then(|| Change::Fills(name, fills())));
                 continue;
             };
             let is_table_of_bytes =
@@ -194,10 +186,8 @@ impl Freedom<'_> {
                 // Indexes stay below every size. Where they scatter, they must all be different.
                 let last = least_size.unwrap_or(USUAL_INDEXES).min(i8::MAX as usize) - 1;
                 let each_once = Fill::Range { start: Number::Integer(0), step: Number::Integer(1) };
-                needed.push(Change::Fills(
-                    name,
-                    vec![Fill::Random(Some((0.0, last as f64))), each_once],
-                ));
+                let at_random = Fill::Random(Some((0.0, last as f64)));
+                needed.push(Change::Fills(name, vec![at_random, each_once]));
             } else {
                 wanted.push(Change::Fills(name, round.fills(place, scalar, usage)));
             }
@@ -212,46 +202,35 @@ impl Freedom<'_> {
             };
             let floats: Vec<_> = self.plans[0].arguments.iter().filter(is_open).collect();
             let change = |(place, own): (usize, &&Argument)| {
-                Change::Fills(
-                    own.name.clone(),
-                    vec![Fill::single(Number::Real(round.real(place, floats.len(), true)))],
-                )
+                let real = Number::Real(round.real(place, floats.len(), true));
+                Change::Fills(own.name.clone(), vec![Fill::single(real)])
             };
             return floats.iter().enumerate().map(change).collect();
         };
         let study = pair.reference.study;
-        let open = || {
-            study
-                .inputs
-                .iter()
-                .filter(|input| self.is_open(&input.name) && !pair.sizes.contains(&input.name))
-        };
+        let is_open =
+            |input: &&Input| self.is_open(&input.name) && !pair.sizes.contains(&input.name);
+        let open = || study.inputs.iter().filter(is_open);
         let change = |input: &Input| {
             let kin: Vec<_> = open().filter(|other| other.purpose == input.purpose).collect();
             let place = kin.iter().position(|other| other.name == input.name)?;
-            let argument = &self.plans[1].arguments[input.parameter?];
+            let usage = self.usage(&self.plans[1].arguments[input.parameter?].name);
             let value = match input.purpose {
                 Purpose::Size | Purpose::Stride => {
                     return (place == 0).then_some(Change::Padding(round.number));
                 }
-                Purpose::Real => round.real(
-                    place,
-                    kin.len(),
-                    self.usage(&argument.name).is_none_or(|usage| usage.is_compared),
-                ),
+                Purpose::Real => {
+                    round.real(place, kin.len(), usage.is_none_or(|own| own.is_compared))
+                }
                 Purpose::Offset => round.offset(place),
-                _ if let Some(modes) = study.modes(input).filter(|_| study.mentions(input)) => {
+                _ if let Some(modes) = study.outline.modes(input.identifier()) => {
                     round.mode(place, &modes)
                 }
-                Purpose::Small => round.small(place, study.is_mask(input)),
+                Purpose::Small => round.small(place, input.is_in(study.uses.bitwise)),
                 Purpose::Switch => {
-                    let is_signed = matches!(input.primitive, Primitive::Signed(_));
-                    round.plain_integer(
-                        place,
-                        is_signed
-                            && !self.usage(&argument.name)?.ends_loop
-                            && !study.is_divisor(input),
-                    )
+                    let is_signed = matches!(input.scalar, Scalar::Signed(_));
+                    let is_count = usage?.ends_loop || input.is_in(study.uses.divisor);
+                    round.plain_integer(place, is_signed && !is_count)
                 }
             };
             Some(Change::Scalar(input.name.clone(), value))

@@ -5,11 +5,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::kernel::infer::Clues;
-use crate::kernel::model::{Cover, Footprint, Input, Purpose, Situation, Study, names};
+use crate::kernel::plan::study::SMALL_GROUPS;
+use crate::kernel::plan::study::{Cover, Footprint, Input, Purpose, Situation, Study, names};
 
-/// The group of a kernel that has no use for one, in one, two and three dimensions.
-const PLAIN_GROUPS: [[usize; 3]; 3] = [[32, 1, 1], [8, 8, 1], [4, 4, 4]];
 /// How many elements a work-item may take on one axis.
 const SHARES: [usize; 5] = [1, 2, 4, 8, 16];
 /// Rules are learnt with sizes that are these multiples of a tile.
@@ -85,7 +83,7 @@ impl<'a> Side<'a> {
         for (axis, rule) in self.rules.iter().enumerate().filter(|_| !self.keeps_group) {
             let has_spares = *rule == Rule::Covered || self.is_rounded_up;
             situation.group[axis] =
-                if has_spares { PLAIN_GROUPS[self.rules.len() - 1][axis] } else { 1 };
+                if has_spares { SMALL_GROUPS[self.rules.len() - 1][axis] } else { 1 };
         }
         let size = |name: &String| values.get(name).map(|&value| value as usize);
         for (axis, rule) in self.rules.iter().enumerate() {
@@ -185,7 +183,7 @@ impl<'a> Side<'a> {
     /// Settles its open axes so that it ends where `other` does, as nearly as can be.
     fn fitted_to(&self, other: &Self, sizes: &[String], values: &Values) -> Self {
         let (target, start) =
-            (other.footprint(values).unwrap_or_default(), self.study.effort_spent());
+            (other.footprint(values).unwrap_or_default(), self.study.effort.get());
         let mut best: Option<((usize, usize), Self)> = None;
         for side in self.settlements(sizes) {
             let distance =
@@ -193,7 +191,7 @@ impl<'a> Side<'a> {
             if best.as_ref().is_none_or(|(least, _)| distance < *least) {
                 best = Some((distance, side));
             }
-            if distance == (0, 0) || self.study.effort_spent() - start > SEARCH_EFFORT {
+            if distance == (0, 0) || self.study.effort.get() - start > SEARCH_EFFORT {
                 break;
             }
         }
@@ -223,10 +221,10 @@ impl<'a> Pair<'a> {
             // Without a guard, a width shows only as the distance between rows.
             let is_width = input.purpose == Purpose::Stride
                 && !reference.takes_larger_launch()
-                && !Clues::is_stride(&input.name);
+                && !names::is_stride(&input.name);
             input.purpose == Purpose::Size
                 || is_width
-                || (other.purpose == Purpose::Size && !Clues::is_stride(&input.name))
+                || (other.purpose == Purpose::Size && !names::is_stride(&input.name))
         };
         let sizes =
             reference.study.inputs.iter().filter(is_size).map(|input| input.name.clone()).collect();
@@ -261,8 +259,9 @@ impl<'a> Pair<'a> {
             if own.is_settled() { own.clone() } else { own.fitted_to(&reference, sizes, &tiles) };
         // A kernel that ignores a count which its reference heeds has lost a guard. It was not
         // written for an exact launch.
-        let is_ignored =
-            |name: &String| own.input(name).is_some_and(|input| !own.study.mentions(input));
+        let is_ignored = |name: &String| {
+            own.input(name).is_some_and(|input| !own.study.outline.mentions(input.identifier()))
+        };
         let has_lost_guard = |rule: &Rule| {
             matches!(rule, Rule::Items { sizes: own_sizes, share: 1 } if own_sizes.iter().all(is_ignored))
                 && (sizes.iter().all(is_ignored) || own.rules.contains(&Rule::Covered))
@@ -307,7 +306,9 @@ impl<'a> Pair<'a> {
     pub fn takes_other_groups(&self) -> bool {
         let sides = [&self.own, &self.reference];
         let is_flexible = |side: &&Side| {
-            !side.keeps_group || (side.study.knows_its_group() && !side.study.is_for_one_group())
+            !side.keeps_group
+                || (side.study.outline.calls_any(&["get_local_size"])
+                    && !side.study.is_for_one_group())
         };
         sides.iter().any(|side| side.keeps_group) && sides.iter().all(is_flexible)
     }
@@ -316,10 +317,9 @@ impl<'a> Pair<'a> {
         let mut pair = self.clone();
         for side in [&mut pair.own, &mut pair.reference] {
             let share = if side.rules.len() == 1 { 4 } else { 2 };
-            side.first.group = side
-                .first
-                .group
-                .map(|items| if items.is_multiple_of(share) { items / share } else { items });
+            let smaller =
+                |items: usize| if items.is_multiple_of(share) { items / share } else { items };
+            side.first.group = side.first.group.map(smaller);
         }
         pair
     }
@@ -346,7 +346,8 @@ impl<'a> Pair<'a> {
         let mut launches = [self.own.launch(values)?, self.reference.launch(values)?];
         let strides =
             [&self.own, &self.reference].map(|side| is_sparse && self.strides_through(side));
-        let has_partial_results = self.reference.study.uses_groups() && strides[0] != strides[1];
+        let has_partial_results =
+            self.reference.study.outline.uses_groups() && strides[0] != strides[1];
         for (launch, _) in
             launches.iter_mut().zip(strides).filter(|(_, strides)| *strides && !has_partial_results)
         {
@@ -361,7 +362,7 @@ impl<'a> Pair<'a> {
             let values = self.values([times * side.first.group[0]; 8]);
             side.study.footprint(&Situation { groups: [2, 1, 1], ..side.with_values(&values) })
         };
-        side.study.knows_its_launch()
+        side.study.outline.knows_its_launch()
             && side.rules == [Rule::Covered]
             && self.sizes.len() == 1
             && footprint(16) != footprint(32)

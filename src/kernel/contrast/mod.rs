@@ -17,9 +17,10 @@ use search::Search;
 use super::check::{Answer, CaseResult, Reference};
 use super::data::{Fill, Number};
 use super::execute::Executor;
-use super::infer::{Argument, Plan, Planner, product};
-use super::model::{Depth, Situation, Study};
 use super::spec::{Case, Sizes, Suite};
+use crate::kernel::plan::study::{Situation, Study};
+use crate::kernel::plan::{Argument, Plan, Planner, product};
+use crate::kernel::trace::Depth;
 
 /// Guessed sizes that multiply to a larger launch than this are made short.
 const MAX_GUESSED_ITEMS: usize = 1 << 16;
@@ -46,8 +47,7 @@ impl<'a> Contrast<'a> {
     ) -> Self {
         let mut contrast =
             Self { planners, reference_suite, first_case: case.clone(), written, constant };
-        let uses_atomics =
-            planners.iter().any(|planner| planner.clues.study.is_some_and(Study::uses_atomics));
+        let uses_atomics = planners.iter().any(|planner| planner.models.outline.uses_atomics());
         if (uses_atomics || !has_global(case))
             && let Some(plans) = contrast.plans(case)
         {
@@ -127,7 +127,7 @@ impl<'a> Contrast<'a> {
     /// `None` unless the model can follow both. Without `learns_rules`, the launches stay as they are.
     fn pair(&self, plans: &[Plan; 2], learns_rules: bool) -> Option<Pair<'a>> {
         let [own, reference] = [0, 1].map(|side| {
-            let (study, plan) = (self.planners[side].clues.study?, &plans[side]);
+            let (study, plan) = (self.planners[side].models.study()?, &plans[side]);
             let first =
                 plan.forecast.as_ref().filter(|_| plan.size.global.len() == study.dimensions)?;
             let new = if learns_rules { Side::new } else { Side::fixed };

@@ -1,7 +1,8 @@
 //! The inputs that two kernels are compared on: sizes, scalars and data that are all unlike.
 
-use crate::kernel::data::{Fill, Number, Scalar};
-use crate::kernel::model::Usage;
+use crate::kernel::data::{Fill, Number};
+use crate::kernel::source::Scalar;
+use crate::kernel::trace::Usage;
 
 /// No product of sizes is larger than this, so that the model can run the whole launch.
 const MAX_VOLUME: usize = 30_000;
@@ -75,11 +76,8 @@ pub fn all(sizes: usize) -> Vec<Round> {
     ];
     rounds
         .extend((1..sizes.min(MAX_LARGE_ROUNDS)).map(|place| (Sizing::Large(place), Data::Signed)));
-    rounds
-        .into_iter()
-        .enumerate()
-        .map(|(number, (sizing, data))| Round { number, sizing, data })
-        .collect()
+    let numbered = |(number, (sizing, data))| Round { number, sizing, data };
+    rounds.into_iter().enumerate().map(numbered).collect()
 }
 
 /// A size that is free to vary.
@@ -96,12 +94,9 @@ impl Round {
     pub fn sizes(&self, free: &[FreeSize], needs_whole_tiles: bool, is_cheap: bool) -> Vec<usize> {
         let count = free.len();
         let fits = |list: &&[usize]| {
-            list.iter()
-                .cycle()
-                .take(count)
-                .try_fold(1usize, |all, &size| all.checked_mul(size))
-                .is_some_and(|all| all <= MAX_VOLUME)
-                && list.len() >= count
+            let mut sizes = list.iter().cycle().take(count);
+            let volume = sizes.try_fold(1usize, |all, &size| all.checked_mul(size));
+            volume.is_some_and(|all| all <= MAX_VOLUME) && list.len() >= count
         };
         let awkward = AWKWARD.into_iter().find(fits).unwrap_or(AWKWARD[2]);
         let sizing = match self.sizing {

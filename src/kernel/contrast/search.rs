@@ -12,11 +12,13 @@ use super::{Contrast, first_values, work_size};
 use crate::kernel::check::{
     Answer, CaseOptions, CaseResult, CaseRun, Command, FinishedCase, Judgement, Suspected, Verdict,
 };
+use crate::kernel::checkers::Kind;
 use crate::kernel::data::Fill;
 use crate::kernel::execute::Executor;
-use crate::kernel::infer::{Argument, Plan, fill_of_inputs};
-use crate::kernel::model::{Depth, Found, Inspection, Kind, Situation};
+use crate::kernel::plan::study::Situation;
+use crate::kernel::plan::{Argument, Plan, fill_of_inputs};
 use crate::kernel::spec::{Case, Sizes};
+use crate::kernel::trace::{Depth, Found, Inspection};
 
 /// No further round is begun after this much of the model's effort, which is some seconds.
 const SEARCH_EFFORT: usize = 120_000_000;
@@ -107,10 +109,8 @@ impl Search<'_, '_> {
         }
         let name = &self.freedom.plans[1].kernel;
         if !tried.is_empty() {
-            result.notes.push(format!(
-                "it agrees with {name} on {} of inputs too",
-                count(tried.len(), "other set")
-            ));
+            let sets = count(tried.len(), "other set");
+            result.notes.push(format!("it agrees with {name} on {sets} of inputs too"));
         }
         if self.freedom.needs_whole_tiles() && !sizes.is_empty() {
             result.notes.push(
@@ -118,10 +118,8 @@ impl Search<'_, '_> {
                     .into(),
             );
         }
-        let varied: BTreeSet<_> = tried
-            .iter()
-            .flat_map(|inputs| inputs.values.keys().chain(inputs.fills.keys()))
-            .collect();
+        let changed = tried.iter().flat_map(|own| own.values.keys().chain(own.fills.keys()));
+        let varied = BTreeSet::from_iter(changed);
         let is_varied =
             |name: &str| varied.iter().any(|own| own.split(['.', '[']).next() == Some(name));
         let is_padded = |name: &str| {
@@ -200,11 +198,9 @@ impl Search<'_, '_> {
             };
             suits.then_some(())?;
         }
-        let answer = self
-            .contrast
-            .reference(&case, &mut None, None)
-            .run(&plans[0], Some(self.depth), self.executor)
-            .ok()?;
+        let mut last = None;
+        let reference = self.contrast.reference(&case, &mut last, None);
+        let answer = reference.run(&plans[0], Some(self.depth), self.executor).ok()?;
         let is_new = |(now, before): (bool, bool)| now && !before;
         let is_finite =
             !non_finite(&answer, &plans[0]).into_iter().zip(self.first_non_finite).any(is_new);
@@ -249,12 +245,8 @@ impl Search<'_, '_> {
             }
         }
         let mut case = planner.settle(&case, self.contrast.constant).ok()?;
-        self.state_launches(
-            &mut case,
-            pair,
-            pair.launches(&values, matches!(round.sizing, Sizing::Large(_)))?,
-            &values,
-        )?;
+        let launches = pair.launches(&values, matches!(round.sizing, Sizing::Large(_)))?;
+        self.state_launches(&mut case, pair, launches, &values)?;
         Some(case)
     }
 
@@ -286,11 +278,9 @@ impl Search<'_, '_> {
                 let is_named = |size: &String| {
                     formula.may_use(size) || first_values(pair).get(size) == values.get(size)
                 };
-                let is_exact = stated
-                    .iter()
-                    .zip(own.items())
-                    .zip(own.group)
-                    .all(|((&stated, needed), group)| stated.next_multiple_of(group) >= needed);
+                let mut axes = stated.iter().zip(own.items()).zip(own.group);
+                let is_exact =
+                    axes.all(|((&stated, needed), group)| stated.next_multiple_of(group) >= needed);
                 (suits(&pair.own, &own, stated) || (is_exact && pair.sizes.iter().any(is_named)))
                     .then_some(())?
             }
@@ -356,11 +346,9 @@ impl Search<'_, '_> {
             {
                 let message = "crash on other inputs, in which the model finds no fault, so the driver may be the cause".into();
                 let file = self.executor.suite.code.path.display().to_string();
-                if result.suspicions.iter().all(|known| known.kind != Kind::Crash) {
-                    result.suspect(
-                        Suspected { kind: Kind::Crash, file, line: None, message, command },
-                        &case.allow,
-                    );
+                if result.suspicions.iter().all(|known| known.kind != Kind::CRASH) {
+                    let crash = Suspected { kind: Kind::CRASH, file, line: None, message, command };
+                    result.suspect(crash, &case.allow);
                 }
                 return Ok(false);
             }

@@ -6,10 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::layout::{Layout, Slot};
 use super::number::Number;
-use super::scalar::{EncodeError, SCALARS, Scalar};
-
-/// The lengths that OpenCL's vectors come in.
-pub const VECTOR_LANES: [usize; 5] = [2, 3, 4, 8, 16];
+use super::scalar::EncodeError;
+use crate::kernel::source::Scalar;
 
 /// An element holds one value in each lane. A struct has one lane of `uchar` for each of its
 /// bytes, whether or not its fields are known.
@@ -42,13 +40,7 @@ impl Element {
 
     /// Reads a name such as `float4` or `unsigned int`.
     pub fn parse(name: &str) -> Option<Self> {
-        let name = name.replace("unsigned ", "u");
-        let scalar_name = name.trim_end_matches(|c: char| c.is_ascii_digit());
-        let lanes = match &name[scalar_name.len()..] {
-            "" => 1,
-            digits => digits.parse().ok().filter(|lanes| VECTOR_LANES.contains(lanes))?,
-        };
-        let &(_, scalar) = SCALARS.iter().find(|(known, _)| *known == scalar_name)?;
+        let (scalar, lanes) = Scalar::with_lanes_named(&name.replace("unsigned ", "u"))?;
         Some(Self::of(scalar, lanes))
     }
 

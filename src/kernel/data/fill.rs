@@ -10,7 +10,8 @@ use super::MAX_BUFFER_BYTES;
 use super::element::{Element, PartialElement};
 use super::file::{self, DataFileError};
 use super::number::Number;
-use super::scalar::{EncodeError, Scalar};
+use super::scalar::EncodeError;
+use crate::kernel::source::Scalar;
 
 /// Random values without stated bounds are safe to use as divisors and, if integers, as indexes.
 const DEFAULT_FLOAT_BOUNDS: (f64, f64) = (0.25, 1.0);

@@ -1,6 +1,6 @@
 //! Where the numbers of a struct lie, as a device's compiler has placed them.
 
-use super::scalar::Scalar;
+use crate::kernel::source::Scalar;
 
 #[derive(Debug, PartialEq)]
 pub struct Layout {

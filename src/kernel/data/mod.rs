@@ -13,11 +13,11 @@ mod number;
 mod scalar;
 mod table;
 
-pub use element::{Element, VECTOR_LANES};
+pub use element::Element;
 pub use fill::{Fill, FillError, Values};
 pub use layout::{Layout, NoSuchField, Slot};
 pub use number::{NotANumber, Number};
-pub use scalar::{EncodeError, SCALARS, Scalar};
+pub use scalar::EncodeError;
 
 /// The size of the largest buffer that a case may have.
 pub const MAX_BUFFER_BYTES: u64 = 1 << 30;

@@ -1,36 +1,9 @@
-//! OpenCL's scalar types, and their values as little-endian bytes and as text.
-
-use std::fmt;
+//! The values of OpenCL's scalar types, as little-endian bytes and as text.
 
 use half::f16;
-use serde::{Deserialize, Serialize};
 
 use super::number::Number;
-
-/// Each variant holds the type's size in bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Scalar {
-    Signed(usize),
-    Unsigned(usize),
-    Float(usize),
-}
-
-use Scalar::{Float, Signed, Unsigned};
-
-/// Every scalar type, with its name in OpenCL C.
-pub const SCALARS: [(&str, Scalar); 11] = [
-    ("char", Signed(1)),
-    ("uchar", Unsigned(1)),
-    ("short", Signed(2)),
-    ("ushort", Unsigned(2)),
-    ("int", Signed(4)),
-    ("uint", Unsigned(4)),
-    ("long", Signed(8)),
-    ("ulong", Unsigned(8)),
-    ("half", Float(2)),
-    ("float", Float(4)),
-    ("double", Float(8)),
-];
+use crate::kernel::source::Scalar::{self, Float};
 
 /// Why a number cannot be stored in a type.
 #[derive(Debug, thiserror::Error)]
@@ -42,21 +15,10 @@ pub enum EncodeError {
 }
 
 impl Scalar {
-    pub fn bytes(self) -> usize {
-        let (Signed(bytes) | Unsigned(bytes) | Float(bytes)) = self;
-        bytes
-    }
-
-    pub fn is_float(self) -> bool {
-        matches!(self, Float(_))
-    }
-
     /// Wraps an integer around into this type's range, as C's arithmetic does.
     pub fn wrap(self, number: Number) -> Number {
         match number {
-            Number::Integer(whole) if !self.is_float() => {
-                self.decode(&whole.to_le_bytes()[..self.bytes()])
-            }
+            Number::Integer(whole) if !self.is_float() => Number::Integer(self.wrapped(whole)),
             other => other,
         }
     }
@@ -67,7 +29,7 @@ impl Scalar {
             Float(2) => f16::from_f64(number.as_f64()).to_bits().into(),
             Float(4) => (number.as_f64() as f32).to_bits().into(),
             Float(_) => number.as_f64().to_bits(),
-            Signed(_) | Unsigned(_) => self.exact_integer(number)? as u64,
+            _ => self.exact_integer(number)? as u64,
         };
         into.copy_from_slice(&bits.to_le_bytes()[..self.bytes()]);
         Ok(())
@@ -79,7 +41,7 @@ impl Scalar {
             Number::Real(real) if real.fract() == 0.0 => real as i128,
             Number::Real(real) => return Err(EncodeError::NotWhole { real, scalar: self }),
         };
-        if self.wrap(Number::Integer(whole)) != Number::Integer(whole) {
+        if !self.range().contains(&whole) {
             return Err(EncodeError::OutOfRange { whole: whole.to_string(), scalar: self });
         }
         Ok(whole)
@@ -91,12 +53,7 @@ impl Scalar {
             Float(2) => Number::Real(f16::from_bits(bits as u16).into()),
             Float(4) => Number::Real(f32::from_bits(bits as u32).into()),
             Float(_) => Number::Real(f64::from_bits(bits)),
-            Signed(size) => {
-                // Shifting up and back down extends the sign.
-                let unused_bits = 64 - 8 * size;
-                Number::Integer((((bits << unused_bits) as i64) >> unused_bits).into())
-            }
-            Unsigned(_) => Number::Integer(bits.into()),
+            _ => Number::Integer(self.wrapped(bits.into())),
         }
     }
 
@@ -126,11 +83,4 @@ impl Scalar {
 
 fn bits_of(bytes: &[u8]) -> u64 {
     bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
-}
-
-impl fmt::Display for Scalar {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let known = SCALARS.iter().find(|(_, scalar)| scalar == self);
-        formatter.write_str(known.map_or("?", |(name, _)| name))
-    }
 }

@@ -8,7 +8,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use starpu_machine::files;
 
-use crate::kernel::spec::{BuildOptions, SourceFile, Suite};
+use crate::kernel::source::{BuildOptions, SourceFile};
+use crate::kernel::spec::Suite;
 
 /// Further messages mostly follow from the first few.
 pub(super) const MAX_DIAGNOSTICS: usize = 5;

@@ -14,8 +14,9 @@ use super::fault::{Activity, BuildFault, LaunchFault, ProcessFault};
 use super::kernel_info::KernelInfo;
 use super::launch::{Launch, StrayWrite, Timings};
 use super::{diagnostics, oclgrind};
-use crate::kernel::model::Kind;
-use crate::kernel::spec::{BuildOptions, Origin, POCL_PREFIX, Suite};
+use crate::kernel::checkers::Kind;
+use crate::kernel::source::BuildOptions;
+use crate::kernel::spec::{Origin, POCL_PREFIX, Suite};
 
 /// An executor keeps no state, so one can be made for any device at any time. A launch builds the
 /// code first if the helper has not built it yet. After a fault, the helper is started afresh.
@@ -234,7 +235,7 @@ impl Executor<'_> {
             })?;
             let strays = match end {
                 RunEnd::Ran(strays)
-                    if strays.is_empty() || launch.allowed.contains(&Kind::OutOfBounds) =>
+                    if strays.is_empty() || launch.allowed.contains(&Kind::OUT_OF_BOUNDS) =>
                 {
                     strays
                 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use starpu_machine::api::opencl::{ImageFormat, ImageShape, Sampler, WorkSize};
 
-use crate::kernel::model::Kind;
+use crate::kernel::checkers::Kind;
 
 pub struct Launch<'a> {
     pub setup: LaunchSetup,

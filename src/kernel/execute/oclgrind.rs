@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 
 use super::diagnostics::{Diagnostic, MAX_DIAGNOSTICS, name_for_compiler};
-use crate::kernel::model::Kind;
+use crate::kernel::checkers::Kind;
 use crate::kernel::spec::Suite;
 
 /// Oclgrind repeats its report for every work-item, so only the beginning is kept.
@@ -26,17 +26,17 @@ fn kind_in_headline(line: &str) -> Option<Kind> {
     if line.starts_with(char::is_whitespace) {
         None
     } else if line.contains("data race") {
-        Some(Kind::Race)
+        Some(Kind::RACE)
     } else if line.contains("divergence") {
-        Some(Kind::DivergentBarrier)
+        Some(Kind::DIVERGENT_BARRIER)
     } else if line.contains("ninitialized") {
-        Some(Kind::Uninitialised)
+        Some(Kind::UNINITIALISED)
     } else if line.contains("not aligned") || line.contains("Unaligned") {
-        Some(Kind::Misaligned)
+        Some(Kind::MISALIGNED)
     } else if line.starts_with("Invalid") || line.contains("exceeds") {
-        Some(Kind::OutOfBounds)
+        Some(Kind::OUT_OF_BOUNDS)
     } else if line.contains("FATAL ERROR") {
-        Some(Kind::Crash)
+        Some(Kind::CRASH)
     } else {
         None
     }

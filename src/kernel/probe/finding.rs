@@ -1,9 +1,11 @@
 //! A bug that a probe came upon, and the command that shows it again.
 
 use crate::kernel::check::{Command, Suspected, judge_launch_fault, kind_of_fault};
+use crate::kernel::checkers::Kind;
 use crate::kernel::execute::LaunchFault;
-use crate::kernel::infer::Plan;
-use crate::kernel::model::{Kind, Line, Suspicion};
+use crate::kernel::plan::Plan;
+use crate::kernel::probe::review::Suspicion;
+use crate::kernel::source::Line;
 use crate::kernel::spec::Suite;
 
 pub struct Finding {
@@ -43,14 +45,10 @@ impl Finding {
             line.header.take_if(|file| *file == suite.code.path);
         }
         let place = line.as_ref().map_or(String::new(), |line| format!(" at {line}"));
+        let header = line.as_ref().and_then(|line| line.header.as_ref());
         Suspected {
             kind: self.kind,
-            file: line
-                .as_ref()
-                .and_then(|line| line.header.as_ref())
-                .unwrap_or(&suite.code.path)
-                .display()
-                .to_string(),
+            file: header.unwrap_or(&suite.code.path).display().to_string(),
             line: line.map(|line| line.number),
             message: format!("{}{place}: {}", self.kind, self.message),
             command: Command::new(suite, &self.plan)

@@ -1,33 +1,35 @@
 //! Tries to break a kernel after its first launch.
 //!
-//! The model's review does most of the work, and `awkward` repeats it on a real driver. For a
-//! kernel that the model cannot follow, `other_inputs` launches variants of the case. Risky inputs
-//! go to a `stand_in`, and each `finding` becomes a warning. `idle` explains a launch that did
-//! nothing, and `simulated_proof` checks a stated launch in the model's place.
+//! The model's `review` does most of the work, and `confirm` repeats it on a real driver. Risky
+//! inputs go to a `stand_in`, and each `finding` becomes a warning. For a kernel that the model
+//! cannot follow, `off_by_one` launches a variant of the case, and `simulated_proof` checks a stated
+//! launch. `idle` explains a launch that did nothing.
 
-mod awkward;
+mod confirm;
 mod finding;
 mod idle;
-mod other_inputs;
+mod off_by_one;
+mod review;
 mod simulated_proof;
 mod stand_in;
 
 use starpu_machine::inventory::{CardId, View};
 use starpu_machine::units::count;
 
-use awkward::Awkward;
+use confirm::Confirmation;
 use finding::Finding;
 pub use idle::was_idle;
-use other_inputs::OtherInputs;
 use simulated_proof::MAX_SIMULATED_ITEMS;
 pub use stand_in::StandIn;
 use stand_in::Tried;
 
 use super::check::{Allowed, CaseResult, Inspected, Suspected, Symptom, Verdict, proof};
 use super::execute::Executor;
-use super::infer::{Clues, Plan, Planner};
-use super::model::{Found, Inspection, Inspector, Kind, Purpose, Study, Unfollowed};
 use super::spec::Case;
+use crate::kernel::checkers::Kind;
+use crate::kernel::plan::study::{Purpose, Study};
+use crate::kernel::plan::{Models, Plan, Planner};
+use crate::kernel::trace::{Found, Inspection, Unfollowed};
 
 /// What the probes of one kernel found. They do not depend on the case, so they run once.
 #[derive(Default)]
@@ -40,15 +42,6 @@ pub struct Probed {
 struct Outcome {
     suspicions: Vec<Suspected>,
     unchecked: Vec<String>,
-}
-
-/// All that is known of a kernel, whichever case it is launched for.
-pub struct Known<'a> {
-    pub clues: &'a Clues<'a>,
-    pub inspector: Result<&'a Inspector<'a>, &'a Unfollowed>,
-    /// Why the clues have no study.
-    pub unfollowed: Option<&'a Unfollowed>,
-    pub probed: &'a mut Probed,
 }
 
 pub struct Probe<'a, 'b> {
@@ -64,15 +57,13 @@ pub struct Probe<'a, 'b> {
 }
 
 /// Notes what the launch itself could not have shown. This takes no further launch.
-pub fn note_limits(plan: &Plan, clues: &Clues, result: &mut CaseResult) {
-    let (asked, given) = (clues.dimensions(), plan.size.global.len());
+pub fn note_limits(plan: &Plan, models: &Models, result: &mut CaseResult) {
+    let (asked, given) = (models.dimensions(), plan.size.global.len());
     if asked > given {
-        result.notes.push(format!(
-            "the code asks for {}, and the launch has {given}",
-            count(asked, "dimension")
-        ));
+        let asked = count(asked, "dimension");
+        result.notes.push(format!("the code asks for {asked}, and the launch has {given}"));
     }
-    if let Some((study, forecast)) = clues.study.zip(plan.forecast.as_ref()) {
+    if let Some((study, forecast)) = models.study().zip(plan.forecast.as_ref()) {
         let inputs = study.inputs.iter().zip(&forecast.situation.values);
         let degenerate = inputs.filter(|(input, value)| {
             input.purpose == Purpose::Size && input.parameter.is_some() && **value <= 1.0
@@ -80,10 +71,10 @@ pub fn note_limits(plan: &Plan, clues: &Clues, result: &mut CaseResult) {
         let sizes: Vec<_> =
             degenerate.map(|(input, value)| format!("{}={value}", input.name)).collect();
         if !sizes.is_empty() {
-            result.notes.push(format!(
-                "with {} the problem is degenerate, and hides most bugs",
-                sizes.join(" and ")
-            ));
+            let sizes = sizes.join(" and ");
+            result
+                .notes
+                .push(format!("with {sizes} the problem is degenerate, and hides most bugs"));
         }
     }
 }
@@ -103,35 +94,31 @@ pub fn complete_proof(inspection: &Inspected, probe: Option<&mut Probe>, result:
 }
 
 impl Probe<'_, '_> {
-    pub fn run(&mut self, known: &mut Known, symptoms: &[Symptom], result: &mut CaseResult) {
+    pub fn run(&mut self, probed: &mut Probed, symptoms: &[Symptom], result: &mut CaseResult) {
         // Where the driver refused the launch, or the kernel hangs, other inputs would fare no
         // better.
         if matches!(result.verdict, Verdict::LaunchError | Verdict::Timeout) {
             return;
         }
         // Without the model, the probes are variants of a case that passed.
-        if result.verdict != Verdict::Pass && known.unfollowed.is_some() {
+        if result.verdict != Verdict::Pass && self.planner.models.study.is_err() {
             return;
         }
-        let outcome = known
-            .probed
-            .outcome
-            .get_or_insert_with(|| self.probe_kernel(known.unfollowed, result.verdict));
-        if !known.probed.told.contains(&self.device.card) {
-            known.probed.told.push(self.device.card);
-            outcome
-                .suspicions
-                .iter()
-                .for_each(|suspected| result.suspect(suspected.clone(), &self.case.allow));
+        let outcome = probed.outcome.get_or_insert_with(|| self.probe_kernel(result.verdict));
+        if !probed.told.contains(&self.device.card) {
+            probed.told.push(self.device.card);
+            for suspected in &outcome.suspicions {
+                result.suspect(suspected.clone(), &self.case.allow);
+            }
             outcome.unchecked.iter().for_each(|what| result.leave_unchecked(what.clone()));
         }
         if result.verdict != Verdict::Pass {
             return;
         }
-        if outcome.suspicions.iter().all(|known| self.case.allow.contains(&known.kind)) {
-            for finding in self.probe_case(result) {
-                result.suspect(self.suspected(&finding), &self.case.allow);
-            }
+        if outcome.suspicions.iter().all(|known| self.case.allow.contains(&known.kind))
+            && let Some(finding) = self.probe_case(result)
+        {
+            result.suspect(self.suspected(&finding), &self.case.allow);
         }
         self.tell_symptoms(symptoms, &outcome.suspicions, result);
     }
@@ -142,20 +129,21 @@ impl Probe<'_, '_> {
 
     fn suspected(&self, finding: &Finding) -> Suspected {
         // A command that is pasted must not take known bad inputs to a GPU either.
-        let stand_in = self
-            .stand_in
-            .as_ref()
-            .filter(|stand_in| stand_in.is_oclgrind() || !self.executor.is_isolated());
+        let is_safer = |own: &&&mut StandIn| own.is_oclgrind() || !self.executor.is_isolated();
+        let stand_in = self.stand_in.as_ref().filter(is_safer);
         finding.suspected(self.executor.suite, stand_in.map(|stand_in| stand_in.flag.as_str()))
     }
 
-    fn probe_kernel(&mut self, unfollowed: Option<&Unfollowed>, verdict: Verdict) -> Outcome {
+    fn probe_kernel(&mut self, verdict: Verdict) -> Outcome {
         let mut unchecked = Vec::new();
-        let findings = match (self.planner.clues.study, unfollowed) {
-            (Some(study), _) => self.review(study, verdict, &mut unchecked),
-            (None, Some(why)) => self.probe_without_model(why, &mut unchecked),
-            (None, None) => Vec::new(),
+        let findings = match &self.planner.models.study {
+            Ok(study) => self.review(study, verdict, &mut unchecked),
+            Err(why) => self.probe_without_model(why, &mut unchecked),
         };
+        if let Err(why @ Unfollowed::DevicesDiffer) = &self.planner.models.inspector {
+            unchecked
+                .push(format!("the code that other devices than the first build, since {why}"));
+        }
         Outcome {
             suspicions: findings.iter().map(|finding| self.suspected(finding)).collect(),
             unchecked,
@@ -170,13 +158,13 @@ impl Probe<'_, '_> {
     ) -> Vec<Finding> {
         let launched_group = self.plan.forecast.as_ref().map(|forecast| forecast.situation.group);
         let review = study.review(launched_group);
-        let awkward = Awkward { study, planner: self.planner, review: &review };
+        let confirmation = Confirmation { study, planner: self.planner, review: &review };
         // A launch that has failed needs no other to confirm it.
         let findings = match self.stand_in.as_deref_mut().filter(|_| verdict == Verdict::Pass) {
             Some(stand_in) if review.suspicions.is_empty() && stand_in.is_oclgrind() => {
-                awkward.second_opinion(stand_in, &self.executor).into_iter().collect()
+                confirmation.second_opinion(stand_in, &self.executor).into_iter().collect()
             }
-            stand_in => awkward.findings(self.plan, stand_in, &self.executor),
+            stand_in => confirmation.findings(self.plan, stand_in, &self.executor),
         };
         if let Some(why) = &review.unfollowed {
             unchecked.push(format!("its later parts under awkward inputs, since {why}"));
@@ -192,19 +180,8 @@ impl Probe<'_, '_> {
         why: &Unfollowed,
         unchecked: &mut Vec<String>,
     ) -> Vec<Finding> {
-        let mut findings = Vec::new();
+        let mut findings = Vec::from_iter(self.off_by_one());
         let (planner, case, plan) = (self.planner, self.case, self.plan);
-        let executor = self.executor.reborrow();
-        OtherInputs {
-            executor,
-            device: &self.device.info.name,
-            planner,
-            case,
-            plan,
-            findings: &mut findings,
-        }
-        .off_by_one();
-
         let is_small = plan.problem_items <= MAX_SIMULATED_ITEMS && !case.reads_a_stream();
         let oclgrind =
             self.stand_in.as_deref_mut().filter(|stand_in| stand_in.is_oclgrind() && is_small);
@@ -230,7 +207,7 @@ impl Probe<'_, '_> {
     }
 
     /// What concerns this case's own inputs: a fault that rests on a guess, or their doing nothing.
-    fn probe_case(&mut self, result: &mut CaseResult) -> Vec<Finding> {
+    fn probe_case(&mut self, result: &mut CaseResult) -> Option<Finding> {
         let plan = self.plan;
         // Other faults under guesses are left to the review, which looks for guesses that suit.
         let is_telling = |found: &&Found| match found.buffer() {
@@ -242,9 +219,11 @@ impl Probe<'_, '_> {
             self.inspection.and_then(|inspection| inspection.found.iter().find(is_telling))
         {
             let Found { kind, line, message, .. } = found.clone();
-            return vec![Finding { kind, line: Some(line), message, plan: plan.clone() }];
+            return Some(Finding { kind, line: Some(line), message, plan: plan.clone() });
+        } else if was_idle(plan, result) {
+            idle::explain(plan, self.planner.models.study(), result);
         }
-        if was_idle(plan, result) { self.explain_idleness(result) } else { Vec::new() }
+        None
     }
 
     /// A symptom whose cause has been found is left out, since it would suggest another.
@@ -258,11 +237,11 @@ impl Probe<'_, '_> {
             result.has_allowed(kind)
                 || suspicions.iter().chain(&result.suspicions).any(|known| known.kind == kind)
         };
-        if [Kind::Uninitialised, Kind::Race, Kind::DivergentBarrier].into_iter().any(is_found) {
+        if [Kind::UNINITIALISED, Kind::RACE, Kind::DIVERGENT_BARRIER].into_iter().any(is_found) {
             return;
         }
-        let is_stray_known = is_found(Kind::OutOfBounds);
-        let uses_atomics = self.planner.clues.study.is_some_and(Study::uses_atomics);
+        let is_stray_known = is_found(Kind::OUT_OF_BOUNDS);
+        let uses_atomics = self.planner.models.outline.uses_atomics();
         for symptom in symptoms {
             match symptom {
                 Symptom::StrayRead(_) if is_stray_known => {}
@@ -270,8 +249,8 @@ impl Probe<'_, '_> {
                 Symptom::Varies(text) if uses_atomics => {
                     result.notes.push(format!("{text}, as the order of its atomics may explain"))
                 }
-                Symptom::Varies(text) if self.case.allow.contains(&Kind::Race) => {
-                    result.allowed.push(Allowed { kind: Kind::Race, message: text.clone() })
+                Symptom::Varies(text) if self.case.allow.contains(&Kind::RACE) => {
+                    result.allowed.push(Allowed { kind: Kind::RACE, message: text.clone() })
                 }
                 Symptom::Varies(text) => {
                     result.warnings.push(format!("{text}: look for a race or uninitialised memory"))

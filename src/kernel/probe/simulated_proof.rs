@@ -4,7 +4,7 @@ use super::Probe;
 use super::stand_in::Tried;
 use crate::kernel::check::{Judgement, Verdict};
 use crate::kernel::data::{Fill, Number};
-use crate::kernel::infer::Argument;
+use crate::kernel::plan::Argument;
 use crate::kernel::spec::Case;
 
 /// A plan with more work-items than this would keep Oclgrind busy for seconds.
@@ -23,7 +23,7 @@ impl Probe<'_, '_> {
             }
         };
         let has_guess = plan.extent.is_global_guessed
-            || (plan.extent.is_group_guessed && planner.clues.uses_groups())
+            || (plan.extent.is_group_guessed && planner.models.outline.uses_groups())
             || plan.arguments.iter().any(is_guess);
         if has_guess || plan.problem_items > MAX_SIMULATED_ITEMS || self.case.reads_a_stream() {
             return None;
@@ -37,12 +37,8 @@ impl Probe<'_, '_> {
                     }
                 }
             };
-            Some(oclgrind.try_plan(
-                planner.plan_with(self.case, change).ok()?,
-                planner.kernel,
-                true,
-                &self.executor,
-            ))
+            let plan = planner.plan_with(self.case, change).ok()?;
+            Some(oclgrind.try_plan(plan, planner.kernel, true, &self.executor))
         };
         let finding = match try_with(None)? {
             Tried::Faulty(finding) => finding,

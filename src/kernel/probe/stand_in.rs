@@ -12,7 +12,7 @@ use super::finding::Finding;
 use crate::kernel::execute::{
     BuildMode, CHUNK_BYTES, Executor, ExecutorOptions, KernelInfo, LaunchFault,
 };
-use crate::kernel::infer::Plan;
+use crate::kernel::plan::Plan;
 
 /// A probe is a small launch. One that takes longer than this is given up.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(5);

@@ -15,7 +15,7 @@ use super::pin::pin;
 use super::replaced::replacement;
 use crate::kernel::check::Output;
 use crate::kernel::data::{self, Element};
-use crate::kernel::infer::Plan;
+use crate::kernel::plan::Plan;
 use crate::kernel::spec::{Origin, Suite, folder_of, manifest, refers_to};
 
 /// An output of up to this many values is recorded in the manifest, and a longer one in a file.
@@ -42,11 +42,8 @@ pub fn is_recorded_file(suite: &Suite, path: &Path) -> bool {
 /// Lists the files of an earlier blessing, which the next one may replace.
 pub fn recorded_files(suite: &Suite) -> Vec<PathBuf> {
     let Ok(entries) = std::fs::read_dir(recorded_folder(suite)) else { return Vec::new() };
-    entries
-        .flatten()
-        .map(|entry| entry.path())
-        .filter(|path| is_recorded_file(suite, path))
-        .collect()
+    let files = entries.flatten().map(|entry| entry.path());
+    files.filter(|path| is_recorded_file(suite, path)).collect()
 }
 
 pub struct Blessing<'a> {

@@ -9,7 +9,7 @@ use super::edit;
 use super::error::RecordError;
 use super::pin::{fill_text, pin};
 use crate::kernel::data::Fill;
-use crate::kernel::infer::Plan;
+use crate::kernel::plan::Plan;
 use crate::kernel::spec::{Against, Expectation, Origin, Suite, Tolerance, manifest};
 
 const HEADING: &str = "\
@@ -39,11 +39,8 @@ impl<'a> Draft<'a> {
         case["kernel"] = value(&plan.kernel);
         case["seed"] = value(plan.seed as i64);
         pin(&mut case, plan, &self.path, true);
-        let stated = self
-            .suite
-            .cases
-            .iter()
-            .find(|case| case.kernel.as_ref().is_none_or(|own| *own == plan.kernel));
+        let mut cases = self.suite.cases.iter();
+        let stated = cases.find(|case| case.kernel.as_ref().is_none_or(|own| *own == plan.kernel));
         if let Some(against) = stated.and_then(|case| case.against.as_ref()) {
             case["against"] = value(reference_entry(against, &self.path));
         }
@@ -53,7 +50,7 @@ impl<'a> Draft<'a> {
                 || plan.arguments.iter().any(|own| own.name == **name)
         };
         let scratch: Array = scratch.map(|spec| &spec.name).filter(is_own).collect();
-        let allow: Array = plan.allow.iter().map(|kind| kind.word()).collect();
+        let allow: Array = plan.allow.iter().map(|kind| kind.word).collect();
         for (key, list) in [("scratch", scratch), ("allow", allow)] {
             if !list.is_empty() {
                 case[key] = value(list);
@@ -70,10 +67,8 @@ impl<'a> Draft<'a> {
             for (field, tolerance) in &argument.expected_fields {
                 let stated =
                     Expectation { fill: field.fill.clone(), element: None, tolerance: *tolerance };
-                expect.insert(
-                    &format!("{}.{}", argument.name, field.path),
-                    value(expectation_entry(&stated, &self.path)),
-                );
+                let key = format!("{}.{}", argument.name, field.path);
+                expect.insert(&key, value(expectation_entry(&stated, &self.path)));
             }
             if let Some(expected) = &argument.expected {
                 expect

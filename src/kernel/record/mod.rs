@@ -13,7 +13,7 @@ pub use bless::{is_recorded_file, recorded_files};
 pub use error::RecordError;
 
 use crate::kernel::check::Output;
-use crate::kernel::infer::Plan;
+use crate::kernel::plan::Plan;
 use crate::kernel::spec::Suite;
 use bless::Blessing;
 use init::Draft;

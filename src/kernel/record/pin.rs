@@ -6,7 +6,7 @@ use toml_edit::{Array, InlineTable, Item, TableLike, Value, value};
 
 use super::edit;
 use crate::kernel::data::{Fill, Slot};
-use crate::kernel::infer::{Argument, Plan, Role};
+use crate::kernel::plan::{Argument, Plan, Role};
 use crate::kernel::spec::manifest::DETAIL_KEYS;
 use crate::kernel::spec::{folder_of, mark_of_sizes, mark_of_values};
 
@@ -89,14 +89,10 @@ fn pin_argument(
         marks.extend(
             argument.is_count_guess.then(|| mark_of_sizes(&format!("{key}.count"), &count)),
         );
+        let is_image = matches!(argument.role, Role::Image { .. });
         details.insert(
             "count",
-            match count[..] {
-                [only] if argument.is_buffer() || matches!(argument.role, Role::Local) => {
-                    Value::from(only as i64)
-                }
-                _ => array(&count).into(),
-            },
+            if is_image { array(&count).into() } else { Value::from(count[0] as i64) },
         );
     }
     // Guessed values under an expectation were altered so that they cannot meet it by chance.
@@ -104,11 +100,8 @@ fn pin_argument(
     let needs_data = if argument.guessed_values { argument.expected.is_none() } else { is_new };
     if needs_data && !matches!(argument.role, Role::Local | Role::Sampler(_)) {
         details.insert("data", data_of(argument, manifest));
-        marks.extend(
-            argument
-                .has_guessed_bytes()
-                .then(|| mark_of_values(key, &fill_text(&argument.fill, manifest))),
-        );
+        let mark = || mark_of_values(key, &fill_text(&argument.fill, manifest));
+        marks.extend(argument.has_guessed_bytes().then(mark));
     }
     if argument.guessed_type || (is_new && argument.is_retyped) {
         details.insert("type", argument.element.to_string().into());

@@ -3,7 +3,8 @@
 use starpu_machine::units::count;
 
 use crate::kernel::check::{Difference, Output, summarise, wrong_values};
-use crate::kernel::data::{Number, Scalar};
+use crate::kernel::data::Number;
+use crate::kernel::source::Scalar;
 use crate::kernel::spec::{ArgumentSpec, Expectation, Tolerance};
 
 /// This is as many as a manifest holds in one line, so each value that was written by hand shows.
@@ -37,11 +38,8 @@ pub fn replacement(output: &Output, stated: Option<&ArgumentSpec>, seed: u64) ->
         Some(Some(old)) => {
             let compared = old.len() / element.bytes() * element.number_count();
             let wrong = wrong_values(*element, old, data, Tolerance::default());
-            let describe = |value: Difference| {
-                format!(
-                    "{} was expected to be {}, and is {}",
-                    value.at, value.expected, value.actual
-                )
+            let describe = |Difference { at, expected, actual }| {
+                format!("{at} was expected to be {expected}, and is {actual}")
             };
             summarise(name, *element, compared, wrong.clone()).map(|mismatch| {
                 let each =
@@ -54,7 +52,7 @@ pub fn replacement(output: &Output, stated: Option<&ArgumentSpec>, seed: u64) ->
                 let values = count(mismatch.differing, "value");
                 format!(
                     "{values} of {compared} in {name}: {}{more}",
-                    each.collect::<Vec<_>>().join("; ")
+                    Vec::from_iter(each).join("; ")
                 )
             })
         }

@@ -10,10 +10,10 @@ use starpu_machine::api::opencl::{ImageFormat, ImageShape, Sampler, Signature};
 
 use super::formula::{Formula, Sizes};
 use super::place::{Located, Place};
-use super::source::{SourceFile, UnreadableSource};
 use super::sweep::Axis;
+use crate::kernel::checkers::Kind;
 use crate::kernel::data::{Element, Fill};
-use crate::kernel::model::Kind;
+use crate::kernel::source::{SourceFile, UnreadableSource};
 
 /// PoCL puts this before each name that is also a built-in function's, such as `min`.
 pub const POCL_PREFIX: &str = "_cl_";

@@ -2,7 +2,10 @@
 
 use std::fmt;
 
+use lang_c::ast::Expression;
 use starpu_machine::units::parse::{self, QuantityError};
+
+use crate::kernel::source::{constant, lexer, syntax};
 
 /// Parentheses and signs nest no deeper than a formula is long.
 const MAX_LENGTH: usize = 200;
@@ -36,12 +39,6 @@ pub enum Problem {
     Arithmetic,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Token {
-    Number(i128),
-    Sign(char),
-}
-
 impl Sizes {
     pub fn parse(text: &str) -> Result<Self, QuantityError> {
         let is_formula = |sign: char| {
@@ -70,13 +67,18 @@ impl Formula {
         &self,
         value_of: &dyn Fn(&str) -> Option<i128>,
     ) -> Result<Vec<usize>, FormulaError> {
-        let size = |mut tokens: &[Token]| match sum(&mut tokens)? {
-            _ if !tokens.is_empty() => Err(Problem::Syntax),
-            size @ ..1 => Err(Problem::NotPositive(size)),
-            size => usize::try_from(size).map_err(|_| Problem::Arithmetic),
+        let size = |expression: &Expression| match constant::evaluate(expression, &|_| None) {
+            Some((_, size @ ..1)) => Err(Problem::NotPositive(size)),
+            size => size.and_then(|(_, size)| size.try_into().ok()).ok_or(Problem::Arithmetic),
         };
-        let sizes = tokenize(&self.0, value_of).and_then(|tokens| {
-            tokens.split(|&token| token == Token::Sign(',')).map(size).collect()
+        let sizes = in_c(&self.0, value_of).and_then(|text| {
+            match syntax::parse_expression(&Vec::from_iter(lexer::tokens(&text, 0))) {
+                Some(Expression::Comma(parts)) => {
+                    parts.iter().map(|part| size(&part.node)).collect()
+                }
+                Some(only) => Ok(vec![size(&only)?]),
+                None => Err(Problem::Syntax),
+            }
         });
         sizes.map_err(|problem| FormulaError { formula: self.clone(), problem })
     }
@@ -101,81 +103,32 @@ impl fmt::Display for Formula {
     }
 }
 
-fn tokenize(
-    mut text: &str,
-    value_of: &dyn Fn(&str) -> Option<i128>,
-) -> Result<Vec<Token>, Problem> {
-    let mut tokens = Vec::new();
-    while let Some(first) = text.chars().next() {
-        let is_in_word = |letter: char| letter.is_alphanumeric() || matches!(letter, '_' | '.');
-        let (word, rest) =
-            text.split_at(text.find(|letter| !is_in_word(letter)).unwrap_or(text.len()));
-        if word.is_empty() {
-            tokens.extend((!first.is_whitespace()).then_some(Token::Sign(first)));
-            text = &text[first.len_utf8()..];
-        } else {
-            tokens.extend(
-                split_word(word, value_of).ok_or_else(|| Problem::UnknownName(word.into()))?,
-            );
-            text = rest;
-        }
-    }
-    Ok(tokens)
+/// The formula with a number for each name, and commas between its sizes.
+fn in_c(text: &str, value_of: &dyn Fn(&str) -> Option<i128>) -> Result<String, Problem> {
+    let is_sign = |letter: char| !(letter.is_alphanumeric() || matches!(letter, '_' | '.'));
+    let replace = |part: &str| {
+        let word = part.trim_end_matches(is_sign);
+        let numbers =
+            numbers_in(word, value_of).ok_or_else(|| Problem::UnknownName(word.into()))?;
+        Ok(numbers + &part[word.len()..])
+    };
+    text.split_inclusive(is_sign).map(replace).collect()
 }
 
 /// An `x` parts two sizes only where it is no part of a known name, so `nxxny` is `nx` by `ny`.
-fn split_word(word: &str, value_of: &dyn Fn(&str) -> Option<i128>) -> Option<Vec<Token>> {
+fn numbers_in(word: &str, value_of: &dyn Fn(&str) -> Option<i128>) -> Option<String> {
     const MAX_SEPARATORS: usize = 8;
     let whole = |word: &str| match word {
-        "" => Some(Vec::new()),
-        _ => Some(vec![Token::Number(word.parse().ok().or_else(|| value_of(word))?)]),
+        "" => Some(String::new()),
+        _ => Some(format!(" {}l ", word.parse().ok().or_else(|| value_of(word))?)),
     };
     whole(word).or_else(|| {
-        let separators =
+        let mut separators =
             word.match_indices('x').filter(|_| word.matches('x').count() <= MAX_SEPARATORS);
-        separators.into_iter().find_map(|(at, _)| {
-            let rest = split_word(&word[at + 1..], value_of)?;
-            Some([whole(&word[..at])?, vec![Token::Sign(',')], rest].concat())
+        separators.find_map(|(at, _)| {
+            Some(whole(&word[..at])? + "," + &numbers_in(&word[at + 1..], value_of)?)
         })
     })
-}
-
-fn sum(tokens: &mut &[Token]) -> Result<i128, Problem> {
-    let mut value = product(tokens)?;
-    while let [Token::Sign(sign @ ('+' | '-')), rest @ ..] = *tokens {
-        *tokens = rest;
-        let other = product(tokens)?;
-        let result = if *sign == '+' { value.checked_add(other) } else { value.checked_sub(other) };
-        value = result.ok_or(Problem::Arithmetic)?;
-    }
-    Ok(value)
-}
-
-fn product(tokens: &mut &[Token]) -> Result<i128, Problem> {
-    let mut value = operand(tokens)?;
-    while let [Token::Sign(sign @ ('*' | '/' | '%')), rest @ ..] = *tokens {
-        *tokens = rest;
-        let other = operand(tokens)?;
-        let result = match sign {
-            '*' => value.checked_mul(other),
-            '/' => value.checked_div(other),
-            _ => value.checked_rem(other),
-        };
-        value = result.ok_or(Problem::Arithmetic)?;
-    }
-    Ok(value)
-}
-
-fn operand(tokens: &mut &[Token]) -> Result<i128, Problem> {
-    match tokens.split_off_first() {
-        Some(&Token::Number(number)) => Ok(number),
-        Some(Token::Sign('(')) => {
-            let value = sum(tokens)?;
-            let is_closed = tokens.split_off_first() == Some(&Token::Sign(')'));
-            if is_closed { Ok(value) } else { Err(Problem::Syntax) }
-        }
-        _ => Err(Problem::Syntax),
-    }
 }
 
 #[cfg(test)]

@@ -10,10 +10,10 @@ use super::folder::{self, Entry};
 use super::manifest::{self, ManifestError};
 use super::piglit::{self, PiglitError};
 use super::place::Located;
-use super::source::SourceFile;
 use super::suite::{Origin, Suite};
 use super::sweep::SweepError;
 use crate::kernel::data::Fill;
+use crate::kernel::source::SourceFile;
 
 /// What the flags say about every file.
 #[derive(Default)]

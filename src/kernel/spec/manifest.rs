@@ -10,11 +10,11 @@ use toml::{Spanned, Value};
 use super::case::{Against, BadTolerance, Case, Expectation, Split, Tolerance};
 use super::formula;
 use super::place::{Located, Place};
-use super::source::{SourceFile, UnreadableSource};
 use super::suite::{Origin, Suite};
 use super::sweep::{Axis, SweepError};
+use crate::kernel::checkers::Kind;
 use crate::kernel::data::{Element, Fill, FillError};
-use crate::kernel::model::Kind;
+use crate::kernel::source::{SourceFile, UnreadableSource};
 use starpu_machine::units::parse::QuantityError;
 
 /// The newest format that this version reads, and the one that it writes.

@@ -7,10 +7,8 @@ use super::case::{Case, NamingError, parameter_index};
 impl Case {
     /// The name of the reference, if that is in the suite's own code.
     pub fn own_reference(&self) -> Option<&str> {
-        self.against
-            .as_ref()
-            .filter(|against| against.code.is_none())
-            .map(|against| against.kernel.as_str())
+        let against = self.against.as_ref()?;
+        against.code.is_none().then_some(&against.kernel)
     }
 
     /// Returns those of a program's kernels that the case is for. One that only a prelude has is

@@ -3,16 +3,14 @@
 use std::collections::BTreeSet;
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::LazyLock;
 
 use regex_lite::Regex;
 use starpu_machine::files;
 use starpu_machine::inventory::View;
 
-use super::build_options::BuildOptions;
 use super::case::Case;
 use super::place::folder_of;
-use super::source::SourceFile;
+use crate::kernel::source::{BuildOptions, SourceFile, lexer};
 
 #[derive(Clone, Debug, Default)]
 pub struct Suite {
@@ -66,9 +64,6 @@ impl Suite {
 
     /// Finds the files that the code includes, directly or not, in any branch of an `#if`.
     pub fn included_files(&self) -> BTreeSet<PathBuf> {
-        static INCLUDE: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r#"^\s*#\s*include\s*["<]([^">]+)"#).expect("a valid pattern")
-        });
         let mut folders = BuildOptions::parse(&self.build_options).include_folders;
         folders.extend(self.include_folders());
 
@@ -77,10 +72,9 @@ impl Suite {
             self.sources().map(|source| (folder_of(&source.path).to_owned(), source.text.clone())),
         );
         while let Some((includer_folder, text)) = unread.pop() {
-            let lines = text.lines().filter(|line| line.contains("include"));
-            for include in lines.filter_map(|line| INCLUDE.captures(line)) {
+            for name in lexer::included_names(&text) {
                 for folder in folders.iter().chain([&includer_folder]) {
-                    let Ok(header) = folder.join(&include[1]).canonicalize() else { continue };
+                    let Ok(header) = folder.join(&name).canonicalize() else { continue };
                     if found.insert(header.clone()) {
                         let text = files::read_found_text(&header).unwrap_or_default();
                         unread.push((folder_of(&header).to_owned(), text));

@@ -4,11 +4,11 @@ use std::path::Path;
 
 use starpu_machine::units::parse::QuantityError;
 
-use super::build_options::BuildOptions;
 use super::case::Case;
 use super::formula::Sizes;
 use super::suite::Suite;
 use crate::kernel::data::Fill;
+use crate::kernel::source::BuildOptions;
 
 pub const MAX_VARIANTS: usize = 1000;
 
@@ -171,11 +171,8 @@ impl Suite {
             let mut stride = count;
             for &(axis, meaning) in &axes {
                 stride /= axis.values.len();
-                axis.apply(
-                    meaning,
-                    &axis.values[number / stride % axis.values.len()],
-                    &mut variant,
-                )?;
+                let value = &axis.values[number / stride % axis.values.len()];
+                axis.apply(meaning, value, &mut variant)?;
             }
             Ok(variant)
         };

@@ -9,7 +9,8 @@ use super::shape::Shape;
 use crate::kernel::data::MAX_BUFFER_BYTES;
 use crate::kernel::data::element::Element;
 use crate::kernel::data::number::Number;
-use crate::kernel::data::scalar::{EncodeError, Scalar};
+use crate::kernel::data::scalar::EncodeError;
+use crate::kernel::source::Scalar;
 
 /// Every `.npy` file begins with this.
 pub const MAGIC: &[u8] = b"\x93NUMPY";
@@ -136,11 +137,11 @@ pub(super) fn decode(type_code: &TypeStr, scalar: Scalar, bytes: &[u8]) -> Numbe
 /// The type of an entry's numbers, and how many it has: a complex one has two.
 pub(super) fn scalar_of(stored: &TypeStr) -> Result<(Scalar, usize), NpyError> {
     match (stored.type_char(), stored.size_field() as usize) {
-        (TypeChar::Float, size @ (2 | 4 | 8)) => Ok((Scalar::Float(size), 1)),
-        (TypeChar::Complex, size @ (8 | 16)) => Ok((Scalar::Float(size / 2), 2)),
-        (TypeChar::Int, size @ (1 | 2 | 4 | 8)) => Ok((Scalar::Signed(size), 1)),
+        (TypeChar::Float, size @ (2 | 4 | 8)) => Ok((Scalar::Float(size as u8), 1)),
+        (TypeChar::Complex, size @ (8 | 16)) => Ok((Scalar::Float(size as u8 / 2), 2)),
+        (TypeChar::Int, size @ (1 | 2 | 4 | 8)) => Ok((Scalar::Signed(size as u8), 1)),
         (TypeChar::Uint | TypeChar::Bool, size @ (1 | 2 | 4 | 8)) => {
-            Ok((Scalar::Unsigned(size), 1))
+            Ok((Scalar::Unsigned(size as u8), 1))
         }
         _ => Err(NpyError::UnsupportedType(stored.clone())),
     }
@@ -201,7 +202,7 @@ pub fn write(file: &mut dyn Write, element: Element, data: &[u8]) -> io::Result<
         Scalar::Signed(2) => write_as::<i16>,
         Scalar::Signed(4) => write_as::<i32>,
         Scalar::Signed(_) => write_as::<i64>,
-        Scalar::Unsigned(1) => write_as::<u8>,
+        Scalar::Unsigned(1) | Scalar::Bool => write_as::<u8>,
         Scalar::Unsigned(2) => write_as::<u16>,
         Scalar::Unsigned(4) => write_as::<u32>,
         Scalar::Unsigned(_) => write_as::<u64>,

@@ -50,7 +50,7 @@ impl Shape {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::kernel::data::Scalar;
+    use crate::kernel::source::Scalar;
 
     #[test]
     fn rows_must_be_whole_vectors() {

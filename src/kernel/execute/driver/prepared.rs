@@ -220,12 +220,8 @@ impl PreparedLaunch {
                 && let Some(memory) = &self.memory[argument]
                 && let Some(image) = &handles[argument]
             {
-                self.device.queue.image_to_buffer(
-                    &image.object,
-                    shape.extent(),
-                    &memory.whole,
-                    0,
-                )?;
+                let (queue, extent) = (&self.device.queue, shape.extent());
+                queue.image_to_buffer(&image.object, extent, &memory.whole, 0)?;
             }
         }
         Ok(())

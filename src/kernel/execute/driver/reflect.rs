@@ -7,8 +7,9 @@ use starpu_machine::api::DeviceInfo;
 use starpu_machine::api::opencl::{AddressSpace, ImageShape, Parameter, Signature, WorkSize};
 
 use super::program::{Compiled, OpenDevice};
-use crate::kernel::data::{Element, SCALARS, VECTOR_LANES};
+use crate::kernel::data::Element;
 use crate::kernel::execute::kernel_info::{KernelInfo, ParameterType};
+use crate::kernel::source::{SCALARS, VECTOR_LANES};
 
 /// Each type of image, with the size that it has if a case gives none.
 const IMAGES: [(&str, ImageShape); 6] = [
@@ -68,13 +69,11 @@ pub fn describe(signatures: Vec<Signature>, compiler: Option<&Compiled>) -> Vec<
     let answers: BTreeMap<_, _> = unknown.into_iter().zip(answers).collect();
     let type_of =
         |parameter: &Parameter| by_name(parameter).unwrap_or_else(|unknown| answers[&unknown]);
-    signatures
-        .into_iter()
-        .map(|signature| KernelInfo {
-            types: signature.parameters.iter().map(type_of).collect(),
-            signature,
-        })
-        .collect()
+    let described = |signature: Signature| KernelInfo {
+        types: signature.parameters.iter().map(type_of).collect(),
+        signature,
+    };
+    signatures.into_iter().map(described).collect()
 }
 
 /// Recognises OpenCL's built-in types by their names.

@@ -26,11 +26,8 @@ impl TracedRun<'_> {
         if let Some(upload) = &self.upload {
             events.push(track_name(KERNEL_TRACK, self.device));
             events.push(track_name(TRANSFER_TRACK, &format!("{} transfers", self.device)));
-            events.push(self.slice(
-                TRANSFER_TRACK,
-                self.start_us - upload.length_us,
-                upload.length_us,
-            ));
+            let start_us = self.start_us - upload.length_us;
+            events.push(self.slice(TRANSFER_TRACK, start_us, upload.length_us));
         }
         events.push(self.slice(KERNEL_TRACK, self.start_us, self.length_us));
         events

@@ -14,8 +14,9 @@ pub use error::PiglitError;
 
 use super::case::Case;
 use super::place::{Located, Place, folder_of};
-use super::source::SourceFile;
 use super::suite::{Origin, Requirement, Suite, dotted};
+use crate::kernel::source::BuildOptions;
+use crate::kernel::source::SourceFile;
 use error::whole_number;
 use header::{Entry, Header};
 
@@ -47,7 +48,7 @@ fn select_language(suite: &mut Suite) {
         _ => None,
     });
     if let Some(version) = newer
-        && !suite.build_options.contains("-cl-std")
+        && BuildOptions::parse(&suite.build_options).standard.is_none()
     {
         suite.build_options += &format!(" -cl-std=CL{}", dotted(version));
     }

@@ -1,0 +1,28 @@
+//! Finds an address that is no multiple of its number's size.
+//!
+//! It can miss a vector that is aligned only for its lanes, and an address that made-up data gives.
+
+use super::{Checker, Fault, Findings, Kind, Registration};
+use crate::kernel::interpret::{Event, Moment};
+
+inventory::submit!(Registration { kind: Kind::MISALIGNED, start: || Box::new(Alignment) });
+
+struct Alignment;
+
+impl Checker for Alignment {
+    fn hear(&mut self, event: &Event, at: &Moment, findings: &mut Findings) {
+        let Event::Access(access) = event else { return };
+        let bytes = access.number_bytes();
+        for (&item, address) in at.items.iter().zip(access.addresses) {
+            let (region, start) = (at.region(address), address.bits);
+            if start % bytes as i64 != 0
+                && !at.is_made_up(address)
+                && !region.is_outside(start, access.length())
+            {
+                findings.report(Fault::new(Kind::MISALIGNED, at, at.doubt(item) | address.doubt()), || {
+                    format!("it accesses {bytes} bytes at byte {start} of {}, which is no multiple of {bytes}", region.name)
+                });
+            }
+        }
+    }
+}

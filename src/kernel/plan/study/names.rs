@@ -1,0 +1,157 @@
+//! What an integer parameter's name suggests.
+
+/// For each axis: a word that counts anywhere in a name, then those that must stand alone.
+const AXIS_WORDS: [&[&str]; 3] =
+    [&["width", "nx", "sizex", "wd"], &["height", "ny", "sizey", "ht"], &["depth", "nz", "sizez"]];
+/// A size with one of these words in its name is likely to be the launch's.
+const PROBLEM_WORDS: [&str; 9] =
+    ["n", "len", "size", "count", "num", "nelems", "rows", "cols", "columns"];
+const OTHER_SIZE_WORDS: [&str; 15] = [
+    "cnt", "number", "total", "dim", "dims", "elements", "ni", "nj", "nk", "sz", "items",
+    "channels", "batch", "w", "h",
+];
+const OFFSET_WORDS: [&str; 5] = ["off", "start", "begin", "first", "base"];
+const SMALL_WORDS: [&str; 17] = [
+    "radius",
+    "rad",
+    "border",
+    "pad",
+    "padding",
+    "halo",
+    "margin",
+    "stage",
+    "pass",
+    "level",
+    "lo",
+    "low",
+    "min",
+    "lag",
+    "left",
+    "top",
+    "iteration",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Named {
+    Size,
+    Stride,
+    Offset,
+    /// A radius, a border or a lower limit.
+    Small,
+    Nothing,
+}
+
+pub fn meaning(name: &str) -> Named {
+    let name = without_owner(name);
+    let lower = name.to_lowercase();
+    let is_letter_after =
+        |prefix: &str| lower.strip_prefix(prefix).is_some_and(|rest| rest.len() <= 1);
+    let is_count_of = lower.starts_with("num")
+        || (lower.starts_with('n') && lower.ends_with('s') && lower.len() > 3);
+    if lower.contains("stride")
+        || lower.contains("pitch")
+        || is_letter_after("ld")
+        || is_letter_after("inc")
+        || has_word(name, &["ld", "inc"])
+        || (lower.len() > "step".len() && lower.ends_with("step") && !lower.contains("time"))
+    {
+        Named::Stride
+    } else if !is_count_of
+        && (lower.contains("offs") || is_letter_after("off") || has_word(name, &OFFSET_WORDS))
+    {
+        Named::Offset
+    } else if has_word(name, &SMALL_WORDS) && !is_count_of {
+        Named::Small
+    } else if is_count_of
+        || is_problem_size(name)
+        || lower.ends_with("size")
+        || has_word(name, &OTHER_SIZE_WORDS)
+    {
+        Named::Size
+    } else {
+        Named::Nothing
+    }
+}
+
+/// Of `params.n` only the field's name matters, and of `size.s0` only the vector's.
+pub(super) fn without_owner(name: &str) -> &str {
+    match name.rsplit_once('.') {
+        Some((vector, lane)) if lane.len() == 2 && lane.starts_with('s') && lane != "sz" => {
+            without_owner(vector)
+        }
+        Some((_, field)) => field,
+        None => name,
+    }
+}
+
+pub fn is_stride(name: &str) -> bool {
+    meaning(name) == Named::Stride
+}
+
+/// Counts are often called `n` and an abbreviation.
+pub fn may_be_count(name: &str) -> bool {
+    without_owner(name).starts_with(['n', 'N'])
+}
+
+/// Whether a size is named as the whole problem's usually is, unlike `passes` or `channels`.
+pub fn is_problem_size(name: &str) -> bool {
+    let lower = name.to_lowercase();
+    axis(name).is_some()
+        || lower.contains("length")
+        || has_word(name, &PROBLEM_WORDS)
+        || lower == "m"
+}
+
+/// The axis that a size's name suggests. Rows and columns go either way in real code.
+pub fn axis(name: &str) -> Option<usize> {
+    let lower = name.to_lowercase();
+    let is_named = |words: &&[&str]| lower.contains(words[0]) || has_word(name, words);
+    AXIS_WORDS
+        .iter()
+        .position(is_named)
+        .or_else(|| ["w", "h"].iter().position(|letter| *letter == lower))
+}
+
+/// Whether the name says outright that it is an offset. A `start` may be one of many things.
+pub fn says_offset(name: &str) -> bool {
+    meaning(name) == Named::Offset && name.to_lowercase().contains("off")
+}
+
+/// Whether an offset is named after a buffer, as `x_offset` and `offx` are after `x`.
+pub fn is_offset_of(offset: &str, buffer: &str) -> bool {
+    let bare = |name: &str| name.to_lowercase().replace('_', "");
+    bare(offset).replace("offset", "").replace("off", "") == bare(buffer)
+}
+
+/// Whether two names differ only in their axis, as `src_x` and `src_y`, or `row0` and `col0`.
+pub fn are_coordinates(first: &str, second: &str) -> bool {
+    let (first, second) = (first.to_lowercase(), second.to_lowercase());
+    let pairs = [
+        ("x", "y"),
+        ("y", "x"),
+        ("z", "x"),
+        ("row", "col"),
+        ("col", "row"),
+        ("left", "top"),
+        ("top", "left"),
+    ];
+    pairs.iter().any(|(axis, other)| {
+        first.match_indices(axis).any(|(start, _)| {
+            format!("{}{other}{}", &first[..start], &first[start + axis.len()..]) == second
+        })
+    })
+}
+
+/// Words are parted by what is not a letter, and by a capital after a small letter.
+fn has_word(name: &str, known: &[&str]) -> bool {
+    let mut spaced = String::new();
+    let mut previous = '_';
+    for letter in name.chars() {
+        if letter.is_uppercase() && previous.is_lowercase() {
+            spaced.push('_');
+        }
+        spaced.push(letter.to_ascii_lowercase());
+        previous = letter;
+    }
+    spaced.split(|letter: char| !letter.is_alphabetic()).any(|word| known.contains(&word))
+}

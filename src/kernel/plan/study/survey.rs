@@ -1,0 +1,122 @@
+//! Finds out what a kernel does with each input, by running a little of it.
+
+use super::{Footprint, Input, Purpose, RunSettings, Situation, Study, groups, names};
+use crate::kernel::interpret::{Provenance, Sampling, Stop};
+use crate::kernel::source::{Scalar, Type};
+use crate::kernel::trace::Trace;
+
+/// What the survey looks for shows early.
+const SURVEY: RunSettings = RunSettings::new(Sampling::Corners, 60_000).with_mixed_data();
+/// Every size has this value, which is beyond two small groups and no multiple of anything.
+const SIZE: f64 = 67.0;
+/// Two values of a limit that both lie within one small group.
+const LIMITS: [f64; 2] = [3.0, 7.0];
+/// A table of row starts is read at this many places in the code at most.
+const ROW_START_READS: usize = 4;
+
+impl Study<'_> {
+    /// Runs a few work-items under unlike values, to see what the code does with each input.
+    pub(super) fn survey(&mut self, required_group: Option<[usize; 3]>) -> Result<(), Stop> {
+        let group = required_group.unwrap_or(groups::SMALL_GROUPS[self.dimensions - 1]);
+        let groups = [0, 1, 2].map(|axis| if axis < self.dimensions { 2 } else { 1 });
+        let mut traces: Vec<Trace> = Vec::new();
+        let situation = |inputs: &[Input], unknown: f64| {
+            let value_of = |input: &Input| match input.purpose {
+                Purpose::Size | Purpose::Stride => SIZE,
+                Purpose::Real => 0.5,
+                Purpose::Small => 2.0,
+                Purpose::Offset => 0.0,
+                Purpose::Switch => unknown,
+            };
+            Situation { values: inputs.iter().map(value_of).collect(), group, groups }
+        };
+        // Integers of no known purpose are in turn small, as large as a size, 1 and 0.
+        for unknown in [2.0, SIZE, 1.0, 0.0] {
+            let trace = self.trace(&situation(&self.inputs, unknown), SURVEY);
+            if let Some(stop @ Stop::Unsupported(_)) = trace.stop {
+                return Err(stop);
+            }
+            self.uses = trace.uses;
+            self.accessed_types.extend(trace.accessed_types.clone());
+            traces.push(trace);
+            if self.inputs.iter().all(|input| input.purpose != Purpose::Switch) {
+                break;
+            }
+            // What has shown itself to be a size must stay one, or the code beyond it is not
+            // reached.
+            for input in
+                self.inputs.iter_mut().filter(|input| input.purpose_by(&self.uses) == Purpose::Size)
+            {
+                input.purpose = Purpose::Size;
+            }
+        }
+        self.inputs.iter_mut().for_each(|input| input.purpose = input.purpose_by(&self.uses));
+        for place in 0..self.inputs.len() {
+            if self.is_misnamed_size(place, situation(&self.inputs, 1.0)) {
+                self.inputs[place].purpose = Purpose::Size;
+            }
+        }
+        for input in &mut self.inputs {
+            let mut guards = traces.iter().flat_map(|trace| trace.limits.guards.values());
+            let guard =
+                guards.find(|guard| input.purpose == Purpose::Size && input.is_in(guard.inputs));
+            input.axis = guard.map(|guard| guard.axis);
+        }
+        self.row_starts = (0..self.parameters.len())
+            .filter(|&place| traces.iter().any(|trace| self.holds_row_starts(place, trace)))
+            .collect();
+        self.takes_only_bits = traces.iter().any(|trace| trace.data_overruns_array);
+        self.groups = match required_group {
+            Some(group) => vec![group],
+            None => {
+                // Where only the group's place is asked for, its work-items would all do the same.
+                let tells_items_apart = [0, 1, 2]
+                    .map(|axis| self.outline.asks_for(&["get_global_id", "get_local_id"], axis));
+                groups::candidates(&traces, self.dimensions, group, tells_items_apart)
+            }
+        };
+        Ok(())
+    }
+
+    /// A name like `level_size` or `min_len` suggests a border or an offset. But an integer that is
+    /// only ever a limit, and lets the kernel go further in a buffer as it grows, is a size.
+    fn is_misnamed_size(&self, place: usize, mut situation: Situation) -> bool {
+        let (input, uses) = (&self.inputs[place], &self.uses);
+        let is_only_limit = input.is_in(uses.limit)
+            && !input
+                .is_in(uses.addend | uses.subtrahend | uses.negated | uses.exponent | uses.bitwise);
+        // A radius may end a loop too.
+        let may_be_size = input.is_in(uses.item_limit) || names::is_problem_size(&input.name);
+        if input.purpose == Purpose::Size || !is_only_limit || !may_be_size {
+            return false;
+        }
+        let [less, more] = LIMITS.map(|limit| {
+            situation.values[place] = limit;
+            Footprint::of(
+                self,
+                &self.trace(&situation, RunSettings::new(Sampling::Groups, SURVEY.effort)),
+            )
+        });
+        more.goes_further_than(&less)
+    }
+
+    /// Whether a buffer of integers is only read, at neighbouring places, and its values are
+    /// limits.
+    fn holds_row_starts(&self, parameter: usize, trace: &Trace) -> bool {
+        let &Type::Number(scalar @ (Scalar::Signed(4..) | Scalar::Unsigned(4..)), 1) =
+            self.parameters[parameter].element()
+        else {
+            return false;
+        };
+        let own = || trace.accesses.iter().filter(|(key, _)| key.target.parameter == parameter);
+        let starts: Vec<_> = own().map(|(_, accesses)| accesses.all_bytes.least).collect();
+        let has_next = |start: &i64| starts.contains(&start.saturating_add(scalar.bytes() as i64));
+        let has_neighbours = starts.len() <= ROW_START_READS && starts.iter().any(has_next);
+        let is_in_a_loop = self.outline.has_loop && !trace.limits.buffers.is_empty();
+        let is_only_read = own().all(|(key, _)| !key.is_write);
+        has_neighbours
+            && is_in_a_loop
+            && is_only_read
+            && trace.has_index_from(Provenance::STORED_INDEX)
+    }
+}
