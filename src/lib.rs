@@ -1,13 +1,12 @@
 //! The `starpu` command.
 //!
 //! `cli` reads the command line and calls one of the `commands`. That gets a report from `kernel`,
-//! `doctor`, `burn_in`, `compare`, `atlas` or the `starpu-machine` crate, has `render` turn it into text,
+//! `doctor`, `burn_in`, `compare`, `placement` or the `starpu-machine` crate, has `render` turn it into text,
 //! prints it on the `console`, and picks an `exit` status. The same binary also serves as the
 //! helper process that loads a driver, and `service` lists the jobs that it then accepts.
 //!
 //! This is a library only so that the fuzzer can link its parsers.
 
-mod atlas;
 mod burn_in;
 mod cli;
 mod commands;
@@ -19,6 +18,7 @@ mod exit;
 pub mod fuzz;
 mod kernel;
 mod outputs;
+mod placement;
 mod render;
 mod service;
 mod walk;

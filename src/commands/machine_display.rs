@@ -8,10 +8,10 @@ use starpu_machine::settings::Settings;
 use starpu_machine::threads::side_by_side_with;
 
 use super::Session;
-use crate::atlas::Atlas;
-use crate::atlas::bindings::bindings;
 use crate::console::Console;
 use crate::exit::{Outcome, Status, Stop};
+use crate::placement::Placement;
+use crate::placement::bindings::bindings;
 use crate::render::classic::{self, WorkerType};
 use crate::render::machine::PageOptions;
 use crate::render::{self, json, launch};
@@ -86,9 +86,9 @@ impl Flags {
         let (machine, calibration) = calibrated?;
         let mut map = machine.map.clone();
         let added = nvlinks.pop().map(|links| links.map(|links| map.gpu_links.extend(links)));
-        let mut atlas = Atlas::new(&machine, &map, &calibration.links);
-        atlas.unknown_nvlinks = added.and_then(Result::err).map(|failure| failure.to_string());
-        self.render(&atlas, &calibration, &settings, session.console)
+        let mut placement = Placement::new(&machine, &map, &calibration.links);
+        placement.unknown_nvlinks = added.and_then(Result::err).map(|failure| failure.to_string());
+        self.render(&placement, &calibration, &settings, session.console)
     }
 
     /// JSON always has every field, so `--info` does not change it.
@@ -116,12 +116,12 @@ impl Flags {
 
     fn render(
         &self,
-        atlas: &Atlas,
+        placement: &Placement,
         calibration: &Calibration,
         settings: &Settings,
         console: &mut Console,
     ) -> Result<String, Stop> {
-        let machine = atlas.machine;
+        let machine = placement.machine;
         if self.shows_only_paths() {
             return Ok(classic::paths(&calibration.location));
         }
@@ -131,7 +131,7 @@ impl Flags {
             with_topology: !self.notopology,
         };
         if matches!(self.format, Format::Gres | Format::Numactl) {
-            render::machine::map::remarks(atlas).iter().for_each(|remark| console.note(remark));
+            render::machine::map::remarks(placement).iter().for_each(|remark| console.note(remark));
         }
         Ok(match self.format {
             Format::Table if self.worker.is_some() || self.count => {
@@ -139,9 +139,9 @@ impl Flags {
             }
             Format::Table => {
                 let options = PageOptions { with_bus: !self.notopology, verbose: console.verbose };
-                render::machine::page(atlas, calibration, options).to_string()
+                render::machine::page(placement, calibration, options).to_string()
             }
-            Format::Json => json::text(json::MachineDisplay::new(atlas, calibration)),
+            Format::Json => json::text(json::MachineDisplay::new(placement, calibration)),
             Format::Classic => {
                 // StarPU's text has no place for the findings, so they go to standard error.
                 for finding in machine.findings.iter().filter(|finding| finding.is_problem()) {
@@ -149,13 +149,13 @@ impl Flags {
                 }
                 classic::display(machine, calibration, &classic_options)
             }
-            Format::Html => render::html::machine(atlas, calibration),
+            Format::Html => render::html::machine(placement, calibration),
             Format::Gres if settings.hwloc_input.is_some() => {
-                launch::gres(atlas, &Snapshot::default())
+                launch::gres(placement, &Snapshot::default())
             }
-            Format::Gres => launch::gres(atlas, &Monitor::new(settings).read()),
+            Format::Gres => launch::gres(placement, &Monitor::new(settings).read()),
             Format::Numactl => {
-                let (bindings, notes) = bindings(atlas);
+                let (bindings, notes) = bindings(placement);
                 if bindings.is_empty() {
                     return Err(Stop::impossible(
                         "there is no GPU to bind to; `starpu doctor` says why",

@@ -8,9 +8,9 @@ use starpu_machine::shell;
 use starpu_machine::units::ranges;
 
 use super::page::printable;
-use crate::atlas::Atlas;
-use crate::atlas::bindings::Binding;
-use crate::atlas::gres::Gres;
+use crate::placement::Placement;
+use crate::placement::bindings::Binding;
+use crate::placement::gres::Gres;
 
 /// Each line is a whole command, to which a script adds its program.
 pub fn numactl(bindings: &[Binding]) -> String {
@@ -26,8 +26,8 @@ pub fn numactl(bindings: &[Binding]) -> String {
     text
 }
 
-pub fn gres(atlas: &Atlas, nvml: &Snapshot) -> String {
-    let gres = Gres::new(atlas, nvml);
+pub fn gres(placement: &Placement, nvml: &Snapshot) -> String {
+    let gres = Gres::new(placement, nvml);
     let mut text = String::new();
     for remark in remarks(&gres) {
         _ = writeln!(text, "# {}", printable(&remark));
@@ -43,7 +43,7 @@ pub fn gres(atlas: &Atlas, nvml: &Snapshot) -> String {
         if !own.socket_cores.is_empty() && !needs_detection {
             _ = write!(text, " Cores={}", ranges(own.socket_cores.iter().copied()));
         }
-        if let Some(links) = gres.links(own, atlas).filter(|_| !needs_detection) {
+        if let Some(links) = gres.links(own, placement).filter(|_| !needs_detection) {
             let counts: Vec<_> = links.iter().map(ToString::to_string).collect();
             _ = write!(text, " Links={}", counts.join(","));
         }

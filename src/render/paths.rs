@@ -6,7 +6,7 @@ use starpu_machine::topology::map::{Kind, Path, PciPath};
 use starpu_machine::units::{count, ranges, rate};
 
 use super::table::Row;
-use crate::atlas::{Atlas, Entry, kind_name};
+use crate::placement::{Entry, Placement, kind_name};
 
 /// With more GPUs than this, a terminal has room for only three letters in a cell.
 const MAX_GPUS_WITH_FULL_WORDS: usize = 14;
@@ -19,9 +19,9 @@ pub struct Paths {
 }
 
 /// It has a column for each GPU, and a row for each GPU and each network card.
-pub fn paths(atlas: &Atlas) -> Option<Paths> {
-    let gpus: Vec<_> = atlas.gpus().collect();
-    let nics: Vec<_> = atlas.of_kind(Kind::Nic).collect();
+pub fn paths(placement: &Placement) -> Option<Paths> {
+    let gpus: Vec<_> = placement.gpus().collect();
+    let nics: Vec<_> = placement.of_kind(Kind::Nic).collect();
     if gpus.is_empty() || gpus.len() + nics.len() < 2 {
         return None;
     }
@@ -29,7 +29,7 @@ pub fn paths(atlas: &Atlas) -> Option<Paths> {
         |path| if gpus.len() > MAX_GPUS_WITH_FULL_WORDS { short_word(path) } else { word(path) };
     let paths_from = |from: &Entry| -> Vec<_> {
         let path = |to: &&Entry| {
-            (!std::ptr::eq(from.pci, to.pci)).then(|| atlas.map.path(from.pci, to.pci))
+            (!std::ptr::eq(from.pci, to.pci)).then(|| placement.map.path(from.pci, to.pci))
         };
         gpus.iter().map(path).collect()
     };
@@ -41,7 +41,7 @@ pub fn paths(atlas: &Atlas) -> Option<Paths> {
         for (path, to) in paths_from(group[0]).into_iter().zip(&gpus) {
             row.push(path.map_or("X".into(), word));
             if let Some(path) = path {
-                measured.entry(path).or_default().extend(atlas.pair_mb_s(group[0], to));
+                measured.entry(path).or_default().extend(placement.pair_mb_s(group[0], to));
             }
         }
         rows.push(row);

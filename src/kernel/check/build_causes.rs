@@ -9,8 +9,7 @@ use starpu_machine::files;
 
 use super::switches::Switches;
 use crate::kernel::execute::diagnostics::Diagnostic;
-use crate::kernel::source::BuildOptions;
-use crate::kernel::source::SourceFile;
+use crate::kernel::source::{BuildOptions, SourceFile};
 use crate::kernel::spec::Suite;
 
 const SUB_GROUP_EXTENSIONS: [&str; 2] = ["cl_khr_subgroups", "cl_intel_subgroups"];

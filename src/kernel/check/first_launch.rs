@@ -21,7 +21,7 @@ use crate::kernel::plan::{Argument, Pieces, Plan, PlanError, Planner, product};
 use crate::kernel::spec::{Case, Located, Origin, Tolerance};
 use crate::kernel::trace::{Depth, Inspection, Unfollowed};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct CaseOptions {
     /// How many timed runs follow the first.
     pub repeat: usize,

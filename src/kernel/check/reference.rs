@@ -5,10 +5,9 @@ use std::sync::Arc;
 
 use starpu_machine::api::opencl::AddressSpace;
 
-use super::compare;
 use super::faults::judge_launch_fault;
-use super::proof;
 use super::verdict::Judgement;
+use super::{compare, proof};
 use crate::kernel::data::{Element, Fill, Number, Values};
 use crate::kernel::execute::{Executor, ParameterType};
 use crate::kernel::plan::{Argument, Plan, PlanError, Planner, Role};

@@ -5,8 +5,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::kernel::plan::study::SMALL_GROUPS;
-use crate::kernel::plan::study::{Cover, Footprint, Input, Purpose, Situation, Study, names};
+use crate::kernel::plan::study::{
+    Cover, Footprint, Input, Purpose, SMALL_GROUPS, Situation, Study, names,
+};
 
 /// How many elements a work-item may take on one axis.
 const SHARES: [usize; 5] = [1, 2, 4, 8, 16];

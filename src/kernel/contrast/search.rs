@@ -310,15 +310,7 @@ impl Search<'_, '_> {
         Suited { case, plans, answer, .. }: Suited,
         result: &mut CaseResult,
     ) -> Result<bool, ()> {
-        let options = CaseOptions {
-            repeat: 0,
-            is_one_of_many: false,
-            save: false,
-            warn: false,
-            rerun: false,
-            is_blessing: false,
-            depth: Some(self.depth),
-        };
+        let options = CaseOptions { depth: Some(self.depth), ..CaseOptions::default() };
         let (planner, mut last) = (self.contrast.planners[0], Some(answer));
         let Ok(case) = planner.settle(&case, self.contrast.constant) else { return Ok(false) };
         let run = CaseRun {

@@ -227,14 +227,8 @@ impl<'a> Interpreter<'a> {
                     values.extend(slots.iter().map(|slot| self.read_number(item, address, slot)));
                 }
                 let read = PerItem { value_type: place.value_type.clone(), values };
-                let access = Access {
-                    kind: place.kind,
-                    site,
-                    addresses,
-                    slots,
-                    values: &read,
-                    overwritten: None,
-                };
+                let (kind, values) = (place.kind, &read);
+                let access = Access { kind, site, addresses, slots, values, overwritten: None };
                 self.emit(Event::Access(access), items);
                 return Ok(read);
             }
@@ -321,14 +315,8 @@ impl<'a> Interpreter<'a> {
                         old.push(self.write_number(item, address, slot, *number));
                     }
                 }
-                let access = Access {
-                    kind: place.kind,
-                    site,
-                    addresses,
-                    slots,
-                    values: value,
-                    overwritten: Some(&old),
-                };
+                let (kind, overwritten) = (place.kind, Some(&old[..]));
+                let access = Access { kind, site, addresses, slots, values: value, overwritten };
                 self.emit(Event::Access(access), items);
             }
         }

@@ -13,11 +13,12 @@ pub const ROW_LENGTH: i64 = 2;
 const BYTE: Scalar = Scalar::Unsigned(1);
 const WIDEST_NUMBER: i64 = 8;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Space {
     /// A buffer or an image.
     Global,
     Local,
+    #[default]
     Private,
     /// A variable of the program's scope.
     Constant,
@@ -64,6 +65,7 @@ struct Cell {
 type Key = (Item, i64);
 
 /// A buffer, an image, or a variable that is reached through addresses.
+#[derive(Default)]
 pub struct Region {
     pub name: String,
     pub space: Space,
@@ -86,19 +88,7 @@ pub struct Region {
 
 impl Region {
     pub(super) fn new(name: String, space: Space, element: Type, bytes: Option<usize>) -> Self {
-        Self {
-            name,
-            space,
-            element,
-            parameter: None,
-            bytes,
-            is_length_guessed: false,
-            is_read_only: false,
-            passed: None,
-            doubt: Provenance::empty(),
-            cells: FxHashMap::default(),
-            widths: 0,
-        }
+        Self { name, space, element, bytes, ..Self::default() }
     }
 
     pub(super) fn passed(

@@ -2,8 +2,7 @@
 
 use crate::kernel::data::{Element, Fill, Number};
 use crate::kernel::plan::study::{Input, Study};
-use crate::kernel::source::Scalar;
-use crate::kernel::source::Slot;
+use crate::kernel::source::{Scalar, Slot};
 
 /// A buffer of structs repeats this many different ones. It is a prime, so that few neighbours at
 /// a regular distance are alike.

@@ -7,10 +7,9 @@ use super::argument::{Argument, Role};
 use super::fields;
 use super::guess::{GUESSED_FLOAT, LOOP_SIZE, ROOMY_BYTES};
 use super::launch_size::{self, LaunchSize};
+use super::study::{Forecast, Freedom, Input, Purpose, Situation, Study, is_runnable, names};
 use crate::kernel::data::{Element, Fill, Number};
 use crate::kernel::interpret::ROW_LENGTH;
-use crate::kernel::plan::study::is_runnable;
-use crate::kernel::plan::study::{Forecast, Freedom, Input, Purpose, Situation, Study, names};
 use crate::kernel::source::Type;
 use crate::kernel::spec::Case;
 

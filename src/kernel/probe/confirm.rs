@@ -4,6 +4,7 @@ use starpu_machine::api::opencl::AddressSpace;
 
 use super::finding::Finding;
 use super::stand_in::{StandIn, Tried};
+use crate::kernel::check::Verdict;
 use crate::kernel::checkers::Kind;
 use crate::kernel::execute::{Executor, ParameterType};
 use crate::kernel::plan::study::{Situation, Study};
@@ -121,9 +122,6 @@ impl Confirmation<'_> {
 
 /// A driver sees a wrong index only as an access outside a buffer.
 fn is_same_family(seen: Kind, suspected: Kind) -> bool {
-    let is_wrong_index = matches!(
-        suspected,
-        Kind::MISSING_GUARD | Kind::OFF_BY_ONE | Kind::WRONG_STRIDE | Kind::OUT_OF_BOUNDS
-    );
+    let is_wrong_index = Verdict::of_kind(suspected) == Verdict::OutOfBounds;
     seen == suspected || (is_wrong_index && matches!(seen, Kind::OUT_OF_BOUNDS | Kind::CRASH))
 }

@@ -8,11 +8,10 @@ use std::path::{Path, PathBuf};
 use starpu_machine::files::{self, Destination, EditedText};
 use toml_edit::{DocumentMut, Item, TableLike};
 
-use super::Recorded;
-use super::edit;
 use super::error::RecordError;
 use super::pin::pin;
 use super::replaced::replacement;
+use super::{Recorded, edit};
 use crate::kernel::check::Output;
 use crate::kernel::data::{self, Element};
 use crate::kernel::plan::Plan;

@@ -7,14 +7,12 @@ use starpu_machine::api::Driver;
 use starpu_machine::helper::Helper;
 use starpu_machine::inventory::View;
 
-use super::cache_warming;
 use super::cases::{BuildRun, Step};
 use super::handover::Handover;
-use super::models;
 use super::options::Options;
-use super::ranking;
 use super::report::Report;
 use super::sweep::Sweep;
+use super::{cache_warming, models, ranking};
 use crate::kernel::check::{CaseResult, Verdict};
 use crate::kernel::execute::{Executor, ExecutorOptions};
 use crate::kernel::probe::StandIn;

@@ -22,8 +22,9 @@ const BUILT_IN: [(&str, Type); 11] = [
     ("image3d_t", Type::Image { axes: 3, is_array: false }),
 ];
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub enum Type {
+    #[default]
     Void,
     /// A scalar, or a vector with this many lanes.
     Number(Scalar, usize),

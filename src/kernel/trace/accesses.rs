@@ -15,9 +15,13 @@ pub struct Bounds {
     pub most: i64,
 }
 
-impl Bounds {
-    pub const EMPTY: Self = Self { least: i64::MAX, most: i64::MIN };
+impl Default for Bounds {
+    fn default() -> Self {
+        Self { least: i64::MAX, most: i64::MIN }
+    }
+}
 
+impl Bounds {
     pub fn include(&mut self, least: i64, most: i64) {
         *self = Self { least: self.least.min(least), most: self.most.max(most) };
     }
@@ -35,7 +39,7 @@ pub struct Accessed {
 }
 
 /// All that one place in the code read, or wrote, of one target. Positions are in bytes.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Accesses {
     pub statement: Site,
     /// Where the accesses that do not follow from made-up data lay.
@@ -55,17 +59,7 @@ pub struct Accesses {
 
 impl Accesses {
     pub fn new(statement: Site, number_bytes: usize) -> Self {
-        Self {
-            statement,
-            bytes: Bounds::EMPTY,
-            all_bytes: Bounds::EMPTY,
-            origin: Provenance::empty(),
-            inputs: 0,
-            number_bytes,
-            offsets: Bounds::EMPTY,
-            columns: Bounds::EMPTY,
-            rows: BTreeMap::new(),
-        }
+        Self { statement, number_bytes, ..Self::default() }
     }
 
     /// Notes an access of `length` bytes.
@@ -97,7 +91,7 @@ impl Accesses {
             let further = if counts_down { 0 } else { shift / stride };
             let step = i64::from(term.step) + further;
             shift -= further * stride;
-            self.rows.entry(stride).or_insert(Bounds::EMPTY).include(step, step);
+            self.rows.entry(stride).or_default().include(step, step);
         }
         let column = column.saturating_add(shift);
         self.columns.include(column, column.saturating_add(length - 1));

@@ -11,7 +11,7 @@ use starpu_machine::units::{count, ranges, rate, size, time};
 
 use super::map::map;
 use super::parts::{document, matrix, table, text};
-use crate::atlas::Atlas;
+use crate::placement::Placement;
 use crate::render::machine::{device_kind, distances, host_facts, memory_kind, title};
 use crate::render::matrix::{Figure, Matrices};
 use crate::render::page::printable;
@@ -21,8 +21,8 @@ use crate::render::{json, plot};
 /// With more links than this, the page shows matrices, and folds the list away.
 const MAX_LISTED_LINKS: usize = 12;
 
-pub fn machine(atlas: &Atlas, calibration: &Calibration) -> String {
-    let machine = atlas.machine;
+pub fn machine(placement: &Placement, calibration: &Calibration) -> String {
+    let machine = placement.machine;
     let facts = host_facts(&machine.topology).into_iter().map(Fact::into_row);
     let links = &calibration.links;
     let direct_links = links.iter().filter(|link| link.source != Source::Derived).map(link_row);
@@ -33,7 +33,7 @@ pub fn machine(atlas: &Atlas, calibration: &Calibration) -> String {
         (table("Host", &[], facts))
         (table("Problems", &["Seen", "Fix"], problems.into_iter().map(finding_row)))
         (table("Notes", &["Seen", "To change it"], notes.into_iter().map(finding_row)))
-        (map(atlas))
+        (map(placement))
         (topology(machine))
         (table("Drivers", &["Library", "Status"], machine.drivers.iter().map(driver_row)))
         @if links.iter().any(|link| !link.curve.is_empty()) {

@@ -5,23 +5,23 @@ use starpu_machine::topology::map::Kind;
 use starpu_machine::units::{count, ranges};
 
 use super::parts::{rows, text};
-use crate::atlas::tree::{Place, Tree};
-use crate::atlas::{Atlas, Entry};
+use crate::placement::tree::{Branch, Tree};
+use crate::placement::{Entry, Placement};
 use crate::render::machine::map::{link, measured, place_name, products, remarks, tables};
 use crate::render::paths::{labels, paths};
 
-pub(super) fn map(atlas: &Atlas) -> Markup {
+pub(super) fn map(placement: &Placement) -> Markup {
     html! {
-        @if !atlas.entries.is_empty() {
+        @if !placement.entries.is_empty() {
             h2 { "Map" } "\n"
             p { "CPUs and NUMA nodes have the system's numbers, as taskset and numactl take them." }
             "\n"
-            div.wide { (tree(&Tree::new(atlas), atlas)) } "\n"
-            @for remark in remarks(atlas) { p.remark { (text(&remark)) } "\n" }
-            @for (titles, cells) in tables(atlas) { (rows(&titles, &cells)) }
-            p { (text(&products(atlas).join("\n"))) } "\n"
+            div.wide { (tree(&Tree::new(placement), placement)) } "\n"
+            @for remark in remarks(placement) { p.remark { (text(&remark)) } "\n" }
+            @for (titles, cells) in tables(placement) { (rows(&titles, &cells)) }
+            p { (text(&products(placement).join("\n"))) } "\n"
         }
-        @if let Some(paths) = paths(atlas) {
+        @if let Some(paths) = paths(placement) {
             h2 { "How the cards are connected" } "\n"
             div.wide { table.matrix.paths {
                 tr { @for title in &paths.columns { th { (title) } } } "\n"
@@ -34,41 +34,42 @@ pub(super) fn map(atlas: &Atlas) -> Markup {
     }
 }
 
-fn tree(here: &Tree, atlas: &Atlas) -> Markup {
+fn tree(here: &Tree, placement: &Placement) -> Markup {
     let (switches, cards): (Vec<&Entry>, _) =
         here.cards.iter().partition(|entry| entry.pci.kind == Kind::NvSwitch);
     html! {
         ul.tree {
-            @for entry in cards { li { (card(entry, atlas)) } "\n" }
+            @for entry in cards { li { (card(entry, placement)) } "\n" }
             @if !switches.is_empty() { li { div.box.nvswitch { (labels(&switches)) } } "\n" }
             @for (place, below) in &here.branches {
-                li { div.box { (place_box(place, atlas)) } (tree(below, atlas)) } "\n"
+                li { div.box { (place_box(place, placement)) } (tree(below, placement)) } "\n"
             }
         }
     }
 }
 
-fn place_box(place: &Place, atlas: &Atlas) -> Markup {
+fn place_box(place: &Branch, placement: &Placement) -> Markup {
     let name = place_name(place);
     let (title, detail) = match place {
-        Place::Package(_) => (name.as_str(), String::new()),
-        Place::NumaNodes(nodes) => {
-            let is_here = |entry: &&Entry| entry.pci.host_nodes(&atlas.machine.topology) == *nodes;
-            let cpus = atlas.entries.iter().find(is_here).map(|entry| entry.pci.cpus.clone());
+        Branch::Package(_) => (name.as_str(), String::new()),
+        Branch::NumaNodes(nodes) => {
+            let is_here =
+                |entry: &&Entry| entry.pci.host_nodes(&placement.machine.topology) == *nodes;
+            let cpus = placement.entries.iter().find(is_here).map(|entry| entry.pci.cpus.clone());
             (name.as_str(), format!("CPUs {}", ranges(cpus.unwrap_or_default())))
         }
-        Place::HostBridge(_) | Place::Switch(_) => name
+        Branch::HostBridge(_) | Branch::Switch(_) => name
             .rsplit_once(' ')
             .map_or((name.as_str(), String::new()), |(kind, id)| (kind, id.into())),
     };
     html! { b { (title) } @if !detail.is_empty() { br; (text(&detail)) } }
 }
 
-fn card(entry: &Entry, atlas: &Atlas) -> Markup {
+fn card(entry: &Entry, placement: &Placement) -> Markup {
     let pci = entry.pci;
     let mut details = vec![pci.address.to_string()];
     details.extend(pci.system_names.iter().cloned());
-    let nvlinks = atlas.map.nvlinks_to_switches(pci);
+    let nvlinks = placement.map.nvlinks_to_switches(pci);
     details.extend((nvlinks > 0).then(|| count(nvlinks, "NVLink")));
     html! {
         div.link {

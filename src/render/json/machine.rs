@@ -10,7 +10,7 @@ use starpu_machine::topology::{self, Cache, CoreKind, NumaNode, Origin, Pu};
 
 use super::calibration::CalibrateBus;
 use super::map::{Connection, PciCard, connections};
-use crate::atlas::Atlas;
+use crate::placement::Placement;
 
 #[derive(Serialize, JsonSchema)]
 pub struct MachineDisplay<'a> {
@@ -55,16 +55,16 @@ struct Worker<'a> {
 }
 
 impl<'a> MachineDisplay<'a> {
-    pub fn new(atlas: &Atlas<'a>, calibration: &'a Calibration) -> Self {
-        let machine = atlas.machine;
+    pub fn new(placement: &Placement<'a>, calibration: &'a Calibration) -> Self {
+        let machine = placement.machine;
         Self {
             topology: Topology::new(&machine.topology),
             loader: machine.loader(Api::OpenCl),
             drivers: &machine.drivers,
             unregistered_drivers: &machine.unregistered,
             pci_gpus: &machine.pci_gpus,
-            pci: atlas.entries.iter().map(PciCard::new).collect(),
-            connections: connections(atlas),
+            pci: placement.entries.iter().map(PciCard::new).collect(),
+            connections: connections(placement),
             workers: machine.workers.iter().map(Worker::new).collect(),
             bus: CalibrateBus::new(machine, calibration),
         }

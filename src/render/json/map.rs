@@ -5,7 +5,7 @@ use serde::Serialize;
 use starpu_machine::topology::map::{Kind, Path, PciPath};
 use starpu_machine::topology::pci::{PciAddress, Pcie};
 
-use crate::atlas::{Atlas, Entry};
+use crate::placement::{Entry, Placement};
 use crate::render::paths::word;
 
 /// A GPU, an accelerator, a network card or an NVSwitch.
@@ -74,16 +74,16 @@ impl<'a> PciCard<'a> {
     }
 }
 
-pub(super) fn connections<'a>(atlas: &Atlas<'a>) -> Vec<Connection<'a>> {
+pub(super) fn connections<'a>(placement: &Placement<'a>) -> Vec<Connection<'a>> {
     let mut connections = Vec::new();
-    for (index, from) in atlas.gpus().enumerate() {
-        for to in atlas.gpus().skip(index + 1).chain(atlas.of_kind(Kind::Nic)) {
+    for (index, from) in placement.gpus().enumerate() {
+        for to in placement.gpus().skip(index + 1).chain(placement.of_kind(Kind::Nic)) {
             connections.push(Connection {
                 from: &from.pci.address,
                 to: &to.pci.address,
-                path: word(atlas.map.path(from.pci, to.pci)),
+                path: word(placement.map.path(from.pci, to.pci)),
                 pcie_path: word(Path::Pci(PciPath::between(from.pci, to.pci))),
-                measured_mb_s: atlas.pair_mb_s(from, to),
+                measured_mb_s: placement.pair_mb_s(from, to),
             });
         }
     }

@@ -5,7 +5,7 @@ use starpu_machine::inventory::{Card, Machine, View};
 use starpu_machine::topology::Origin;
 use starpu_machine::units::{count, ranges, size};
 
-use crate::atlas::Atlas;
+use crate::placement::Placement;
 use crate::render::json;
 use crate::render::page::{Page, Tone, printable};
 use crate::render::table::{Column, Row};
@@ -20,14 +20,14 @@ const MAX_CARDS_APART: usize = 3;
 const DRIVER_COLUMNS: [Column; 3] =
     [Column::text("Driver"), Column::text("Status"), Column::text("Platform")];
 
-pub(super) fn section(page: &mut Page, atlas: &Atlas, verbose: bool) {
-    let machine = atlas.machine;
+pub(super) fn section(page: &mut Page, placement: &Placement, verbose: bool) {
+    let machine = placement.machine;
     let has_drivers = |api| machine.drivers.iter().any(|driver| driver.api == api);
     let apis = machine.apis.iter().filter(|&&api| api == machine.apis[0] || has_drivers(api));
     page.heading(&apis.map(|api| api.name()).collect::<Vec<_>>().join(" and "));
     if machine.topology.origin == Origin::OtherMachine {
         page.line("Its drivers cannot be asked from here, and nothing is measured or stored.");
-        for gpu in atlas.gpus().filter(|_| !verbose && !atlas.is_worth_showing()) {
+        for gpu in placement.gpus().filter(|_| !verbose && !placement.is_worth_showing()) {
             page.line(&format!("On its PCI bus: {} at {}", gpu.short_name(), gpu.pci.address));
         }
         return;
@@ -41,7 +41,7 @@ pub(super) fn section(page: &mut Page, atlas: &Atlas, verbose: bool) {
     }
     // The map tells cards apart, so where it has many, those that are alike share a description.
     let mapped: Vec<_> =
-        atlas.gpus().flat_map(|entry| &entry.devices).map(|card| card.id).collect();
+        placement.gpus().flat_map(|entry| &entry.devices).map(|card| card.id).collect();
     let is_alike = |first: &Card, second: &Card| {
         let facts = |card: &Card| {
             let reasons = (card.exclusion().cloned(), card.exclusion_by_starpu().cloned());

@@ -4,8 +4,8 @@ use starpu_machine::topology::Origin;
 use starpu_machine::topology::map::{Kind, PciCard};
 use starpu_machine::units::{count, ranges, rate};
 
-use crate::atlas::tree::{Place, Tree};
-use crate::atlas::{Atlas, Entry, FasterNode};
+use crate::placement::tree::{Branch, Tree};
+use crate::placement::{Entry, FasterNode, Placement};
 use crate::render::page::{Page, Tone};
 use crate::render::paths::{labels, paths};
 use crate::render::table::{Column, Row, without_empty_columns};
@@ -13,25 +13,25 @@ use crate::render::table::{Column, Row, without_empty_columns};
 const TITLES: [&str; 9] =
     ["Card", "Name", "Address", "OS node", "OS CPUs", "PCIe", "NIC", "GB/s", "Device"];
 
-pub(super) fn section(page: &mut Page, atlas: &Atlas, verbose: bool) {
-    if atlas.entries.is_empty() || !(verbose || atlas.is_worth_showing()) {
+pub(super) fn section(page: &mut Page, placement: &Placement, verbose: bool) {
+    if placement.entries.is_empty() || !(verbose || placement.is_worth_showing()) {
         return;
     }
     page.heading("Map, with the system's numbers for taskset and numactl");
-    let tables = tables(atlas).into_iter().filter(|(_, rows)| !rows.is_empty());
+    let tables = tables(placement).into_iter().filter(|(_, rows)| !rows.is_empty());
     for (index, (titles, rows)) in tables.enumerate() {
         if index > 0 {
             page.gap();
         }
         page.table(&titles.into_iter().map(Column::text).collect::<Vec<_>>(), rows);
     }
-    for line in products(atlas).into_iter().chain(switches(atlas)) {
+    for line in products(placement).into_iter().chain(switches(placement)) {
         page.toned(Tone::Dim, &line);
     }
-    for remark in remarks(atlas) {
+    for remark in remarks(placement) {
         page.labelled("  note:", Tone::Warn, &remark);
     }
-    if let Some(paths) = paths(atlas) {
+    if let Some(paths) = paths(placement) {
         page.gap();
         page.grid(&paths.columns, &paths.rows);
         let legend: Vec<_> = paths.legend.iter().map(|row| row.join(": ") + ".").collect();
@@ -39,24 +39,24 @@ pub(super) fn section(page: &mut Page, atlas: &Atlas, verbose: bool) {
     }
     if verbose {
         page.heading("PCI tree");
-        draw(page, &Tree::new(atlas), "  ");
+        draw(page, &Tree::new(placement), "  ");
     }
 }
 
 /// A table of the GPUs and one of the network cards, each without its empty columns.
-pub fn tables(atlas: &Atlas) -> Vec<(Vec<&'static str>, Vec<Row>)> {
+pub fn tables(placement: &Placement) -> Vec<(Vec<&'static str>, Vec<Row>)> {
     let table = |entries: Vec<&Entry>| {
-        let has_own_number = |entry: &&Entry| device(entry, atlas) == entry.number.to_string();
-        let mut rows: Vec<_> = entries.iter().map(|entry| row(entry, atlas)).collect();
+        let has_own_number = |entry: &&Entry| device(entry, placement) == entry.number.to_string();
+        let mut rows: Vec<_> = entries.iter().map(|entry| row(entry, placement)).collect();
         if entries.iter().all(has_own_number) {
             rows.iter_mut().for_each(|row| row[TITLES.len() - 1].clear());
         }
         without_empty_columns(&TITLES, rows)
     };
-    vec![table(atlas.gpus().collect()), table(atlas.of_kind(Kind::Nic).collect())]
+    vec![table(placement.gpus().collect()), table(placement.of_kind(Kind::Nic).collect())]
 }
 
-fn row(entry: &Entry, atlas: &Atlas) -> Row {
+fn row(entry: &Entry, placement: &Placement) -> Row {
     let pci = entry.pci;
     let nic_name =
         |nic: &PciCard| nic.system_names.first().cloned().unwrap_or(nic.address.to_string());
@@ -65,12 +65,12 @@ fn row(entry: &Entry, atlas: &Atlas) -> Row {
         entry.label(),
         names.join(" "),
         pci.address.to_string(),
-        ranges(pci.host_nodes(&atlas.machine.topology)),
+        ranges(pci.host_nodes(&placement.machine.topology)),
         ranges(pci.cpus.iter().copied()),
         link(pci).unwrap_or_default().trim_start_matches("PCIe ").into(),
         entry.nearest_nic.map_or(String::new(), nic_name),
         entry.rates.map_or(String::new(), |rates| format!("{:.1}", rates.slower_way_mb_s() / 1e3)),
-        device(entry, atlas),
+        device(entry, placement),
     ]
 }
 
@@ -79,8 +79,8 @@ pub fn link(pci: &PciCard) -> Option<String> {
 }
 
 /// The numbers that `--device` takes for a card.
-fn device(entry: &Entry, atlas: &Atlas) -> String {
-    let machine = atlas.machine;
+fn device(entry: &Entry, placement: &Placement) -> String {
+    let machine = placement.machine;
     if !entry.pci.computes() || machine.topology.origin == Origin::OtherMachine {
         String::new()
     } else if !entry.devices.is_empty() {
@@ -95,9 +95,9 @@ fn device(entry: &Entry, atlas: &Atlas) -> String {
 }
 
 /// Gives each product once, after all the cards that are one.
-pub fn products(atlas: &Atlas) -> Vec<String> {
+pub fn products(placement: &Placement) -> Vec<String> {
     let mut groups: Vec<(String, Vec<&Entry>)> = Vec::new();
-    for entry in atlas.entries.iter().filter(|entry| entry.pci.kind != Kind::NvSwitch) {
+    for entry in placement.entries.iter().filter(|entry| entry.pci.kind != Kind::NvSwitch) {
         let mut text = entry.name();
         if entry.pci.virtual_functions > 0 {
             text += &format!(", with {}", count(entry.pci.virtual_functions, "virtual function"));
@@ -112,21 +112,21 @@ pub fn products(atlas: &Atlas) -> Vec<String> {
     }
     let mut lines: Vec<_> =
         groups.iter().map(|(text, entries)| format!("{}: {text}", labels(entries))).collect();
-    let own_memory = atlas
+    let own_memory = placement
         .gpus()
         .filter_map(|entry| Some(format!("{} for {}", entry.pci.own_memory_node?, entry.label())));
     let own_memory: Vec<_> = own_memory.collect();
     if !own_memory.is_empty() {
         lines.push(format!("OS nodes of GPU memory: {}", own_memory.join(", ")));
     }
-    if let Some(rates) = atlas.gpus().find_map(|entry| entry.rates) {
+    if let Some(rates) = placement.gpus().find_map(|entry| entry.rates) {
         lines.push(format!("GB/s: as measured from its node, {}, the slower way.", rates.memory));
     }
     lines
 }
 
-fn switches(atlas: &Atlas) -> Vec<String> {
-    let tree = Tree::new(atlas);
+fn switches(placement: &Placement) -> Vec<String> {
+    let tree = Tree::new(placement);
     let by_switch = tree.cards_by_switch();
     let is_shared = |cards: &&&[&Entry]| cards.len() > 1 && cards[0].pci.computes();
     let shared: Vec<_> = by_switch.iter().filter(is_shared).map(|cards| labels(cards)).collect();
@@ -139,9 +139,9 @@ fn switches(atlas: &Atlas) -> Vec<String> {
         ));
     }
     let switched: Vec<_> =
-        atlas.gpus().filter(|entry| atlas.map.nvlinks_to_switches(entry.pci) > 0).collect();
+        placement.gpus().filter(|entry| placement.map.nvlinks_to_switches(entry.pci) > 0).collect();
     // A virtual machine has the links and may lack the switches.
-    match (atlas.of_kind(Kind::NvSwitch).count(), switched.is_empty()) {
+    match (placement.of_kind(Kind::NvSwitch).count(), switched.is_empty()) {
         (0, true) => {}
         (0, false) => lines.push(format!("NVSwitches join {}", labels(&switched))),
         (switches, true) => lines.push(format!("NVSwitches: {switches}")),
@@ -153,7 +153,7 @@ fn switches(atlas: &Atlas) -> Vec<String> {
 }
 
 /// What the map cannot be trusted for.
-pub fn remarks(atlas: &Atlas) -> Vec<String> {
+pub fn remarks(placement: &Placement) -> Vec<String> {
     let faster = |entry: &Entry| {
         let FasterNode { best, other, is_firmware_silent } = entry.faster_node?;
         let firmware = if is_firmware_silent {
@@ -169,19 +169,19 @@ pub fn remarks(atlas: &Atlas) -> Vec<String> {
             other.numa_node
         ))
     };
-    let unknown = atlas
+    let unknown = placement
         .unknown_nvlinks
         .iter()
         .map(|cause| format!("NVLinks are not shown, because NVML {cause}"));
-    atlas.gpus().filter_map(faster).chain(unknown).collect()
+    placement.gpus().filter_map(faster).chain(unknown).collect()
 }
 
-pub fn place_name(place: &Place) -> String {
+pub fn place_name(place: &Branch) -> String {
     match place {
-        Place::Package(index) => format!("Package {index}"),
-        Place::NumaNodes(nodes) => format!("OS node {}", ranges(nodes.iter().copied())),
-        Place::HostBridge(name) => format!("Host bridge {}", name.trim_start_matches("pci")),
-        Place::Switch(address) => format!("Switch {address}"),
+        Branch::Package(index) => format!("Package {index}"),
+        Branch::NumaNodes(nodes) => format!("OS node {}", ranges(nodes.iter().copied())),
+        Branch::HostBridge(name) => format!("Host bridge {}", name.trim_start_matches("pci")),
+        Branch::Switch(address) => format!("Switch {address}"),
     }
 }
 

@@ -17,7 +17,7 @@ pub(super) use topology::{distances, host_facts, memory_kind};
 
 use super::bus;
 use super::page::{Page, Tone};
-use crate::atlas::Atlas;
+use crate::placement::Placement;
 
 #[derive(Clone, Copy)]
 pub struct PageOptions {
@@ -25,14 +25,14 @@ pub struct PageOptions {
     pub verbose: bool,
 }
 
-pub fn page(atlas: &Atlas, calibration: &Calibration, options: PageOptions) -> Page {
-    let machine = atlas.machine;
+pub fn page(placement: &Placement, calibration: &Calibration, options: PageOptions) -> Page {
+    let machine = placement.machine;
     let PageOptions { with_bus, verbose } = options;
     let mut page = Page::new();
     page.heading(&title(machine, calibration));
     topology::section(&mut page, &machine.topology, verbose);
-    map::section(&mut page, atlas, verbose);
-    devices::section(&mut page, atlas, verbose);
+    map::section(&mut page, placement, verbose);
+    devices::section(&mut page, placement, verbose);
     workers::section(&mut page, machine, verbose);
     if with_bus && machine.topology.origin != Origin::OtherMachine {
         page.heading(&match calibration.measured_at {

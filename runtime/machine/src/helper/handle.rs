@@ -15,14 +15,14 @@ const MAX_ATTEMPTS: usize = 4;
 /// Runs jobs one at a time. Its process is started by the first job, and again by the first job
 /// after a crash or a hang.
 pub struct Helper {
-    place: Place,
+    place: JobProcess,
     /// Whether this process or the child was suspended during a job.
     was_paused: bool,
     last_job_took: Duration,
 }
 
 /// Where the jobs run.
-enum Place {
+enum JobProcess {
     Child { variables: Variables, process: Option<Process>, output: Output },
     ThisProcess(State),
 }
@@ -30,13 +30,13 @@ enum Place {
 impl Helper {
     /// A helper in a child process, whose environment is this one's changed by `variables`.
     pub fn child(variables: Variables) -> Self {
-        Self::new(Place::Child { variables, process: None, output: Output::default() })
+        Self::new(JobProcess::Child { variables, process: None, output: Output::default() })
     }
 
     /// A helper that runs its jobs in this process, with no protection and no deadline. It serves
     /// debuggers, and programs that link the task runtime.
     pub fn in_process() -> Self {
-        Self::new(Place::ThisProcess(State::default()))
+        Self::new(JobProcess::ThisProcess(State::default()))
     }
 
     /// Another helper with the same environment. One that works in this process has none.
@@ -47,14 +47,14 @@ impl Helper {
     /// Another helper, whose environment has these further changes.
     pub fn sibling_with(&self, changes: Variables) -> Option<Self> {
         match &self.place {
-            Place::Child { variables, .. } => {
+            JobProcess::Child { variables, .. } => {
                 Some(Self::child([variables.clone(), changes].concat()))
             }
-            Place::ThisProcess(_) => None,
+            JobProcess::ThisProcess(_) => None,
         }
     }
 
-    fn new(place: Place) -> Self {
+    fn new(place: JobProcess) -> Self {
         Self { place, was_paused: false, last_job_took: Duration::ZERO }
     }
 
@@ -97,14 +97,14 @@ impl Helper {
         mut on_event: impl FnMut(J::Event) -> Duration,
     ) -> Result<J::Output, Fault> {
         match &mut self.place {
-            Place::ThisProcess(state) => {
+            JobProcess::ThisProcess(state) => {
                 let start = Instant::now();
                 let result = copy_of(job).run(state, &mut |event| _ = on_event(event));
                 self.last_job_took = start.elapsed();
                 result.map_err(|error| Fault::Failed(error.to_string()))
             }
-            Place::Child { .. } if deadline::has_passed() => Err(Fault::OutOfTime),
-            Place::Child { variables, process, output } => {
+            JobProcess::Child { .. } if deadline::has_passed() => Err(Fault::OutOfTime),
+            JobProcess::Child { variables, process, output } => {
                 let running = match process {
                     Some(running) => running,
                     None => process.insert(start(variables)?),
@@ -122,7 +122,7 @@ impl Helper {
 
     /// Whether it has a process now, and so may have devices open.
     pub fn is_running(&self) -> bool {
-        !matches!(self.place, Place::Child { process: None, .. })
+        !matches!(self.place, JobProcess::Child { process: None, .. })
     }
 
     /// How long the last job took, less any pause.
@@ -133,21 +133,21 @@ impl Helper {
     /// What the helper has printed since this was last called.
     pub fn take_output(&mut self) -> Output {
         match &mut self.place {
-            Place::Child { output, .. } => std::mem::take(output),
-            Place::ThisProcess(_) => Output::default(),
+            JobProcess::Child { output, .. } => std::mem::take(output),
+            JobProcess::ThisProcess(_) => Output::default(),
         }
     }
 
     /// Has the child end as an ordinary program does, and returns the fault if it crashes or hangs
     /// on the way. A helper that is not running has nothing to do.
     pub fn exit(&mut self, patience: Duration) -> Result<(), Fault> {
-        let Place::Child { process, output, .. } = &mut self.place else { return Ok(()) };
+        let JobProcess::Child { process, output, .. } = &mut self.place else { return Ok(()) };
         process.take().map_or(Ok(()), |mut running| running.exit(patience, output))
     }
 
     /// Kills the child, for when it is not needed or its memory or device cannot be trusted.
     pub fn discard(&mut self) {
-        if let Place::Child { process, .. } = &mut self.place {
+        if let JobProcess::Child { process, .. } = &mut self.place {
             *process = None;
         }
     }

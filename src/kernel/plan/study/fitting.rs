@@ -66,10 +66,7 @@ impl Study<'_> {
     }
 
     pub fn is_faulty(&self, situation: &Situation) -> bool {
-        !self
-            .try_out(situation.clone(), RunSettings::new(Sampling::Groups, EFFORT))
-            .faults
-            .is_empty()
+        self.sample(situation, Sampling::Groups).findings.distinct().next().is_some()
     }
 
     /// The groups of `situation` do not matter.

@@ -1,35 +1,17 @@
 //! What an integer parameter's name suggests.
 
 /// For each axis: a word that counts anywhere in a name, then those that must stand alone.
-const AXIS_WORDS: [&[&str]; 3] =
-    [&["width", "nx", "sizex", "wd"], &["height", "ny", "sizey", "ht"], &["depth", "nz", "sizez"]];
+const AXIS_WORDS: [(&str, &str); 3] =
+    [("width", "nx sizex wd"), ("height", "ny sizey ht"), ("depth", "nz sizez")];
 /// A size with one of these words in its name is likely to be the launch's.
-const PROBLEM_WORDS: [&str; 9] =
-    ["n", "len", "size", "count", "num", "nelems", "rows", "cols", "columns"];
-const OTHER_SIZE_WORDS: [&str; 15] = [
-    "cnt", "number", "total", "dim", "dims", "elements", "ni", "nj", "nk", "sz", "items",
-    "channels", "batch", "w", "h",
-];
-const OFFSET_WORDS: [&str; 5] = ["off", "start", "begin", "first", "base"];
-const SMALL_WORDS: [&str; 17] = [
-    "radius",
-    "rad",
-    "border",
-    "pad",
-    "padding",
-    "halo",
-    "margin",
-    "stage",
-    "pass",
-    "level",
-    "lo",
-    "low",
-    "min",
-    "lag",
-    "left",
-    "top",
-    "iteration",
-];
+const PROBLEM_WORDS: &str = "n len size count num nelems rows cols columns";
+const OTHER_SIZE_WORDS: &str =
+    "cnt number total dim dims elements ni nj nk sz items channels batch w h";
+const OFFSET_WORDS: &str = "off start begin first base";
+const SMALL_WORDS: &str =
+    "radius rad border pad padding halo margin stage pass level lo low min lag left top iteration";
+/// The words by which the coordinates of one point differ.
+const COORDINATES: [(&str, &str); 4] = [("x", "y"), ("z", "x"), ("row", "col"), ("left", "top")];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Named {
@@ -52,20 +34,20 @@ pub fn meaning(name: &str) -> Named {
         || lower.contains("pitch")
         || is_letter_after("ld")
         || is_letter_after("inc")
-        || has_word(name, &["ld", "inc"])
+        || has_word(name, "ld inc")
         || (lower.len() > "step".len() && lower.ends_with("step") && !lower.contains("time"))
     {
         Named::Stride
     } else if !is_count_of
-        && (lower.contains("offs") || is_letter_after("off") || has_word(name, &OFFSET_WORDS))
+        && (lower.contains("offs") || is_letter_after("off") || has_word(name, OFFSET_WORDS))
     {
         Named::Offset
-    } else if has_word(name, &SMALL_WORDS) && !is_count_of {
+    } else if has_word(name, SMALL_WORDS) && !is_count_of {
         Named::Small
     } else if is_count_of
         || is_problem_size(name)
         || lower.ends_with("size")
-        || has_word(name, &OTHER_SIZE_WORDS)
+        || has_word(name, OTHER_SIZE_WORDS)
     {
         Named::Size
     } else {
@@ -98,18 +80,16 @@ pub fn is_problem_size(name: &str) -> bool {
     let lower = name.to_lowercase();
     axis(name).is_some()
         || lower.contains("length")
-        || has_word(name, &PROBLEM_WORDS)
+        || has_word(name, PROBLEM_WORDS)
         || lower == "m"
 }
 
 /// The axis that a size's name suggests. Rows and columns go either way in real code.
 pub fn axis(name: &str) -> Option<usize> {
     let lower = name.to_lowercase();
-    let is_named = |words: &&[&str]| lower.contains(words[0]) || has_word(name, words);
-    AXIS_WORDS
-        .iter()
-        .position(is_named)
-        .or_else(|| ["w", "h"].iter().position(|letter| *letter == lower))
+    let is_named = |&(part, words): &(&str, &str)| lower.contains(part) || has_word(name, words);
+    let by_letter = ["w", "h"].iter().position(|letter| *letter == lower);
+    AXIS_WORDS.iter().position(is_named).or(by_letter)
 }
 
 /// Whether the name says outright that it is an offset. A `start` may be one of many things.
@@ -126,24 +106,17 @@ pub fn is_offset_of(offset: &str, buffer: &str) -> bool {
 /// Whether two names differ only in their axis, as `src_x` and `src_y`, or `row0` and `col0`.
 pub fn are_coordinates(first: &str, second: &str) -> bool {
     let (first, second) = (first.to_lowercase(), second.to_lowercase());
-    let pairs = [
-        ("x", "y"),
-        ("y", "x"),
-        ("z", "x"),
-        ("row", "col"),
-        ("col", "row"),
-        ("left", "top"),
-        ("top", "left"),
-    ];
-    pairs.iter().any(|(axis, other)| {
-        first.match_indices(axis).any(|(start, _)| {
-            format!("{}{other}{}", &first[..start], &first[start + axis.len()..]) == second
-        })
-    })
+    COORDINATES.into_iter().flat_map(|(one, other)| [(one, other), (other, one)]).any(
+        |(axis, other)| {
+            first.match_indices(axis).any(|(start, _)| {
+                format!("{}{other}{}", &first[..start], &first[start + axis.len()..]) == second
+            })
+        },
+    )
 }
 
 /// Words are parted by what is not a letter, and by a capital after a small letter.
-fn has_word(name: &str, known: &[&str]) -> bool {
+fn has_word(name: &str, known: &str) -> bool {
     let mut spaced = String::new();
     let mut previous = '_';
     for letter in name.chars() {
@@ -153,5 +126,7 @@ fn has_word(name: &str, known: &[&str]) -> bool {
         spaced.push(letter.to_ascii_lowercase());
         previous = letter;
     }
-    spaced.split(|letter: char| !letter.is_alphabetic()).any(|word| known.contains(&word))
+    spaced
+        .split(|letter: char| !letter.is_alphabetic())
+        .any(|word| known.split(' ').any(|own| own == word))
 }

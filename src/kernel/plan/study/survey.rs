@@ -92,10 +92,8 @@ impl Study<'_> {
         }
         let [less, more] = LIMITS.map(|limit| {
             situation.values[place] = limit;
-            Footprint::of(
-                self,
-                &self.trace(&situation, RunSettings::new(Sampling::Groups, SURVEY.effort)),
-            )
+            let settings = RunSettings::new(Sampling::Groups, SURVEY.effort);
+            Footprint::of(self, &self.trace(&situation, settings))
         });
         more.goes_further_than(&less)
     }

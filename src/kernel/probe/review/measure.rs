@@ -3,10 +3,7 @@
 //! An index like `y * width + x` has a dimension for its columns and one for its rows. In a sound
 //! kernel each ends at a size, or at a product of sizes.
 
-use crate::kernel::checkers::Kind;
 use crate::kernel::plan::study::{Purpose, Study, Trial};
-use crate::kernel::probe::review::Suspicion;
-use crate::kernel::source::Site;
 use crate::kernel::trace::{AccessKey, Accesses, Bounds};
 
 /// How many numbers an element may have that the code indexes one by one, as in `3 * i + 2`.
@@ -130,16 +127,6 @@ impl<'a> Measure<'a> {
         self.candidates().any(|(length, value, interleaved)| {
             !self.lengths[length].factors.is_empty() && value.saturating_mul(interleaved) == room
         })
-    }
-
-    pub fn suspect(
-        &self,
-        kind: Kind,
-        statement: Site,
-        message: String,
-        overrun: Option<(usize, u64)>,
-    ) -> Suspicion {
-        Suspicion { overrun, ..Suspicion::new(self.study, self.trial, kind, statement, message) }
     }
 }
 

@@ -123,7 +123,7 @@ impl Measure<'_> {
     fn may_be_one_longer(&self, target: Accessed, depth: usize, extent: i64) -> bool {
         let trace = &self.trial.trace;
         let same_target = trace.accesses.iter().filter(|(key, _)| key.target == target);
-        let mut all = Bounds::EMPTY;
+        let mut all = Bounds::default();
         for dimension in same_target.filter_map(|(key, _)| self.dimension(key, depth)) {
             all.include(dimension.bounds.least, dimension.bounds.most);
         }
@@ -169,7 +169,9 @@ impl Measure<'_> {
         let bytes = steps.saturating_mul(outermost.step_bytes).saturating_add(offset).max(1) as u64;
         let overrun_bytes =
             key.target.coordinate.is_none().then_some((key.target.parameter, bytes));
-        Some(self.suspect(overrun.kind, dimension.accesses.statement, message, overrun_bytes))
+        let statement = dimension.accesses.statement;
+        let suspicion = Suspicion::new(self.study, self.trial, overrun.kind, statement, message);
+        Some(Suspicion { overrun: overrun_bytes, ..suspicion })
     }
 }
 
@@ -230,5 +232,7 @@ pub fn before_row(
     let buffer = &measure.study.parameters[key.target.parameter].name;
     let (verb, line) = (verb(key.is_write), ["column", "row"][depth.min(1)]);
     let message = format!("it {verb} {line} {column} of {buffer}, before the start");
-    is_suspect.then(|| measure.suspect(Kind::OUT_OF_BOUNDS, accesses.statement, message, None))
+    let Measure { study, trial, .. } = measure;
+    is_suspect
+        .then(|| Suspicion::new(study, trial, Kind::OUT_OF_BOUNDS, accesses.statement, message))
 }

@@ -57,5 +57,9 @@ pub fn wrong_stride(key: &AccessKey, depth: usize, measures: [&Measure; 3]) -> O
         row.name, row.value, stride.name, stride.value
     );
     let overrun = Some((key.target.parameter, bytes.max(1) as u64));
-    Some(measure.suspect(Kind::WRONG_STRIDE, accesses.statement, message, overrun))
+    let (kind, statement) = (Kind::WRONG_STRIDE, accesses.statement);
+    Some(Suspicion {
+        overrun,
+        ..Suspicion::new(measure.study, measure.trial, kind, statement, message)
+    })
 }

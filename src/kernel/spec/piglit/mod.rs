@@ -15,8 +15,7 @@ pub use error::PiglitError;
 use super::case::Case;
 use super::place::{Located, Place, folder_of};
 use super::suite::{Origin, Requirement, Suite, dotted};
-use crate::kernel::source::BuildOptions;
-use crate::kernel::source::SourceFile;
+use crate::kernel::source::{BuildOptions, SourceFile};
 use error::whole_number;
 use header::{Entry, Header};
 

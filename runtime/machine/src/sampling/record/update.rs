@@ -87,7 +87,7 @@ impl Record {
             }
             device.presence = presence;
         }
-        self.devices.sort_by_cached_key(|device| Place::of(device, machine));
+        self.devices.sort_by_cached_key(|device| SortKey::of(device, machine));
         self.numa_nodes = numa_os_indexes(machine);
         self.cards_out_of_reach = machine.cards_out_of_reach();
         newly_gone
@@ -139,13 +139,13 @@ fn presence_on(machine: &Machine, device: &DeviceRecord, visibility: Visibility)
 
 /// Where an entry belongs among a record's devices. They are sorted in the order of the variants.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Place {
+enum SortKey {
     MemoryNode(Node),
     UncountedCard(CardId),
     NotSeen,
 }
 
-impl Place {
+impl SortKey {
     fn of(device: &DeviceRecord, machine: &Machine) -> Self {
         match device.view_in(machine) {
             Some(view) => view.node.map_or(Self::UncountedCard(view.card), Self::MemoryNode),

@@ -15,7 +15,7 @@ use starpu_machine::topology::pci::Form;
 
 pub use measured::{FasterNode, HostRates};
 
-pub struct Atlas<'a> {
+pub struct Placement<'a> {
     pub machine: &'a Machine,
     pub map: &'a Map,
     links: &'a [Link],
@@ -36,7 +36,7 @@ pub struct Entry<'a> {
     pub faster_node: Option<FasterNode>,
 }
 
-impl<'a> Atlas<'a> {
+impl<'a> Placement<'a> {
     pub fn new(machine: &'a Machine, map: &'a Map, links: &'a [Link]) -> Self {
         let mut entries: Vec<Entry> = Vec::new();
         for pci in &map.cards {
@@ -101,8 +101,8 @@ impl Entry<'_> {
     }
 
     /// Whether a kernel driver holds it for a virtual machine.
-    fn is_reserved(&self, atlas: &Atlas) -> bool {
-        atlas
+    fn is_reserved(&self, placement: &Placement) -> bool {
+        placement
             .machine
             .pci_gpus
             .iter()

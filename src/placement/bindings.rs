@@ -8,7 +8,7 @@ use starpu_machine::topology::Topology;
 use starpu_machine::topology::pci::Vendor;
 use starpu_machine::units::ranges;
 
-use super::{Atlas, Entry};
+use super::{Entry, Placement};
 
 /// Where to run the process that drives one GPU. Its numbers are the operating system's.
 pub struct Binding {
@@ -25,9 +25,9 @@ struct Target<'a> {
 }
 
 /// Returns the bindings in the order of the GPUs' addresses, and what the user should know of them.
-pub fn bindings(atlas: &Atlas) -> (Vec<Binding>, Vec<String>) {
-    let topology = &atlas.machine.topology;
-    let targets = targets(atlas);
+pub fn bindings(placement: &Placement) -> (Vec<Binding>, Vec<String>) {
+    let topology = &placement.machine.topology;
+    let targets = targets(placement);
     let mut notes = Vec::new();
     let granted: Vec<_> = topology.granted_pus().collect();
     let mut wanted = Vec::new();
@@ -54,31 +54,33 @@ pub fn bindings(atlas: &Atlas) -> (Vec<Binding>, Vec<String>) {
     let binding = |(target, pus): (&Target, Vec<usize>)| Binding {
         cpus: pus.iter().map(|&pu| topology.pus[pu].os_index).collect(),
         memory_nodes: target.memory_nodes(&pus, topology),
-        variables: target.variables(atlas),
+        variables: target.variables(placement),
     };
     (targets.iter().zip(shares).map(binding).collect(), notes)
 }
 
 /// The devices that drivers show, or where they show none, the GPUs on the bus that are not denied.
-fn targets<'a>(atlas: &'a Atlas) -> Vec<Target<'a>> {
-    let machine = atlas.machine;
+fn targets<'a>(placement: &'a Placement) -> Vec<Target<'a>> {
+    let machine = placement.machine;
     let is_wanted = |card: &Card| card.exclusion() != Some(&Exclusion::NotSelected);
     let is_card = |card: &&Card| {
         card.main_view().info.kind.is_card() && !card.main_view().is_through_second_driver()
     };
     if !machine.cards.iter().any(|card| is_card(&card)) {
-        let is_usable =
-            |entry: &&Entry| !machine.withholds(&entry.pci.address) && !entry.is_reserved(atlas);
-        let usable = atlas.gpus_for_jobs().filter(is_usable);
+        let is_usable = |entry: &&Entry| {
+            !machine.withholds(&entry.pci.address) && !entry.is_reserved(placement)
+        };
+        let usable = placement.gpus_for_jobs().filter(is_usable);
         return usable.map(|entry| Target { entry: Some(entry), device: None }).collect();
     }
     let mut targets = Vec::new();
-    for entry in atlas.gpus_for_jobs() {
+    for entry in placement.gpus_for_jobs() {
         let devices = entry.devices.iter().filter(|card| is_wanted(card));
         targets.extend(devices.map(|&card| Target { entry: Some(entry), device: Some(card) }));
     }
-    let is_on_map =
-        |card: &Card| atlas.gpus().flat_map(|entry| &entry.devices).any(|own| own.id == card.id);
+    let is_on_map = |card: &Card| {
+        placement.gpus().flat_map(|entry| &entry.devices).any(|own| own.id == card.id)
+    };
     let others =
         machine.cards.iter().filter(is_card).filter(|card| !is_on_map(card) && is_wanted(card));
     targets.extend(others.map(|card| Target { entry: None, device: Some(card) }));
@@ -156,10 +158,10 @@ impl Target<'_> {
         chosen.into_iter().map(with_memory).collect()
     }
 
-    fn variables(&self, atlas: &Atlas) -> Vec<(&'static str, String)> {
+    fn variables(&self, placement: &Placement) -> Vec<(&'static str, String)> {
         let of_device = self.device.map(|card| Vendor::from_id(card.main_view().info.vendor_id));
         let vendor = self.entry.map(|entry| entry.pci.vendor()).or(of_device);
-        let index = self.index(vendor, atlas).to_string();
+        let index = self.index(vendor, placement).to_string();
         let uuid = self.device.and_then(|card| card.identity.uuid.as_deref());
         let mut variables = match (vendor, uuid.and_then(|uuid| self.nvidias_name(uuid))) {
             (Some(Vendor::Nvidia), Some(name)) => vec![("CUDA_VISIBLE_DEVICES", name)],
@@ -172,7 +174,7 @@ impl Target<'_> {
         };
         let nic = self.entry.and_then(|entry| entry.nearest_nic);
         let nic = nic
-            .filter(|nic| !atlas.map.is_for_management(nic))
+            .filter(|nic| !placement.map.is_for_management(nic))
             .and_then(|nic| nic.network.as_ref());
         let port =
             nic.filter(|nic| !nic.is_down && !nic.is_wireless).and_then(|nic| nic.port.clone());
@@ -189,21 +191,22 @@ impl Target<'_> {
     }
 
     /// Its number among the devices that its vendor's driver shows when no variable hides any.
-    fn index(&self, vendor: Option<Vendor>, atlas: &Atlas) -> usize {
+    fn index(&self, vendor: Option<Vendor>, placement: &Placement) -> usize {
         let is_before = |card: &&Card| self.device.is_some_and(|own| card.id < own.id);
         let Some(own) = self.entry else {
             let is_alike = |card: &&Card| {
                 let info = &card.main_view().info;
                 info.kind.is_card() && Some(Vendor::from_id(info.vendor_id)) == vendor
             };
-            return atlas.machine.cards.iter().filter(is_alike).filter(is_before).count();
+            return placement.machine.cards.iter().filter(is_alike).filter(is_before).count();
         };
-        let earlier =
-            atlas.gpus().filter(|entry| entry.pci.place_in_driver() < own.pci.place_in_driver());
+        let earlier = placement
+            .gpus()
+            .filter(|entry| entry.pci.place_in_driver() < own.pci.place_in_driver());
         let shown = earlier.filter(|entry| {
             Some(entry.pci.vendor()) == vendor
                 && !entry.pci.is_shut_off
-                && !entry.is_reserved(atlas)
+                && !entry.is_reserved(placement)
         });
         let partitions_before = own.devices.iter().copied().filter(is_before).count();
         let partitions = |entry: &Entry| entry.devices.len().max(entry.pci.kfd_nodes.len()).max(1);

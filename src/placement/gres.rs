@@ -8,7 +8,7 @@ use starpu_machine::topology::map::{Kind, Path};
 use starpu_machine::topology::pci::Vendor;
 use starpu_machine::topology::{Origin, Pu};
 
-use super::{Atlas, Entry};
+use super::{Entry, Placement};
 
 /// The number of the first file in `/dev/dri` through which programs compute.
 const FIRST_RENDER_NODE: usize = 128;
@@ -36,10 +36,10 @@ pub struct Gres<'a> {
 }
 
 impl<'a> Gres<'a> {
-    pub fn new(atlas: &'a Atlas, nvml: &Snapshot) -> Self {
+    pub fn new(placement: &'a Placement, nvml: &Snapshot) -> Self {
         let mut gres =
             Self { resources: Vec::new(), left_out: Vec::new(), partitioned: Vec::new() };
-        for entry in atlas.gpus_for_jobs() {
+        for entry in placement.gpus_for_jobs() {
             let health = nvml
                 .cards
                 .iter()
@@ -50,8 +50,8 @@ impl<'a> Gres<'a> {
                 gres.partitioned.push(entry);
                 continue;
             }
-            match file(entry, atlas) {
-                Ok(file) => gres.resources.push(resource(entry, file, atlas)),
+            match file(entry, placement) {
+                Ok(file) => gres.resources.push(resource(entry, file, placement)),
                 Err(reason) => gres.left_out.push((entry, reason)),
             }
         }
@@ -67,9 +67,10 @@ impl<'a> Gres<'a> {
 
     /// For each GPU in turn, how many links join it to this one, which itself gets -1. There is no
     /// list if no GPU has any.
-    pub fn links(&self, from: &Resource, atlas: &Atlas) -> Option<Vec<isize>> {
+    pub fn links(&self, from: &Resource, placement: &Placement) -> Option<Vec<isize>> {
         let count =
-            |from: &Resource, to: &Resource| match atlas.map.path(from.entry.pci, to.entry.pci) {
+            |from: &Resource, to: &Resource| match placement.map.path(from.entry.pci, to.entry.pci)
+            {
                 _ if from.file == to.file => -1,
                 Path::NvLinks(links) => links as isize,
                 Path::Xgmi => 1,
@@ -83,8 +84,8 @@ impl<'a> Gres<'a> {
 
 /// Where no GPU of a vendor tells its file, as in XML or before the driver is installed, they are
 /// taken to be numbered in the order of their addresses.
-fn file(entry: &Entry, atlas: &Atlas) -> Result<PathBuf, &'static str> {
-    if entry.is_reserved(atlas) {
+fn file(entry: &Entry, placement: &Placement) -> Result<PathBuf, &'static str> {
+    if entry.is_reserved(placement) {
         return Err("it is held for a virtual machine");
     }
     if let Some(file) = &entry.pci.device_file {
@@ -92,10 +93,10 @@ fn file(entry: &Entry, atlas: &Atlas) -> Result<PathBuf, &'static str> {
     }
     let is_nvidias = |entry: &Entry| entry.pci.vendor() == Vendor::Nvidia;
     let likes = || {
-        let usable = atlas.of_kind(Kind::Gpu).filter(|other| !other.is_reserved(atlas));
+        let usable = placement.of_kind(Kind::Gpu).filter(|other| !other.is_reserved(placement));
         usable.filter(|other| is_nvidias(other) == is_nvidias(entry))
     };
-    let is_live = atlas.machine.topology.origin != Origin::OtherMachine;
+    let is_live = placement.machine.topology.origin != Origin::OtherMachine;
     let index = likes().take_while(|other| other.number < entry.number).count();
     if entry.pci.vendor() == Vendor::Other {
         Err("its device file is not known")
@@ -108,14 +109,14 @@ fn file(entry: &Entry, atlas: &Atlas) -> Result<PathBuf, &'static str> {
     }
 }
 
-fn resource<'a>(entry: &'a Entry, file: PathBuf, atlas: &Atlas) -> Resource<'a> {
-    let pus = &atlas.machine.topology.whole_host_pus;
+fn resource<'a>(entry: &'a Entry, file: PathBuf, placement: &Placement) -> Resource<'a> {
+    let pus = &placement.machine.topology.whole_host_pus;
     let near: Vec<&Pu> = pus.iter().filter(|pu| entry.pci.cpus.contains(&pu.os_index)).collect();
     let packages: BTreeSet<_> = near.iter().map(|pu| pu.package).collect();
     let nodes: BTreeSet<_> = near.iter().map(|pu| pu.numa_node).collect();
     Resource {
         entry,
-        type_name: type_name(entry, atlas),
+        type_name: type_name(entry, placement),
         file,
         is_file_guessed: entry.pci.device_file.is_none(),
         node_cores: pus
@@ -133,8 +134,8 @@ fn resource<'a>(entry: &'a Entry, file: PathBuf, atlas: &Atlas) -> Resource<'a> 
 
 /// Slurm's detection takes NVIDIA's name in lower case with `_` for a space, and a type must be part
 /// of that. A card that is hidden from this process has the name of one that is like it.
-fn type_name(entry: &Entry, atlas: &Atlas) -> String {
-    let likes = atlas
+fn type_name(entry: &Entry, placement: &Placement) -> String {
+    let likes = placement
         .gpus()
         .filter(|other| other.pci.id == entry.pci.id && other.pci.vendor() == Vendor::Nvidia);
     let whole =
