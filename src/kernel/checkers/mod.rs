@@ -7,6 +7,7 @@
 mod alignment;
 mod barriers;
 mod bounds;
+mod division;
 mod findings;
 mod kind;
 mod races;
