@@ -10,9 +10,9 @@ use starpu_machine::units::parse;
 use super::Session;
 use crate::exit::{Outcome, Status, Stop};
 use crate::kernel::{
-    self, Against, Axis, BadAssignment, BadTolerance, BuildOptions, Case, DeviceError, Expectation,
-    Fill, FillError, Kind, Loaded, Mode, Options, Overrides, Recording, Report, Sizes, SourceFile,
-    Suite, Tolerance, UnreadableSource,
+    self, Against, Axis, BadAssignment, BadTolerance, BuildOptions, Case, Condition, DeviceError,
+    Expectation, Fill, FillError, Kind, Loaded, Mode, Options, Overrides, Recording, Report, Sizes,
+    SourceFile, Suite, Tolerance, UnreadableSource,
 };
 use crate::outputs::{OutputError, Outputs};
 use crate::render::kernel::PageOptions;
@@ -100,6 +100,10 @@ pub struct Flags {
     /// How long the driver may take to compile
     #[arg(long, value_name = "DURATION", default_value = "5min", value_parser = parse::duration)]
     build_timeout: Duration,
+    /// What every caller keeps to, like 'n % 4 == 0' or 'get_num_groups(0) == 1'; guesses and probes
+    /// then do too (repeatable)
+    #[arg(long, value_name = "CONDITION", value_parser = Condition::parse, allow_hyphen_values = true)]
+    require: Vec<Condition>,
     /// Accept findings of this kind, which are still shown (repeatable)
     #[arg(long, value_name = "KIND", value_delimiter = ',')]
     allow: Vec<Kind>,
@@ -230,6 +234,7 @@ impl Flags {
             sweep: self.sweep.clone(),
             variants_differ: self.variants_differ,
             allow: self.allow.clone(),
+            require: self.require.clone(),
             ..Case::default()
         };
         if let Some(global) = self.global.clone() {

@@ -43,6 +43,6 @@ pub use record::Recording;
 pub use run::{DeviceError, Mode, Options, Report, check_outputs, run};
 pub use source::{BuildOptions, SourceFile, UnreadableSource};
 pub use spec::{
-    Against, Axis, BadAssignment, BadTolerance, Case, Expectation, Loaded, Overrides, Sizes, Suite,
-    Tolerance, load,
+    Against, Axis, BadAssignment, BadTolerance, Case, Condition, Expectation, Loaded, Overrides,
+    Sizes, Suite, Tolerance, load,
 };

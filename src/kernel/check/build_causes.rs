@@ -115,7 +115,7 @@ impl FailedBuild<'_> {
         self.device.extensions.iter().any(|own| own == extension)
     }
 
-    fn missing_feature(&self) -> Option<String> {
+    pub fn missing_feature(&self) -> Option<String> {
         let messages = self.diagnostics.iter().map(|diagnostic| diagnostic.message.as_str());
         let errors = messages.chain(self.undefined_function()).collect::<Vec<_>>().join("\n");
         let names = |word: &str| pattern(&format!(r"\b{word}")).is_match(&errors);

@@ -16,6 +16,8 @@ use crate::kernel::spec::Suite;
 
 pub struct JudgedBuild {
     pub build_us: f64,
+    /// Whether it failed for something that other devices have, such as `half`.
+    pub lacks_feature: bool,
     /// The kernels to run, or the verdict of the whole file.
     pub kernels: Result<Vec<KernelInfo>, Judgement>,
 }
@@ -25,9 +27,10 @@ pub fn build(executor: &mut Executor, device: &View, driver: &Driver) -> JudgedB
     let suite = executor.suite;
     if let Some(unmet) = suite.requirements.iter().find(|need| !need.is_met_by(device)) {
         let skipped = Judgement::new(Verdict::Skipped, format!("it needs {unmet}"));
-        return JudgedBuild { build_us: 0.0, kernels: Err(skipped) };
+        return JudgedBuild { build_us: 0.0, lacks_feature: false, kernels: Err(skipped) };
     }
     let built = executor.build();
+    let mut lacks_feature = false;
     let kernels = match built.kernels {
         Ok(_) if suite.must_not_build => {
             Err(Judgement::new(Verdict::Mismatch, "it built, and was expected not to"))
@@ -42,13 +45,20 @@ pub fn build(executor: &mut Executor, device: &View, driver: &Driver) -> JudgedB
         Err(BuildFault::Rejected { .. }) if suite.must_not_build => {
             Err(Judgement::new(Verdict::Pass, "it did not build, as expected"))
         }
-        Err(BuildFault::Rejected { log }) => Err(judge_build_log(suite, device, log)),
+        Err(BuildFault::Rejected { log }) => {
+            Err(judge_build_log(suite, device, log, &mut lacks_feature))
+        }
         Err(BuildFault::Process(fault)) => Err(judge_process_fault(fault, "the compiler")),
     };
-    JudgedBuild { build_us: built.took.as_secs_f64() * 1e6, kernels }
+    JudgedBuild { build_us: built.took.as_secs_f64() * 1e6, lacks_feature, kernels }
 }
 
-fn judge_build_log(suite: &Suite, device: &View, log: String) -> Judgement {
+fn judge_build_log(
+    suite: &Suite,
+    device: &View,
+    log: String,
+    lacks_feature: &mut bool,
+) -> Judgement {
     let diagnostics = diagnostics::build_errors(suite, &log);
     let failed = FailedBuild { suite, device: &device.info, log: &log, diagnostics: &diagnostics };
     let message = match (diagnostics.first(), failed.undefined_function()) {
@@ -58,6 +68,7 @@ fn judge_build_log(suite: &Suite, device: &View, log: String) -> Judgement {
     };
     // A fault of the installation comes first, since its messages can look like the file's.
     let installation = known_message(&log).map(|known| format!("{}. {}", known.meaning, known.fix));
+    *lacks_feature = installation.is_none() && failed.missing_feature().is_some();
     let hint = installation.or_else(|| failed.cause());
     Judgement { verdict: Verdict::BuildError, message, hint, diagnostics, log: Some(log) }
 }

@@ -18,7 +18,7 @@ use super::result::{Allowed, CaseResult};
 use super::verdict::{Judgement, Verdict};
 use crate::kernel::execute::{Executor, Launched, ParameterType};
 use crate::kernel::plan::{Argument, Pieces, Plan, PlanError, Planner, product};
-use crate::kernel::spec::{Case, Located, Origin, Tolerance};
+use crate::kernel::spec::{ArgumentSpec, Case, Located, Origin, Tolerance};
 use crate::kernel::trace::{Depth, Inspection, Unfollowed};
 
 #[derive(Clone, Copy, Default)]
@@ -34,6 +34,8 @@ pub struct CaseOptions {
     /// Whether a kernel that passes is launched again, to see whether its results vary.
     pub rerun: bool,
     pub is_blessing: bool,
+    /// Whether only the model has the kernel, since the device cannot build it.
+    pub is_unbuilt: bool,
     /// How far the model inspects the launch, if at all.
     pub depth: Option<Depth>,
 }
@@ -111,13 +113,20 @@ impl CaseRun<'_> {
             return Ok(FinishedCase::without_launch(self.result, skipped));
         }
         let mut plan = self.planner.plan(self.case)?;
+        let depth = self.options.depth.map(|depth| plan.depth_within(depth));
+        let mut inspection = depth.map(|depth| self.planner.inspect(&plan, depth));
+        // Outputs that are compared or kept belong to the guesses as they stand.
+        let may_guess_again = !self.has_wanted_outputs() && !self.options.is_one_of_many;
+        if let (Some(depth), Some(Ok(first))) = (depth.filter(|_| may_guess_again), &inspection)
+            && let Some((safer, again)) = self.planner.safer(self.case, &plan, first, depth)
+        {
+            (plan, inspection) = (safer, Some(Ok(again)));
+        }
         self.result.assumed.extend(plan.assumptions());
         self.result.notes.extend(plan.arguments.iter().flat_map(|argument| argument.notes.clone()));
         self.result.notes.dedup();
 
         let mut outputs = Vec::new();
-        let depth = self.options.depth.map(|depth| plan.depth_within(depth));
-        let inspection = depth.map(|depth| self.planner.inspect(&plan, depth));
         let followed = inspection.as_ref().and_then(|inspection| inspection.as_deref().ok());
         let checked = self.check(&plan, followed, &mut outputs);
         if followed.is_some_and(|inspection| inspection.found.iter().any(|found| found.is_wild())) {
@@ -135,6 +144,15 @@ impl CaseRun<'_> {
             Err(Stop::Error(error)) => return Err(error),
         }
         Ok(FinishedCase { result: self.result, plan: Some(plan), outputs, inspection, symptoms })
+    }
+
+    fn has_wanted_outputs(&self) -> bool {
+        let is_wanted = |spec: &ArgumentSpec| {
+            spec.is_output() || spec.fields.iter().any(|field| field.expect.is_some())
+        };
+        self.options.is_blessing
+            || self.reference.is_some()
+            || self.case.arguments.iter().any(is_wanted)
     }
 
     fn origin(&self) -> Origin {
@@ -177,10 +195,18 @@ impl CaseRun<'_> {
         })?;
         if let Some(inspection) = inspection {
             proof::note_allowed(inspection, plan, &mut self.result);
-            proof::refusal(inspection, plan, &self.executor).map_or(Ok(()), Err)?;
+            proof::refusal(inspection, plan, &self.executor, self.has_wanted_outputs())
+                .map_or(Ok(()), Err)?;
         }
         let suite = self.executor.suite;
         let proven = inspection.and_then(|inspection| proof::failing(inspection, plan));
+        if self.options.is_unbuilt {
+            let skipped = Judgement::new(
+                Verdict::Skipped,
+                "this device cannot build it, so only the model has looked at it",
+            );
+            return Err(proven.map_or(skipped, |found| proof::judge(found, suite)).into());
+        }
         let changed = self.first_launch(plan).map_err(|judgement| match proven {
             Some(found) => {
                 let of_model = proof::judge(found, suite);
@@ -192,6 +218,10 @@ impl CaseRun<'_> {
                 } else {
                     judgement
                 }
+            }
+            None if judgement.verdict == Verdict::Crash && inspection.is_some_and(|own| own.is_whole() && own.is_clean()) => {
+                let hint = "the model finds no fault in this launch, so the driver may be the cause; try another device or --check-memory";
+                Judgement { hint: Some(hint.into()), ..judgement }
             }
             None => judgement,
         })?;

@@ -51,24 +51,41 @@ pub fn judge(found: &Found, suite: &Suite) -> Judgement {
 }
 
 /// The verdict of a launch that must not be made. A wild access may damage anything, and so lay the
-/// blame on another buffer, and a barrier that is never completed may hang a device.
-pub fn refusal(inspection: &Inspection, plan: &Plan, executor: &Executor) -> Option<Judgement> {
+/// blame on another buffer, and a barrier that is never completed may hang a device. A GPU gets no
+/// guess that the model finds harmful, since a fault there is logged against the node.
+pub fn refusal(
+    inspection: &Inspection,
+    plan: &Plan,
+    executor: &Executor,
+    has_wanted_outputs: bool,
+) -> Option<Judgement> {
     let is_dangerous = |found: &Found| {
         found.is_wild() || (found.is_proven && found.kind == Kind::DIVERGENT_BARRIER)
     };
+    let is_harmful_guess = |found: &&Found| {
+        let is_accepted =
+            plan.allow.contains(&found.kind) && found.buffer().is_some() && !found.is_wild();
+        !executor.is_isolated()
+            && (found.is_wild() || (found.is_harmful() && !found.is_proven && !is_accepted))
+    };
+    let harmful =
+        inspection.found.iter().filter(is_harmful_guess).min_by_key(|found| !found.is_wild());
     if executor.is_simulated() {
         return None;
     } else if let Some(found) = failing(inspection, plan) {
-        let is_refused = inspection.found.iter().any(is_dangerous);
+        let is_refused = harmful.is_some() || inspection.found.iter().any(is_dangerous);
         return is_refused.then(|| judge(found, executor.suite));
     }
-    let wild = inspection.found.iter().find(|found| found.is_wild() && !executor.is_isolated())?;
-    let message = format!(
-        "at {} {}, so it was not launched on a device that others may use",
-        wild.line, wild.message
-    );
+    let Found { line, message, .. } = harmful?;
+    let verdict = match harmful?.is_wild() {
+        true => Verdict::OutOfBounds,
+        false if has_wanted_outputs => Verdict::LaunchError,
+        false => Verdict::Skipped,
+    };
+    let message =
+        format!("at {line} {message}, so it was not launched on a device that others may use");
     let hint = "--check-memory runs it on Oclgrind; if an assumed size is the cause, state it";
-    Some(Judgement { hint: Some(hint.into()), ..Judgement::new(Verdict::OutOfBounds, message) })
+    Some(Judgement { hint: Some(hint.into()), ..Judgement::new(verdict, message) })
 }
 
 pub fn note_allowed(inspection: &Inspection, plan: &Plan, result: &mut CaseResult) {

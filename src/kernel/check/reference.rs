@@ -175,7 +175,7 @@ impl Reference<'_> {
         let depth = depth.map(|depth| checked.depth_within(depth));
         let inspection = depth.and_then(|depth| self.planner.inspect(plan, depth).ok());
         if let Some(judgement) =
-            inspection.as_ref().and_then(|own| proof::refusal(own, plan, executor))
+            inspection.as_ref().and_then(|own| proof::refusal(own, plan, executor, true))
         {
             return Err(failed(judgement));
         }

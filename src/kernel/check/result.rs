@@ -48,6 +48,8 @@ pub struct CaseResult {
     pub suspicions: Vec<Suspected>,
     /// The findings that `--allow` accepts.
     pub allowed: Vec<Allowed>,
+    /// The conditions under which it is sound, each as `--require` takes it. Each has a note too.
+    pub requires: Vec<String>,
     /// The checks that could not be made. Each is among the notes too, or among the warnings if it
     /// is of output.
     pub unchecked: Vec<String>,

@@ -39,6 +39,7 @@ impl Verdict {
             Kind::OUT_OF_BOUNDS
             | Kind::OFF_BY_ONE
             | Kind::MISSING_GUARD
+            | Kind::WRONG_COUNT
             | Kind::WRONG_STRIDE
             | Kind::IGNORED_OFFSET => Self::OutOfBounds,
             _ => Self::Undefined,

@@ -1,6 +1,6 @@
-//! Finds an address that is no multiple of its number's size.
+//! Finds an address that is no multiple of its type's size.
 //!
-//! It can miss a vector that is aligned only for its lanes, and an address that made-up data gives.
+//! It can miss an address that made-up data gives. It takes the start of an array to suit any type.
 
 use super::{Checker, Fault, Findings, Kind, Registration};
 use crate::kernel::interpret::{Event, Moment};
@@ -12,7 +12,7 @@ struct Alignment;
 impl Checker for Alignment {
     fn hear(&mut self, event: &Event, at: &Moment, findings: &mut Findings) {
         let Event::Access(access) = event else { return };
-        let bytes = access.number_bytes();
+        let bytes = access.alignment;
         for (&item, address) in at.items.iter().zip(access.addresses) {
             let (region, start) = (at.region(address), address.bits);
             if start % bytes as i64 != 0

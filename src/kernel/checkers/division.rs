@@ -1,11 +1,12 @@
 //! Finds an integer division, or a remainder, by zero, whether or not its result is used.
 //!
 //! It can miss a divisor that made-up data gives, and one that is zero only for other inputs.
+//! A divisor that guessed arguments make zero is held against the guesses.
 
 use lang_c::ast::BinaryOperator::{Divide, Modulo};
 
 use super::{Checker, Fault, Findings, Kind, Registration};
-use crate::kernel::interpret::{Event, Moment};
+use crate::kernel::interpret::{Event, Moment, Provenance};
 
 /// It ranks before the faults of addresses, since a quotient may become an index.
 const KIND: Kind = Kind::new(15, "division-by-zero", "division by zero");
@@ -30,7 +31,16 @@ impl Checker for Division {
         for (&item, own) in at.items.iter().zip(divisors.values.chunks(lanes)) {
             for divisor in own.iter().filter(|value| value.bits == 0 && !at.is_made_up(value)) {
                 let fault = Fault::new(KIND, at, at.doubt(item) | divisor.doubt());
-                findings.report(fault, || message.into());
+                findings.report(
+                    Fault {
+                        blames_arguments: divisor.inputs != 0
+                            && !divisor
+                                .origin
+                                .intersects(Provenance::LOCAL_IDS | Provenance::GROUPS),
+                        ..fault
+                    },
+                    || message.into(),
+                );
             }
         }
     }

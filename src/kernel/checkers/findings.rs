@@ -14,6 +14,9 @@ pub struct Fault {
     /// Why a device may not have it: the doubts of the path, and of each value that it depends on.
     pub doubt: Provenance,
     pub stray: Option<Stray>,
+    pub is_of_local_memory: bool,
+    /// Whether the arguments alone lead to it, so that it is the fault of whoever chose them.
+    pub blames_arguments: bool,
     /// Of the sightings at one statement, the first that has the least of this is told.
     pub distance: u64,
 }
@@ -23,7 +26,15 @@ impl Fault {
     pub fn new(kind: Kind, at: &Moment, doubt: Provenance) -> Self {
         // In a made-up launch everything is a guess, and is judged by the review.
         let doubt = if at.launch().is_actual { doubt } else { Provenance::empty() };
-        Self { kind, statement: at.statement(), doubt, stray: None, distance: 0 }
+        Self {
+            kind,
+            statement: at.statement(),
+            doubt,
+            stray: None,
+            is_of_local_memory: false,
+            blames_arguments: false,
+            distance: 0,
+        }
     }
 }
 

@@ -22,18 +22,23 @@ pub struct Kind {
 
 impl Kind {
     pub const UNINITIALISED: Self = Self::new(10, "uninitialised", "uninitialised value");
+    pub const UNSIGNED_WRAP: Self = Self::new(18, "unsigned-wrap", "unsigned wrap");
     pub const WRONG_STRIDE: Self = Self::new(20, "wrong-stride", "wrong stride");
     pub const MISSING_GUARD: Self = Self::new(30, "missing-guard", "missing guard");
+    pub const WRONG_COUNT: Self = Self::new(35, "wrong-count", "wrong count");
     pub const OFF_BY_ONE: Self = Self::new(40, "off-by-one", "off by one");
     pub const OUT_OF_BOUNDS: Self = Self::new(50, "out-of-bounds", "out of bounds");
     pub const MISALIGNED: Self = Self::new(60, "misaligned", "misaligned access");
     pub const IGNORED_OFFSET: Self = Self::new(70, "ignored-offset", "ignored offset");
+    pub const NARROW_INDEX: Self = Self::new(75, "narrow-index", "narrow index");
     pub const DIVERGENT_BARRIER: Self = Self::new(80, "divergent-barrier", "divergent barrier");
     pub const RACE: Self = Self::new(90, "race", "data race");
     pub const CRASH: Self = Self::new(100, "crash", "crash");
 
     /// The kinds that take several runs to show, or a device, and so have no checker.
-    const OF_PROBES: [Self; 5] = [
+    const OF_PROBES: [Self; 7] = [
+        Self::WRONG_COUNT,
+        Self::NARROW_INDEX,
         Self::WRONG_STRIDE,
         Self::MISSING_GUARD,
         Self::OFF_BY_ONE,

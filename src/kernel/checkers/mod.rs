@@ -12,6 +12,7 @@ mod findings;
 mod kind;
 mod races;
 mod unset;
+mod wrap;
 
 pub use bounds::{AXES, FAR_BYTES, GUARD_BYTES, Outside, Stray, verb};
 pub use findings::{Fault, Finding, Findings};

@@ -4,6 +4,8 @@
 //! earlier access, or with a group that is not run. It lets pass what is common and does no harm:
 //! writes of equal values, a plain look at a global counter, and clashes that made-up indexes cause.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::FxHashMap;
 
 use super::{Checker, Fault, Findings, Kind, Registration};
@@ -31,6 +33,8 @@ struct Clock {
     barriers: u32,
     local_fences: u32,
     global_fences: u32,
+    /// How many barriers of its own each sub-group has passed.
+    sub_group_barriers: FxHashMap<usize, u16>,
     /// The events of the copies that it has waited for.
     awaited: Vec<u16>,
 }
@@ -58,6 +62,8 @@ struct Touch {
     fences: u32,
     /// The same for a read. A buffer's value has been read by the time of any barrier.
     barriers: u32,
+    /// Its sub-group's place, and how many barriers of its own that had passed.
+    sub_group: [u16; 2],
     statement: u32,
     kind: AccessKind,
     /// Whether the address follows from made-up data, so that a clash may be the data's fault.
@@ -97,6 +103,13 @@ impl Checker for Races {
                 self.clock.local_fences += u32::from(orders_local);
                 self.clock.global_fences += u32::from(orders_global);
             }
+            Event::SubGroupBarrier => {
+                let places = at.items.iter().map(|&item| at.launch().sub_group_of(item));
+                for place in BTreeSet::from_iter(places) {
+                    let passed = self.clock.sub_group_barriers.entry(place).or_default();
+                    *passed = passed.wrapping_add(1);
+                }
+            }
             Event::Wait(events) => self.clock.awaited.extend(events),
             Event::Access(ref access) => {
                 (0..at.items.len()).for_each(|place| self.check(access, place, at, findings))
@@ -119,14 +132,17 @@ impl Races {
         {
             return;
         }
+        let sub_group = launch.sub_group_of(item);
+        let passed = clock.sub_group_barriers.get(&sub_group).copied().unwrap_or(0);
         let touch = Touch {
+            sub_group: [sub_group as u16, passed],
             group: clock.group,
             item,
             fences: if is_local { clock.local_fences } else { clock.global_fences },
             barriers: if is_local { clock.local_fences } else { clock.barriers },
             statement: at.statement() as u32,
             kind: access.kind,
-            has_data_address: address.origin.contains(Provenance::DATA),
+            has_data_address: address.origin.intersects(Provenance::DATA | Provenance::UNDEFINED),
             is_idle: false,
             doubt: at.doubt(item) | address.doubt(),
         };
@@ -162,14 +178,24 @@ impl Races {
                 }
                 // A lost update shows first as a read during another's write, which says less.
                 let distance = (race != Race::LostUpdate).into();
-                findings.report(Fault { distance, ..Fault::new(Kind::RACE, at, doubt) }, || {
-                    let element = format!("{}[{}]", region.name, region.index_of(address.bits));
-                    let [own, other] =
-                        [touch, earlier].map(|own| launch.program.line(own.statement as Site));
-                    let elsewhere =
-                        if own == other { String::new() } else { format!(" (see also {other})") };
-                    describe(race, &element, &earlier, &touch) + &elsewhere
-                });
+                findings.report(
+                    Fault {
+                        distance,
+                        is_of_local_memory: is_local,
+                        ..Fault::new(Kind::RACE, at, doubt)
+                    },
+                    || {
+                        let element = format!("{}[{}]", region.name, region.index_of(address.bits));
+                        let [own, other] =
+                            [touch, earlier].map(|own| launch.program.line(own.statement as Site));
+                        let elsewhere = if own == other {
+                            String::new()
+                        } else {
+                            format!(" (see also {other})")
+                        };
+                        describe(race, &element, &earlier, &touch) + &elsewhere
+                    },
+                );
             }
         }
         if launch.is_actual && !is_local {
@@ -230,6 +256,9 @@ impl Touch {
             AccessKind::Copy(event) => {
                 later.kind != self.kind && !clock.awaited.iter().rev().any(|own| *own == event)
             }
+            _ if self.sub_group[0] == later.sub_group[0] && self.sub_group != later.sub_group => {
+                false
+            }
             _ if is_read => self.item != later.item && self.barriers == later.barriers,
             _ => self.item != later.item && self.fences == later.fences,
         }
@@ -241,7 +270,9 @@ impl History {
         let [first, second] = &mut self.readers;
         match first {
             Some(earlier) if earlier.is_concurrent(&touch, true, clock) => *second = Some(touch),
-            Some(earlier) if earlier.barriers == touch.barriers && earlier.kind == touch.kind => {}
+            Some(earlier)
+                if (earlier.barriers, earlier.sub_group, earlier.kind)
+                    == (touch.barriers, touch.sub_group, touch.kind) => {}
             _ => self.readers = [Some(touch), None],
         }
         let clashes = |writer: &Touch| {

@@ -4,7 +4,7 @@
 //! vector's later lanes, since those are often padding. A buffer's contents always count as set.
 
 use super::{Checker, Fault, Findings, Kind, Registration};
-use crate::kernel::interpret::{Event, Moment, Provenance, Space, Value};
+use crate::kernel::interpret::{Event, Moment, Provenance, Space, UnsetRead, Value};
 
 inventory::submit!(Registration { kind: Kind::UNINITIALISED, start: || Box::new(Unset) });
 
@@ -18,7 +18,7 @@ impl Checker for Unset {
         let mut require_set = |all: &[Value], used: &dyn Fn(usize) -> usize| {
             let lanes = all.len() / at.items.len();
             for (place, value) in all.iter().enumerate() {
-                if let Some((statement, name)) = at.unset_read(value)
+                if let Some(UnsetRead { statement, name, is_local }) = at.unset_read(value)
                     && place % lanes < used(place / lanes)
                 {
                     let mut doubt = at.doubt(at.items[place / lanes]);
@@ -27,6 +27,7 @@ impl Checker for Unset {
                     }
                     let fault = Fault {
                         statement: *statement,
+                        is_of_local_memory: *is_local,
                         ..Fault::new(Kind::UNINITIALISED, at, doubt)
                     };
                     findings.report(fault, || format!("it reads {name} before it is set"));

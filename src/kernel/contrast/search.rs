@@ -15,9 +15,9 @@ use crate::kernel::check::{
 use crate::kernel::checkers::Kind;
 use crate::kernel::data::Fill;
 use crate::kernel::execute::Executor;
-use crate::kernel::plan::study::Situation;
+use crate::kernel::plan::study::{Room, Situation};
 use crate::kernel::plan::{Argument, Plan, fill_of_inputs};
-use crate::kernel::spec::{Case, Sizes};
+use crate::kernel::spec::{Case, Condition, Sizes, Variable};
 use crate::kernel::trace::{Depth, Found, Inspection};
 
 /// No further round is begun after this much of the model's effort, which is some seconds.
@@ -226,6 +226,7 @@ impl Search<'_, '_> {
         let pair = &if inputs.has_small_groups { pair.with_small_groups() } else { pair.clone() };
         let mut values = first_values(pair);
         values.extend(inputs.values.clone());
+        self.keep_contract(pair, &mut values);
         if inputs.padding.is_some()
             || pair.sizes.iter().any(|size| inputs.values.contains_key(size))
         {
@@ -248,6 +249,20 @@ impl Search<'_, '_> {
         let launches = pair.launches(&values, matches!(round.sizing, Sizing::Large(_)))?;
         self.state_launches(&mut case, pair, launches, &values)?;
         Some(case)
+    }
+
+    /// Moves the open values until they keep to the conditions that are not about the launch.
+    fn keep_contract(&self, pair: &Pair, values: &mut Values) {
+        let is_on_values =
+            |own: &Condition| own.variables().iter().all(|own| matches!(own, Variable::Named(_)));
+        let parts = self.freedom.plans[0].require.iter().flat_map(Condition::parts);
+        let conditions = Vec::from_iter(parts.filter(is_on_values));
+        let scalars = values.keys().filter(|name| self.freedom.is_open(name)).cloned().collect();
+        let room = Room { scalars, global: false, max_group: 0, prefers_launch: false };
+        let mut point = pair.own.study.point(&pair.own.with_values(values));
+        point.meet(&conditions, &room);
+        let named = conditions.iter().flat_map(|condition| &condition.names);
+        values.extend(named.filter_map(|name| Some((name.clone(), point.scalars.get(name)?.1))));
     }
 
     /// A launch that the user stated stays. `None` if it does not suit the sizes.
@@ -327,14 +342,11 @@ impl Search<'_, '_> {
         let command =
             Command::new(self.executor.suite, &plans[0]).against(against, &plans[1], &plans[0]);
         let command = command.with_flags(self.executor.is_simulated().then_some("--check-memory"));
-        let is_clean = |own: &Inspection| {
-            own.unfollowed.is_none() && own.found.is_empty() && own.unsure.is_empty()
-        };
         let found = match outcome {
             Ok(finished) if finished.result.verdict == Verdict::Pass => return Ok(true),
             // PoCL builds some sound kernels wrongly, such as those that return before a barrier.
             Ok(FinishedCase { result: found, inspection: Some(Ok(inspection)), .. })
-                if found.verdict == Verdict::Crash && is_clean(&inspection) =>
+                if found.verdict == Verdict::Crash && inspection.is_clean() =>
             {
                 let message = "crash on other inputs, in which the model finds no fault, so the driver may be the cause".into();
                 let file = self.executor.suite.code.path.display().to_string();

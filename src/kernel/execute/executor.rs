@@ -240,6 +240,10 @@ impl Executor<'_> {
                     strays
                 }
                 RunEnd::Ran(strays) => return Ok(Attempt::StrayWrites(strays)),
+                RunEnd::Faulted(words) => {
+                    let how = format!("it faulted on the device, as by a stray or misaligned access; the driver's words for that are: {words}");
+                    return Err(Fault::Crashed(how));
+                }
                 RunEnd::Refused(why) => return Ok(Attempt::Refused(why)),
             };
             let read = read(&mut Contents { helper, launch, timeout: build_timeout })?;

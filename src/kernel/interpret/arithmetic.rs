@@ -47,6 +47,15 @@ fn shape_of_product(left: &Value, right: &Value) -> Option<Shape> {
     }
 }
 
+/// Whether a difference is like `i - i / width * width`, which is a column and has no rows.
+fn is_remainder(left: &Value, right: &Value, difference: i64) -> bool {
+    let varying =
+        Provenance::LOCAL_IDS | Provenance::GROUPS | Provenance::COUNTER | Provenance::DATA;
+    let mut terms = right.shape.terms();
+    let (Some(only), None) = (terms.next(), terms.next()) else { return false };
+    left.origin & varying == right.origin & varying && (0..only.stride.into()).contains(&difference)
+}
+
 fn integer_value(operator: &BinaryOperator, scalar: Scalar, left: &Value, right: &Value) -> Value {
     if is_comparison(operator) {
         // A pointer into a region is never null.
@@ -61,6 +70,7 @@ fn integer_value(operator: &BinaryOperator, scalar: Scalar, left: &Value, right:
     let mut result = left.derive(right, exact as i64).wrapped(scalar);
     let shape = match operator {
         Plus => left.shape.plus(&right.shape),
+        Minus if is_remainder(left, right, result.bits) => Some(Shape::default()),
         Minus => right.shape.times(-1).and_then(|negated| negated.plus(&left.shape)),
         Multiply => shape_of_product(left, right),
         ShiftLeft if right.is_constant() => left.shape.times(1 << (right.bits & 31)),

@@ -6,7 +6,7 @@ use super::{Interpreter, Item, Launch, PerItem, Provenance, Region, Space, Value
 use crate::kernel::source::{Site, Slot, Type};
 
 /// Something that the work-items of [`Moment::items`] have just done together. Values come in the
-/// order of those work-items.
+/// order of those work-items, with all of one's lanes together: see [`PerItem::each`].
 pub enum Event<'e> {
     /// A work-group begins.
     Group,
@@ -18,6 +18,8 @@ pub enum Event<'e> {
     Subscript(&'e PerItem),
     /// These floats were cut to integers.
     Truncation(&'e PerItem),
+    /// These integers of 64 bits were cut to fewer.
+    Narrowing(&'e PerItem),
     /// A built-in function was called.
     Call {
         name: &'e str,
@@ -39,6 +41,8 @@ pub enum Event<'e> {
         orders_local: bool,
         orders_global: bool,
     },
+    /// A barrier of each sub-group among the work-items.
+    SubGroupBarrier,
     /// The copies that have these events were waited for.
     Wait(&'e [u16]),
 }
@@ -61,6 +65,8 @@ pub struct Access<'e> {
     pub addresses: &'e [Value],
     pub slots: &'e [Slot],
     pub values: &'e PerItem,
+    /// What the compiler takes each address to be a multiple of.
+    pub alignment: usize,
     /// For a write, the numbers that were there before.
     pub overwritten: Option<&'e [Value]>,
 }
@@ -110,6 +116,14 @@ pub struct Pixels<'e> {
     pub written: Option<&'e PerItem>,
 }
 
+/// Where something that was never set was first read.
+#[derive(PartialEq)]
+pub struct UnsetRead {
+    pub statement: Site,
+    pub name: String,
+    pub is_local: bool,
+}
+
 /// The interpreter as it stands at an event.
 pub struct Moment<'m> {
     pub items: &'m [Item],
@@ -150,9 +164,11 @@ impl Moment<'_> {
         self.interpreter.doubts.iter().fold(self.launch().group_doubt(), |any, doubt| any | *doubt)
     }
 
-    /// Whether a value of a made-up launch comes from its data, and so says nothing of a caller's.
+    /// Whether a value of a made-up launch comes from its data or is arbitrary, and so says nothing of
+    /// a caller's.
     pub fn is_made_up(&self, value: &Value) -> bool {
-        !self.launch().is_actual && value.origin.intersects(Provenance::DATA | Provenance::UNSET)
+        let arbitrary = Provenance::DATA | Provenance::UNSET | Provenance::UNDEFINED;
+        !self.launch().is_actual && value.origin.intersects(arbitrary)
     }
 
     /// Why a device's group may have passed other barriers than the model's.
@@ -165,8 +181,8 @@ impl Moment<'_> {
         self.interpreter.is_in_data_branch
     }
 
-    /// If a value comes from something that was never set: the statement that read that, and its name.
-    pub fn unset_read(&self, value: &Value) -> Option<&(Site, String)> {
+    /// If a value comes from something that was never set: the read of that.
+    pub fn unset_read(&self, value: &Value) -> Option<&UnsetRead> {
         self.interpreter.unset_reads.get(usize::from(value.unset_read).checked_sub(1)?)
     }
 

@@ -360,6 +360,8 @@ impl<'a> Interpreter<'a> {
         {
             if from.is_float() && !to.is_float() {
                 self.emit(Event::Truncation(&given), items);
+            } else if !from.is_float() && !to.is_float() && from.bytes() == 8 && to.bytes() == 4 {
+                self.emit(Event::Narrowing(&given), items);
             }
             given.values.iter_mut().for_each(|value| *value = value.converted(from, to));
         }

@@ -49,11 +49,16 @@ pub struct Extent {
     pub offset: [usize; 3],
     /// The group need not divide the launch.
     pub group: [usize; 3],
+    /// How many work-items make a sub-group, in the order of their places in the group.
+    pub sub_group: usize,
     pub is_global_guessed: bool,
     pub is_group_guessed: bool,
     /// The work-items before this place exist in any launch that suits what was stated.
     pub certain: [usize; 3],
 }
+
+/// The size of sub-groups unless the kernel or its contract asks for another.
+pub const USUAL_SUB_GROUP: usize = 32;
 
 /// How much of a launch is run.
 #[derive(Clone, Copy, PartialEq)]
@@ -88,6 +93,16 @@ impl Launch<'_> {
     /// Why a device's work-groups may share and wait otherwise than the model's.
     pub fn group_doubt(&self) -> Provenance {
         Provenance::guessed_if(self.extent.is_group_guessed)
+    }
+
+    /// Why a device's sub-groups may be other than the model's.
+    pub fn sub_group_doubt(&self) -> Provenance {
+        self.group_doubt() | Provenance::guessed_if(self.kernel.required_sub_group.is_none())
+    }
+
+    /// The place of a work-item's sub-group in its group.
+    pub fn sub_group_of(&self, item: Item) -> usize {
+        usize::from(item) / self.extent.sub_group.max(1)
     }
 
     pub(super) fn local_position(&self, item: Item) -> [usize; 3] {

@@ -6,7 +6,7 @@ use lang_c::span::Node;
 use super::variables::{Storage, Variable};
 use super::{
     Access, AccessKind, Event, Interpreter, Item, PerItem, Provenance, Result, Sampling, Space,
-    Value, unsupported,
+    UnsetRead, Value, unsupported,
 };
 use crate::kernel::source::syntax::as_written;
 use crate::kernel::source::{Site, Slot, Type};
@@ -19,6 +19,7 @@ pub struct Location {
     pub value_type: Type,
     holder: Holder,
     kind: AccessKind,
+    alignment: usize,
     /// The place of each of its numbers within the holder's.
     selection: Vec<usize>,
 }
@@ -38,7 +39,7 @@ enum Holder {
 impl Location {
     fn whole(value_type: Type, holder: Holder) -> Self {
         let selection = (0..value_type.slot_count()).collect();
-        Self { selection, value_type, holder, kind: AccessKind::Plain }
+        Self { selection, value_type, holder, kind: AccessKind::Plain, alignment: 1 }
     }
 
     pub fn of(value: PerItem) -> Self {
@@ -58,11 +59,18 @@ impl Location {
         let is_compound = matches!(value_type, Type::Array(..) | Type::Struct(_));
         let slots = if is_compound { Vec::new() } else { value_type.slots() };
         let (selection, kind) = ((0..slots.len()).collect(), AccessKind::Plain);
-        Self { selection, value_type, holder: Holder::Memory { addresses, slots, site }, kind }
+        let (holder, alignment) =
+            (Holder::Memory { addresses, slots, site }, value_type.alignment());
+        Self { selection, value_type, holder, kind, alignment }
     }
 
     pub fn used_as(self, kind: AccessKind) -> Self {
         Self { kind, ..self }
+    }
+
+    /// `vload4` and its kin need only the alignment of one lane.
+    pub fn aligned_to(self, alignment: usize) -> Self {
+        Self { alignment, ..self }
     }
 
     pub fn addresses(self) -> Result<Vec<Value>> {
@@ -216,7 +224,7 @@ impl<'a> Interpreter<'a> {
                 }
                 for value in &mut values {
                     self.note_unset_read(value, |interpreter| {
-                        as_written(interpreter.variables[variable].name)
+                        (as_written(interpreter.variables[variable].name), false)
                     });
                 }
             }
@@ -227,8 +235,9 @@ impl<'a> Interpreter<'a> {
                     values.extend(slots.iter().map(|slot| self.read_number(item, address, slot)));
                 }
                 let read = PerItem { value_type: place.value_type.clone(), values };
-                let (kind, values) = (place.kind, &read);
-                let access = Access { kind, site, addresses, slots, values, overwritten: None };
+                let (&Location { kind, alignment, .. }, values) = (place, &read);
+                let access =
+                    Access { kind, site, addresses, slots, values, alignment, overwritten: None };
                 self.emit(Event::Access(access), items);
                 return Ok(read);
             }
@@ -265,14 +274,19 @@ impl<'a> Interpreter<'a> {
             _ => region.doubt,
         };
         value = value.under(address.doubt() | of_contents);
-        self.note_unset_read(&mut value, |own| own.regions[address.region_index()].name.clone());
+        self.note_unset_read(&mut value, |own| {
+            let region = &own.regions[address.region_index()];
+            (region.name.clone(), region.space == Space::Local)
+        });
         value
     }
 
     /// Notes where an unset value is first read, which is where it is reported if it matters.
-    fn note_unset_read(&mut self, value: &mut Value, name: impl FnOnce(&Self) -> String) {
+    /// `source` gives the name of what was read, and whether that is local memory.
+    fn note_unset_read(&mut self, value: &mut Value, source: impl FnOnce(&Self) -> (String, bool)) {
         if value.origin.contains(Provenance::UNSET) && value.unset_read == 0 {
-            let read = (self.statement, name(self));
+            let (name, is_local) = source(self);
+            let read = UnsetRead { statement: self.statement, name, is_local };
             let place = self.unset_reads.iter().rposition(|known| *known == read);
             let number = place.unwrap_or(self.unset_reads.len()) + 1;
             self.unset_reads.extend(place.is_none().then_some(read));
@@ -315,8 +329,9 @@ impl<'a> Interpreter<'a> {
                         old.push(self.write_number(item, address, slot, *number));
                     }
                 }
-                let (kind, overwritten) = (place.kind, Some(&old[..]));
-                let access = Access { kind, site, addresses, slots, values: value, overwritten };
+                let (&Location { kind, alignment, .. }, overwritten) = (place, Some(&old[..]));
+                let access =
+                    Access { kind, site, addresses, slots, values: value, alignment, overwritten };
                 self.emit(Event::Access(access), items);
             }
         }

@@ -25,8 +25,8 @@ mod variables;
 use std::cell::Cell;
 use std::rc::Rc;
 
-pub use event::{Access, AccessKind, Event, Moment, Operation, Pixels};
-pub use launch::{Extent, Launch, Passed, Sampling};
+pub use event::{Access, AccessKind, Event, Moment, Operation, Pixels, UnsetRead};
+pub use launch::{Extent, Launch, Passed, Sampling, USUAL_SUB_GROUP};
 pub use memory::{Bytes, Contents, ROW_LENGTH, Region, Space, parameter_bit};
 pub use rounding::ERRORS_APART;
 use rustc_hash::FxHashMap;
@@ -106,8 +106,7 @@ pub struct Interpreter<'a> {
     regions: Vec<Region>,
     /// The region of each declaration that has been reached.
     declared_regions: FxHashMap<Site, u16>,
-    /// The statement and the name of each read of something unset.
-    unset_reads: Vec<(Site, String)>,
+    unset_reads: Vec<UnsetRead>,
     /// The variables in scope, innermost last. Those before `frame` are a caller's.
     variables: Vec<variables::Variable<'a>>,
     globals: Vec<variables::Variable<'a>>,

@@ -85,7 +85,7 @@ pub struct Term {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Shape {
     /// Those in use come first, and have a stride above 0.
-    pub terms: [Term; 3],
+    pub terms: [Term; 4],
     /// The part that comes from inputs that are offsets.
     pub offset: i32,
     /// Any other part that comes from the inputs alone, like the `width` in `i + width`.
@@ -98,8 +98,13 @@ impl Shape {
     }
 
     fn add_term(&mut self, new: Term) -> Option<()> {
-        let term =
-            self.terms.iter_mut().find(|term| term.stride == new.stride || term.stride == 0)?;
+        let place =
+            self.terms.iter().position(|term| term.stride == new.stride || term.stride == 0);
+        // Where there is no room, a term that adds nothing gives way.
+        let Some(place) = place.or(self.terms.iter().position(|term| term.step == 0)) else {
+            return (new.step == 0).then_some(());
+        };
+        let term = &mut self.terms[place];
         *term = Term { stride: new.stride, step: term.step.checked_add(new.step)? };
         Some(())
     }
@@ -128,9 +133,12 @@ impl Shape {
 
     /// The shape of `value` times a `stride` that comes from the inputs: its column becomes a row.
     pub fn in_rows_of(&self, value: i64, stride: i64) -> Option<Self> {
+        if stride == 0 {
+            return Some(Self::default());
+        }
         let row = i32::try_from(self.column(value).checked_add(self.shift.into())?).ok()?;
         let mut product = Self { shift: 0, ..*self }.times(stride)?;
-        let stride = i32::try_from(stride).ok().filter(|&stride| stride != 0)?;
+        let stride = i32::try_from(stride).ok()?;
         product.add_term(Term {
             stride: stride.checked_abs()?,
             step: row.checked_mul(stride.signum())?,

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use lang_c::ast::{Declaration, Expression, Initializer, InitializerListItem};
+use lang_c::ast::{Declaration, Designator, Expression, Initializer, InitializerListItem};
 use lang_c::span::Node;
 
 use super::{Event, Interpreter, Item, PerItem, Region, Result, Space, Stop, Value, unsupported};
@@ -154,12 +154,15 @@ impl<'a> Interpreter<'a> {
         }
         let slots = wanted.slots();
         let mut whole = PerItem::uniform(wanted.clone(), Value::default(), items);
-        let mut next_slot = 0;
-        for (place, entry) in list.iter().enumerate() {
+        let (mut place, mut next_slot) = (0, 0);
+        for entry in list {
+            if !entry.node.designation.is_empty() {
+                let Some(designated) = self.designated(&entry.node.designation, wanted) else {
+                    return unsupported("a nested designator");
+                };
+                (place, next_slot) = designated;
+            }
             let part = match (&entry.node.initializer.node, wanted) {
-                _ if !entry.node.designation.is_empty() => {
-                    return unsupported("a designated initialiser");
-                }
                 (nested @ Initializer::List(_), Type::Array(element, _)) => {
                     self.initial_value(nested, element, items)?
                 }
@@ -191,8 +194,24 @@ impl<'a> Interpreter<'a> {
                     *number = value.converted(own_slot.scalar, slot.scalar);
                 }
             }
-            next_slot += part_slots.len();
+            (place, next_slot) = (place + 1, next_slot + part_slots.len());
         }
         Ok(whole)
+    }
+
+    /// The place of the field or the element that `.name =` or `[index] =` is for, and its first slot.
+    fn designated(&self, designators: &[Node<Designator>], whole: &Type) -> Option<(usize, usize)> {
+        let [only] = designators else { return None };
+        match (&only.node, whole) {
+            (Designator::Member(name), Type::Struct(layout)) => {
+                let place = layout.fields.iter().position(|field| field.name == name.node.name)?;
+                Some((place, layout.fields[place].first_slot))
+            }
+            (Designator::Index(index), Type::Array(element, count)) => {
+                let place = usize::try_from(self.program.names.evaluate(&index.node)?).ok()?;
+                (place < *count).then(|| (place, place * element.slot_count()))
+            }
+            _ => None,
+        }
     }
 }

@@ -15,6 +15,8 @@ pub enum PlanError {
     Size(#[from] SizeError),
     #[error(transparent)]
     Formula(#[from] FormulaError),
+    #[error(transparent)]
+    Contract(#[from] ContractError),
     #[error("in the reference, {0}")]
     InReference(Box<PlanError>),
     #[error("no buffer has the name of an output of {0}; arguments are matched by name")]
@@ -36,6 +38,11 @@ impl PlanError {
             }
             _ => false,
         }
+    }
+
+    /// Whether the values break the contract, so that a sweep leaves this variant out.
+    pub fn breaks_contract(&self) -> bool {
+        matches!(self, Self::Contract(ContractError::Broken { .. } | ContractError::Unmet { .. }))
     }
 
     pub fn argument(name: &str, cause: impl Into<ArgumentError>) -> Self {
@@ -79,6 +86,22 @@ pub enum ArgumentError {
     MixedField { example: String },
     #[error("for its field {path}, {cause}")]
     Field { path: String, cause: FillError },
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ContractError {
+    #[error(
+        "in the requirement '{condition}', {name} is neither a scalar of the kernel nor a macro with a whole number"
+    )]
+    UnknownName { condition: String, name: String },
+    #[error(
+        "the requirement '{condition}' does not hold with {values}; change the one or the other"
+    )]
+    Broken { condition: String, values: String },
+    #[error(
+        "no values were found that meet the requirement '{condition}' and all else that is stated; if there are some, state them"
+    )]
+    Unmet { condition: String },
 }
 
 #[derive(Debug, thiserror::Error)]

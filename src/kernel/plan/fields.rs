@@ -10,7 +10,7 @@ const DISTINCT_STRUCTS: usize = 7;
 /// A struct with more numbers than this is left zeroed, since its bytes would flood a manifest.
 const MAX_FIELDS: usize = 64;
 
-fn number(scalar: Scalar, value: f64) -> Number {
+pub fn number(scalar: Scalar, value: f64) -> Number {
     if scalar.is_float() {
         Number::Real(value)
     } else {

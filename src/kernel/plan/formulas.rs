@@ -5,14 +5,35 @@ use std::cell::{Cell, LazyCell, RefCell};
 use super::error::PlanError;
 use super::planner::Planner;
 use crate::kernel::data::{Fill, Number};
-use crate::kernel::spec::{Case, Formula, Located, refers_to};
+use crate::kernel::spec::{ArgumentSpec, Case, Formula, Located, refers_to};
 
 impl Planner<'_> {
+    /// Returns the case with no formulas, and with guesses that keep to its contract.
+    pub fn settle(
+        &self,
+        case: &Case,
+        constant: &dyn Fn(&str) -> Option<i128>,
+    ) -> Result<Case, Located<PlanError>> {
+        if case.require.is_empty() {
+            return self.work_out(case, constant);
+        }
+        // A formula follows the scalars as the contract has moved them.
+        let moved = self.keep_contract(&self.work_out(case, constant)?, constant)?;
+        let mut again = Case { require: moved.require, ..case.clone() };
+        let is_moved = |spec: &&ArgumentSpec| {
+            spec.is_fill_guess && case.formulas().any(|formula| formula.may_use(&spec.name))
+        };
+        for spec in moved.arguments.iter().filter(is_moved) {
+            spec.fill.iter().for_each(|fill| again.guess(&spec.name, fill.clone()));
+        }
+        self.keep_contract(&self.work_out(&again, constant)?, constant)
+    }
+
     /// Returns the case without formulas. The scalars that one needs and the case leaves open are
     /// guessed first, and what follows from a guess is one too.
     ///
     /// A name is an integer argument, a field of one, or else whatever `constant` knows it as.
-    pub fn settle(
+    fn work_out(
         &self,
         case: &Case,
         constant: &dyn Fn(&str) -> Option<i128>,
@@ -68,7 +89,8 @@ impl Planner<'_> {
     }
 }
 
-fn keep_only_scalars(case: &mut Case) {
+pub(super) fn keep_only_scalars(case: &mut Case) {
+    case.require.clear();
     for spec in &mut case.arguments {
         spec.expect = None;
         spec.fill.take_if(|fill| !matches!(fill, Fill::List(_)) || spec.extent_formula.is_some());

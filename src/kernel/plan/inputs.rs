@@ -20,6 +20,7 @@ pub struct OpenInputs<'a> {
     pub case: &'a Case,
     /// For each parameter, the most that the device lets a guessed buffer take.
     pub max_bytes: Vec<u64>,
+    pub sub_group: usize,
 }
 
 impl OpenInputs<'_> {
@@ -91,6 +92,8 @@ impl OpenInputs<'_> {
         } else if self.study.row_starts.contains(&index) && argument.guessed_count {
             argument.fill =
                 Fill::Range { start: Number::Integer(0), step: Number::Integer(ROW_LENGTH.into()) };
+        } else if self.study.counters.contains(&index) {
+            argument.fill = Fill::Repeat(vec![Number::Integer(0)]);
         } else if is_struct
             && let Some(fill) =
                 fields::random_structs(self.study, index, argument.element, argument.seed)
@@ -116,7 +119,7 @@ impl OpenInputs<'_> {
             None => image_sides.next().unwrap_or(1) as f64,
         };
         let values = self.study.inputs.iter().map(value_of).collect();
-        is_runnable(group).then_some(Situation { values, group, groups })
+        is_runnable(group).then_some(Situation { values, group, groups, sub_group: self.sub_group })
     }
 
     fn value(&self, input: &Input, index: usize, argument: &Argument, size: &LaunchSize) -> f64 {

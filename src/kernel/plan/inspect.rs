@@ -6,7 +6,7 @@ use super::argument::{Argument, Role};
 use super::launch_size::LaunchSize;
 use super::planner::Planner;
 use super::ready::Plan;
-use crate::kernel::interpret::{Bytes, Extent};
+use crate::kernel::interpret::{Bytes, Extent, USUAL_SUB_GROUP};
 use crate::kernel::spec::Case;
 use crate::kernel::trace::{Depth, Given, Inspection, Unfollowed};
 
@@ -19,6 +19,12 @@ impl Planner<'_> {
         let arguments: Vec<_> = plan.arguments.iter().map(given).collect();
         let inspector = self.models.inspector.as_ref().map_err(Clone::clone)?;
         inspector.inspect(&arguments, &plan.extent, depth)
+    }
+
+    pub(super) fn sub_group(&self, case: &Case) -> usize {
+        let required =
+            self.models.inspector.as_ref().ok().and_then(|own| own.kernel.required_sub_group);
+        required.or(case.sub_group).unwrap_or(USUAL_SUB_GROUP)
     }
 
     pub(super) fn extent(&self, case: &Case, size: &LaunchSize, arguments: &[Argument]) -> Extent {
@@ -59,6 +65,7 @@ impl Planner<'_> {
             global,
             offset: on_axes(work.offset.as_deref().unwrap_or_default(), 0),
             group,
+            sub_group: self.sub_group(case),
             is_global_guessed,
             is_group_guessed: !is_group_stated && self.kernel.signature.required_group.is_none(),
             certain,

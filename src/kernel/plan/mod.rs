@@ -2,14 +2,16 @@
 //!
 //! A `study` of the kernel gives each parameter its `meaning`. The `planner` then goes one way:
 //! 1. `stated` takes from the case what it says about each `argument`, and `stated_fields` about
-//!    the fields of structs. Its `formulas` have been worked out before.
+//!    the fields of structs. Its `formulas` have been worked out before, and its `contract` met.
 //! 2. `launch_size` settles the launch's size.
 //! 3. `guess` gives the open scalars values, from which the model searches for `inputs` that suit.
 //! 4. `guess` makes each buffer's data, and `expected` says what it must hold afterwards.
 //!
-//! The result is `ready` for the model to `inspect`, for `split` to cut, and for a device.
+//! The result is `ready` for the model to `inspect`, for `split` to cut, and for a device. If the
+//! model finds that its guesses would do harm, there may be `safer` ones.
 
 mod argument;
+mod contract;
 mod error;
 mod expected;
 mod fields;
@@ -22,6 +24,7 @@ mod limits;
 mod meaning;
 mod planner;
 mod ready;
+mod safer;
 mod split;
 mod stated;
 mod stated_fields;

@@ -58,7 +58,14 @@ impl Planner<'_> {
         }
         let forecast = self.models.study().and_then(|study| {
             let max_bytes = (0..arguments.len()).map(|index| self.max_bytes(index)).collect();
-            OpenInputs { study, signature, case: &case, max_bytes }.apply(&mut arguments, &mut size)
+            OpenInputs {
+                study,
+                signature,
+                case: &case,
+                max_bytes,
+                sub_group: self.sub_group(&case),
+            }
+            .apply(&mut arguments, &mut size)
         });
         for (index, argument) in arguments.iter_mut().enumerate() {
             let spec = &case.arguments[index];
@@ -72,7 +79,7 @@ impl Planner<'_> {
                     .map_err(|cause| locate(index, cause))?;
             }
         }
-        Ok(Plan {
+        let plan = Plan {
             kernel: signature.name.clone(),
             seed: case.seed,
             problem_items: product(&size.problem),
@@ -81,7 +88,10 @@ impl Planner<'_> {
             arguments,
             forecast,
             allow: case.allow,
-        })
+            require: case.require,
+        };
+        self.check_contract(&plan).map_err(|cause| Located::new(case.place.as_ref(), cause))?;
+        Ok(plan)
     }
 
     fn stated_argument(&self, case: &Case, index: usize) -> Result<Argument, ArgumentError> {

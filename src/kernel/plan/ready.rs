@@ -9,6 +9,7 @@ use crate::kernel::checkers::{GUARD_BYTES, Kind};
 use crate::kernel::execute::{Binding, Executor, Guard, Input, Launch, LaunchSetup, Pass};
 use crate::kernel::interpret::Extent;
 use crate::kernel::plan::study::Forecast;
+use crate::kernel::spec::Condition;
 use crate::kernel::trace::Depth;
 
 /// Each buffer has its own filler, so that a copy from one guard zone to another shows. Read as
@@ -29,6 +30,7 @@ pub struct Plan {
     /// What the model expects of this launch, if it can follow the kernel.
     pub forecast: Option<Forecast>,
     pub allow: Vec<Kind>,
+    pub require: Vec<Condition>,
 }
 
 impl Plan {

@@ -87,10 +87,14 @@ impl Confirmation<'_> {
     fn confirm(&self, finding: &mut Finding, stand_in: &mut StandIn, executor: &Executor) {
         let shows_on_a_cpu = !matches!(
             finding.kind,
-            Kind::UNINITIALISED | Kind::RACE | Kind::DIVERGENT_BARRIER | Kind::IGNORED_OFFSET
+            Kind::UNINITIALISED
+                | Kind::RACE
+                | Kind::DIVERGENT_BARRIER
+                | Kind::IGNORED_OFFSET
+                | Kind::NARROW_INDEX
         );
         let is_worth_a_launch =
-            if stand_in.is_oclgrind() { self.review.is_small } else { shows_on_a_cpu };
+            if stand_in.is_oclgrind() { self.review.is_small() } else { shows_on_a_cpu };
         let (kernel, wants_unset) = (self.planner.kernel, finding.kind == Kind::UNINITIALISED);
         if is_worth_a_launch
             && let Tried::Faulty(seen) =
@@ -105,14 +109,17 @@ impl Confirmation<'_> {
     /// own reading of the code.
     pub fn second_opinion(&self, oclgrind: &mut StandIn, executor: &Executor) -> Option<Finding> {
         // Made-up indexes clash and stray where a caller's would not.
-        if !self.review.is_small || self.review.is_steered_by_data {
+        if !self.review.is_small()
+            || self.review.is_steered_by_data()
+            || !self.review.trial.faults.is_empty()
+        {
             return None;
         }
         // Oclgrind's search for races takes time for every byte, so the buffers are kept short.
-        let length = |index| {
-            Some(2 * self.review.needed_bytes.get(&index).copied().unwrap_or(0).max(LEAST_BYTES))
-        };
-        let plan = self.plan(&self.review.situation, length, true)?;
+        let needed_bytes = self.study.needed_bytes(&self.review.trial);
+        let length =
+            |index| Some(2 * needed_bytes.get(&index).copied().unwrap_or(0).max(LEAST_BYTES));
+        let plan = self.plan(&self.review.trial.situation, length, true)?;
         match oclgrind.try_plan(plan, self.planner.kernel, false, executor) {
             Tried::Faulty(finding) => Some(*finding),
             Tried::Clean { .. } | Tried::Undecided => None,

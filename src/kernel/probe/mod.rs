@@ -14,32 +14,44 @@ mod simulated_proof;
 mod stand_in;
 
 use starpu_machine::inventory::{CardId, View};
+use starpu_machine::shell::quote;
 use starpu_machine::units::count;
 
 use confirm::Confirmation;
 use finding::Finding;
 pub use idle::was_idle;
+use review::Need;
 use simulated_proof::MAX_SIMULATED_ITEMS;
 pub use stand_in::StandIn;
 use stand_in::Tried;
 
 use super::check::{Allowed, CaseResult, Inspected, Suspected, Symptom, Verdict, proof};
 use super::execute::Executor;
-use super::spec::Case;
+use super::spec::{Case, Condition};
 use crate::kernel::checkers::Kind;
-use crate::kernel::plan::study::{Purpose, Study};
+use crate::kernel::plan::study::{Purpose, Study, Terms};
 use crate::kernel::plan::{Models, Plan, Planner};
 use crate::kernel::trace::{Found, Inspection, Unfollowed};
 
-/// What the probes of one kernel found. They do not depend on the case, so they run once.
+/// What the probes of one kernel found. They run once for each of the terms that its cases state.
 #[derive(Default)]
 pub struct Probed {
-    outcome: Option<Outcome>,
-    /// The devices in whose results the outcome has been told.
-    told: Vec<CardId>,
+    outcomes: Vec<(Terms, Outcome)>,
+    /// What has been told in the results of each device, since it is told only once.
+    told: Vec<(CardId, String)>,
 }
 
+impl Probed {
+    /// The conditions that the kernel was plainly written for.
+    pub fn contract(&self) -> impl Iterator<Item = &Condition> {
+        let needs = self.outcomes.last().into_iter().flat_map(|(_, outcome)| &outcome.needs);
+        needs.filter(|need| need.is_plain).map(|need| &need.condition)
+    }
+}
+
+#[derive(Default)]
 struct Outcome {
+    needs: Vec<Need>,
     suspicions: Vec<Suspected>,
     unchecked: Vec<String>,
 }
@@ -101,18 +113,22 @@ impl Probe<'_, '_> {
             return;
         }
         // Without the model, the probes are variants of a case that passed.
-        if result.verdict != Verdict::Pass && self.planner.models.study.is_err() {
+        if let (false, Err(why)) = (result.verdict == Verdict::Pass, &self.planner.models.study) {
+            if result.verdict == Verdict::Skipped {
+                result.leave_unchecked(format!(
+                    "all of it. The code cannot be followed, since {why}"
+                ));
+            }
             return;
         }
-        let outcome = probed.outcome.get_or_insert_with(|| self.probe_kernel(result.verdict));
-        if !probed.told.contains(&self.device.card) {
-            probed.told.push(self.device.card);
-            for suspected in &outcome.suspicions {
-                result.suspect(suspected.clone(), &self.case.allow);
-            }
-            outcome.unchecked.iter().for_each(|what| result.leave_unchecked(what.clone()));
+        let terms = self.planner.terms(self.plan);
+        if probed.outcomes.iter().all(|(known, _)| *known != terms) {
+            probed.outcomes.push((terms.clone(), self.probe_kernel(&terms, result.verdict)));
         }
-        if result.verdict != Verdict::Pass {
+        let Probed { outcomes, told } = probed;
+        let Some((_, outcome)) = outcomes.iter().find(|(known, _)| *known == terms) else { return };
+        self.tell(outcome, told, result);
+        if result.verdict.is_failure() {
             return;
         }
         if outcome.suspicions.iter().all(|known| self.case.allow.contains(&known.kind))
@@ -120,7 +136,42 @@ impl Probe<'_, '_> {
         {
             result.suspect(self.suspected(&finding), &self.case.allow);
         }
-        self.tell_symptoms(symptoms, &outcome.suspicions, result);
+        // Results may vary in a guessed launch that breaks the contract.
+        if !(self.plan.extent.is_global_guessed
+            && outcome.needs.iter().any(|need| need.is_plain && need.has_excused))
+        {
+            self.tell_symptoms(symptoms, &outcome.suspicions, result);
+        }
+    }
+
+    fn tell(&self, outcome: &Outcome, told: &mut Vec<(CardId, String)>, result: &mut CaseResult) {
+        let mut is_new = |what: String| {
+            let entry = (self.device.card, what);
+            let is_new = !told.contains(&entry);
+            told.push(entry);
+            is_new
+        };
+        for suspected @ Suspected { kind, file, line, .. } in &outcome.suspicions {
+            if is_new(format!("{kind} {file} {line:?}")) {
+                result.suspect(suspected.clone(), &self.case.allow);
+            }
+        }
+        for what in outcome.unchecked.iter().filter(|what| is_new(what.to_string())) {
+            result.leave_unchecked(what.clone());
+        }
+        let is_open = |need: &&Need| need.is_plain || !result.suspicions.is_empty();
+        for Need { condition, what, is_plain, .. } in
+            Vec::from_iter(outcome.needs.iter().filter(is_open))
+        {
+            if is_new(condition.to_string()) {
+                let flag = format!("--require {}", quote(condition.to_string()));
+                result.notes.push(match is_plain {
+                    true => format!("it needs {what}; state that with {flag}"),
+                    false => format!("it is sound with {what}; if every caller keeps to that, state it with {flag}"),
+                });
+                result.requires.push(condition.to_string());
+            }
+        }
     }
 
     fn has_oclgrind(&self) -> bool {
@@ -134,44 +185,52 @@ impl Probe<'_, '_> {
         finding.suspected(self.executor.suite, stand_in.map(|stand_in| stand_in.flag.as_str()))
     }
 
-    fn probe_kernel(&mut self, verdict: Verdict) -> Outcome {
-        let mut unchecked = Vec::new();
+    fn probe_kernel(&mut self, terms: &Terms, verdict: Verdict) -> Outcome {
+        let mut outcome = Outcome::default();
         let findings = match &self.planner.models.study {
-            Ok(study) => self.review(study, verdict, &mut unchecked),
-            Err(why) => self.probe_without_model(why, &mut unchecked),
+            Ok(study) => self.review(study, terms, verdict, &mut outcome),
+            Err(why) => self.probe_without_model(why, &mut outcome.unchecked),
         };
         if let Err(why @ Unfollowed::DevicesDiffer) = &self.planner.models.inspector {
-            unchecked
+            outcome
+                .unchecked
                 .push(format!("the code that other devices than the first build, since {why}"));
         }
         Outcome {
             suspicions: findings.iter().map(|finding| self.suspected(finding)).collect(),
-            unchecked,
+            ..outcome
         }
     }
 
     fn review(
         &mut self,
         study: &Study,
+        terms: &Terms,
         verdict: Verdict,
-        unchecked: &mut Vec<String>,
+        outcome: &mut Outcome,
     ) -> Vec<Finding> {
         let launched_group = self.plan.forecast.as_ref().map(|forecast| forecast.situation.group);
-        let review = study.review(launched_group);
+        let review = study.review(terms, launched_group);
         let confirmation = Confirmation { study, planner: self.planner, review: &review };
         // A launch that has failed needs no other to confirm it.
         let findings = match self.stand_in.as_deref_mut().filter(|_| verdict == Verdict::Pass) {
-            Some(stand_in) if review.suspicions.is_empty() && stand_in.is_oclgrind() => {
+            Some(stand_in)
+                if review.suspicions.is_empty()
+                    && stand_in.is_oclgrind()
+                    && study.without_sizes(terms) == *terms =>
+            {
                 confirmation.second_opinion(stand_in, &self.executor).into_iter().collect()
             }
             stand_in => confirmation.findings(self.plan, stand_in, &self.executor),
         };
+        let unreached = study.unreached();
         if let Some(why) = &review.unfollowed {
-            unchecked.push(format!("its later parts under awkward inputs, since {why}"));
-        } else if !review.unreached.is_empty() {
-            let lines = proof::listed(&review.unreached);
-            unchecked.push(format!("{lines}, which no input that was tried reaches"));
+            outcome.unchecked.push(format!("its later parts under awkward inputs, since {why}"));
+        } else if !unreached.is_empty() {
+            let lines = proof::listed(&unreached);
+            outcome.unchecked.push(format!("{lines}, which no input that was tried reaches"));
         }
+        outcome.needs = review.needs;
         findings
     }
 
@@ -213,7 +272,11 @@ impl Probe<'_, '_> {
         let is_telling = |found: &&Found| match found.buffer() {
             _ if plan.allow.contains(&found.kind) && result.has_allowed(found.kind) => false,
             Some(buffer) if !plan.arguments[buffer].is_count_guess => true,
-            _ => found.is_wild() || !plan.extent.is_global_guessed,
+            _ => {
+                found.is_wild()
+                    || !plan.extent.is_global_guessed
+                    || (found.is_harmful() && result.verdict == Verdict::Skipped)
+            }
         };
         if let Some(found) =
             self.inspection.and_then(|inspection| inspection.found.iter().find(is_telling))

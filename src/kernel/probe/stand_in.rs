@@ -17,6 +17,9 @@ use crate::kernel::plan::Plan;
 /// A probe is a small launch. One that takes longer than this is given up.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// Oclgrind keeps a history of every byte, and takes seconds to prepare more than this.
+const MAX_SIMULATED_BYTES: usize = 16 << 20;
+
 /// It has a helper of its own, which starts at the first launch.
 pub struct StandIn {
     pub name: String,
@@ -92,6 +95,11 @@ impl StandIn {
         wants_unset: bool,
         beside: &Executor,
     ) -> Tried {
+        if self.is_oclgrind()
+            && plan.inputs().iter().map(|data| data.len()).sum::<usize>() > MAX_SIMULATED_BYTES
+        {
+            return Tried::Undecided;
+        }
         // Its tracking crashes on local arrays, and forgets all of a buffer but the last chunk
         // sent. NVIDIA's driver reports a few bytes of local memory for every kernel.
         let tracks_values = wants_unset

@@ -51,7 +51,8 @@ impl<'a> Draft<'a> {
         };
         let scratch: Array = scratch.map(|spec| &spec.name).filter(is_own).collect();
         let allow: Array = plan.allow.iter().map(|kind| kind.word).collect();
-        for (key, list) in [("scratch", scratch), ("allow", allow)] {
+        let require: Array = plan.require.iter().map(ToString::to_string).collect();
+        for (key, list) in [("scratch", scratch), ("allow", allow), ("require", require)] {
             if !list.is_empty() {
                 case[key] = value(list);
             }

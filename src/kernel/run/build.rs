@@ -4,7 +4,7 @@ use starpu_machine::api::opencl::Signature;
 use starpu_machine::inventory::View;
 
 use super::file::FileRun;
-use super::{layouts, models};
+use super::{layouts, models, unbuilt};
 use crate::kernel::check::{self, CaseResult, Judgement, Verdict};
 use crate::kernel::data::Fill;
 use crate::kernel::execute::KernelInfo;
@@ -27,6 +27,8 @@ pub struct DeviceBuild {
     pub kernels: Option<Vec<KernelInfo>>,
     /// The result of the build, which each case's result starts from.
     pub result: CaseResult,
+    /// Whether the build failed for something that other devices have. Any kernels are the model's.
+    pub lacks_feature: bool,
 }
 
 /// A kernel that a case is for. The preprocessor may have left it out on some devices.
@@ -62,7 +64,7 @@ impl<'a> Built<'a> {
         let ask =
             |device: &&View| models::compiler_macros(device, &mut file.executor(suite, device));
         let macros = Vec::from_iter(working.iter().map(ask));
-        let program = match working.first().zip(macros.first()) {
+        let mut program = match working.first().zip(macros.first()) {
             Some((device, Some(macros))) => models::read(suite, device, macros),
             _ => Err(Unfollowed::Declaration),
         };
@@ -84,6 +86,20 @@ impl<'a> Built<'a> {
                     layouts::add(kernel, program, &mut file.executor(suite, device));
                 }
             }
+        }
+        let is_plain = |case: &&Case| case.against.is_none() && case.sweep.is_empty();
+        let is_probed = suite.origin != Origin::Piglit
+            && !file.options.quick
+            && file.options.recording.is_none();
+        let lacking = devices
+            .iter()
+            .zip(&mut builds)
+            .find_map(|(device, build)| device.zip(build.as_mut().filter(|own| own.lacks_feature)));
+        if let Some((device, build)) =
+            lacking.filter(|_| working.is_empty() && is_probed && cases.iter().all(is_plain))
+            && let Some((read, kernels)) = unbuilt::read(suite, device)
+        {
+            (program, build.kernels) = (Ok(read), Some(kernels));
         }
         Self {
             suite,
@@ -183,7 +199,7 @@ fn build(file: &mut FileRun, suite: &Suite, device: &View, cases: &[&Case]) -> D
         }
         Ok(kernels) => Some(kernels),
     };
-    DeviceBuild { kernels, result }
+    DeviceBuild { kernels, result, lacks_feature: built.lacks_feature }
 }
 
 fn is_in_prelude(suite: &Suite, kernel: &str) -> bool {

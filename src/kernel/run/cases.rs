@@ -100,7 +100,9 @@ impl<'a, 'f> BuildRun<'a, 'f> {
     /// A build that runs no case has one result, or one for each case with options of its own.
     fn report_whole_file(&mut self, built: &Built, steps: &[Step]) {
         for (run, build) in self.gathered.devices.iter_mut().zip(&built.devices) {
-            let Some(build) = build.as_ref().filter(|build| build.kernels.is_none()) else {
+            let Some(build) =
+                build.as_ref().filter(|build| build.kernels.is_none() || build.lacks_feature)
+            else {
                 continue;
             };
             let is_own =
@@ -153,9 +155,10 @@ impl<'a, 'f> BuildRun<'a, 'f> {
                 if result.verdict == Verdict::Pass {
                     run.handover.note_pass(step.case, &outputs, !result.assumed.is_empty());
                 }
-                if let Some((recorder, plan)) =
+                if let Some((recorder, mut plan)) =
                     self.gathered.recorder.as_mut().zip(plan).filter(|_| run.is_first)
                 {
+                    plan.require.extend(known.probed.contract().cloned());
                     let added = recorder.add(step.case, plan, &outputs);
                     run.errors.extend(added.err().map(|error| error.to_string()));
                 }
@@ -185,8 +188,10 @@ impl<'a, 'f> BuildRun<'a, 'f> {
     ) -> Option<FinishedCase> {
         let device = target.device;
         let name = &built.kernels(device)[target.kernel].signature.name;
-        let result =
-            built.devices[device].as_ref()?.result.for_variant(step.variant, Some(name.clone()));
+        let build = built.devices[device].as_ref()?;
+        let unjudged = CaseResult::new(built.suite, self.gathered.devices[device].device);
+        let result = if build.lacks_feature { &unjudged } else { &build.result }
+            .for_variant(step.variant, Some(name.clone()));
         let mut case = target.case.clone();
         if self.file.options.is_blessing() {
             case.forget_expectations();
@@ -240,6 +245,12 @@ impl<'a, 'f> BuildRun<'a, 'f> {
         };
         match target_run.run(&case, known, result.clone()) {
             Ok(finished) => Some(finished),
+            Err(CaseError::Plan(error)) if step.is_swept() && error.error.breaks_contract() => {
+                Some(FinishedCase::without_launch(
+                    result,
+                    Judgement::new(Verdict::Skipped, error.error.to_string()),
+                ))
+            }
             Err(CaseError::Plan(error)) if step.is_swept() && error.error.is_about_sizes() => {
                 let judgement = Judgement::new(Verdict::LaunchError, error.error.to_string());
                 Some(FinishedCase::without_launch(result, judgement))

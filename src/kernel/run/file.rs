@@ -185,6 +185,16 @@ impl<'a> FileRun<'a> {
                 BuildRun::new(self, gathered, &built, Some(&mut sweep)).run(build);
             }
         }
+        let run = &mut gathered.devices[0];
+        let mut own =
+            run.results.iter().filter(|(order, _)| order.case == steps[0].case).peekable();
+        let first = own.peek().and_then(|(_, result)| result.message.clone());
+        if let Some(why) = first.filter(|_| {
+            !steps[0].variant.case.require.is_empty()
+                && own.all(|(_, result)| result.verdict == Verdict::Skipped)
+        }) {
+            run.errors.push(format!("no variant can be run; in the first, {why}"));
+        }
         for device in 0..gathered.devices.len() {
             // A winner that fails under a closer look loses its place to the next.
             let mut finished = Vec::new();

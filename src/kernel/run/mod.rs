@@ -21,6 +21,7 @@ mod ranking;
 mod report;
 mod sweep;
 mod target;
+mod unbuilt;
 
 pub use devices::DeviceError;
 pub use options::{Mode, Options};

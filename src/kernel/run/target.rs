@@ -153,6 +153,9 @@ impl TargetRun<'_, '_> {
             warn,
             rerun: warn && !(options.quick || case.quick || is_timing),
             is_blessing: options.is_blessing(),
+            is_unbuilt: self.built.devices[self.target.device]
+                .as_ref()
+                .is_some_and(|build| build.lacks_feature),
             // The fault is what a debugger is there to see.
             depth: (options.mode != Mode::Debug).then_some(depth),
         }

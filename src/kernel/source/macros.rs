@@ -54,6 +54,10 @@ impl Macros {
         self.definitions.insert(name.text.clone(), Rc::new(definition));
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &Rc<str>> {
+        self.definitions.keys()
+    }
+
     pub fn undefine(&mut self, name: &str) {
         self.definitions.remove(name);
     }

@@ -13,7 +13,8 @@ use super::constant::is_ordering;
 use super::declarations::declared_name;
 use super::program::{Function, Program, Site};
 use super::scalar::{FLOAT, INT, Scalar};
-use super::syntax::{as_written, call_of, target_of, variable_of};
+use super::syntax::{as_written, call_of, path_of, target_of, variable_of};
+use super::types::Type;
 
 /// The default is that of code that could not be parsed: it does nothing.
 #[derive(Default)]
@@ -21,13 +22,14 @@ pub struct Outline {
     /// The functions that it calls, each with the values of its first argument. One that is no
     /// constant counts as 0.
     calls: FxHashMap<String, FxHashSet<i128>>,
-    /// By the name of a variable or a field.
+    /// By the name of a variable or a field. A field is counted under its whole path too.
     mentions: FxHashMap<String, Mentions>,
     /// The images that it reads or writes, each with the type of its pixels.
     images: Vec<(String, Scalar)>,
     /// Where each statement of the kernel's own body that is a plain expression begins.
     pub statements: Vec<Site>,
     pub has_loop: bool,
+    pub casts_pointers: bool,
     /// Whether a `for` begins at 1 and goes on while its counter is `<=` a limit.
     pub counts_from_one: bool,
 }
@@ -88,12 +90,18 @@ impl Outline {
 
     /// Whether all of a group must call a built-in function together.
     pub fn is_barrier(function: &str) -> bool {
-        matches!(function, "barrier" | "work_group_barrier" | "wait_group_events")
+        matches!(function, "barrier" | "wait_group_events") || function.starts_with("work_group_")
     }
 
     /// Whether the size of its work-groups matters to it.
     pub fn uses_groups(&self) -> bool {
-        self.calls_any(&["get_local_id", "get_local_size", "get_group_id"]) || self.has_barriers()
+        self.calls_any(&["get_local_id", "get_local_size", "get_group_id"])
+            || self.has_barriers()
+            || self.uses_sub_groups()
+    }
+
+    pub fn uses_sub_groups(&self) -> bool {
+        self.called().any(|name| name.contains("sub_group"))
     }
 
     /// Whether its results may rightly depend on the order of its work-items.
@@ -195,6 +203,14 @@ impl<'a> Finder<'a> {
         }
         let axis = first.and_then(|first| self.program.names.evaluate(&first.node));
         self.outline.calls.entry(name.into()).or_default().insert(axis.unwrap_or(0));
+        // These tell work-items apart as an index on the first axis would.
+        match name {
+            "get_global_linear_id" => self.note_call("get_global_id", None),
+            "get_local_linear_id" | "get_sub_group_id" | "get_sub_group_local_id" => {
+                self.note_call("get_local_id", None)
+            }
+            _ => {}
+        }
         let pixel = match name.strip_prefix("read_image").or(name.strip_prefix("write_image")) {
             Some("i") => INT,
             Some("ui") => INT.unsigned(),
@@ -281,6 +297,9 @@ impl<'t> Visit<'t> for Finder<'_> {
 
     fn visit_expression(&mut self, expression: &'t Expression, span: &'t Span) {
         self.note(expression, |mentions| mentions.count += 1);
+        if let (Expression::Member(_), Some(path)) = (expression, path_of(expression)) {
+            self.outline.mentions.entry(path).or_default().count += 1;
+        }
         if let Some(Expression::Member(field)) = target_of(expression).map(|target| &target.node) {
             let owner = match &field.node.expression.node {
                 Expression::BinaryOperator(element) => &element.node.lhs.node,
@@ -293,6 +312,10 @@ impl<'t> Visit<'t> for Finder<'_> {
                 self.note_call(name, arguments.first())
             }
             Expression::BinaryOperator(binary) => self.note_operation(&binary.node),
+            Expression::Cast(cast) => {
+                let wanted = self.program.names.type_named(&cast.node.type_name.node);
+                self.outline.casts_pointers |= matches!(wanted, Some(Type::Pointer(_)) | None)
+            }
             Expression::Conditional(choice) => self.note_choice(&choice.node.condition, &[]),
             Expression::UnaryOperator(unary) => match unary.node.operator.node {
                 UnaryOperator::Negate => self.note_choice(&unary.node.operand, &[]),

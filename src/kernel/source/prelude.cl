@@ -1,5 +1,5 @@
 // What makes OpenCL C readable by a parser of C. Only the local address space matters to the model.
-// Its mark reaches the parser as `volatile`, which does not matter and so is free to be borrowed.
+// Its mark reaches the parser as `volatile`, and a kernel's as `_Noreturn`. Neither matters otherwise.
 #define volatile
 #define local STARPU_LOCAL
 #define __local STARPU_LOCAL
@@ -11,8 +11,8 @@
 #define __private
 #define generic
 #define __generic
-#define kernel
-#define __kernel
+#define kernel _Noreturn
+#define __kernel _Noreturn
 #define read_only
 #define __read_only
 #define write_only
@@ -25,8 +25,10 @@
 #define restrict
 #define __restrict
 #define __restrict__
-#define __attribute(list)
-#define __attribute__(list)
+#define __attribute __attribute__
+#define __builtin_expect(value, likely) (value)
+#define __builtin_assume(condition) ((void)0)
+#define __builtin_unreachable() ((void)0)
 #define _Pragma(text)
 #define bool _Bool
 #define true 1
@@ -48,6 +50,43 @@
 #define CLK_ADDRESS_MIRRORED_REPEAT 8
 #define CLK_FILTER_NEAREST 16
 #define CLK_FILTER_LINEAR 32
+enum { memory_order_relaxed, memory_order_acquire = 2, memory_order_release, memory_order_acq_rel, memory_order_seq_cst };
+enum { memory_scope_work_item, memory_scope_work_group, memory_scope_device, memory_scope_all_svm_devices,
+       memory_scope_all_devices = 3, memory_scope_sub_group };
+#define ATOMIC_VAR_INIT(value) (value)
+
+// Clang and its kin define these, and portable headers are built on them.
+#define __INT8_TYPE__ char
+#define __UINT8_TYPE__ uchar
+#define __INT16_TYPE__ short
+#define __UINT16_TYPE__ ushort
+#define __INT32_TYPE__ int
+#define __UINT32_TYPE__ uint
+#define __INT64_TYPE__ long
+#define __UINT64_TYPE__ ulong
+#define __SIZE_TYPE__ size_t
+#define __PTRDIFF_TYPE__ ptrdiff_t
+#define __INTPTR_TYPE__ intptr_t
+#define __UINTPTR_TYPE__ uintptr_t
+#define __CHAR_BIT__ CHAR_BIT
+#define __SCHAR_MAX__ SCHAR_MAX
+#define __SHRT_MAX__ SHRT_MAX
+#define __INT_MAX__ INT_MAX
+#define __LONG_MAX__ LONG_MAX
+#define __INT8_MAX__ SCHAR_MAX
+#define __INT16_MAX__ SHRT_MAX
+#define __INT32_MAX__ INT_MAX
+#define __INT64_MAX__ LONG_MAX
+#define __UINT8_MAX__ UCHAR_MAX
+#define __UINT16_MAX__ USHRT_MAX
+#define __UINT32_MAX__ UINT_MAX
+#define __UINT64_MAX__ ULONG_MAX
+#define __FLT_MAX__ FLT_MAX
+#define __FLT_MIN__ FLT_MIN
+#define __FLT_EPSILON__ FLT_EPSILON
+#define __DBL_MAX__ DBL_MAX
+#define __DBL_MIN__ DBL_MIN
+#define __DBL_EPSILON__ DBL_EPSILON
 
 #define CHAR_BIT 8
 #define CHAR_MAX 127
@@ -82,6 +121,9 @@
 #define DBL_MAX_EXP 1024
 #define DBL_MIN_10_EXP (-307)
 #define DBL_MIN_EXP (-1021)
+#define HALF_MAX 0x1.ffcp15h
+#define HALF_MIN 0x1p-14h
+#define HALF_EPSILON 0x1p-10h
 #define FLT_RADIX 2
 #define MAXFLOAT FLT_MAX
 #define INFINITY (1.0f / 0.0f)

@@ -37,7 +37,7 @@ pub struct Sources<'a> {
 pub enum ReadError {
     #[error("its header {name} was not found")]
     Header { name: String },
-    #[error("line {line} is not plain OpenCL C 1.2")]
+    #[error("line {line} is not plain OpenCL C")]
     Syntax { line: usize },
     #[error("it is too large or too deeply nested")]
     TooLarge,
@@ -64,7 +64,7 @@ impl Sources<'_> {
         self.preprocess().0.defined_by_code.contains(name)
     }
 
-    pub(super) fn preprocess(&self) -> (Preprocessor<'_>, Result<(), ReadError>) {
+    pub(super) fn preprocess(&self) -> (Preprocessor, Result<(), ReadError>) {
         let mut prelude = String::from(include_str!("prelude.cl"));
         for definition in &self.definitions {
             let (name, value) = definition.split_once('=').unwrap_or((definition, "1"));
@@ -74,8 +74,8 @@ impl Sources<'_> {
         let typedefs = format!("typedef int {};", Vec::from_iter(types).join(", "));
         let own = [(Path::new(""), &*(typedefs + "\n" + &prelude)), (self.path, self.text)];
         let mut files = own[..1].iter().chain(&self.preludes).chain(&own[1..]);
-        let mut preprocessor = Preprocessor::new(self);
-        let outcome = files.try_for_each(|(path, text)| preprocessor.read(path, text, 0));
+        let mut preprocessor = Preprocessor::default();
+        let outcome = files.try_for_each(|(path, text)| preprocessor.read(self, path, text, 0));
         (preprocessor, outcome)
     }
 }
@@ -87,8 +87,8 @@ struct Conditional {
     is_settled: bool,
 }
 
-pub struct Preprocessor<'a> {
-    sources: &'a Sources<'a>,
+#[derive(Default)]
+pub struct Preprocessor {
     pub macros: Macros,
     included_once: Vec<PathBuf>,
     /// Every file that was read. Tokens name their file by its place here.
@@ -98,26 +98,22 @@ pub struct Preprocessor<'a> {
     tested: BTreeSet<Rc<str>>,
     /// The macros that the user's files have defined.
     defined_by_code: BTreeSet<Rc<str>>,
+    /// The names in the text as it was written: in skipped lines, and in what a macro drops, too.
+    pub written: Vec<Token>,
+    /// The names in the definitions of macros.
+    pub in_macros: BTreeSet<Rc<str>>,
     tokens_read: usize,
 }
 
-impl<'a> Preprocessor<'a> {
-    fn new(sources: &'a Sources<'a>) -> Self {
-        let (macros, included_once, files, output, tested, defined_by_code) = Default::default();
-        Self {
-            sources,
-            macros,
-            included_once,
-            files,
-            output,
-            tested,
-            defined_by_code,
-            tokens_read: 0,
-        }
-    }
-
+impl Preprocessor {
     /// `depth` counts the `#include` lines that led here.
-    fn read(&mut self, path: &Path, text: &str, depth: usize) -> Result<(), ReadError> {
+    fn read(
+        &mut self,
+        sources: &Sources,
+        path: &Path,
+        text: &str,
+        depth: usize,
+    ) -> Result<(), ReadError> {
         let tokens = Vec::from_iter(lexer::tokens(text, self.files.len()).take(TOKEN_LIMIT));
         self.tokens_read += tokens.len();
         if depth > INCLUDE_DEPTH_LIMIT
@@ -127,6 +123,7 @@ impl<'a> Preprocessor<'a> {
             return Err(ReadError::TooLarge);
         }
         self.files.push(path.into());
+        self.written.extend(tokens.iter().filter(|token| token.is_name()).cloned());
         let mut conditionals: Vec<Conditional> = Vec::new();
         // A macro's arguments may span lines, so code is gathered up to the next directive.
         let mut code = Vec::new();
@@ -135,8 +132,14 @@ impl<'a> Preprocessor<'a> {
             match line {
                 [hash, name, rest @ ..] if hash.is("#") => {
                     self.output.append(&mut self.macros.expand(&std::mem::take(&mut code))?);
-                    if !self.follow_conditional(&name.text, rest, &mut conditionals)? && is_active {
-                        self.obey(&name.text, rest, path, depth)?;
+                    if name.is("define") {
+                        self.in_macros.extend(rest.iter().map(|token| token.text.clone()));
+                    }
+                    if !self.follow_conditional(&name.text, rest, &mut conditionals)?
+                        && is_active
+                        && let Some(header) = self.obey(&name.text, rest, path)?
+                    {
+                        self.include(sources, &header, path, depth)?;
                     }
                 }
                 [hash] if hash.is("#") => {}
@@ -216,13 +219,13 @@ impl<'a> Preprocessor<'a> {
         self.tested.extend(names.map(|name| name.text.clone()));
     }
 
+    /// Returns the name of a header that is to be included.
     fn obey(
         &mut self,
         directive: &str,
         rest: &[Token],
         path: &Path,
-        depth: usize,
-    ) -> Result<(), ReadError> {
+    ) -> Result<Option<String>, ReadError> {
         match (directive, rest) {
             ("define", [name, ..]) => {
                 // The first file is the model's own prelude.
@@ -236,20 +239,29 @@ impl<'a> Preprocessor<'a> {
             ("include", [first, ..]) => {
                 let tokens =
                     if first.is_name() { self.macros.expand(rest)? } else { rest.to_vec() };
-                self.include(&lexer::header_name(&tokens), path, depth)?;
+                return Ok(Some(lexer::header_name(&tokens)));
             }
             _ => {}
         }
-        Ok(())
+        Ok(None)
     }
 
-    fn include(&mut self, name: &str, from: &Path, depth: usize) -> Result<(), ReadError> {
-        let sources = self.sources;
+    fn include(
+        &mut self,
+        sources: &Sources,
+        name: &str,
+        from: &Path,
+        depth: usize,
+    ) -> Result<(), ReadError> {
         let folders =
             from.parent().into_iter().chain(sources.include_folders.iter().map(AsRef::as_ref));
         let mut candidates = folders.map(|folder| folder.join(name));
         let found = candidates.find_map(|path| Some(((sources.read_header)(&path)?, path)));
         let (text, path) = found.ok_or_else(|| ReadError::Header { name: name.into() })?;
-        if self.included_once.contains(&path) { Ok(()) } else { self.read(&path, &text, depth + 1) }
+        if self.included_once.contains(&path) {
+            Ok(())
+        } else {
+            self.read(sources, &path, &text, depth + 1)
+        }
     }
 }

@@ -1,17 +1,20 @@
 //! A parsed kernel file, with its functions and variables by name.
 
 use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::rc::Rc;
 
 use lang_c::ast::{
-    Declaration, DerivedDeclarator, ExternalDeclaration, FunctionDefinition, Statement,
-    UnaryOperator, UnaryOperatorExpression,
+    Declaration, DeclarationSpecifier, DerivedDeclarator, Expression, ExternalDeclaration,
+    FunctionDefinition, Statement, UnaryOperator, UnaryOperatorExpression,
 };
 use lang_c::span::{Node, Span};
 use lang_c::visit::{self, Visit};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::declarations::{Names, declared_name, is_local};
+use super::lexer::Token;
 use super::macros::Macros;
 use super::outline::Outline;
 use super::preprocess::{ReadError, Sources};
@@ -69,6 +72,10 @@ pub struct Function {
     /// The result and the parameters are `None` if a type is unknown or the function is overloaded.
     pub result: Option<Type>,
     pub parameters: Option<Vec<Parameter>>,
+    pub is_kernel: bool,
+    /// The sizes of its work-group and of its sub-groups, if its attributes fix them.
+    pub required_group: Option<[usize; 3]>,
+    pub required_sub_group: Option<usize>,
     outline: OnceCell<Outline>,
 }
 
@@ -86,6 +93,11 @@ pub struct Program {
     /// The macros as they stand at the end of the code.
     macros: RefCell<Macros>,
     pub has_single_constants: bool,
+    /// The names in the text before it was preprocessed, and those in the definitions of macros.
+    written: Vec<Token>,
+    in_macros: BTreeSet<Rc<str>>,
+    /// The site at which each line's tokens begin, with its file's number.
+    files: Vec<(Site, usize)>,
 }
 
 impl Program {
@@ -93,12 +105,15 @@ impl Program {
         let (mut preprocessor, outcome) = sources.preprocess();
         outcome?;
         let tokens = &mut preprocessor.output;
+        let attributes = syntax::take_attributes(tokens);
         syntax::remove_stray_semicolons(tokens);
         syntax::is_shallow(tokens).then_some(()).ok_or(ReadError::TooLarge)?;
         let mut program = Self {
             names: Names::new(),
             macros: preprocessor.macros.into(),
             has_single_constants: sources.has_single_constants,
+            written: preprocessor.written,
+            in_macros: preprocessor.in_macros,
             ..Self::default()
         };
         let mut text = String::new();
@@ -110,6 +125,7 @@ impl Program {
             program
                 .lines
                 .push((text.len(), Line { header: header.cloned(), number: line[0].line }));
+            program.files.push((text.len(), line[0].file));
             text.extend(line.iter().flat_map(|token| [syntax::spelling(token), " ".into()]));
         }
         let unit = syntax::parse(text)
@@ -127,7 +143,25 @@ impl Program {
                 ExternalDeclaration::StaticAssert(_) => {}
             }
         }
+        for (function, attribute) in attributes {
+            program.add_attribute(&function, &attribute);
+        }
         Ok(program)
+    }
+
+    fn add_attribute(&mut self, function: &str, attribute: &Expression) -> Option<()> {
+        let (name, arguments) = syntax::call_of(attribute)?;
+        let size = |argument: &Node<Expression>| {
+            self.names.evaluate(&argument.node)?.try_into().ok().filter(|&size| size > 0)
+        };
+        let sizes: Vec<usize> = arguments.iter().map(size).collect::<Option<_>>()?;
+        let function = self.functions.get_mut(function)?;
+        match (name, &sizes[..]) {
+            ("reqd_work_group_size", &[x, y, z]) => function.required_group = Some([x, y, z]),
+            ("intel_reqd_sub_group_size", &[size]) => function.required_sub_group = Some(size),
+            _ => {}
+        }
+        Some(())
     }
 
     fn add_variables(&mut self, declaration: Declaration) {
@@ -144,7 +178,12 @@ impl Program {
         let declarator = &definition.declarator.node;
         let name = syntax::as_written(declared_name(declarator).unwrap_or_default());
         let base = self.names.base_type(&definition.specifiers);
+        let is_kernel =
+            |specifier: &Node<_>| matches!(specifier.node, DeclarationSpecifier::Function(_));
         let function = Function {
+            is_kernel: definition.specifiers.iter().any(is_kernel),
+            required_group: None,
+            required_sub_group: None,
             result: base.and_then(|base| self.names.derive(base, declarator)),
             parameters: self
                 .parameters(&definition)
@@ -184,6 +223,32 @@ impl Program {
     pub fn constant(&self, name: &str) -> Option<i128> {
         let expanded = self.macros.borrow_mut().expand(&Vec::from_iter(lexer::tokens(name, 0)));
         self.names.evaluate(&syntax::parse_expression(&expanded.ok()?)?)
+    }
+
+    /// The macros that are whole numbers and whose names `is_wanted` picks, in the order of the names.
+    pub fn constants(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<(String, i128)> {
+        let names = BTreeSet::from_iter(
+            self.macros.borrow().names().filter(|name| is_wanted(name)).cloned(),
+        );
+        names.iter().filter_map(|name| Some((name.to_string(), self.constant(name)?))).collect()
+    }
+
+    /// The kernels with their names, in the order of the code.
+    pub fn kernels(&self) -> Vec<(&String, &Function)> {
+        let mut kernels = Vec::from_iter(self.functions.iter().filter(|(_, own)| own.is_kernel));
+        kernels.sort_by_key(|(_, kernel)| kernel.body.span.start);
+        kernels
+    }
+
+    /// Whether a function may use a name when it is built with other macros.
+    pub fn may_mention(&self, function: &Function, name: &str) -> bool {
+        let Span { start, end } = function.body.span;
+        let (_, file) = self.files[self.files.partition_point(|(site, _)| *site <= start) - 1];
+        // The line on which the body opens may hold the parameters too.
+        let lines = self.line(start).number + 1..=self.line(end - 1).number;
+        let is_it =
+            |token: &Token| token.file == file && lines.contains(&token.line) && token.is(name);
+        self.in_macros.contains(name) || self.written.iter().any(is_it)
     }
 
     pub fn function(&self, name: &str) -> Option<&Function> {

@@ -9,6 +9,7 @@ use lang_c::ast::{
 use lang_c::driver::{Config, Flavor, SyntaxError};
 use lang_c::span::Node;
 
+use super::constant;
 use super::lexer::{Class, Token};
 
 /// The parser and the interpreter recurse, so brackets may nest only this deep.
@@ -73,6 +74,37 @@ pub(super) fn is_shallow(tokens: &[Token]) -> bool {
     })
 }
 
+/// Takes the attributes out of the code, since compilers allow them in more places than the parser.
+/// Returns those that are like a call, each with the name of the function that follows it.
+pub(super) fn take_attributes(tokens: &mut Vec<Token>) -> Vec<(String, Expression)> {
+    let (mut kept, mut lists) = (Vec::new(), Vec::new());
+    let mut rest = std::mem::take(tokens).into_iter();
+    while let Some(token) = rest.next() {
+        if !token.is("__attribute__") {
+            kept.push(token);
+            continue;
+        }
+        let mut depth = 0usize;
+        let list = Vec::from_iter(rest.by_ref().take_while(|token| {
+            depth = (depth + usize::from(token.is("("))).saturating_sub(token.is(")").into());
+            depth > 0
+        }));
+        if list.iter().any(|token| token.text.contains("reqd_")) {
+            lists.push((kept.len(), list));
+        }
+    }
+    *tokens = kept;
+    let attributes = |(place, list): (usize, Vec<Token>)| {
+        let function = &tokens[place..].windows(2).find(|pair| pair[1].is("("))?[0].text;
+        let parts = match parse_expression(&list[1..])? {
+            Expression::Comma(parts) => parts.into_iter().map(|part| part.node).collect(),
+            only => vec![only],
+        };
+        Some(Vec::from_iter(parts.into_iter().map(|part| (function.to_string(), part))))
+    };
+    lists.into_iter().filter_map(attributes).flatten().collect()
+}
+
 /// Compilers allow a semicolon after a function's body, and the parser does not.
 pub(super) fn remove_stray_semicolons(tokens: &mut Vec<Token>) {
     let (mut depth, mut is_function, mut is_between_declarations, mut follows_parenthesis) =
@@ -134,6 +166,24 @@ pub fn variable_of(expression: &Node<Expression>) -> Option<&str> {
         }
         _ => None,
     }
+}
+
+/// A variable, a field or an element at a constant index, as text like `view.dims[2]`.
+pub fn path_of(expression: &Expression) -> Option<String> {
+    Some(match expression {
+        Expression::Identifier(name) => as_written(&name.node.name),
+        Expression::Member(member) => {
+            let field = as_written(&member.node.identifier.node.name);
+            format!("{}.{field}", path_of(&member.node.expression.node)?)
+        }
+        Expression::BinaryOperator(element)
+            if element.node.operator.node == BinaryOperator::Index =>
+        {
+            let (_, index) = constant::evaluate(&element.node.rhs.node, &|_| None)?;
+            format!("{}[{index}]", path_of(&element.node.lhs.node)?)
+        }
+        _ => return None,
+    })
 }
 
 /// The name and the arguments of a call.

@@ -8,12 +8,13 @@ use super::scalar::{INT, SCALARS, SIZE_T, Scalar, VECTOR_LANES};
 pub const SIZE_LIMIT: usize = 1 << 24;
 
 /// The types that OpenCL C has and C lacks, beside its numbers and vectors.
-const BUILT_IN: [(&str, Type); 11] = [
+const BUILT_IN: [(&str, Type); 12] = [
     ("size_t uintptr_t atomic_size_t atomic_ulong", Type::of(SIZE_T)),
     ("ptrdiff_t intptr_t atomic_long", Type::of(Scalar::Signed(8))),
     ("cl_mem_fence_flags memory_order memory_scope atomic_int atomic_flag", Type::of(INT)),
     ("atomic_uint", Type::of(Scalar::Unsigned(4))),
     ("atomic_float", Type::of(Scalar::Float(4))),
+    ("atomic_double", Type::of(Scalar::Float(8))),
     ("sampler_t event_t clk_event_t queue_t ndrange_t reserve_id_t", Type::Opaque),
     ("image1d_t image1d_buffer_t", Type::Image { axes: 1, is_array: false }),
     ("image1d_array_t", Type::Image { axes: 2, is_array: true }),

@@ -8,6 +8,7 @@ use regex_lite::Regex;
 use serde::Deserialize;
 use starpu_machine::api::opencl::{ImageFormat, ImageShape, Sampler, Signature};
 
+use super::condition::Condition;
 use super::formula::{Formula, Sizes};
 use super::place::{Located, Place};
 use super::sweep::Axis;
@@ -45,6 +46,10 @@ pub struct Case {
     pub variants_differ: bool,
     /// The kinds of finding that the author has read and accepts.
     pub allow: Vec<Kind>,
+    /// What every caller keeps to.
+    pub require: Vec<Condition>,
+    /// The size of sub-groups that the model takes, if the contract has settled it.
+    pub sub_group: Option<usize>,
     /// Whether it is launched once, and not probed.
     pub quick: bool,
     /// Whether the case passes only if some output is not the expected one.

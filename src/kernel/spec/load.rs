@@ -211,6 +211,11 @@ impl Overrides {
         }
         for case in &mut suite.cases {
             case.allow.extend(&self.case.allow);
+            case.require.extend_from_slice(if suite.origin == Origin::Flags {
+                &[]
+            } else {
+                &self.case.require
+            });
             case.allow.sort();
             case.allow.dedup();
             case.variants_differ |= self.case.variants_differ;

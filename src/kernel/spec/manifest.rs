@@ -8,6 +8,7 @@ use starpu_machine::files;
 use toml::{Spanned, Value};
 
 use super::case::{Against, BadTolerance, Case, Expectation, Split, Tolerance};
+use super::condition::Condition;
 use super::formula;
 use super::place::{Located, Place};
 use super::suite::{Origin, Suite};
@@ -79,6 +80,8 @@ struct Manifest {
     #[serde(default)]
     allow: Vec<Kind>,
     #[serde(default)]
+    require: Vec<Condition>,
+    #[serde(default)]
     case: Vec<Spanned<Entry>>,
 }
 
@@ -109,6 +112,8 @@ struct Entry {
     variants_differ: bool,
     #[serde(default)]
     allow: Vec<Kind>,
+    #[serde(default)]
+    require: Vec<Condition>,
     #[serde(default)]
     scratch: Vec<String>,
     #[serde(default)]
@@ -206,7 +211,10 @@ pub fn parse(file: &Path, text: &str) -> Result<Suite, Located<ManifestError>> {
     if cases.is_empty() {
         cases.push(Case::default());
     }
-    cases.iter_mut().for_each(|case| case.allow.extend(&manifest.allow));
+    for case in &mut cases {
+        case.allow.extend(&manifest.allow);
+        case.require.extend_from_slice(&manifest.require);
+    }
     Ok(Suite {
         file: file.into(),
         code,
@@ -278,6 +286,7 @@ impl Reader<'_> {
             quick: entry.quick,
             variants_differ: entry.variants_differ,
             allow: entry.allow,
+            require: entry.require,
             place: Some(place.clone()),
             ..Case::default()
         };

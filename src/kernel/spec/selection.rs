@@ -43,14 +43,16 @@ impl Case {
         Ok(selected)
     }
 
-    /// A case for several kernels gives each only the arguments that it has. An argument that none
+    /// A case for several kernels gives each only the arguments that it has, and the conditions on those. An argument that none
     /// of the `selected` kernels has is kept, so that it is reported.
     pub fn for_kernel(&self, kernel: &Signature, selected: &[&Signature]) -> Self {
         let mut case = self.clone();
-        case.arguments.retain(|spec| {
-            has_parameter(kernel, &spec.name)
-                || !selected.iter().any(|other| has_parameter(other, &spec.name))
-        });
+        let is_others = |name: &str| {
+            !has_parameter(kernel, name) && selected.iter().any(|other| has_parameter(other, name))
+        };
+        case.arguments.retain(|spec| !is_others(&spec.name));
+        let is_of_others = |path: &String| path.split(['.', '[']).next().is_some_and(is_others);
+        case.require.retain(|condition| !condition.names.iter().any(is_of_others));
         case
     }
 

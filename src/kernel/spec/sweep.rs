@@ -99,6 +99,7 @@ impl Axis {
             _ if is_parameter(argument, case.kernel.as_deref(), code) => Meaning::Scalar,
             _ if words(code).any(|word| word == name || word == "include") => Meaning::Macro,
             _ if case.formulas().any(|formula| formula.may_use(name)) => Meaning::Constant,
+            _ if case.require.iter().any(|own| own.names.contains(&self.name)) => Meaning::Constant,
             _ if case.sweep.iter().any(is_in_sizes) => Meaning::Constant,
             _ => return Err(SweepError::UnknownName(name.into())),
         })

@@ -200,7 +200,7 @@ pub fn model(input: &[u8]) -> bool {
         let Ok(program) = super::read(&text) else { return false };
         let Ok(inspector) = Inspector::new(&program, "k") else { return false };
         let Ok(study) = Study::new(&inspector, None) else { return false };
-        for suspicion in study.review(None).suspicions {
+        for suspicion in study.review(&Default::default(), None).suspicions {
             assert_eq!(suspicion.situation.values.len(), study.inputs.len());
             assert!(suspicion.line.number <= text.lines().count());
         }
@@ -224,6 +224,7 @@ fn inspect(inspector: &Inspector, study: &Study) {
     };
     let arguments: Vec<_> = inspector.element_bytes().enumerate().map(given).collect();
     let extent = Extent {
+        sub_group: 8,
         dimensions: 2,
         global: [20, 3, 1],
         offset: [0; 3],

@@ -7,8 +7,8 @@ use regex_lite::Regex;
 
 use super::read;
 use crate::kernel::interpret::{Bytes, Extent};
-use crate::kernel::plan::study::Study;
-use crate::kernel::source::{Parameter, Program, ReadError, STACK_BYTES, Type};
+use crate::kernel::plan::study::{Study, Terms};
+use crate::kernel::source::{Parameter, ReadError, STACK_BYTES, Type};
 use crate::kernel::trace::{Depth, Given, Inspector, Unfollowed};
 
 /// Each is like `line 3: suspect race`, or `unchecked: it uses goto`.
@@ -44,13 +44,22 @@ fn findings_of(text: &str) -> Findings {
                     [items, group].map(|own| own.as_str().parse().unwrap()),
                 )?);
             }
-            let review = Study::new(&inspector, required_group(text, &program))?.review(None);
+            let review = Study::new(&inspector, inspector.kernel.required_group)?
+                .review(&Terms::default(), None);
             found.extend(
                 review
                     .suspicions
                     .iter()
                     .map(|own| format!("{}: suspect {}", own.line, own.kind.word)),
             );
+            let needs = review.needs.iter().filter(|need| need.is_plain);
+            found.extend(needs.map(|need| {
+                format!(
+                    "{}: needs {}",
+                    program.line(inspector.kernel.body.span.start),
+                    need.condition
+                )
+            }));
             review.unfollowed.map_or(Ok(()), Err)?;
         }
         Ok::<_, Unfollowed>(())
@@ -60,13 +69,6 @@ fn findings_of(text: &str) -> Findings {
     let outcome = stacker::grow(STACK_BYTES, || check(&mut found));
     found.extend(outcome.err().map(|why| format!("unchecked: {why}")));
     found
-}
-
-/// A driver would tell this.
-fn required_group(text: &str, program: &Program) -> Option<[usize; 3]> {
-    let (_, sides) =
-        pattern(r"reqd_work_group_size\(([^,]+),([^,]+),([^)]+)\)").captures(text)?.extract();
-    Some(sides.map(|side| program.constant(side).unwrap() as usize))
 }
 
 /// Every buffer has a zero for each work-item, and every scalar is the number of work-items.
@@ -90,6 +92,7 @@ fn proofs(inspector: &Inspector, [items, group]: [usize; 2]) -> Result<Vec<Strin
         global,
         group: [group, 1, 1],
         certain: global,
+        sub_group: group,
         ..Extent::default()
     };
     let inspection = inspector.inspect(
@@ -151,11 +154,9 @@ struct Mutant {
 #[test]
 fn no_sound_kernel_of_the_mutants_has_a_finding() {
     for file in files_in("tests/mutants", "cl") {
-        assert_eq!(
-            findings_of(&std::fs::read_to_string(&file).unwrap()),
-            Findings::new(),
-            "{file:?}"
-        );
+        let mut found = findings_of(&std::fs::read_to_string(&file).unwrap());
+        found.retain(|own| !own.contains(": needs "));
+        assert_eq!(found, Findings::new(), "{file:?}");
     }
 }
 

@@ -96,6 +96,12 @@ impl Found {
         self.stray.is_some_and(|stray| stray.outside == Outside::Array)
     }
 
+    /// Whether a device may fault or hang on it.
+    pub fn is_harmful(&self) -> bool {
+        self.stray.is_some_and(|stray| stray.outside != Outside::Image)
+            || matches!(self.kind, Kind::MISALIGNED | Kind::DIVERGENT_BARRIER)
+    }
+
     /// Whether it strays to where no guard zone lies, and so could do any damage.
     pub fn is_wild(&self) -> bool {
         matches!(self.stray, Some(Stray { outside: Outside::GuardZones(_) | Outside::Array, .. }))
@@ -138,6 +144,10 @@ pub struct Inspection {
 impl Inspection {
     pub fn is_whole(&self) -> bool {
         self.items_run == self.items
+    }
+
+    pub fn is_clean(&self) -> bool {
+        self.unfollowed.is_none() && self.found.is_empty() && self.unsure.is_empty()
     }
 
     /// How far another way of rounding may take the float at one byte of a buffer.

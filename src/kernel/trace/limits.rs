@@ -13,6 +13,8 @@ pub struct Limits {
     pub constants: BTreeSet<i64>,
     /// The buffers whose contents were used as limits, as the row starts of a sparse matrix are.
     pub buffers: BTreeSet<usize>,
+    /// The greatest common divisor of the loops' counters that were compared with some inputs.
+    pub steps: BTreeMap<Inputs, i64>,
     /// Whether an index of rows and columns was compared as a whole. Its columns may then be meant
     /// to run over into the next row.
     pub has_whole_index: bool,
@@ -24,6 +26,8 @@ pub struct Guard {
     pub axis: usize,
     pub limit: i64,
     pub inputs: Inputs,
+    /// Whether it only moves an index back, as `min` does, and stops no work-item.
+    pub is_clamp: bool,
     /// What the compared value came from.
     pub origin: Provenance,
     /// The greatest common divisor of the values that were compared.
@@ -53,7 +57,7 @@ impl Limits {
     pub(super) fn note(
         &mut self,
         [first, second]: [&Value; 2],
-        site: Site,
+        (site, is_clamp): (Site, bool),
         group: [usize; 3],
         uses: &mut Uses,
     ) {
@@ -71,6 +75,14 @@ impl Limits {
         if index.origin.intersects(Provenance::LOCAL_IDS) {
             uses.item_limit |= limit.inputs;
         }
+        let place =
+            index.origin & (Provenance::LOCAL_IDS | Provenance::GROUPS | Provenance::COUNTER);
+        if Provenance::LOCAL_IDS.contains(place) {
+            uses.local_limit |= limit.inputs;
+        } else if place == Provenance::COUNTER {
+            let step = self.steps.entry(limit.inputs).or_default();
+            *step = greatest_common_divisor(*step, index.bits.saturating_abs());
+        }
         self.has_whole_index |= limit.inputs.count_ones() > 1
             && index.shape.terms().any(|term| i64::from(term.stride) < limit.bits);
         if limit.inputs == 0 {
@@ -81,6 +93,7 @@ impl Limits {
         let Some(axis) = (0..3).find(is_on_axis) else { return };
         let guard = self.guards.entry(site).or_insert_with(|| Guard {
             axis,
+            is_clamp,
             limit: limit.bits,
             inputs: limit.inputs,
             origin: index.origin,

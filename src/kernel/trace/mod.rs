@@ -11,7 +11,7 @@ mod notes;
 mod schedule;
 mod uses;
 
-pub use accesses::{AccessKey, Accessed, Accesses, Bounds};
+pub use accesses::{AccessKey, Accessed, Accesses, Bounds, FIRST_MARK};
 pub use inspection::{Depth, Found, Given, Inspection, Inspector, Unfollowed, Usage};
 pub use notes::Trace;
 pub use schedule::run_made_up;

@@ -10,7 +10,8 @@ use super::limits::{Guard, Limits};
 use super::uses::Uses;
 use crate::kernel::checkers::Findings;
 use crate::kernel::interpret::{
-    Access, Event, Moment, Operation, PerItem, Pixels, Provenance, Space, Stop, Value,
+    Access, Event, Inputs, Moment, Operation, PerItem, Pixels, Provenance, Sampling, Space, Stop,
+    Value,
 };
 use crate::kernel::source::constant::{exact_result, is_comparison, is_ordering, overflows};
 use crate::kernel::source::{Scalar, Site, Type};
@@ -52,6 +53,16 @@ pub struct Trace {
     pub local_arrays: Vec<Vec<usize>>,
     /// For each axis, the constants that a group's place was multiplied by.
     pub group_factors: [BTreeSet<i64>; 3],
+    /// The constants that a work-item's place in its group was multiplied by, or compared with.
+    pub item_constants: BTreeSet<i64>,
+    /// For each axis, whether the code joins a group's place and a work-item's into a position.
+    pub joins_places: [bool; 3],
+    /// Whether one stored integer is subtracted from another, as a row's start is from the next.
+    pub subtracts_stored: bool,
+    /// The greatest constant that each input was divided by.
+    pub divisors: BTreeMap<Inputs, i64>,
+    /// The first statement that cuts a product with some inputs from 64 bits to 32.
+    pub narrowed: BTreeMap<Inputs, Site>,
     /// Whether a NaN or an infinity was written to a buffer or an image.
     pub wrote_non_finite: bool,
     /// Whether one was written that no data and no float input had a part in.
@@ -90,6 +101,13 @@ impl Trace {
                 self.close_calls +=
                     floats.values.iter().filter(|own| own.is_near_whole(floats.scalar())).count()
             }
+            Event::Narrowing(wide) => {
+                if let Some(last) =
+                    wide.values.last().filter(|last| last.shape.terms().next().is_some())
+                {
+                    self.narrowed.entry(last.inputs).or_insert(at.statement());
+                }
+            }
             Event::Call { name, arguments, result, site } => {
                 self.note_call(name, arguments, result, *site, at)
             }
@@ -125,21 +143,19 @@ impl Trace {
         }
         for (left, right) in pairs.clone().take(lanes) {
             self.uses.note_operation(operator, left, right);
-            for (factor, other) in [(left, right), (right, left)] {
-                let axis = (0..3).find(|&axis| other.origin == Provenance::group(axis));
-                if let Some(axis) =
-                    axis.filter(|_| *operator == BinaryOperator::Multiply && factor.is_constant())
-                {
-                    self.group_factors[axis].insert(factor.bits);
-                }
-            }
+            self.note_constants(operator, left, right, at);
         }
         for (place, (left, right)) in pairs.enumerate() {
             if is_ordering(operator) {
                 if (left.origin | right.origin).contains(Provenance::STORED_INDEX) {
                     self.limits.buffers.extend(self.last_integer_source);
                 }
-                self.limits.note([left, right], site + place % lanes, at.group(), &mut self.uses);
+                self.limits.note(
+                    [left, right],
+                    (site + place % lanes, false),
+                    at.group(),
+                    &mut self.uses,
+                );
             } else if at.launch().is_actual && !is_comparison(operator) {
                 let [left, right] = [left, right].map(|operand| operand.as_whole(scalar));
                 self.mishaps |= match exact_result(operator, scalar, left, right) {
@@ -150,6 +166,52 @@ impl Trace {
                     Some(_) => Mishaps::empty(),
                 };
             }
+        }
+    }
+
+    /// Notes what an operator on two integers tells of the group, and of the units of the inputs.
+    fn note_constants(
+        &mut self,
+        operator: &BinaryOperator,
+        left: &Value,
+        right: &Value,
+        at: &Moment,
+    ) {
+        use BinaryOperator::{Divide, Minus, Multiply, Plus, ShiftRight};
+        for (own, other) in [(left, right), (right, left)] {
+            let axis = (0..3).find(|&axis| other.origin == Provenance::group(axis));
+            let is_item = other.origin.varies() && Provenance::LOCAL_IDS.contains(other.origin);
+            match (operator, axis) {
+                (Multiply, Some(axis)) if own.is_constant() => {
+                    _ = self.group_factors[axis].insert(own.bits)
+                }
+                (Plus, Some(axis)) if own.origin.contains(Provenance::local_id(axis)) => {
+                    let first = (at.group()[axis] * at.launch().extent.group[axis]) as u64;
+                    self.joins_places[axis] |= first > 0
+                        && (other.bits as u64).is_multiple_of(first)
+                        && (other.bits as u64 / first).is_power_of_two()
+                }
+                _ if is_item
+                    && own.is_constant()
+                    && (*operator == Multiply || is_ordering(operator)) =>
+                {
+                    _ = self.item_constants.insert(own.bits)
+                }
+                _ => {}
+            }
+        }
+        let divisor = match operator {
+            Divide => right.bits,
+            ShiftRight => 1 << (right.bits & 31),
+            Minus if (left.origin & right.origin).contains(Provenance::STORED_INDEX) => {
+                self.subtracts_stored = true;
+                return;
+            }
+            _ => return,
+        };
+        if left.is_uniform_argument() && right.is_constant() {
+            let known = self.divisors.entry(left.inputs).or_default();
+            *known = divisor.max(*known);
         }
     }
 
@@ -183,7 +245,12 @@ impl Trace {
             if let ("min" | "clamp", &[first, .., last]) = (name, &operands[..])
                 && !result.scalar().is_float()
             {
-                self.limits.note([first, last], site + place % lanes, at.group(), &mut self.uses);
+                self.limits.note(
+                    [first, last],
+                    (site + place % lanes, true),
+                    at.group(),
+                    &mut self.uses,
+                );
             }
         }
     }
@@ -214,6 +281,12 @@ impl Trace {
             self.data_overruns_array |=
                 region.bytes.is_some_and(|bytes| of_data().any(|own| own.bits >= bytes as i64));
             let is_buffer = region.space == Space::Global;
+            if region.parameter.is_none()
+                && addresses[0].is_uniform_argument()
+                && addresses[0].inputs.is_power_of_two()
+            {
+                self.uses.array_index |= addresses[0].inputs;
+            }
             let Some(parameter) = region.parameter.filter(|_| is_buffer || region.bytes.is_none())
             else {
                 continue;
@@ -232,7 +305,10 @@ impl Trace {
             let accesses = self.accesses.entry(key).or_insert_with(first);
             for address in addresses {
                 self.uses.note_index(address);
-                accesses.add(address, length);
+                accesses.add(address, length, at.launch().sampling != Sampling::Groups);
+                if address.bits % access.alignment as i64 != 0 {
+                    accesses.lacked_alignment = access.alignment;
+                }
             }
             if !is_buffer {
                 continue;
@@ -264,7 +340,7 @@ impl Trace {
                 let target = Accessed { parameter, coordinate: Some(place % coordinates.lanes()) };
                 let key = AccessKey { target, site, is_write: written.is_some() };
                 let first = || Accesses::new(at.statement(), 1);
-                self.accesses.entry(key).or_insert_with(first).add(coordinate, 1);
+                self.accesses.entry(key).or_insert_with(first).add(coordinate, 1, false);
             }
         }
         if let Some(pixel) = written {

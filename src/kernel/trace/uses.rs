@@ -30,6 +30,10 @@ pub struct Uses {
     pub negated: Inputs,
     /// In a test of which value is the greater, a minimum or a maximum, other than with 0.
     pub compared: Inputs,
+    /// As the limit of a work-item's place within its group, and of nothing more.
+    pub local_limit: Inputs,
+    /// As an index, all on its own, into an array of fixed length.
+    pub array_index: Inputs,
     /// In the condition of a loop.
     pub looped: Inputs,
     /// Within an index that holds a buffer's integer as it was stored.

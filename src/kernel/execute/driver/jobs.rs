@@ -183,6 +183,8 @@ pub enum RunEnd {
     Ran(Vec<StrayWrite>),
     /// The driver did not start it, and said this.
     Refused(String),
+    /// The kernel faulted on its device, which the driver told in these words.
+    Faulted(String),
 }
 
 impl Job for Run {
@@ -202,6 +204,7 @@ impl Job for Run {
                 *launch_slot(state) = None;
                 Ok(RunEnd::Refused(error.to_string()))
             }
+            Err(error) if error.is_kernel_fault() => Ok(RunEnd::Faulted(error.to_string())),
             result => Ok(RunEnd::Ran(result?)),
         }
     }

@@ -1,6 +1,6 @@
 //! The built-in functions that read and write memory: vectors, atomics and a group's copies.
 
-use lang_c::ast::BinaryOperator::{Less, Multiply, Plus};
+use lang_c::ast::BinaryOperator::{Equals, Less, Multiply, Plus};
 
 use super::conversions::to_floats;
 use super::{Call, work_items};
@@ -19,7 +19,9 @@ pub(super) fn vector_access(call: &mut Call) -> Result<PerItem> {
     let step = if call.name.contains("a_half") { lanes.next_power_of_two() } else { lanes };
     let value_type = Type::Pointer(Type::Array(target.clone(), step).into());
     let addresses = call.apply(Plus, &PerItem { value_type, ..pointer.clone() }, offset)?.values;
-    let location = Location::at(Type::Number(scalar, lanes), addresses, call.site);
+    let alignment = scalar.bytes() * if call.name.contains("a_half") { step } else { 1 };
+    let location =
+        Location::at(Type::Number(scalar, lanes), addresses, call.site).aligned_to(alignment);
     match (stored.first(), call.name.contains("_half")) {
         (Some(stored), true) => call.store(&location, &to_floats(stored, scalar, call.name))?,
         (Some(stored), false) => call.store(&location, stored)?,
@@ -34,6 +36,9 @@ pub(super) fn vector_access(call: &mut Call) -> Result<PerItem> {
 
 pub(super) fn atomic(call: &mut Call, function: fn(i128, i128) -> i128) -> Result<PerItem> {
     update_in_turn(call, AccessKind::Atomic, &|old, [operand, _], scalar| {
+        if scalar.is_float() {
+            return old.derive(&operand, old.bits).with_origin(Provenance::UNKNOWN);
+        }
         old.derive(&operand, function(old.as_whole(scalar), operand.as_whole(scalar)) as i64)
     })
 }
@@ -46,6 +51,36 @@ pub(super) fn exchange_if_equal(call: &mut Call) -> Result<PerItem> {
     update_in_turn(call, AccessKind::Exchange, &|old, [expected, new], _| {
         if old.bits == expected.bits { new } else { old }.chosen_by(&old)
     })
+}
+
+/// OpenCL 2's, which takes the expected number through a pointer, and leaves the old one there.
+pub(super) fn compare_and_exchange(call: &mut Call) -> Result<PerItem> {
+    let [object, pointer, desired, ..] = call.arguments else { return unsupported(call.name) };
+    let place = Location::behind(pointer.clone(), call.site)?;
+    let expected = call.interpreter.load(&place, call.items)?;
+    let arguments = &[object.clone(), expected.clone(), desired.clone()];
+    let old = exchange_if_equal(&mut Call { interpreter: call.interpreter, arguments, ..*call })?;
+    call.store(&place, &old)?;
+    call.apply(Equals, &old, &expected)
+}
+
+pub(super) fn load_atomically(call: &mut Call) -> Result<PerItem> {
+    let [pointer, ..] = call.arguments else { return unsupported(call.name) };
+    let place = Location::behind(pointer.clone(), call.site)?.used_as(AccessKind::Atomic);
+    let mut loaded = call.interpreter.load(&place, call.items)?;
+    loaded.values.iter_mut().for_each(|value| value.origin |= Provenance::DATA | Provenance::ORDER);
+    Ok(loaded)
+}
+
+pub(super) fn initialise_atomic(call: &mut Call) -> Result<PerItem> {
+    let [pointer, value] = call.take()?;
+    call.store(&Location::behind(pointer.clone(), call.site)?, value)?;
+    call.nothing()
+}
+
+pub(super) fn set_flag(call: &mut Call) -> Result<PerItem> {
+    let new = Value::integer((call.name != "atomic_flag_clear").into());
+    update_in_turn(call, AccessKind::Exchange, &|_, _, _| new)
 }
 
 /// This gets the old number and the operands, of which those that are not given are 1.

@@ -1,8 +1,9 @@
 //! OpenCL's built-in functions. Each is a row of the `table`, and a call of any other stops the run.
 //!
 //! Most rows work on `numbers`, lane by lane. The others name a function in `vectors`,
-//! `conversions`, `work_items`, `memory` or `images`.
+//! `conversions`, `work_items`, `collectives`, `memory` or `images`.
 
+mod collectives;
 mod conversions;
 mod images;
 mod memory;
@@ -116,6 +117,8 @@ impl Interpreter<'_> {
         let (name, error) = match name.split_once('_') {
             Some(("native", exact)) => (exact, NATIVE_ERROR),
             Some(("half" | "fast", exact)) => (exact, HALF_ERROR),
+            // The model runs atomics one by one, whatever order and scope they ask for.
+            Some(("atomic", _)) => (name.trim_end_matches("_explicit"), 0.0),
             _ => (name, 0.0),
         };
         let call = &mut Call { interpreter: self, name, arguments, site, items };

@@ -1,7 +1,7 @@
 //! The built-in functions by which work-items find their places, and wait for each other.
 
 use super::Call;
-use crate::kernel::interpret::{Event, Extent, PerItem, Provenance, Result, Value};
+use crate::kernel::interpret::{Event, Extent, Item, PerItem, Provenance, Result, Value};
 use crate::kernel::source::{INT, SIZE_T, Type};
 
 /// The values that `prelude.cl` gives `CLK_LOCAL_MEM_FENCE` and `CLK_GLOBAL_MEM_FENCE`.
@@ -44,6 +44,22 @@ pub(super) fn query(call: &mut Call) -> Result<PerItem> {
         value_type: Type::of(scalar),
         values: call.items.iter().enumerate().map(answer).collect(),
     })
+}
+
+pub(super) fn linear_place(call: &mut Call) -> Result<PerItem> {
+    let (launch, group) = (call.interpreter.launch, call.interpreter.group);
+    let ([width, height, _], is_local) = (launch.extent.global, call.name == "get_local_linear_id");
+    let place = |&item: &Item| {
+        if is_local {
+            return Value::integer(item.into())
+                .with_origin(Provenance::local_id(0) | launch.group_doubt());
+        }
+        let [x, y, z] = launch.position(group, item);
+        let doubt = Provenance::guessed_if(launch.extent.is_global_guessed && y + z > 0);
+        let origin = Provenance::position(0) | Provenance::GLOBAL_ID | doubt;
+        Value::integer(((z * height + y) * width + x) as i64).with_origin(origin)
+    };
+    Ok(PerItem { value_type: Type::of(SIZE_T), values: call.items.iter().map(place).collect() })
 }
 
 pub(super) fn barrier(call: &mut Call) -> Result<PerItem> {

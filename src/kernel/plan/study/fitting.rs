@@ -45,6 +45,13 @@ impl Footprint {
         self.0.iter().any(|(key, end)| other.0.get(key).is_some_and(|other| end > other))
     }
 
+    /// Whether some buffer ends at the same place in `same`, and elsewhere in `other`.
+    pub fn has_step(&self, same: &Self, other: &Self) -> bool {
+        self.0.iter().any(|(key, end)| {
+            same.0.get(key) == Some(end) && other.0.get(key).is_some_and(|other| other != end)
+        })
+    }
+
     /// In how many buffers the writes end elsewhere, and in how many the reads.
     pub fn distance(&self, other: &Self) -> (usize, usize) {
         let differs = |is_write: bool| {
@@ -67,6 +74,13 @@ impl Study<'_> {
 
     pub fn is_faulty(&self, situation: &Situation) -> bool {
         self.sample(situation, Sampling::Groups).findings.distinct().next().is_some()
+    }
+
+    /// What a few work-items do that lie far beyond any size on one axis.
+    pub fn far_along(&self, situation: &Situation, axis: usize) -> Trace {
+        let groups =
+            [0, 1, 2].map(|own| if own == axis { FAR_ITEMS / situation.group[axis] } else { 1 });
+        self.sample(&Situation { groups, ..situation.clone() }, Sampling::Last)
     }
 
     /// The groups of `situation` do not matter.

@@ -1,6 +1,8 @@
 //! Proposes sizes for a kernel's work-group, from its local arrays and its use of the group's
 //! place.
 
+use std::collections::BTreeSet;
+
 use crate::kernel::trace::Trace;
 
 /// For a kernel that fixes none, in one, two and three dimensions. Small groups are cheap to run.
@@ -10,9 +12,11 @@ const OTHERS: [&[[usize; 3]]; 3] = [
     &[[16, 4, 1], [4, 4, 1], [16, 16, 1], [64, 1, 1], [1, 64, 1], [32, 8, 1]],
     &[[8, 8, 1], [16, 16, 1], [8, 8, 4], [64, 1, 1]],
 ];
-const MAX_ITEMS: usize = 1024;
+pub(super) const MAX_ITEMS: usize = 1024;
 /// A local array with fewer elements holds a few results, and not one for each work-item.
 const LEAST_ARRAY: usize = 32;
+/// No more groups than this are proposed.
+const MAX_CANDIDATES: usize = 32;
 /// A smaller factor of a group's place is the width of an element or a vector.
 const LEAST_SIDE: usize = 4;
 
@@ -21,14 +25,18 @@ pub fn is_runnable(group: [usize; 3]) -> bool {
 }
 
 /// `surveyed` is the group that the traces were made with. An axis on which work-items cannot tell
-/// themselves apart gets a side of 1.
+/// themselves apart gets a side of 1. `macros` are those that may size a group.
 pub fn candidates(
     traces: &[Trace],
+    macros: &[(String, i128)],
     dimensions: usize,
     surveyed: [usize; 3],
     tells_items_apart: [bool; 3],
 ) -> Vec<[usize; 3]> {
-    let mut groups = Vec::new();
+    let mut groups = by_macros(macros);
+    // A kernel with a group for each row has its work-items on one axis.
+    let item_axes =
+        tells_items_apart.iter().rposition(|&tells| tells).map_or(dimensions, |last| last + 1);
     let by_factors = by_factors(traces, dimensions, surveyed);
     let mut arrays: Vec<_> = traces.iter().flat_map(|trace| &trace.local_arrays).collect();
     arrays.sort_by_key(|lengths| {
@@ -44,10 +52,11 @@ pub fn candidates(
     };
     groups.extend(by_factors.filter(|group| by_arrays.is_empty() || fits_an_array(group)));
     groups.extend(&by_arrays);
-    groups.push(SMALL_GROUPS[dimensions - 1]);
+    groups.push(SMALL_GROUPS[item_axes - 1]);
     groups.extend(by_arrays.first().map(|&[width, height, depth]| [width / 2, height, depth]));
-    groups.extend(OTHERS[dimensions - 1]);
+    groups.extend(OTHERS[item_axes - 1]);
     groups.extend(by_factors);
+    groups.extend(by_constants(traces, macros));
 
     let mut distinct = Vec::new();
     for group in groups {
@@ -59,7 +68,45 @@ pub fn candidates(
             distinct.push(group);
         }
     }
+    distinct.truncate(MAX_CANDIDATES);
     distinct
+}
+
+/// Macros like `THREADS_X` and `THREADS_Y` give a side each.
+fn by_macros(macros: &[(String, i128)]) -> Vec<[usize; 3]> {
+    let side = |name: String| usize::try_from(macros.iter().find(|(own, _)| *own == name)?.1).ok();
+    let group = |(name, _): &(String, i128)| {
+        let [x, y, z] =
+            ["X", "Y", "Z"].map(|axis| side(format!("{}{axis}", name.strip_suffix('X')?)));
+        Some([x?, y?, z.unwrap_or(1)])
+    };
+    macros
+        .iter()
+        .filter_map(group)
+        .filter(|[x, y, _]| x.saturating_mul(*y) >= LEAST_ARRAY)
+        .collect()
+}
+
+/// A kernel with local arrays has the sides of its group somewhere among its constants: each alone,
+/// as a part of another, or beside another.
+fn by_constants(traces: &[Trace], macros: &[(String, i128)]) -> Vec<[usize; 3]> {
+    let arrays = Vec::from_iter(traces.iter().flat_map(|trace| &trace.local_arrays));
+    let lengths = arrays
+        .iter()
+        .flat_map(|lengths| lengths.iter().filter_map(|length| Some(1 << length.checked_ilog2()?)));
+    let of_items = traces.iter().flat_map(|trace| &trace.item_constants).map(|&own| own as usize);
+    let all = lengths.chain(of_items).chain(macros.iter().map(|(_, value)| *value as usize));
+    let sides = BTreeSet::from_iter(
+        all.filter(|side| (LEAST_SIDE..=MAX_ITEMS).contains(side) && side % 2 == 0),
+    );
+    let sides = Vec::from_iter(sides.into_iter().rev().filter(|_| !arrays.is_empty()));
+    let pairs = || sides.iter().flat_map(|&first| sides.iter().map(move |&second| (first, second)));
+    let alone = sides.iter().flat_map(|&side| [[side, 1, 1], [1, side, 1]]);
+    let parts = pairs()
+        .filter(|(whole, side)| whole % side == 0)
+        .map(|(whole, side)| [side, whole / side, 1]);
+    let all = alone.chain(parts).chain(pairs().map(|(x, y)| [x, y, 1]));
+    all.filter(|[x, y, _]| x * y >= LEAST_ARRAY / 2).collect()
 }
 
 /// In `get_group_id(0) * TILE`, the factor is likely to be the group's side.

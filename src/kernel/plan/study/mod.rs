@@ -3,7 +3,7 @@
 //! 1. `purposes` lists the numbers that a caller passes, and a `survey` gives each a purpose, by
 //!    what the code does with it and by what its `names` suggest. `groups` proposes work-groups.
 //! 2. A `recipe` makes a situation from a few choices, with `strides` that are long enough, and a
-//!    `trial` is what the model saw in it.
+//!    `trial` is what the model saw in it. The `solver` holds it to the user's `terms`.
 //! 3. The `search` changes those choices until the kernel works without a fault.
 //!
 //! `fitting` answers what a launch for other sizes must be.
@@ -14,8 +14,10 @@ pub mod names;
 mod purposes;
 mod recipe;
 mod search;
+mod solver;
 mod strides;
 mod survey;
+mod terms;
 mod trial;
 
 use std::cell::{Cell, RefCell};
@@ -24,8 +26,10 @@ use std::collections::{BTreeMap, HashSet};
 pub use fitting::{Cover, Footprint};
 pub use groups::{SMALL_GROUPS, is_runnable};
 pub use purposes::{Input, Purpose};
-pub use recipe::{AWKWARD, Recipe, Round, Sizing};
-pub use search::{Forecast, Freedom};
+pub use recipe::{Recipe, Round, Sizing};
+pub use search::{Forecast, Freedom, SUB_GROUPS};
+pub use solver::{Point, Room};
+pub use terms::Terms;
 pub use trial::Trial;
 
 use crate::kernel::interpret::{
@@ -44,6 +48,7 @@ pub struct Situation {
     pub values: Vec<f64>,
     pub group: [usize; 3],
     pub groups: [usize; 3],
+    pub sub_group: usize,
 }
 
 impl Situation {
@@ -73,7 +78,8 @@ impl RunSettings {
 /// What has been learnt of one kernel.
 pub struct Study<'a> {
     pub program: &'a Program,
-    kernel: &'a Function,
+    pub kernel: &'a Function,
+    pub required_group: Option<[usize; 3]>,
     pub parameters: &'a [Parameter],
     pub outline: &'a Outline,
     pub inputs: Vec<Input>,
@@ -85,6 +91,8 @@ pub struct Study<'a> {
     pub accessed_types: BTreeMap<usize, Type>,
     /// The buffers that hold the row starts of a sparse matrix, and so must rise.
     pub row_starts: Vec<usize>,
+    /// The buffers whose atomics hand out indexes, and which so must start at 0.
+    pub counters: Vec<usize>,
     /// Whether its integer data indexes an array so short that only 0 and 1 are safe.
     takes_only_bits: bool,
     /// Whether any run has changed a buffer or an image, and whether any has chosen by its data.
@@ -121,13 +129,15 @@ impl<'a> Study<'a> {
             groups: Vec::new(),
             accessed_types: BTreeMap::new(),
             row_starts: Vec::new(),
+            counters: Vec::new(),
+            required_group,
             takes_only_bits: false,
             has_changed_output: Cell::new(false),
             has_compared_data: Cell::new(false),
             reached: RefCell::default(),
             effort: Cell::new(0),
         };
-        study.survey(required_group)?;
+        study.survey()?;
         Ok(study)
     }
 
@@ -140,7 +150,13 @@ impl<'a> Study<'a> {
             arguments: (0..self.parameters.len())
                 .map(|place| self.argument(place, situation))
                 .collect(),
-            extent: Extent { dimensions, global, group, ..Extent::default() },
+            extent: Extent {
+                dimensions,
+                global,
+                group,
+                sub_group: situation.sub_group,
+                ..Extent::default()
+            },
             sampling,
             contents: if self.takes_only_bits { Contents::Bits } else { contents },
             is_actual: false,
@@ -183,12 +199,17 @@ impl<'a> Study<'a> {
     }
 
     /// Whether its groups can tell themselves apart on an axis. If not, it was written for one.
-    fn tells_groups_apart(&self, axis: usize) -> bool {
+    pub fn tells_groups_apart(&self, axis: usize) -> bool {
         self.outline.asks_for(&["get_global_id", "get_group_id"], axis)
     }
 
     pub fn is_for_one_group(&self) -> bool {
         self.outline.uses_groups() && (0..3).all(|axis| !self.tells_groups_apart(axis))
+    }
+
+    /// Whether it uses sub-groups, and leaves their size to the device.
+    pub fn has_open_sub_groups(&self) -> bool {
+        self.outline.uses_sub_groups() && self.kernel.required_sub_group.is_none()
     }
 
     /// Whether a size only ends a loop, and so says nothing of the launch.

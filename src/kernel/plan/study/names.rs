@@ -18,7 +18,7 @@ pub enum Named {
     Size,
     Stride,
     Offset,
-    /// A radius, a border or a lower limit.
+    /// A radius, a border, a lower limit, or each work-item's share.
     Small,
     Nothing,
 }
@@ -30,11 +30,13 @@ pub fn meaning(name: &str) -> Named {
         |prefix: &str| lower.strip_prefix(prefix).is_some_and(|rest| rest.len() <= 1);
     let is_count_of = lower.starts_with("num")
         || (lower.starts_with('n') && lower.ends_with('s') && lower.len() > 3);
+    let is_share = has_word(name, "per") && has_word(name, "thread item wi workitem");
     if lower.contains("stride")
         || lower.contains("pitch")
         || is_letter_after("ld")
         || is_letter_after("inc")
         || has_word(name, "ld inc")
+        || (has_word(name, "step") && lower != "step" && !lower.contains("time") && !is_count_of)
         || (lower.len() > "step".len() && lower.ends_with("step") && !lower.contains("time"))
     {
         Named::Stride
@@ -42,7 +44,7 @@ pub fn meaning(name: &str) -> Named {
         && (lower.contains("offs") || is_letter_after("off") || has_word(name, OFFSET_WORDS))
     {
         Named::Offset
-    } else if has_word(name, SMALL_WORDS) && !is_count_of {
+    } else if (has_word(name, SMALL_WORDS) && !is_count_of) || is_share {
         Named::Small
     } else if is_count_of
         || is_problem_size(name)
@@ -101,6 +103,21 @@ pub fn says_offset(name: &str) -> bool {
 pub fn is_offset_of(offset: &str, buffer: &str) -> bool {
     let bare = |name: &str| name.to_lowercase().replace('_', "");
     bare(offset).replace("offset", "").replace("off", "") == bare(buffer)
+}
+
+/// Whether two names differ only in their last digit, as `nb1` and `nb2`.
+pub fn are_numbered_alike(first: &str, second: &str) -> bool {
+    let stem =
+        |name: &'_ str| name.strip_suffix(|last: char| last.is_ascii_digit()).map(String::from);
+    stem(first).is_some() && stem(first) == stem(second)
+}
+
+/// Whether a macro is named as the side of a work-group or of its tile often is.
+pub fn may_size_group(name: &str) -> bool {
+    let upper = name.to_uppercase();
+    ["THREAD", "BLOCK", "LOCAL", "GROUP", "WG", "LSIZE", "DIM", "TILE"]
+        .iter()
+        .any(|word| upper.contains(word))
 }
 
 /// Whether two names differ only in their axis, as `src_x` and `src_y`, or `row0` and `col0`.

@@ -24,6 +24,10 @@ pub struct Input {
     pub purpose: Purpose,
     /// The axis whose work-items it limits.
     pub axis: Option<usize>,
+    /// What it must be a multiple of, as an offset in bytes must be of its type's size.
+    pub granule: i64,
+    /// The constant that the code divides it by, or 1.
+    pub(super) scale: i64,
     /// Values that depend on it carry this bit. Floats have none, nor do integers after the 64th.
     pub(super) bit: Inputs,
 }
@@ -52,6 +56,15 @@ impl Input {
         if self.scalar.is_float() { value } else { value.min(*self.scalar.range().end() as f64) }
     }
 
+    /// The least value from `value` on that keeps addresses aligned.
+    pub fn aligned(&self, value: f64) -> f64 {
+        if self.granule > 1 {
+            (value / self.granule as f64).ceil() * self.granule as f64
+        } else {
+            value
+        }
+    }
+
     /// The name that the code uses for it: a field's own, or for a lane, its vector's.
     pub fn identifier(&self) -> &str {
         names::without_owner(&self.name).split('[').next().unwrap_or_default()
@@ -69,6 +82,7 @@ impl Input {
             _ if self.scalar.is_float() => Purpose::Real,
             _ if self.parameter.is_none() => Purpose::Size,
             _ if is(uses.exponent) => Purpose::Small,
+            _ if is(uses.array_index) && !is(uses.limit | uses.negated) => Purpose::Switch,
             Named::Small => Purpose::Small,
             Named::Offset if is(uses.factor) && !is(uses.addend) => Purpose::Stride,
             Named::Offset => Purpose::Offset,
@@ -121,7 +135,17 @@ pub fn inputs_of(parameters: &[Parameter], outline: &Outline) -> Vec<Input> {
 }
 
 fn new_input(name: String, parameter: Option<usize>, offset: usize, scalar: Scalar) -> Input {
-    Input { name, parameter, offset, scalar, purpose: Purpose::Switch, axis: None, bit: 0 }
+    Input {
+        name,
+        parameter,
+        offset,
+        scalar,
+        purpose: Purpose::Switch,
+        axis: None,
+        granule: 1,
+        scale: 1,
+        bit: 0,
+    }
 }
 
 fn holds_settings(target: &Type) -> bool {

@@ -1,10 +1,14 @@
 //! Makes the awkward situations in which a kernel is reviewed.
 
-use super::{Input, Purpose, RunSettings, Situation, Study, Trial};
+use std::rc::Rc;
+
+use super::{Input, Purpose, RunSettings, Situation, Study, Terms, Trial};
 use crate::kernel::interpret::Sampling;
 
 /// An awkward trial takes up to a fifth of a second.
-pub const AWKWARD: RunSettings = RunSettings::new(Sampling::Groups, 3_000_000);
+const AWKWARD_EFFORT: usize = 3_000_000;
+/// A kernel with large tiles needs more even for the least sizes, and gets this many times as much.
+const PATIENCE: usize = 6;
 /// The largest launch that is made to reach a kernel's limits, on one axis.
 const MAX_ITEMS: usize = 1 << 20;
 /// A limit is placed by what the first and the last of this many groups compare with it.
@@ -18,6 +22,10 @@ const MINIMAL_SIZE: f64 = 3.0;
 const SIZE_GAP: usize = 6;
 /// Strides and offsets are multiples of this, and so aligned even if they count bytes.
 const ALIGNMENT: i64 = 4;
+/// A size that follows a stated launch leaves this many work-items over.
+const SHORTFALL: usize = 3;
+/// A size that is divided by this or more is counted in blocks.
+const LEAST_BLOCK: i64 = 8;
 /// An ample size is this many times the launch.
 const AMPLE_TIMES: usize = 16;
 
@@ -29,6 +37,21 @@ pub struct Recipe {
     pub sizing: Sizing,
     /// The places of the sizes that must be very small to fit a fixed array.
     pub minimal_sizes: Vec<usize>,
+    pub is_patient: bool,
+    pub terms: Rc<Terms>,
+}
+
+impl Recipe {
+    pub(super) fn new(base: Situation, sizing: Sizing, terms: Rc<Terms>) -> Self {
+        Self { base, sizing, minimal_sizes: Vec::new(), is_patient: false, terms }
+    }
+
+    pub fn settings(&self) -> RunSettings {
+        RunSettings::new(
+            Sampling::Groups,
+            AWKWARD_EFFORT * if self.is_patient { PATIENCE } else { 1 },
+        )
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -57,9 +80,11 @@ pub enum Round {
 /// Primes from `least` on that are no power of two's neighbour, so that a size, one more than it,
 /// and it rounded up to a work-group are all unlike each other and the other sizes.
 fn awkward_numbers(least: usize) -> impl Iterator<Item = usize> {
-    let is_prime =
-        |number: &usize| (2..=number.isqrt()).all(|divisor| !number.is_multiple_of(divisor));
-    (least..).filter(|number| matches!(number % 8, 3 | 5)).filter(is_prime)
+    primes_from(least).filter(|number| matches!(number % 8, 3 | 5))
+}
+
+pub(super) fn primes_from(least: usize) -> impl Iterator<Item = usize> + Clone {
+    (least..).filter(|number| (2..=number.isqrt()).all(|divisor| !number.is_multiple_of(divisor)))
 }
 
 /// About twice the least stride. A few more steps, which differ from input to input, tell it from
@@ -70,7 +95,7 @@ fn padded(place: usize, least: i64) -> i64 {
 }
 
 impl Study<'_> {
-    pub(super) fn first_recipe(&self) -> Recipe {
+    pub(super) fn first_recipe(&self, terms: Rc<Terms>) -> Recipe {
         let (mut offsets, mut floats) = (0.0, 0.0);
         let value_of = |input: &Input| match input.purpose {
             Purpose::Offset => {
@@ -85,8 +110,13 @@ impl Study<'_> {
             Purpose::Size | Purpose::Stride | Purpose::Switch => 1.0,
         };
         let values = self.inputs.iter().map(value_of).collect();
-        let base = Situation { values, group: self.groups[0], groups: [1; 3] };
-        Recipe { base, sizing: Sizing::Ordinary, minimal_sizes: Vec::new() }
+        let base = Situation {
+            values,
+            group: self.groups[0],
+            groups: [1; 3],
+            sub_group: self.usual_sub_group(),
+        };
+        Recipe::new(base, Sizing::Ordinary, terms)
     }
 
     /// The recipe with one value for every input of a purpose. `None` if that changes nothing.
@@ -97,18 +127,23 @@ impl Study<'_> {
     }
 
     pub fn attempt(&self, recipe: &Recipe) -> Trial {
-        self.try_out(self.situation(recipe, Round::First), AWKWARD)
+        self.try_out(self.situation(recipe, Round::First), recipe.settings())
     }
 
     pub fn situation(&self, recipe: &Recipe, round: Round) -> Situation {
         let has_side = |axis| self.outline.uses_groups() || self.outline.has_axis(axis);
         let group = [0, 1, 2].map(|axis| if has_side(axis) { recipe.base.group[axis] } else { 1 });
         let groups = [0, 1, 2].map(|axis| if self.tells_groups_apart(axis) { 2 } else { 1 });
-        let mut situation = Situation { values: recipe.base.values.clone(), group, groups };
+        let values =
+            self.inputs.iter().zip(&recipe.base.values).map(|(input, &value)| input.aligned(value));
+        let (terms, mut situation) =
+            (&*recipe.terms, Situation { values: values.collect(), group, groups, ..recipe.base });
+        self.keep_to(terms, &mut situation, false);
         if self.takes_any_size() && recipe.sizing != Sizing::Even {
             // Where each work-item takes several elements, it takes more to fill several groups.
             for per_item in [1, 4, 16] {
                 self.set_awkward_sizes(&mut situation, recipe.sizing, round, per_item);
+                self.follow_launch(terms, &mut situation, SHORTFALL);
                 let needed = self.cover_limits(&mut situation);
                 if recipe.sizing != Sizing::Ordinary || self.dimensions > 1 || needed != Some(1) {
                     break;
@@ -116,30 +151,67 @@ impl Study<'_> {
             }
         } else {
             self.set_even_sizes(&mut situation, recipe.sizing, round);
+            self.follow_launch(terms, &mut situation, 0);
             self.cover_limits(&mut situation);
         }
         for &place in &recipe.minimal_sizes {
             situation.values[place] = MINIMAL_SIZE;
         }
-        self.set_strides(&mut situation, padded);
+        self.settle_sizes(terms, &mut situation);
+        self.set_strides(&mut situation, |place, least| {
+            let input = &self.inputs[place];
+            terms
+                .stated
+                .get(&input.name)
+                .copied()
+                .unwrap_or(input.aligned(padded(place, least) as f64)) as i64
+        });
+        self.keep_to(terms, &mut situation, false);
         for (value, input) in situation.values.iter_mut().zip(&self.inputs) {
             *value = input.fitted(*value);
         }
         situation
     }
 
+    /// Where the launch is stated and a size is not, the size is `shortfall` less than its axis.
+    fn follow_launch(&self, terms: &Terms, situation: &mut Situation, shortfall: usize) {
+        for (place, size) in self.with_purpose(Purpose::Size).filter(|_| terms.launch.is_some()) {
+            self.state(terms, situation);
+            let items = size.axis.map(|axis| situation.items()[axis]).or(situation
+                .items()
+                .into_iter()
+                .max()
+                .filter(|_| !size.is_in(self.uses.limit)));
+            if let Some(items) = items.filter(|&items| items > shortfall) {
+                situation.values[place] = (items - shortfall) as f64;
+            }
+        }
+        self.state(terms, situation);
+    }
+
+    /// Moves the sizes to keep the contract, and then the launch to cover them.
+    fn settle_sizes(&self, terms: &Terms, situation: &mut Situation) {
+        self.keep_to(terms, situation, false);
+        if !terms.conditions.is_empty() {
+            self.cover_limits(situation);
+            self.keep_to(terms, situation, true);
+        }
+    }
+
     /// Each size is a little less. Unless they are multiplied, the launch stays the same.
-    pub fn nudged(&self, situation: &Situation) -> Situation {
+    pub fn nudged(&self, terms: &Terms, situation: &Situation) -> Situation {
         let mut nudged = situation.clone();
         for (place, _) in
             self.with_purpose(Purpose::Size).filter(|(_, size)| !size.is_in(self.uses.bitwise))
         {
             nudged.values[place] -= 2.0;
         }
+        self.state(terms, &mut nudged);
         self.cover_limits(&mut nudged);
         if (0..3).all(|axis| nudged.groups[axis].abs_diff(situation.groups[axis]) <= 1) {
             nudged.groups = situation.groups;
         }
+        self.keep_to(terms, &mut nudged, false);
         nudged
     }
 
@@ -177,6 +249,12 @@ impl Study<'_> {
             values.reverse();
         }
         for ((place, size), value) in sizes.into_iter().zip(values) {
+            // A count of blocks must not come to 0.
+            let value = if size.scale >= LEAST_BLOCK && value < size.scale as usize {
+                value + 2 * size.scale as usize
+            } else {
+                value
+            };
             let value =
                 if size.is_in(self.uses.bitwise) { value.next_power_of_two() } else { value };
             situation.values[place] = value as f64;
@@ -189,12 +267,17 @@ impl Study<'_> {
         for axis in (0..3).filter(|&axis| self.tells_groups_apart(axis)) {
             situation.groups[axis] = (extent / situation.group[axis]).max(2);
         }
-        for (place, _) in self.with_purpose(Purpose::Size) {
+        for (place, size) in self.with_purpose(Purpose::Size) {
             situation.values[place] = match sizing {
                 Sizing::Tiny => extent / side * 2,
+                Sizing::Ample if self.limits_only_loops(size) && !size.is_in(self.uses.factor) => {
+                    extent
+                }
                 Sizing::Ample => extent * AMPLE_TIMES,
                 Sizing::Even => 2 * side,
-                Sizing::Given | Sizing::Ordinary | Sizing::Reversed => extent,
+                Sizing::Given | Sizing::Ordinary | Sizing::Reversed => {
+                    extent.next_multiple_of(size.scale as usize)
+                }
             } as f64;
         }
     }

@@ -2,8 +2,9 @@
 //! each change that brings the trial nearer to its goal.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
-use super::{Purpose, Recipe, RunSettings, Situation, Sizing, Study, Trial, is_runnable};
+use super::{Purpose, Recipe, RunSettings, Situation, Sizing, Study, Terms, Trial, is_runnable};
 use crate::kernel::interpret::Sampling;
 
 /// The effort of one trial for a first launch, which takes a few hundredths of a second.
@@ -13,6 +14,9 @@ const LAUNCH_SEARCH_EFFORT: usize = 5_000_000;
 const REVIEW_SEARCH_EFFORT: usize = 12_000_000;
 /// A launch that was too small to do anything is made this many times as long on each axis.
 const WIDENING: usize = 4;
+
+/// The sizes of sub-group that devices have.
+pub const SUB_GROUPS: [usize; 4] = [8, 16, 32, 64];
 
 /// What may be changed.
 pub struct Freedom {
@@ -66,13 +70,17 @@ enum Change {
     },
     /// Tiny sizes, for a kernel that runs too long.
     Shorten,
+    /// More effort, for one that runs too long even so.
+    Patience,
+    SubGroup(usize),
     Sizing(Sizing),
     /// One size, by its place, is made to fit a short array.
     Minimal(usize),
 }
 
 use Change::{
-    All, Floats, Group, LoopSizes, Minimal, One, OnlyGroup, Shorten, SizesAtMost, SizesTimes, Widen,
+    All, Floats, Group, LoopSizes, Minimal, One, OnlyGroup, Patience, Shorten, SizesAtMost,
+    SizesTimes, SubGroup, Widen,
 };
 
 impl Study<'_> {
@@ -95,10 +103,17 @@ impl Study<'_> {
             };
             changes.extend(values.iter().map(|&value| One(place, value)));
         }
-        let recipe = Recipe { base: first, sizing: Sizing::Given, minimal_sizes: Vec::new() };
+        let recipe = Recipe::new(first, Sizing::Given, Rc::default());
         let (_, best) = Search { study: self, goal: Goal::Launch, freedom }.run(recipe, changes);
+        // A few work-items get further than all, and tell the buffers' lengths as well.
+        let sample = best.is_cut_short().then(|| {
+            self.try_out(
+                best.situation.clone(),
+                RunSettings::new(Sampling::Corners, LAUNCH_SEARCH_EFFORT),
+            )
+        });
         Forecast {
-            needed_bytes: self.needed_bytes(&best),
+            needed_bytes: self.needed_bytes(sample.as_ref().unwrap_or(&best)),
             needs_bits: self.takes_only_bits || best.trace.data_overruns_array,
             is_surely_non_finite: best.trace.is_surely_non_finite,
             situation: best.situation,
@@ -106,10 +121,11 @@ impl Study<'_> {
     }
 
     /// The awkward inputs that suit the kernel best. `known_group` is one that it was launched with.
-    pub fn soundest(&self, known_group: Option<[usize; 3]>) -> (Recipe, Trial) {
+    pub fn soundest(&self, terms: Rc<Terms>, known_group: Option<[usize; 3]>) -> (Recipe, Trial) {
         // A lone work-item has no races.
         let known_group = known_group.filter(|&group| is_runnable(group) && group != [1; 3]);
-        let mut changes = vec![Shorten];
+        let mut changes = vec![Shorten, Patience];
+        changes.extend(SUB_GROUPS.map(SubGroup));
         changes.extend(known_group.iter().chain(&self.groups).copied().map(Group));
         changes.extend(
             [Sizing::Tiny, Sizing::Ample, Sizing::Even, Sizing::Reversed].map(Change::Sizing),
@@ -131,7 +147,7 @@ impl Study<'_> {
         let values = vec![true; self.inputs.len()];
         let freedom =
             &Freedom { values, max_group: usize::MAX, items: true, max_bytes: Vec::new() };
-        Search { study: self, goal: Goal::Review, freedom }.run(self.first_recipe(), changes)
+        Search { study: self, goal: Goal::Review, freedom }.run(self.first_recipe(terms), changes)
     }
 }
 
@@ -151,7 +167,8 @@ impl Search<'_> {
             if self.may_help(change, &best)
                 && let Some(changed) = self.changed(&recipe, change)
                 && let trial = self.attempt(&changed)
-                && self.is_better(&trial, &best)
+                && self.study.is_kept(&changed.terms, &trial.situation)
+                && (self.is_better(&trial, &best) || self.is_shorter(change, &trial, &best))
             {
                 (recipe, best) = (changed, trial);
             }
@@ -165,10 +182,19 @@ impl Search<'_> {
             return study.attempt(recipe);
         }
         let mut situation = recipe.base.clone();
+        for (place, input) in
+            study.inputs.iter().enumerate().filter(|(place, _)| freedom.values[*place])
+        {
+            situation.values[place] = input.aligned(situation.values[place]);
+        }
+        let guesses = situation.values.clone();
         if study.with_purpose(Purpose::Stride).any(|(place, _)| freedom.values[place]) {
             study.set_strides(&mut situation, |place, least| {
-                let guess = recipe.base.values[place] as i64;
-                if freedom.values[place] { guess.max(least) } else { guess }
+                let guess = guesses[place] as i64;
+                // The sample that measured the rows may have missed their last few elements.
+                let roomy =
+                    study.inputs[place].aligned((least as u64).next_power_of_two() as f64) as i64;
+                if freedom.values[place] && guess < least { roomy } else { guess }
             });
         }
         let sampling =
@@ -199,6 +225,8 @@ impl Search<'_> {
             // A switch may turn most of a kernel off.
             All(Purpose::Switch, _) if self.goal == Goal::Launch => true,
             Shorten => sizes > 0 && best.is_cut_short(),
+            Patience => best.is_cut_short() && study.outline.has_barriers(),
+            SubGroup(_) => is_unsound && study.has_open_sub_groups(),
             // With few elements there is one group and one tile, which hides races.
             Change::Sizing(Sizing::Tiny) | Minimal(_) => sizes > 0 && best.overruns_array(),
             Change::Sizing(Sizing::Ample) => is_unsettled && sizes > 0 && !study.takes_any_size(),
@@ -227,6 +255,8 @@ impl Search<'_> {
                 base.groups[..self.study.dimensions].iter_mut().for_each(|count| *count *= WIDENING)
             }
             Shorten => after.sizing = Sizing::Tiny,
+            Patience => (after.sizing, after.is_patient) = (Sizing::Tiny, true),
+            SubGroup(size) => base.sub_group = size,
             Change::Sizing(sizing) => after.sizing = sizing,
             Minimal(place) => after.minimal_sizes.push(place),
             _ => {}
@@ -255,6 +285,13 @@ impl Search<'_> {
             floats_before += f64::from(input.purpose == Purpose::Real);
         }
         (after != *before && (self.freedom.items || new_items == items)).then_some(after)
+    }
+
+    /// Of two launches that the model cannot finish, it foresees more of the smaller.
+    fn is_shorter(&self, change: Change, trial: &Trial, best: &Trial) -> bool {
+        matches!(change, LoopSizes(_) | SizesAtMost(_))
+            && best.is_cut_short()
+            && !self.is_better(best, trial)
     }
 
     fn is_better(&self, trial: &Trial, best: &Trial) -> bool {

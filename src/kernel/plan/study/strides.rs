@@ -1,41 +1,56 @@
 //! Makes a kernel's strides long enough that its rows do not overlap.
 
+use super::recipe::primes_from;
 use super::{Input, Purpose, RunSettings, Situation, Study};
-use crate::kernel::interpret::Sampling;
-use crate::kernel::trace::Accesses;
+use crate::kernel::interpret::{Provenance, Sampling};
+use crate::kernel::trace::{Accesses, FIRST_MARK};
 
-/// While they are measured, strides have these values. Each is a prime that no size has, so the
-/// stride that a row comes from can be told by division.
-const MARKS: [i64; 12] = [1009, 1013, 1019, 1021, 1031, 1033, 1039, 1049, 1051, 1063, 1069, 1087];
 const MEASURING: RunSettings = RunSettings::new(Sampling::Corners, 300_000);
+/// A kernel that has not come to its first write by then gets this much effort.
+const LONGER: RunSettings = RunSettings::new(Sampling::Corners, 2_000_000);
 
 impl Study<'_> {
     /// Sets each stride in turn. `choose` gets its place and the least value with which its rows
     /// do not overlap, and returns the value to use.
     pub fn set_strides(&self, situation: &mut Situation, choose: impl Fn(usize, i64) -> i64) {
-        let mut strides: Vec<_> = self.with_purpose(Purpose::Stride).zip(MARKS).collect();
+        let marks = primes_from(FIRST_MARK as usize).map(|mark| mark as i64);
+        let mut strides: Vec<_> = self.with_purpose(Purpose::Stride).zip(marks).collect();
+        let marks = Vec::from_iter(strides.iter().map(|(_, mark)| *mark));
         if strides.is_empty() {
             return;
         }
         let mut marked = situation.clone();
-        for &((place, _), mark) in &strides {
-            marked.values[place] = mark as f64;
+        for &((place, input), mark) in &strides {
+            marked.values[place] = (mark * input.scale) as f64;
         }
-        let trace = self.trace(&marked, MEASURING);
+        let mut trace = self.trace(&marked, MEASURING);
+        if trace.stop.is_some() && !trace.changed_output {
+            trace = self.trace(&marked, LONGER);
+        }
+        // The work-items of a sample may all lie short of the limit that ends a row.
+        let width = trace
+            .guards_on(0)
+            .filter(|guard| guard.inputs != 0)
+            .map(|guard| guard.limit)
+            .min()
+            .unwrap_or(0);
         // In `(z * height + y) * width`, `height` steps over rows of `width`, and so comes after
         // it.
         let steps = || trace.accesses.values().flat_map(|accesses| accesses.rows.keys());
-        let marks_in = |bytes: &i64| MARKS.iter().filter(|&mark| bytes % mark == 0).count();
+        let marks_in = |bytes: &i64| marks.iter().filter(|&mark| bytes % mark == 0).count();
         strides.sort_by_key(|(_, mark)| {
             steps().filter(|&bytes| bytes % mark == 0).map(marks_in).min()
         });
         let mut settled: Vec<Stride> = Vec::new();
         for ((place, input), mark) in strides {
-            let mut stride = Stride { input, mark, value: 1 };
-            let needs =
-                trace.accesses.values().filter_map(|accesses| stride.needed_by(accesses, &settled));
-            stride.value = choose(place, needs.max().unwrap_or(1));
-            situation.values[place] = stride.value as f64;
+            let mut stride = Stride { input, mark, marks: &marks, value: 1 };
+            let needs = trace
+                .accesses
+                .values()
+                .filter_map(|accesses| stride.needed_by(accesses, &settled, width));
+            let least = input.aligned((needs.max().unwrap_or(1) * input.scale) as f64);
+            let chosen = choose(place, least as i64);
+            (situation.values[place], stride.value) = (chosen as f64, chosen / input.scale);
             settled.push(stride);
         }
     }
@@ -44,12 +59,15 @@ impl Study<'_> {
 struct Stride<'a> {
     input: &'a Input,
     mark: i64,
+    /// Those of all the strides.
+    marks: &'a [i64],
+    /// What stands in the code where its mark did.
     value: i64,
 }
 
 impl Stride<'_> {
     /// A stride spans the columns, and the rows of every stride that was settled before it.
-    fn needed_by(&self, accesses: &Accesses, settled: &[Stride]) -> Option<i64> {
+    fn needed_by(&self, accesses: &Accesses, settled: &[Stride], width: i64) -> Option<i64> {
         if !self.input.is_in(accesses.inputs) || accesses.columns.is_empty() {
             return None;
         }
@@ -58,7 +76,7 @@ impl Stride<'_> {
         let real = |bytes: i64| {
             let known = settled.iter().filter(|stride| bytes % stride.mark == 0);
             let unmarked = known.clone().fold(bytes, |bytes, stride| bytes / stride.mark);
-            let is_settled = MARKS.iter().all(|mark| unmarked % mark != 0);
+            let is_settled = self.marks.iter().all(|mark| unmarked % mark != 0);
             known.fold(unmarked * i64::from(is_settled), |bytes, stride| {
                 bytes.saturating_mul(stride.value)
             })
@@ -67,13 +85,20 @@ impl Stride<'_> {
             real(accesses.rows.keys().find(|&bytes| bytes % self.mark == 0)? / self.mark).max(1);
         let Accesses { columns, offsets, .. } = accesses;
         let row = columns.most.saturating_add(1).saturating_sub(columns.least.min(0));
+        // Columns that data scatters over the marked stride would fit any other as well.
+        let is_scattered = accesses.origin.contains(Provenance::DATA) && row / unit > self.mark / 2;
+        let row = if is_scattered { 1 } else { row };
+        let has_columns = columns.most - columns.least >= accesses.number_bytes as i64
+            && accesses.origin.contains(Provenance::position(0));
+        let row = if has_columns && width < FIRST_MARK {
+            row.max(width * accesses.number_bytes as i64)
+        } else {
+            row
+        };
         let mut span = row.saturating_add(offsets.most - offsets.least);
         for (&bytes, steps) in accesses.rows.iter().filter(|(bytes, _)| *bytes % self.mark != 0) {
             span = span.saturating_add(real(bytes).saturating_mul(steps.most.max(0)));
         }
-        // A stride in bytes must also keep each row aligned.
-        let alignment = (accesses.number_bytes as u64).div_ceil(unit as u64);
-        let needed = (span.clamp(1, i32::MAX.into()) as u64).div_ceil(unit as u64);
-        Some(needed.next_multiple_of(alignment) as i64)
+        Some((span.clamp(1, i32::MAX.into()) as u64).div_ceil(unit as u64) as i64)
     }
 }

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use super::measure::{Measure, constant_sizes, dimensions};
 use super::overruns::{before_row, past_end};
 use super::strides::wrong_stride;
-use crate::kernel::plan::study::{AWKWARD, Purpose, Recipe, Round, Sizing, Study, Trial};
+use crate::kernel::plan::study::{Purpose, Recipe, Round, Sizing, Study, Trial};
 use crate::kernel::probe::review::Suspicion;
 
 const WIDE_BORDER: f64 = 16.0;
@@ -36,14 +36,17 @@ impl Study<'_> {
     /// A finding must show with larger sizes too, and with sizes that are a little less.
     fn compare_extents(&self, recipe: &Recipe, first: &Trial) -> Vec<Suspicion> {
         let has_sizes = self.with_purpose(Purpose::Size).next().is_some();
-        let second =
-            has_sizes.then(|| self.try_out(self.situation(recipe, Round::Second), AWKWARD));
-        let nudged =
-            self.takes_any_size().then(|| self.try_out(self.nudged(&first.situation), AWKWARD));
+        let second = has_sizes
+            .then(|| self.try_out(self.situation(recipe, Round::Second), recipe.settings()));
+        let nudged = self
+            .takes_any_size()
+            .then(|| self.try_out(self.nudged(&recipe.terms, &first.situation), recipe.settings()));
         let reversed = self.reversed(recipe).map(|recipe| self.attempt(&recipe));
 
-        let constants = constant_sizes(first);
-        let measure = |trial| Measure::new(self, trial, &constants);
+        let wrong_count = second.as_ref().and_then(|second| self.wrong_count([first, second]));
+        let (constants, has_stated_sizes) =
+            (constant_sizes(first), self.without_sizes(&recipe.terms) != *recipe.terms);
+        let measure = |trial| Measure { has_stated_sizes, ..Measure::new(self, trial, &constants) };
         let [second, nudged] =
             [&second, &nudged].map(|trial| measure(trial.as_ref().unwrap_or(first)));
         let (first, reversed) = (measure(first), reversed.as_ref().map(measure));
@@ -68,7 +71,7 @@ impl Study<'_> {
                 );
             }
         }
-        found.into_values().collect()
+        found.into_values().chain(wrong_count).collect()
     }
 
     /// The recipe with its sizes in the opposite order, if that is another.

@@ -1,32 +1,61 @@
 //! Finds sizes, strides and offsets that a kernel is given, and fails to heed.
 //!
 //! The code shows nothing of an input that it never uses, so this can miss one with an unusual name.
+//! Kernels that share one list of parameters each leave several unused, which then says nothing.
 
 use crate::kernel::checkers::{Kind, verb};
 use crate::kernel::interpret::Provenance;
 use crate::kernel::plan::study::names::{self, Named};
-use crate::kernel::plan::study::{Input, Purpose, Study, Trial};
-use crate::kernel::probe::review::Suspicion;
+use crate::kernel::plan::study::{Input, Purpose, Study, Terms, Trial};
+use crate::kernel::probe::review::{Need, Suspicion};
+use crate::kernel::source::Type;
 use crate::kernel::trace::{AccessKey, Accesses};
 
 /// A missing guard is shown with a count that leaves this many work-items over.
 const SPARE_ITEMS: usize = 3;
+
+/// A kernel that never uses more integers than this shares its parameters with others.
+const MAX_UNUSED: usize = 2;
 
 type Access<'a> = (&'a AccessKey, &'a Accesses);
 
 pub struct IgnoredInputs<'a> {
     pub study: &'a Study<'a>,
     pub trial: &'a Trial,
+    pub terms: &'a Terms,
 }
 
 impl IgnoredInputs<'_> {
-    pub fn suspicions(&self) -> Vec<Suspicion> {
+    pub fn add_to(&self, suspicions: &mut Vec<Suspicion>, needs: &mut Vec<Need>) {
         let with = |purpose| self.study.with_purpose(purpose);
-        let unguarded = (0..self.study.dimensions).find_map(|axis| self.unguarded(axis));
-        let offsets = with(Purpose::Offset).filter_map(|(place, _)| self.ignored_offset(place));
-        let origin = with(Purpose::Switch).find_map(|(_, input)| self.ignored_origin(input));
-        let stride = with(Purpose::Stride).find_map(|(_, stride)| self.ignored_stride(stride));
-        unguarded.into_iter().chain(offsets).chain(origin).chain(stride).collect()
+        let inputs = || self.study.inputs.iter();
+        let is_shared =
+            inputs().filter(|input| !input.scalar.is_float() && self.is_unused(input)).count()
+                > MAX_UNUSED;
+        if let Some((suspicion, axis, size)) =
+            (0..self.study.dimensions).find_map(|axis| self.unguarded(axis))
+        {
+            // A kernel that fixes its group, and has no test at all, is the fast one for sizes that fit.
+            let is_plain = is_shared
+                || (self.study.required_group.is_some()
+                    && self.trial.trace.limits.guards.is_empty());
+            // Of several unused sizes, only a name tells which is the axis's.
+            let is_sure = !is_shared || names::axis(&size.name) == Some(axis);
+            needs.extend(Need::exact_launch([(axis, size)], is_plain).filter(|_| is_sure));
+            suspicions.extend((!is_plain).then_some(suspicion));
+        }
+        let is_telling = |input: &Input| !is_shared || !self.is_unused(input);
+        let offsets = with(Purpose::Offset)
+            .filter(|(_, own)| is_telling(own) && self.terms.stated.get(&own.name) != Some(&0.0));
+        suspicions.extend(offsets.filter_map(|(place, _)| {
+            self.ignored_offset(place).or_else(|| self.ignored_field(place))
+        }));
+        if !is_shared {
+            suspicions
+                .extend(with(Purpose::Switch).find_map(|(_, input)| self.ignored_origin(input)));
+            suspicions.extend(inputs().find_map(|input| self.ignored_stride(input)));
+            suspicions.extend(inputs().find_map(|input| self.replaced_size(input)));
+        }
     }
 
     /// The accesses to buffers and images, with the writes first.
@@ -44,7 +73,9 @@ impl IgnoredInputs<'_> {
     fn is_unused(&self, input: &Input) -> bool {
         let is_scalar =
             input.parameter.is_some_and(|place| self.study.parameters[place].name == input.name);
-        is_scalar && !self.study.outline.mentions(&input.name)
+        is_scalar
+            && !self.study.outline.mentions(&input.name)
+            && !self.study.program.may_mention(self.study.kernel, &input.name)
     }
 
     /// `how` ends a message that begins like "it reads x".
@@ -53,8 +84,8 @@ impl IgnoredInputs<'_> {
         Suspicion::new(self.study, self.trial, kind, accesses.statement, message)
     }
 
-    /// An axis that nothing limits, in a kernel that was given a size for it.
-    fn unguarded(&self, axis: usize) -> Option<Suspicion> {
+    /// An axis that nothing limits, in a kernel that was given a size for it. Returns those two too.
+    fn unguarded(&self, axis: usize) -> Option<(Suspicion, usize, &Input)> {
         let study = self.study;
         let is_limited = |inputs| {
             study.inputs.iter().any(|input| input.purpose == Purpose::Size && input.is_in(inputs))
@@ -75,8 +106,12 @@ impl IgnoredInputs<'_> {
             sizes.clone().filter(|(_, own)| !is_guarded && self.is_unused(own) && suits_axis(own));
         let unused = unused.min_by_key(|(_, size)| names::axis(&size.name) != Some(axis));
         let is_by_position = |accesses: &Accesses| {
-            study.outline.calls_any(&["get_global_id"])
-                || !study.with_purpose(Purpose::Small).any(|(_, own)| own.is_in(accesses.inputs))
+            // A kernel that has a group for each row has no spare groups.
+            accesses.origin.contains(Provenance::GLOBAL_ID)
+                || (self.trial.trace.joins_places[axis]
+                    && !study
+                        .with_purpose(Purpose::Small)
+                        .any(|(_, own)| own.is_in(accesses.inputs)))
         };
         let size_for = |accesses: &Accesses| match unused {
             Some(_) => unused.filter(|_| is_by_position(accesses)),
@@ -87,7 +122,18 @@ impl IgnoredInputs<'_> {
         let why =
             if unused.is_some() { "the code never uses" } else { "nothing holds the index to" };
         let items = self.trial.situation.items()[axis];
-        let count = items.checked_sub(SPARE_ITEMS).filter(|&count| count > 0)?;
+        let mut point = study.point(&self.trial.situation);
+        let mut allows = |count: &usize| {
+            point.scalars.insert(size.name.clone(), (size.scalar, *count as f64));
+            self.terms.conditions.iter().all(|condition| point.keeps_to(condition))
+        };
+        let count = match self.terms.stated.get(&size.name) {
+            Some(&stated) => Some(stated as usize).filter(|&count| count < items)?,
+            None => (items.saturating_sub(self.trial.situation.group[axis]) + 1
+                ..=items.checked_sub(SPARE_ITEMS)?)
+                .rev()
+                .find(&mut allows)?,
+        };
         let (name, kind) = (&size.name, Kind::MISSING_GUARD);
         let mut suspicion =
             self.suspect(kind, (key, accesses), &format!("past the count: {why} {name}"));
@@ -99,7 +145,7 @@ impl IgnoredInputs<'_> {
                 .saturating_mul(count as u64);
             suspicion.overrun = Some((key.target.parameter, bytes));
         }
-        Some(suspicion)
+        Some((suspicion, axis, size))
     }
 
     /// Whether a size is the stride of rows whose columns are the unguarded axis. Grids and tiles
@@ -157,6 +203,64 @@ impl IgnoredInputs<'_> {
         Some(self.suspect(Kind::IGNORED_OFFSET, (key, accesses), &how))
     }
 
+    /// The offset of a view whose buffer is read without it. An output's is often 0, since it was just made.
+    fn ignored_field(&self, place: usize) -> Option<Suspicion> {
+        let (study, offset) = (self.study, &self.study.inputs[place]);
+        let (view, uses) = (
+            offset
+                .parameter
+                .filter(|_| offset.name.contains('.') && names::says_offset(&offset.name))?,
+            &study.uses,
+        );
+        let is_used = |input: &Input| {
+            input.is_in(uses.index | uses.limit | uses.addend | uses.subscript)
+                || study.outline.mentions(&input.name)
+        };
+        let is_pointer = |place: &usize| {
+            study
+                .parameters
+                .get(*place)
+                .is_some_and(|own| matches!(own.parameter_type, Type::Pointer(_)))
+        };
+        let buffer = [view.wrapping_sub(1), view + 1]
+            .into_iter()
+            .find(is_pointer)
+            .filter(|_| offset.is_in(!0) && !is_used(offset))?;
+        let (key, accesses) = self.accesses().find(|(key, own)| {
+            key.target.parameter == buffer && !key.is_write && own.origin.varies()
+        })?;
+        let has_own_strides = study
+            .with_purpose(Purpose::Stride)
+            .any(|(_, own)| own.parameter == Some(view) && own.is_in(accesses.inputs));
+        let others = study
+            .with_purpose(Purpose::Offset)
+            .filter(|(_, own)| own.identifier() == offset.identifier());
+        let has_another = others.clone().any(|(_, own)| own.is_in(accesses.inputs));
+        let how = format!(
+            "without {}={}, which the code never uses",
+            offset.name, self.trial.situation.values[place]
+        );
+        ((has_own_strides || others.clone().any(|(_, own)| is_used(own))) && !has_another)
+            .then(|| self.suspect(Kind::IGNORED_OFFSET, (key, accesses), &how))
+    }
+
+    /// A size that is never used, while another holds two axes.
+    fn replaced_size(&self, size: &Input) -> Option<Suspicion> {
+        (self.is_unused(size) && names::is_problem_size(&size.name)).then_some(())?;
+        let guards = &self.trial.trace.limits.guards;
+        let holds = |other: &Input, axis: usize| {
+            guards.values().any(|guard| guard.axis == axis && other.is_in(guard.inputs))
+        };
+        let (_, other) = self
+            .study
+            .with_purpose(Purpose::Size)
+            .find(|(_, other)| holds(other, 0) && holds(other, 1))?;
+        let (&site, _) = guards.iter().rfind(|(_, guard)| other.is_in(guard.inputs))?;
+        let message =
+            format!("both axes are held to {}, and the code never uses {}", other.name, size.name);
+        Some(Suspicion::new(self.study, self.trial, Kind::WRONG_COUNT, site, message))
+    }
+
     /// One coordinate of a corner is never used, while the other is added to an index.
     fn ignored_origin(&self, input: &Input) -> Option<Suspicion> {
         let is_sibling = |other: &Input| {
@@ -193,7 +297,17 @@ impl IgnoredInputs<'_> {
 
     /// A stride that is never used, while some buffer's rows lie a size or another's stride apart.
     fn ignored_stride(&self, stride: &Input) -> Option<Suspicion> {
-        if !self.is_unused(stride) || names::meaning(&stride.name) != Named::Stride {
+        let is_kin = |(_, other): (usize, &Input)| {
+            names::are_numbered_alike(&stride.name, &other.name)
+                && other.is_in(self.study.uses.index)
+        };
+        let is_numbered = || {
+            !self.study.outline.mentions(stride.identifier())
+                && self.study.with_purpose(Purpose::Stride).any(is_kin)
+        };
+        let is_ignored =
+            if names::is_stride(&stride.name) { self.is_unused(stride) } else { is_numbered() };
+        if !is_ignored {
             return None;
         }
         let buffers_using = |other: &Input| {
@@ -209,9 +323,23 @@ impl IgnoredInputs<'_> {
             })
         };
         let lower = stride.name.to_lowercase();
-        let suspects = self
-            .accesses()
-            .filter(|(_, accesses)| accesses.origin.varies() && !has_own_stride(accesses));
+        // Of numbered strides, the first is often that of the elements, which goes without saying.
+        let has_borrowed = |accesses: &Accesses| {
+            let used = || {
+                self.study
+                    .with_purpose(Purpose::Stride)
+                    .filter(|(_, other)| other.is_in(accesses.inputs))
+            };
+            used().any(is_kin) && used().any(|(_, other)| buffers_using(other) > 1)
+        };
+        let suspects = self.accesses().filter(|(_, accesses)| {
+            accesses.origin.varies()
+                && if names::is_stride(&stride.name) {
+                    !has_own_stride(accesses)
+                } else {
+                    has_borrowed(accesses)
+                }
+        });
         let is_namesake = |key: &AccessKey| {
             lower.starts_with(&self.buffer(key).to_lowercase())
                 || lower.ends_with(&self.buffer(key).to_lowercase())

@@ -73,6 +73,8 @@ pub struct Measure<'a> {
     pub study: &'a Study<'a>,
     pub trial: &'a Trial,
     pub lengths: Vec<Length>,
+    /// Whether the user fixed the sizes or the launch, so that other trials may have the same.
+    pub has_stated_sizes: bool,
 }
 
 impl<'a> Measure<'a> {
@@ -108,7 +110,7 @@ impl<'a> Measure<'a> {
             value,
             factors: Vec::new(),
         }));
-        Self { study, trial, lengths }
+        Self { study, trial, lengths, has_stated_sizes: false }
     }
 
     pub fn dimension(&self, key: &AccessKey, depth: usize) -> Option<Dimension<'a>> {

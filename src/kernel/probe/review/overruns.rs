@@ -3,6 +3,7 @@
 use super::measure::{Dimension, Length, Measure, dimensions};
 use crate::kernel::checkers::{AXES, Kind, verb};
 use crate::kernel::interpret::Provenance;
+use crate::kernel::plan::study::Purpose;
 use crate::kernel::probe::review::Suspicion;
 use crate::kernel::trace::{AccessKey, Accessed, Bounds};
 
@@ -50,6 +51,7 @@ impl Measure<'_> {
                 add(Kind::MISSING_GUARD);
             }
             if elements == value + 1
+                && !self.follows_groups(length, key)
                 && (is_row || !self.may_be_one_longer(key.target, depth, whole + interleaved))
             {
                 add(Kind::OFF_BY_ONE);
@@ -69,17 +71,31 @@ impl Measure<'_> {
         let is_by_global_id = |origin: Provenance| origin.contains(Provenance::GLOBAL_ID);
         let guards = trace.limits.guards.values();
         let mut guards = guards.filter(|own| sizes().any(|size| size.is_in(own.inputs))).peekable();
+        // Among many sizes, one that only clamps is likely to be another buffer's.
+        let has_many_sizes = study.with_purpose(Purpose::Size).count() > 2;
+        let is_only_clamped =
+            has_many_sizes && guards.peek().is_some() && guards.clone().all(|guard| guard.is_clamp);
         let is_other_index = guards.peek().is_some()
             && guards.all(|guard| is_by_global_id(guard.origin))
             && !is_by_global_id(trace.accesses[key].origin);
         let strides_by_launch =
             study.outline.knows_its_launch() && trace.accesses[key].rows.is_empty();
         let may_be_partial = if key.is_write {
-            is_other_index || strides_by_launch
+            is_other_index || strides_by_launch || is_only_clamped
         } else {
             strides_by_launch && interleaved > 1
         };
         sizes().all(|size| size.is_in(study.uses.item_limit)) && !may_be_partial
+    }
+
+    /// Where each group takes one row, no group is spare, and an access to the rows needs no guard.
+    fn follows_groups(&self, length: usize, key: &AccessKey) -> bool {
+        let &[place] = &self.lengths[length].factors[..] else { return false };
+        let size = &self.study.inputs[place];
+        size.axis.is_some_and(|axis| {
+            !size.is_in(self.study.uses.item_limit)
+                && self.study.far_along(&self.trial.situation, axis).accesses.contains_key(key)
+        })
     }
 
     /// A kernel whose work-items each take a block, and whose only test of a count is of the
@@ -123,14 +139,18 @@ impl Measure<'_> {
     fn may_be_one_longer(&self, target: Accessed, depth: usize, extent: i64) -> bool {
         let trace = &self.trial.trace;
         let same_target = trace.accesses.iter().filter(|(key, _)| key.target == target);
-        let mut all = Bounds::default();
+        let (mut all, mut has_first) = (Bounds::default(), false);
         for dimension in same_target.filter_map(|(key, _)| self.dimension(key, depth)) {
             all.include(dimension.bounds.least, dimension.bounds.most);
+            has_first |= depth > 0
+                && dimension.accesses.bytes.least - dimension.accesses.offsets.least
+                    < dimension.step_bytes;
         }
         let guards = trace.limits.guards.values();
         let mut firsts = guards.filter_map(|guard| guard.least_by_group.get(&0)).peekable();
         let adds_one = firsts.peek().is_some() && firsts.all(|&first| first >= 1);
-        let counts_from_one = all.least == 1 && (adds_one || self.study.outline.counts_from_one);
+        let counts_from_one =
+            all.least == 1 && !has_first && (adds_one || self.study.outline.counts_from_one);
         trace.limits.buffers.contains(&target.parameter)
             || self.study.row_starts.contains(&target.parameter)
             || all.most >= extent
@@ -197,7 +217,8 @@ pub fn past_end(key: &AccessKey, depth: usize, measures: [&Measure; 3]) -> Optio
         |excess: [i64; 3]| is_steady(excess) && (-MAX_HALO / 2..=0).contains(&excess[0]);
     let mut excesses =
         first.candidates().map(|(length, _, interleaved)| excess(length, interleaved));
-    if extents[0] != extents[1] && excesses.any(ends_within) {
+    let has_moved = extents[0] != extents[1] || first.has_stated_sizes;
+    if has_moved && excesses.any(ends_within) {
         return None;
     }
     let repeated = second.overruns(key, depth, &dimensions[1]);
@@ -207,7 +228,7 @@ pub fn past_end(key: &AccessKey, depth: usize, measures: [&Measure; 3]) -> Optio
             let is_product = first.lengths[overrun.length].factors.len() > 1;
             let is_unmoved = extents[0] == extents[2]
                 || (is_product && nudged.overruns(key, depth, &dimensions[2]).contains(overrun));
-            extents[0] != extents[1] && is_unmoved
+            has_moved && is_unmoved
         }
         _ => is_steady(excess(overrun.length, overrun.interleaved)),
     };

@@ -3,18 +3,21 @@
 use std::collections::BTreeSet;
 
 use crate::kernel::checkers::Kind;
-use crate::kernel::plan::study::{AWKWARD, Purpose, Recipe, Sizing, Study, Trial};
+use crate::kernel::plan::study::{Purpose, Recipe, Sizing, Study, Trial};
 use crate::kernel::probe::review::Suspicion;
-use crate::kernel::source::Site;
+use crate::kernel::source::{Scalar, Site};
 
+/// Other switches are tried only for a kernel whose trial takes less effort than this.
+const CHEAP_EFFORT: usize = 750_000;
 const OTHER_SWITCHES: [f64; 3] = [0.0, 2.0, 3.0];
 
 impl Study<'_> {
     pub(super) fn faults_on_any_path(&self, recipe: &Recipe, first: &Trial) -> Vec<Suspicion> {
-        let is_cheap = first.trace.effort < AWKWARD.effort / 4;
+        let is_cheap = first.trace.effort < CHEAP_EFFORT;
         let switches = OTHER_SWITCHES.iter().filter(|_| is_cheap);
         let switched = switches.filter_map(|&value| self.with_all(recipe, Purpose::Switch, value));
-        let switched: Vec<_> = switched.map(|recipe| (self.attempt(&recipe), recipe)).collect();
+        let mut switched: Vec<_> = switched.map(|recipe| (self.attempt(&recipe), recipe)).collect();
+        switched.retain(|(trial, recipe)| self.is_kept(&recipe.terms, &trial.situation));
         let trials = || [first].into_iter().chain(switched.iter().map(|(trial, _)| trial));
         // A switch may have a value that no caller gives it.
         let is_excused = |statement: Site| {
@@ -38,7 +41,7 @@ impl Study<'_> {
         }
         if first.trace.branches_on_data {
             // Data takes branches that leave a value unset, and other data is no excuse for that.
-            let signed = self.try_out(first.situation.clone(), AWKWARD.with_mixed_data());
+            let signed = self.try_out(first.situation.clone(), recipe.settings().with_mixed_data());
             let is_new_and_unset = |statement, kind| {
                 kind == Kind::UNINITIALISED && !first.faults.contains_key(&statement)
             };
@@ -46,20 +49,26 @@ impl Study<'_> {
                 is_new_and_unset(statement, kind) || !is_excused(statement)
             }));
         }
-        if self.outline.has_barriers()
-            && self.takes_any_size()
+        let has_tiles = self.outline.has_barriers() && self.takes_any_size();
+        let has_unsigned_size = self.with_purpose(Purpose::Size).any(|(_, size)| {
+            matches!(size.scalar, Scalar::Unsigned(_)) && size.is_in(self.uses.limit)
+        });
+        if (has_tiles || (has_unsigned_size && is_cheap))
             && recipe.sizing == Sizing::Ordinary
             && first.faults.is_empty()
         {
             // A tile that is only partly filled still holds the tile before it, unless it is the
-            // first.
+            // first. And a few less than a small size is below 0.
             let sizes = self.with_purpose(Purpose::Size);
-            let of_items = sizes.filter(|(_, size)| size.is_in(self.uses.item_limit));
+            let of_items = sizes.filter(|(_, size)| {
+                size.is_in(if has_tiles { self.uses.item_limit } else { self.uses.limit })
+            });
             let minimal_sizes = of_items.map(|(place, _)| place).collect();
             let tiny =
                 self.attempt(&Recipe { minimal_sizes, sizing: Sizing::Tiny, ..recipe.clone() });
-            suspicions
-                .extend(Suspicion::all_in(self, &tiny, |_, kind| kind == Kind::UNINITIALISED));
+            suspicions.extend(Suspicion::all_in(self, &tiny, |_, kind| {
+                kind == Kind::UNSIGNED_WRAP || (has_tiles && kind == Kind::UNINITIALISED)
+            }));
         }
         suspicions
     }

@@ -8,6 +8,8 @@ use crate::kernel::source::{Line, Site};
 pub struct Suspicion {
     pub kind: Kind,
     pub line: Line,
+    pub statement: Site,
+    pub is_of_local_memory: bool,
     pub message: String,
     /// The inputs under which it shows.
     pub situation: Situation,
@@ -27,6 +29,8 @@ impl Suspicion {
             kind,
             line: study.program.line(statement),
             message,
+            statement,
+            is_of_local_memory: false,
             situation: trial.situation.clone(),
             overrun: None,
         }
@@ -38,10 +42,12 @@ impl Suspicion {
         trial: &Trial,
         is_wanted: impl Fn(Site, Kind) -> bool,
     ) -> Vec<Self> {
-        let wanted =
-            trial.faults.values().filter(|own| is_wanted(own.fault.statement, own.fault.kind));
+        let wanted = trial.faults.values().filter(|own| {
+            !own.fault.blames_arguments && is_wanted(own.fault.statement, own.fault.kind)
+        });
         let suspect = |Finding { fault, message, .. }: &Finding| {
-            Self::new(study, trial, fault.kind, fault.statement, message.clone())
+            let suspicion = Self::new(study, trial, fault.kind, fault.statement, message.clone());
+            Self { is_of_local_memory: fault.is_of_local_memory, ..suspicion }
         };
         wanted.map(suspect).collect()
     }

@@ -1,9 +1,13 @@
 //! The error of an OpenCL call.
 
 use opencl3::error_codes::{
-    CL_INVALID_WORK_GROUP_SIZE, CL_INVALID_WORK_ITEM_SIZE, CL_MEM_OBJECT_ALLOCATION_FAILURE,
-    CL_OUT_OF_HOST_MEMORY, CL_OUT_OF_RESOURCES, ClError as Status, error_text,
+    CL_INVALID_COMMAND_QUEUE, CL_INVALID_WORK_GROUP_SIZE, CL_INVALID_WORK_ITEM_SIZE,
+    CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_HOST_MEMORY, CL_OUT_OF_RESOURCES,
+    ClError as Status, error_text,
 };
+
+/// NVIDIA's own code for an illegal address.
+const NVIDIA_ILLEGAL_ACCESS: i32 = -9999;
 
 /// An OpenCL call that failed, with the status code that the driver gave.
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
@@ -21,6 +25,13 @@ impl ClError {
     /// Tells whether the driver refused a launch for the shape of its groups, and so ran nothing.
     pub fn is_unfit_group(&self) -> bool {
         matches!(self.code, CL_INVALID_WORK_GROUP_SIZE | CL_INVALID_WORK_ITEM_SIZE)
+    }
+
+    /// After a launch, whether the kernel faulted on its device. NVIDIA's driver then calls the queue
+    /// invalid, or says that the wait for it lacked resources.
+    pub fn is_kernel_fault(&self) -> bool {
+        matches!(self.code, CL_INVALID_COMMAND_QUEUE | NVIDIA_ILLEGAL_ACCESS)
+            || (self.code, self.call) == (CL_OUT_OF_RESOURCES, "clFinish")
     }
 
     /// Tells whether this is one of the codes that drivers give when they cannot allocate.
