@@ -3,7 +3,7 @@
 use starpu_machine::api::opencl::AddressSpace;
 
 use super::finding::Finding;
-use super::stand_in::{StandIn, Tried};
+use super::stand_in::{MAX_SIMULATED_BYTES, StandIn, Tried};
 use crate::kernel::check::Verdict;
 use crate::kernel::checkers::Kind;
 use crate::kernel::execute::{Executor, ParameterType};
@@ -22,7 +22,7 @@ pub struct Confirmation<'a> {
 
 impl Confirmation<'_> {
     /// States a situation as a case. `length` gives the bytes of the buffers that are not to be
-    /// roomy.
+    /// roomy. `None` if those are too long to be worth making.
     fn plan(
         &self,
         situation: &Situation,
@@ -30,6 +30,8 @@ impl Confirmation<'_> {
         has_small_images: bool,
     ) -> Option<Plan> {
         let (study, kernel) = (self.study, self.planner.kernel);
+        let lengths = (0..kernel.types.len()).filter_map(&length);
+        (lengths.fold(0, u64::saturating_add) <= MAX_SIMULATED_BYTES as u64).then_some(())?;
         let state = |case: &mut Case| {
             case.global = Some(situation.items()[..study.dimensions].to_vec());
             case.local =
@@ -71,7 +73,9 @@ impl Confirmation<'_> {
         let mut findings = Vec::new();
         for suspicion in &self.review.suspicions {
             let length = |index| Some(suspicion.overrun.filter(|(buffer, _)| *buffer == index)?.1);
-            let plan = self.plan(&suspicion.situation, length, false);
+            let plan = self
+                .plan(&suspicion.situation, length, false)
+                .or_else(|| self.plan(&suspicion.situation, |_| None, false));
             let stand_in = stand_in.take().filter(|_| plan.is_some());
             let mut finding =
                 Finding::of_suspicion(suspicion, plan.unwrap_or_else(|| launched.clone()));

@@ -18,7 +18,7 @@ use crate::kernel::plan::Plan;
 const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Oclgrind keeps a history of every byte, and takes seconds to prepare more than this.
-const MAX_SIMULATED_BYTES: usize = 16 << 20;
+pub const MAX_SIMULATED_BYTES: usize = 16 << 20;
 
 /// It has a helper of its own, which starts at the first launch.
 pub struct StandIn {

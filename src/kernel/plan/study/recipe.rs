@@ -66,6 +66,8 @@ pub enum Sizing {
     Ample,
     /// Sizes that fit the launch, for a kernel of one group that must cover them.
     Even,
+    /// A launch of one group, for a kernel with no guard whose macros fix its sizes.
+    Narrow,
     /// The sizes that limit loops are the larger ones.
     Reversed,
 }
@@ -264,8 +266,10 @@ impl Study<'_> {
     fn set_even_sizes(&self, situation: &mut Situation, sizing: Sizing, round: Round) {
         let side = situation.group.into_iter().max().unwrap_or(1).max(4);
         let extent = side * if round == Round::First { 2 } else { 4 };
+        let items = if sizing == Sizing::Narrow { side } else { extent };
         for axis in (0..3).filter(|&axis| self.tells_groups_apart(axis)) {
-            situation.groups[axis] = (extent / situation.group[axis]).max(2);
+            let least = if sizing == Sizing::Narrow { 1 } else { 2 };
+            situation.groups[axis] = (items / situation.group[axis]).max(least);
         }
         for (place, size) in self.with_purpose(Purpose::Size) {
             situation.values[place] = match sizing {
@@ -275,7 +279,7 @@ impl Study<'_> {
                 }
                 Sizing::Ample => extent * AMPLE_TIMES,
                 Sizing::Even => 2 * side,
-                Sizing::Given | Sizing::Ordinary | Sizing::Reversed => {
+                Sizing::Given | Sizing::Narrow | Sizing::Ordinary | Sizing::Reversed => {
                     extent.next_multiple_of(size.scale as usize)
                 }
             } as f64;

@@ -128,7 +128,8 @@ impl Study<'_> {
         changes.extend(SUB_GROUPS.map(SubGroup));
         changes.extend(known_group.iter().chain(&self.groups).copied().map(Group));
         changes.extend(
-            [Sizing::Tiny, Sizing::Ample, Sizing::Even, Sizing::Reversed].map(Change::Sizing),
+            [Sizing::Tiny, Sizing::Ample, Sizing::Even, Sizing::Reversed, Sizing::Narrow]
+                .map(Change::Sizing),
         );
         let of_loops = self
             .with_purpose(Purpose::Size)
@@ -230,6 +231,9 @@ impl Search<'_> {
             // With few elements there is one group and one tile, which hides races.
             Change::Sizing(Sizing::Tiny) | Minimal(_) => sizes > 0 && best.overruns_array(),
             Change::Sizing(Sizing::Ample) => is_unsettled && sizes > 0 && !study.takes_any_size(),
+            Change::Sizing(Sizing::Narrow) => {
+                is_unsound && !study.takes_any_size() && !study.outline.uses_groups()
+            }
             Change::Sizing(Sizing::Even) => {
                 is_unsettled && study.takes_any_size() && !study.tells_groups_apart(0)
             }

@@ -96,8 +96,12 @@ impl Study<'_> {
             Some(group) => vec![group],
             None => {
                 // Where only the group's place is asked for, its work-items would all do the same.
-                let tells_items_apart = [0, 1, 2]
-                    .map(|axis| self.outline.asks_for(&["get_global_id", "get_local_id"], axis));
+                // So would those that share local memory and have no place of their own in it.
+                let shares =
+                    self.outline.has_barriers() && self.outline.calls_any(&["get_local_id"]);
+                let places: &[&str] =
+                    if shares { &["get_local_id"] } else { &["get_global_id", "get_local_id"] };
+                let tells_items_apart = [0, 1, 2].map(|axis| self.outline.asks_for(places, axis));
                 let macros = self.program.constants(names::may_size_group);
                 groups::candidates(&traces, &macros, self.dimensions, group, tells_items_apart)
             }

@@ -3,7 +3,7 @@
 use super::measure::{Dimension, Length, Measure, dimensions};
 use crate::kernel::checkers::{AXES, Kind, verb};
 use crate::kernel::interpret::Provenance;
-use crate::kernel::plan::study::Purpose;
+use crate::kernel::plan::study::{Input, Purpose};
 use crate::kernel::probe::review::Suspicion;
 use crate::kernel::trace::{AccessKey, Accessed, Bounds};
 
@@ -85,7 +85,14 @@ impl Measure<'_> {
         } else {
             strides_by_launch && interleaved > 1
         };
-        sizes().all(|size| size.is_in(study.uses.item_limit)) && !may_be_partial
+        let moves = trace.accesses[key].origin & Provenance::GROUPS;
+        let is_on_its_axis = |size: &Input| {
+            moves.is_empty()
+                || size.axis.is_none_or(|axis| moves.contains(Provenance::group(axis)))
+                || size.is_in(study.uses.factor)
+        };
+        sizes().all(|size| size.is_in(study.uses.item_limit) && is_on_its_axis(size))
+            && !may_be_partial
     }
 
     /// Where each group takes one row, no group is spare, and an access to the rows needs no guard.
