@@ -8,6 +8,7 @@ mod builds;
 mod burn_in;
 mod calibrate;
 mod cluster;
+mod contracts;
 mod cuda;
 mod data_files;
 mod display;

@@ -195,6 +195,20 @@ impl CaseRun<'_> {
         })?;
         if let Some(inspection) = inspection {
             proof::note_allowed(inspection, plan, &mut self.result);
+            if let Some(found) = proof::misled_by_contents(inspection)
+                .filter(|_| !self.has_wanted_outputs() && !self.options.is_one_of_many)
+            {
+                self.result.leave_unchecked(
+                    "a real launch, since no guesses were found that suit its indexes".into(),
+                );
+                let hint = "state the buffers that hold indexes, as with --arg NAME=@FILE";
+                let message = format!("with guessed indexes, at {} {}", found.line, found.message);
+                return Err(Judgement {
+                    hint: Some(hint.into()),
+                    ..Judgement::new(Verdict::Skipped, message)
+                }
+                .into());
+            }
             proof::refusal(inspection, plan, &self.executor, self.has_wanted_outputs())
                 .map_or(Ok(()), Err)?;
         }

@@ -88,6 +88,14 @@ pub fn refusal(
     Some(Judgement { hint: Some(hint.into()), ..Judgement::new(verdict, message) })
 }
 
+/// The first stray access, if guessed indexes lead to each that there is and nothing is proven. It
+/// then says nothing of the kernel.
+pub fn misled_by_contents(inspection: &Inspection) -> Option<&Found> {
+    let mut harmful = inspection.found.iter().filter(|found| found.is_harmful() || found.is_proven);
+    let is_wild = harmful.clone().any(|found| found.is_wild() || found.writes_outside_buffer());
+    harmful.clone().next().filter(|_| is_wild && harmful.all(|found| found.blames_contents))
+}
+
 pub fn note_allowed(inspection: &Inspection, plan: &Plan, result: &mut CaseResult) {
     let allowed =
         inspection.found.iter().filter(|found| fails(found) && plan.allow.contains(&found.kind));

@@ -92,7 +92,12 @@ fn check_address(
         None => Outside::Array,
     };
     findings.report(
-        fault(at, doubt, Stray { is_read: !access.is_write(), outside }, distance),
+        Fault {
+            blames_contents: address
+                .origin
+                .contains(Provenance::STORED_INDEX | Provenance::GUESSED),
+            ..fault(at, doubt, Stray { is_read: !access.is_write(), outside }, distance)
+        },
         || {
             let index = region.index_of(byte);
             let place = match region.bytes {

@@ -17,6 +17,8 @@ pub struct Fault {
     pub is_of_local_memory: bool,
     /// Whether the arguments alone lead to it, so that it is the fault of whoever chose them.
     pub blames_arguments: bool,
+    /// Whether its address follows from contents that were guessed.
+    pub blames_contents: bool,
     /// Of the sightings at one statement, the first that has the least of this is told.
     pub distance: u64,
 }
@@ -33,6 +35,7 @@ impl Fault {
             stray: None,
             is_of_local_memory: false,
             blames_arguments: false,
+            blames_contents: false,
             distance: 0,
         }
     }

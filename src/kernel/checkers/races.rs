@@ -320,8 +320,16 @@ impl History {
                 return Some((Race::LostUpdate, earlier));
             }
             let is_picked_by_data = is_in_data_branch && earlier.statement == touch.statement;
-            if !(is_same || earlier.has_data_address || touch.has_data_address || is_picked_by_data)
-            {
+            // Indexes from data may be all different, but must not meet those of a pass over the whole.
+            let is_chance = match (earlier.has_data_address, touch.has_data_address) {
+                (false, true) => {
+                    earlier.statement == touch.statement
+                        || touch.kind.is_atomic()
+                        || is_in_data_branch
+                }
+                (is_first_by_data, _) => is_first_by_data,
+            };
+            if !(is_same || is_chance || is_picked_by_data) {
                 return Some((Race::Collision, earlier));
             }
         }

@@ -99,7 +99,9 @@ impl Guesser<'_> {
         let needed =
             self.needed_bytes.saturating_mul(2).min(ROOMY_BYTES as u64) as usize / element_bytes;
         let usual = ROOMY_ELEMENTS.min(ROOMY_BYTES / element_bytes).max(items);
-        let roomy = if self.needed_bytes > (usual * element_bytes) as u64 {
+        let roomy = if self.needed_bytes > (usual * element_bytes / 2) as u64
+            && self.needed_bytes > (items * element_bytes) as u64
+        {
             needed.max(usual)
         } else {
             usual

@@ -271,6 +271,7 @@ impl Probe<'_, '_> {
         // Other faults under guesses are left to the review, which looks for guesses that suit.
         let is_telling = |found: &&Found| match found.buffer() {
             _ if plan.allow.contains(&found.kind) && result.has_allowed(found.kind) => false,
+            _ if found.blames_contents && result.verdict == Verdict::Skipped => false,
             Some(buffer) if !plan.arguments[buffer].is_count_guess => true,
             _ => {
                 found.is_wild()
@@ -305,10 +306,18 @@ impl Probe<'_, '_> {
         }
         let is_stray_known = is_found(Kind::OUT_OF_BOUNDS);
         let uses_atomics = self.planner.models.outline.uses_atomics();
+        // The review has found inputs without that race, so these guesses are its cause.
+        let is_by_guesses = self.plan.is_all_guessed()
+            && self.inspection.is_some_and(|own| {
+                own.found.iter().any(|found| matches!(found.kind, Kind::RACE | Kind::UNINITIALISED))
+            });
         for symptom in symptoms {
             match symptom {
                 Symptom::StrayRead(_) if is_stray_known => {}
                 Symptom::StrayRead(text) => result.warnings.push(text.clone()),
+                Symptom::Varies(text) if is_by_guesses => {
+                    result.notes.push(format!("{text}, as these guesses may explain"))
+                }
                 Symptom::Varies(text) if uses_atomics => {
                     result.notes.push(format!("{text}, as the order of its atomics may explain"))
                 }

@@ -167,8 +167,12 @@ impl Macros {
             let before = place.checked_sub(1).map_or("", |before| &body[before].text);
             let is_pasted = before == "##" || body.get(place + 1).is_some_and(|next| next.is("##"));
             let mut tokens = match argument_of(token) {
-                // The model never looks into a string.
-                Some(_) if before == "#" => vec![token.with_text("\"\"")],
+                // The model looks into a string only as the name of a header.
+                Some(argument) if before == "#" => {
+                    let text = String::from_iter(argument.iter().map(|token| &*token.text));
+                    self.spend(text.len())?;
+                    vec![token.with_text(&format!("\"{}\"", text.replace(['"', '\\'], "")))]
+                }
                 Some(argument) if is_pasted => argument.clone(),
                 Some(argument) => self.expand(argument)?,
                 None => vec![token.clone()],

@@ -54,6 +54,8 @@ pub struct Accesses {
     pub inputs: Inputs,
     /// The size of the numbers that were accessed.
     pub number_bytes: usize,
+    /// The bits that are set in any address.
+    pub address_bits: i64,
     /// The alignment that some address lacked, or else 0.
     pub lacked_alignment: usize,
     /// The part of the addresses that came from offsets.
@@ -75,6 +77,7 @@ impl Accesses {
         self.all_bytes.include(address.bits, last_byte);
         self.origin |= address.origin;
         self.inputs |= address.inputs;
+        self.address_bits |= address.bits;
         self.offsets.include(address.shape.offset.into(), address.shape.offset.into());
         let is_arbitrary =
             address.origin.intersects(Provenance::DATA | Provenance::UNSET | Provenance::UNDEFINED);

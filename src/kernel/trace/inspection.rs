@@ -76,6 +76,8 @@ pub struct Found {
     pub line: Line,
     pub message: String,
     pub is_proven: bool,
+    /// Whether an index in a buffer whose contents were guessed leads to it.
+    pub blames_contents: bool,
     stray: Option<Stray>,
 }
 
@@ -273,7 +275,14 @@ impl<'a> Inspector<'a> {
 
     fn found(&self, finding @ Finding { fault, message, .. }: &Finding) -> Found {
         let (line, is_proven) = (self.program.line(fault.statement), !finding.is_guessed());
-        Found { kind: fault.kind, line, message: message.clone(), is_proven, stray: fault.stray }
+        Found {
+            kind: fault.kind,
+            line,
+            message: message.clone(),
+            is_proven,
+            blames_contents: fault.blames_contents,
+            stray: fault.stray,
+        }
     }
 }
 

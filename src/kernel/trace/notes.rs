@@ -55,10 +55,14 @@ pub struct Trace {
     pub group_factors: [BTreeSet<i64>; 3],
     /// The constants that a work-item's place in its group was multiplied by, or compared with.
     pub item_constants: BTreeSet<i64>,
+    /// For each axis, the constant steps of the loops that begin at a work-item's place in its group.
+    pub item_steps: [BTreeSet<i64>; 3],
     /// For each axis, whether the code joins a group's place and a work-item's into a position.
     pub joins_places: [bool; 3],
     /// Whether one stored integer is subtracted from another, as a row's start is from the next.
     pub subtracts_stored: bool,
+    /// What the indexes into local memory came from.
+    pub local_index: Provenance,
     /// The greatest constant that each input was divided by.
     pub divisors: BTreeMap<Inputs, i64>,
     /// The first statement that cuts a product with some inputs from 64 bits to 32.
@@ -181,6 +185,11 @@ impl Trace {
         for (own, other) in [(left, right), (right, left)] {
             let axis = (0..3).find(|&axis| other.origin == Provenance::group(axis));
             let is_item = other.origin.varies() && Provenance::LOCAL_IDS.contains(other.origin);
+            let counted = (0..3)
+                .find(|&axis| other.origin == Provenance::local_id(axis) | Provenance::COUNTER);
+            if let Some(axis) = counted.filter(|_| *operator == Plus && own.is_constant()) {
+                self.item_steps[axis].insert(own.bits);
+            }
             match (operator, axis) {
                 (Multiply, Some(axis)) if own.is_constant() => {
                     _ = self.group_factors[axis].insert(own.bits)
@@ -281,6 +290,9 @@ impl Trace {
             self.data_overruns_array |=
                 region.bytes.is_some_and(|bytes| of_data().any(|own| own.bits >= bytes as i64));
             let is_buffer = region.space == Space::Global;
+            if region.space == Space::Local {
+                self.local_index |= addresses[0].origin;
+            }
             if region.parameter.is_none()
                 && addresses[0].is_uniform_argument()
                 && addresses[0].inputs.is_power_of_two()

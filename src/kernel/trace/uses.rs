@@ -16,6 +16,8 @@ pub struct Uses {
     pub subtrahend: Inputs,
     /// In a mask, as a power of two is.
     pub bitwise: Inputs,
+    /// Masked by a constant, as a set of flags is.
+    pub flags: Inputs,
     /// As the distance of a shift.
     pub exponent: Inputs,
     /// Within a global index.
@@ -51,6 +53,9 @@ impl Uses {
         for (value, other) in [(left, right), (right, left)] {
             let uniform =
                 if value.is_uniform_argument() && other.origin.varies() { value.inputs } else { 0 };
+            if *operator == BitwiseAnd && value.is_uniform_argument() && other.is_constant() {
+                self.flags |= value.inputs;
+            }
             match operator {
                 Multiply => self.factor |= uniform,
                 Plus => self.addend |= uniform,

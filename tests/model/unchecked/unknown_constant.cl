@@ -1,3 +1,3 @@
 kernel void k(global int *x) {
-    x[get_global_id(0) + CLK_RGBA] = 1; //~ unchecked: it uses CLK_RGBA
+    x[get_global_id(0) + CLK_sRGBA] = 1; //~ unchecked: it uses CLK_sRGBA
 }

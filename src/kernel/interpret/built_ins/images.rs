@@ -52,6 +52,24 @@ pub(super) fn size(call: &mut Call) -> Result<PerItem> {
     })
 }
 
+/// The model's images have no format. Its groups take turns with the usual ones, so that the code for
+/// each is run.
+pub(super) fn format(call: &mut Call) -> Result<PerItem> {
+    let usual = match call.name {
+        "get_image_channel_order" => ["CLK_RGBA", "CLK_R", "CLK_RG"],
+        _ => ["CLK_FLOAT", "CLK_UNSIGNED_INT8", "CLK_SIGNED_INT16"],
+    };
+    let name = usual[call.interpreter.group.iter().sum::<usize>() % usual.len()];
+    let Some((_, code)) = call.interpreter.program.names.constant(name) else {
+        return unsupported(call.name);
+    };
+    Ok(PerItem::uniform(
+        Type::of(INT),
+        Value::integer(code as i64).with_origin(Provenance::INEXACT),
+        call.items,
+    ))
+}
+
 /// Tells the listener which pixels some coordinates stand for.
 fn access(call: &Call, given: &PerItem, sampler: i64, written: Option<&PerItem>) -> Result<()> {
     let Image { parameter, axes, .. } = image_of(call)?;

@@ -147,6 +147,7 @@ pub(super) const ROWS: &[(&str, Action)] = &[
     ("write_imagef write_imagei write_imageui write_imageh", Other(images::write)),
     ("get_image_width get_image_height get_image_depth", Other(images::size)),
     ("get_image_dim get_image_array_size", Other(images::size)),
+    ("get_image_channel_data_type get_image_channel_order", Other(images::format)),
     ("work_group_*", Other(collectives::apply)),
     ("sub_group_*", Other(collectives::apply)),
     ("intel_sub_group_*", Other(collectives::apply)),

@@ -76,11 +76,15 @@ impl Study<'_> {
         self.sample(situation, Sampling::Groups).findings.distinct().next().is_some()
     }
 
+    /// What a few work-items of the last of so many groups on one axis do.
+    pub fn last_of(&self, situation: &Situation, axis: usize, count: usize) -> Trace {
+        let groups = [0, 1, 2].map(|own| if own == axis { count } else { 1 });
+        self.sample(&Situation { groups, ..situation.clone() }, Sampling::Last)
+    }
+
     /// What a few work-items do that lie far beyond any size on one axis.
     pub fn far_along(&self, situation: &Situation, axis: usize) -> Trace {
-        let groups =
-            [0, 1, 2].map(|own| if own == axis { FAR_ITEMS / situation.group[axis] } else { 1 });
-        self.sample(&Situation { groups, ..situation.clone() }, Sampling::Last)
+        self.last_of(situation, axis, FAR_ITEMS / situation.group[axis])
     }
 
     /// The groups of `situation` do not matter.
@@ -95,7 +99,7 @@ impl Study<'_> {
         let first = self.sample(&with_groups(MEASURING_GROUPS), Sampling::Corners);
         let estimate = first.guards_on(axis).filter_map(|guard| guard.groups_to_cover()).max();
         let far = (FAR_ITEMS / situation.group[axis]).max(4 * estimate.unwrap_or(0));
-        let last_group = |count: usize| self.sample(&with_groups(count), Sampling::Last);
+        let last_group = |count: usize| self.last_of(situation, axis, count);
         let far_trace = last_group(far);
         // A result for each group is written by idle groups too, and so says nothing.
         let is_own = |(key, accesses): &(&AccessKey, &Accesses)| {

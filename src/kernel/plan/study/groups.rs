@@ -33,10 +33,10 @@ pub fn candidates(
     surveyed: [usize; 3],
     tells_items_apart: [bool; 3],
 ) -> Vec<[usize; 3]> {
-    let mut groups = by_macros(macros);
     // A kernel with a group for each row has its work-items on one axis.
     let item_axes =
         tells_items_apart.iter().rposition(|&tells| tells).map_or(dimensions, |last| last + 1);
+    let mut groups = Vec::from_iter(by_steps(traces, item_axes));
     let by_factors = by_factors(traces, dimensions, surveyed);
     let mut arrays: Vec<_> = traces.iter().flat_map(|trace| &trace.local_arrays).collect();
     arrays.sort_by_key(|lengths| {
@@ -51,6 +51,7 @@ pub fn candidates(
         by_arrays.iter().any(|array| (0..3).all(|axis| group[axis] <= array[axis]))
     };
     groups.extend(by_factors.filter(|group| by_arrays.is_empty() || fits_an_array(group)));
+    groups.extend(by_macros(macros));
     groups.extend(&by_arrays);
     groups.push(SMALL_GROUPS[item_axes - 1]);
     groups.extend(by_arrays.first().map(|&[width, height, depth]| [width / 2, height, depth]));
@@ -70,6 +71,19 @@ pub fn candidates(
     }
     distinct.truncate(MAX_CANDIDATES);
     distinct
+}
+
+/// In `for (i = get_local_id(0); i < n; i += STEP)`, the step is the group's side.
+fn by_steps(traces: &[Trace], axes: usize) -> Option<[usize; 3]> {
+    let mut group = [1; 3];
+    for (axis, side) in group.iter_mut().enumerate().take(axes) {
+        let steps = traces.iter().flat_map(|trace| &trace.item_steps[axis]);
+        *side = steps
+            .filter_map(|&step| usize::try_from(step).ok())
+            .filter(|step| step.is_power_of_two())
+            .find(|&step| step >= 2 * LEAST_SIDE)?;
+    }
+    Some(group)
 }
 
 /// Macros like `THREADS_X` and `THREADS_Y` give a side each.

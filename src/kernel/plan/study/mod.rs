@@ -207,6 +207,19 @@ impl<'a> Study<'a> {
         self.outline.uses_groups() && (0..3).all(|axis| !self.tells_groups_apart(axis))
     }
 
+    /// The sizes that only repeat the launch's, each with its axis. How the host makes those from its
+    /// other sizes is not known, so such a kernel is tried on a launch that lies well within them.
+    pub fn launch_sizes(&self) -> impl Iterator<Item = (usize, usize)> {
+        let has_others = self.inputs.iter().any(|own| {
+            matches!(own.purpose, Purpose::Size | Purpose::Stride)
+                && !names::is_launch_size(&own.name)
+        });
+        let named = self
+            .with_purpose(Purpose::Size)
+            .filter(move |(_, size)| has_others && names::is_launch_size(&size.name));
+        named.filter_map(|(place, size)| Some((place, size.axis?)))
+    }
+
     /// Whether it uses sub-groups, and leaves their size to the device.
     pub fn has_open_sub_groups(&self) -> bool {
         self.outline.uses_sub_groups() && self.kernel.required_sub_group.is_none()

@@ -112,6 +112,21 @@ pub fn are_numbered_alike(first: &str, second: &str) -> bool {
     stem(first).is_some() && stem(first) == stem(second)
 }
 
+/// Whether a size is named as the launch's own, which hosts pass beside the problem's sizes.
+pub fn is_launch_size(name: &str) -> bool {
+    has_word(name, "gws") || (has_word(name, "global") && has_word(name, "size dim dims"))
+}
+
+/// `pad_x` is a border, and `rows_pad` a count that was rounded up.
+pub fn is_padded(name: &str) -> bool {
+    name.to_lowercase().ends_with("pad")
+}
+
+/// Whether a buffer is named as the starts of a sparse matrix's rows often are.
+pub fn may_hold_starts(name: &str) -> bool {
+    has_word(name, "row rows col ptr ptrs start starts begin offset offsets indptr rowptr")
+}
+
 /// Whether a macro is named as the side of a work-group or of its tile often is.
 pub fn may_size_group(name: &str) -> bool {
     let upper = name.to_uppercase();

@@ -83,6 +83,14 @@ impl Input {
             _ if self.parameter.is_none() => Purpose::Size,
             _ if is(uses.exponent) => Purpose::Small,
             _ if is(uses.array_index) && !is(uses.limit | uses.negated) => Purpose::Switch,
+            Named::Small
+                if is(uses.factor)
+                    && !is_added
+                    && !is(uses.limit | uses.negated)
+                    && names::is_padded(&self.name) =>
+            {
+                Purpose::Stride
+            }
             Named::Small => Purpose::Small,
             Named::Offset if is(uses.factor) && !is(uses.addend) => Purpose::Stride,
             Named::Offset => Purpose::Offset,

@@ -98,7 +98,11 @@ fn padded(place: usize, least: i64) -> i64 {
 
 impl Study<'_> {
     pub(super) fn first_recipe(&self, terms: Rc<Terms>) -> Recipe {
-        let (mut offsets, mut floats) = (0.0, 0.0);
+        let (mut offsets, mut floats, mut axes) = (0.0, 0.0, -1.0);
+        let picking = self
+            .with_purpose(Purpose::Switch)
+            .filter(|(_, own)| own.is_in(self.uses.array_index))
+            .count();
         let value_of = |input: &Input| match input.purpose {
             Purpose::Offset => {
                 offsets += ALIGNMENT as f64;
@@ -109,6 +113,11 @@ impl Study<'_> {
                 0.375 + floats
             }
             Purpose::Small => 2.0,
+            // Several indexes into short arrays are likely to be an order of the axes.
+            Purpose::Switch if picking > 1 && input.is_in(self.uses.array_index) => {
+                axes += 1.0;
+                axes
+            }
             Purpose::Size | Purpose::Stride | Purpose::Switch => 1.0,
         };
         let values = self.inputs.iter().map(value_of).collect();
@@ -159,6 +168,10 @@ impl Study<'_> {
         for &place in &recipe.minimal_sizes {
             situation.values[place] = MINIMAL_SIZE;
         }
+        for (place, axis) in self.launch_sizes().filter(|_| terms.launch.is_none()) {
+            situation.groups[axis] = if situation.group[axis] == 1 { 2 } else { 1 };
+            situation.values[place] = situation.items()[axis] as f64;
+        }
         self.settle_sizes(terms, &mut situation);
         self.set_strides(&mut situation, |place, least| {
             let input = &self.inputs[place];
@@ -208,8 +221,11 @@ impl Study<'_> {
         {
             nudged.values[place] -= 2.0;
         }
+        self.launch_sizes().for_each(|(place, _)| nudged.values[place] = situation.values[place]);
         self.state(terms, &mut nudged);
-        self.cover_limits(&mut nudged);
+        if self.launch_sizes().next().is_none() {
+            self.cover_limits(&mut nudged);
+        }
         if (0..3).all(|axis| nudged.groups[axis].abs_diff(situation.groups[axis]) <= 1) {
             nudged.groups = situation.groups;
         }
@@ -270,6 +286,14 @@ impl Study<'_> {
         for axis in (0..3).filter(|&axis| self.tells_groups_apart(axis)) {
             let least = if sizing == Sizing::Narrow { 1 } else { 2 };
             situation.groups[axis] = (items / situation.group[axis]).max(least);
+        }
+        // Where the launch is a kernel's only size, a square one would hide a mix-up of the axes.
+        if self.outline.knows_its_launch()
+            && self.with_purpose(Purpose::Size).next().is_none()
+            && sizing != Sizing::Narrow
+        {
+            situation.groups[1] +=
+                usize::from(self.tells_groups_apart(1) && !self.outline.uses_groups());
         }
         for (place, size) in self.with_purpose(Purpose::Size) {
             situation.values[place] = match sizing {

@@ -11,7 +11,9 @@ use crate::kernel::interpret::Sampling;
 const LAUNCH_EFFORT: usize = 400_000;
 /// No further change is tried after this much effort: for a first launch, and for a review.
 const LAUNCH_SEARCH_EFFORT: usize = 5_000_000;
-const REVIEW_SEARCH_EFFORT: usize = 12_000_000;
+const REVIEW_SEARCH_EFFORT: usize = 13_000_000;
+/// The side of the least group that still has a first and a last work-item.
+const FEW_ITEMS: usize = 2;
 /// A launch that was too small to do anything is made this many times as long on each axis.
 const WIDENING: usize = 4;
 
@@ -70,6 +72,9 @@ enum Change {
     },
     /// Tiny sizes, for a kernel that runs too long.
     Shorten,
+    /// The least sizes for its loops, and the least groups for one that has no use for groups.
+    ShortLoops,
+    FewItems,
     /// More effort, for one that runs too long even so.
     Patience,
     SubGroup(usize),
@@ -79,8 +84,8 @@ enum Change {
 }
 
 use Change::{
-    All, Floats, Group, LoopSizes, Minimal, One, OnlyGroup, Patience, Shorten, SizesAtMost,
-    SizesTimes, SubGroup, Widen,
+    All, FewItems, Floats, Group, LoopSizes, Minimal, One, OnlyGroup, Patience, ShortLoops,
+    Shorten, SizesAtMost, SizesTimes, SubGroup, Widen,
 };
 
 impl Study<'_> {
@@ -124,7 +129,7 @@ impl Study<'_> {
     pub fn soundest(&self, terms: Rc<Terms>, known_group: Option<[usize; 3]>) -> (Recipe, Trial) {
         // A lone work-item has no races.
         let known_group = known_group.filter(|&group| is_runnable(group) && group != [1; 3]);
-        let mut changes = vec![Shorten, Patience];
+        let mut changes = vec![Shorten, ShortLoops, FewItems, Patience];
         changes.extend(SUB_GROUPS.map(SubGroup));
         changes.extend(known_group.iter().chain(&self.groups).copied().map(Group));
         changes.extend(
@@ -226,7 +231,8 @@ impl Search<'_> {
             // A switch may turn most of a kernel off.
             All(Purpose::Switch, _) if self.goal == Goal::Launch => true,
             Shorten => sizes > 0 && best.is_cut_short(),
-            Patience => best.is_cut_short() && study.outline.has_barriers(),
+            ShortLoops | Patience => best.is_cut_short(),
+            FewItems => best.is_cut_short() && !study.outline.uses_groups(),
             SubGroup(_) => is_unsound && study.has_open_sub_groups(),
             // With few elements there is one group and one tile, which hides races.
             Change::Sizing(Sizing::Tiny) | Minimal(_) => sizes > 0 && best.overruns_array(),
@@ -259,7 +265,19 @@ impl Search<'_> {
                 base.groups[..self.study.dimensions].iter_mut().for_each(|count| *count *= WIDENING)
             }
             Shorten => after.sizing = Sizing::Tiny,
-            Patience => (after.sizing, after.is_patient) = (Sizing::Tiny, true),
+            // Each of these includes those before it, since none of them was enough.
+            ShortLoops | FewItems | Patience => {
+                let loops = self
+                    .study
+                    .with_purpose(Purpose::Size)
+                    .filter(|(_, size)| self.study.limits_only_loops(size));
+                (after.sizing, after.minimal_sizes) =
+                    (Sizing::Tiny, loops.map(|(place, _)| place).collect());
+                if !matches!(change, ShortLoops) && !self.study.outline.uses_groups() {
+                    base.group = base.group.map(|side| side.min(FEW_ITEMS));
+                }
+                after.is_patient = matches!(change, Patience);
+            }
             SubGroup(size) => base.sub_group = size,
             Change::Sizing(sizing) => after.sizing = sizing,
             Minimal(place) => after.minimal_sizes.push(place),

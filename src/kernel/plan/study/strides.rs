@@ -2,9 +2,12 @@
 
 use super::recipe::primes_from;
 use super::{Input, Purpose, RunSettings, Situation, Study};
+use crate::kernel::checkers::FAR_BYTES;
 use crate::kernel::interpret::{Provenance, Sampling};
 use crate::kernel::trace::{Accesses, FIRST_MARK};
 
+/// A row that seems longer than this is what is left of a product of marks that overflowed.
+const MAX_ROW_BYTES: i64 = 1 << 18;
 const MEASURING: RunSettings = RunSettings::new(Sampling::Corners, 300_000);
 /// A kernel that has not come to its first write by then gets this much effort.
 const LONGER: RunSettings = RunSettings::new(Sampling::Corners, 2_000_000);
@@ -68,21 +71,29 @@ struct Stride<'a> {
 impl Stride<'_> {
     /// A stride spans the columns, and the rows of every stride that was settled before it.
     fn needed_by(&self, accesses: &Accesses, settled: &[Stride], width: i64) -> Option<i64> {
-        if !self.input.is_in(accesses.inputs) || accesses.columns.is_empty() {
+        if !self.input.is_in(accesses.inputs)
+            || accesses.columns.is_empty()
+            || accesses.columns.most.max(-accesses.columns.least) > MAX_ROW_BYTES
+        {
             return None;
         }
-        // What a number of bytes will be once the marks in it are replaced. It is 0 if one is not
-        // settled.
-        let real = |bytes: i64| {
+        // What a number of bytes will be once the settled marks in it are replaced.
+        let real_of_known = |bytes: i64| {
             let known = settled.iter().filter(|stride| bytes % stride.mark == 0);
-            let unmarked = known.clone().fold(bytes, |bytes, stride| bytes / stride.mark);
-            let is_settled = self.marks.iter().all(|mark| unmarked % mark != 0);
-            known.fold(unmarked * i64::from(is_settled), |bytes, stride| {
-                bytes.saturating_mul(stride.value)
-            })
+            known.fold(bytes, |bytes, stride| (bytes / stride.mark).saturating_mul(stride.value))
         };
-        let unit =
-            real(accesses.rows.keys().find(|&bytes| bytes % self.mark == 0)? / self.mark).max(1);
+        let is_settled = |bytes: i64| {
+            self.marks
+                .iter()
+                .all(|&mark| bytes % mark != 0 || settled.iter().any(|own| own.mark == mark))
+        };
+        let own =
+            real_of_known(accesses.rows.keys().find(|&bytes| bytes % self.mark == 0)? / self.mark);
+        let unit = self
+            .marks
+            .iter()
+            .fold(own, |bytes, mark| if bytes % mark == 0 { bytes / mark } else { bytes })
+            .max(1);
         let Accesses { columns, offsets, .. } = accesses;
         let row = columns.most.saturating_add(1).saturating_sub(columns.least.min(0));
         // Columns that data scatters over the marked stride would fit any other as well.
@@ -96,9 +107,9 @@ impl Stride<'_> {
             row
         };
         let mut span = row.saturating_add(offsets.most - offsets.least);
-        for (&bytes, steps) in accesses.rows.iter().filter(|(bytes, _)| *bytes % self.mark != 0) {
-            span = span.saturating_add(real(bytes).saturating_mul(steps.most.max(0)));
+        for (&bytes, steps) in accesses.rows.iter().filter(|(bytes, _)| is_settled(**bytes)) {
+            span = span.saturating_add(real_of_known(bytes).saturating_mul(steps.most.max(0)));
         }
-        Some((span.clamp(1, i32::MAX.into()) as u64).div_ceil(unit as u64) as i64)
+        (span < FAR_BYTES / 4).then(|| (span.max(1) as u64).div_ceil(unit as u64) as i64)
     }
 }

@@ -185,12 +185,14 @@ impl Study<'_> {
         let starts: Vec<_> = own().map(|(_, accesses)| accesses.all_bytes.least).collect();
         let has_next = |start: &i64| starts.contains(&start.saturating_add(scalar.bytes() as i64));
         let has_neighbours = starts.len() <= ROW_START_READS && starts.iter().any(has_next);
+        // In `pairs[2 * i]` and `pairs[2 * i + 1]`, no entry is read for two rows.
+        let takes_each = own()
+            .all(|(_, own)| own.address_bits & scalar.bytes() as i64 != 0 || !own.origin.varies());
         let gives_lengths =
             (self.outline.has_loop && !trace.limits.buffers.is_empty()) || trace.subtracts_stored;
         let is_only_read = own().all(|(key, _)| !key.is_write);
-        has_neighbours
-            && gives_lengths
-            && is_only_read
-            && trace.has_index_from(Provenance::STORED_INDEX)
+        let leads_to_rows = gives_lengths && trace.has_index_from(Provenance::STORED_INDEX);
+        let is_named = names::may_hold_starts(&self.parameters[parameter].name);
+        has_neighbours && takes_each && is_only_read && (leads_to_rows || is_named)
     }
 }

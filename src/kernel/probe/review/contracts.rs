@@ -145,6 +145,25 @@ impl Study<'_> {
                 self.outline.has_barriers() && !self.expects_groups(trial),
             ));
         }
+        // Local memory that is indexed by the place in the launch holds the whole of that axis.
+        let is_whole = |&axis: &usize| {
+            trial.trace.local_index.contains(Provenance::position(axis))
+                && !self.outline.asks_for(&["get_local_id"], axis)
+        };
+        for axis in (0..3).filter(is_whole) {
+            let limit = self
+                .inputs
+                .iter()
+                .find(|own| trial.trace.guards_on(axis).any(|guard| own.is_in(guard.inputs)));
+            let side = limit
+                .filter(|_| has(&[Kind::DIVERGENT_BARRIER]))
+                .map(|limit| format!("get_local_size({axis}) == {}", limit.name));
+            needs.extend(Need::new(
+                [format!("get_num_groups({axis}) == 1")].into_iter().chain(side),
+                "a single work-group",
+                true,
+            ));
+        }
         let is_of_group = |size: &&Input| size.is_in(self.uses.local_limit) && size.axis.is_none();
         if has(&[Kind::DIVERGENT_BARRIER, Kind::UNINITIALISED]) && self.required_group.is_none() {
             for size in sizes().filter(is_of_group) {

@@ -115,7 +115,9 @@ impl IgnoredInputs<'_> {
         };
         let size_for = |accesses: &Accesses| match unused {
             Some(_) => unused.filter(|_| is_by_position(accesses)),
-            None => sizes.clone().find(|size| self.is_row_length(*size, accesses, axis)),
+            None => {
+                sizes.clone().find(|size| !is_guarded && self.is_row_length(*size, accesses, axis))
+            }
         };
         let ((key, accesses), (place, size)) =
             moving.find_map(|own| Some((own, size_for(own.1)?)))?;

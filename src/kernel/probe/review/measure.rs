@@ -83,6 +83,7 @@ impl<'a> Measure<'a> {
             .with_purpose(Purpose::Size)
             .filter(|(_, size)| size.is_in(study.uses.limit | study.uses.divisor));
         let sizes: Vec<_> = sizes
+            .filter(|(place, _)| study.launch_sizes().all(|(other, _)| other != *place))
             .map(|(place, size)| Length {
                 name: size.name.clone(),
                 value: trial.situation.values[place] as i64,

@@ -80,7 +80,12 @@ impl Measure<'_> {
             && !is_by_global_id(trace.accesses[key].origin);
         let strides_by_launch =
             study.outline.knows_its_launch() && trace.accesses[key].rows.is_empty();
-        let may_be_partial = if key.is_write {
+        let is_updated = trace.accesses.iter().any(|(other, own)| {
+            other.is_write
+                && other.target == key.target
+                && own.statement == trace.accesses[key].statement
+        });
+        let may_be_partial = if key.is_write || is_updated {
             is_other_index || strides_by_launch || is_only_clamped
         } else {
             strides_by_launch && interleaved > 1

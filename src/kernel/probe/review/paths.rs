@@ -9,15 +9,49 @@ use crate::kernel::source::{Scalar, Site};
 
 /// Other switches are tried only for a kernel whose trial takes less effort than this.
 const CHEAP_EFFORT: usize = 750_000;
+const MAX_SWITCHED: usize = 16;
 const OTHER_SWITCHES: [f64; 3] = [0.0, 2.0, 3.0];
 
 impl Study<'_> {
+    /// The recipe with every flag set, with one value for all switches, and then with one switch changed.
+    fn other_switches(&self, recipe: &Recipe) -> Vec<Recipe> {
+        let with = |changes: &mut dyn Iterator<Item = (usize, f64)>| {
+            let mut other = recipe.clone();
+            changes.for_each(|(place, value)| other.base.values[place] = value);
+            other
+        };
+        let switches = || {
+            self.with_purpose(Purpose::Switch)
+                .filter(|(_, own)| self.outline.mentions(own.identifier()))
+        };
+        let flags = switches().filter(|(_, own)| own.is_in(self.uses.flags));
+        let mut others =
+            vec![with(&mut flags.map(|(place, own)| (place, own.fitted(i32::MAX.into()))))];
+        others.extend(
+            OTHER_SWITCHES.map(|value| with(&mut switches().map(|(place, _)| (place, value)))),
+        );
+        for (place, switch) in switches() {
+            let values = self.outline.modes(switch.identifier()).unwrap_or(OTHER_SWITCHES.into());
+            others.extend(values.into_iter().map(|value| with(&mut [(place, value)].into_iter())));
+        }
+        others.retain(|other| other != recipe);
+        others.truncate(MAX_SWITCHED);
+        others
+    }
+
     pub(super) fn faults_on_any_path(&self, recipe: &Recipe, first: &Trial) -> Vec<Suspicion> {
         let is_cheap = first.trace.effort < CHEAP_EFFORT;
-        let switches = OTHER_SWITCHES.iter().filter(|_| is_cheap);
-        let switched = switches.filter_map(|&value| self.with_all(recipe, Purpose::Switch, value));
-        let mut switched: Vec<_> = switched.map(|recipe| (self.attempt(&recipe), recipe)).collect();
-        switched.retain(|(trial, recipe)| self.is_kept(&recipe.terms, &trial.situation));
+        let mut switched = Vec::new();
+        for (number, other) in
+            self.other_switches(recipe).into_iter().enumerate().filter(|_| is_cheap)
+        {
+            // Beyond the first few, they are tried only for code that has not been reached.
+            if number <= OTHER_SWITCHES.len() || !self.unreached().is_empty() {
+                let trial = self.attempt(&other);
+                switched
+                    .extend(self.is_kept(&other.terms, &trial.situation).then_some((trial, other)));
+            }
+        }
         let trials = || [first].into_iter().chain(switched.iter().map(|(trial, _)| trial));
         // A switch may have a value that no caller gives it.
         let is_excused = |statement: Site| {

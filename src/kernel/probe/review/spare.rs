@@ -43,12 +43,22 @@ impl Study<'_> {
         let is_guarded =
             |(key, _): (&AccessKey, _)| key.is_write && !far.accesses.contains_key(key);
         (far.stop.is_none() && near.clone().any(is_guarded)).then_some(())?;
-        let (key, accesses) = near.clone().find(|(key, own)| {
-            let is_far =
-                far.accesses.get(key).is_some_and(|far| far.bytes.most / 2 > own.bytes.most);
-            is_far && !key.is_write && !own.bytes.is_empty()
-        })?;
+        let is_unheld = |(key, own): &(&AccessKey, &Accesses)| {
+            !key.is_write && !own.bytes.is_empty() && far.accesses.contains_key(key)
+        };
+        let mut unheld = near.filter(is_unheld).peekable();
+        unheld.peek()?;
         let Cover::Groups(groups) = self.cover(&trial.situation, axis) else { return None };
+        // An index that is clamped, wrapped or mirrored goes no further in later groups.
+        let ends = [groups, 2 * groups + 1, 4 * groups + 2]
+            .map(|count| self.last_of(&trial.situation, axis, count));
+        let (key, accesses) = unheld.find(|(key, _)| {
+            let ends =
+                ends.each_ref().map(|trace| trace.accesses.get(key).map(|own| own.bytes.most));
+            ends[0].is_some()
+                && ends.is_sorted_by(|end, next| end < next)
+                && far.accesses[key].bytes.most > ends[2].unwrap_or(0)
+        })?;
         let (verb, buffer) = (verb(key.is_write), &self.parameters[key.target.parameter].name);
         let message = format!(
             "with {}={} it {verb} {buffer} past the count: the guard does not hold this index",
