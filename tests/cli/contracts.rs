@@ -20,12 +20,12 @@ const LAST_STAGE: &str = "kernel void last(global float *part, global float *tot
 #[test]
 fn a_wrong_guard_stays_a_suspicion_until_its_contract_is_stated() {
     let lab = lab_with(QUADS);
-    let result = first_result(&lab, "run-kernel k.cl -k quads --strict", 1);
+    let result = first_result(&lab, "k.cl -k quads --strict", 1);
     assert_eq!(
         (&result["suspicions"][0]["kind"], &result["requires"]),
         (&json!("missing-guard"), &json!(["n % 4 == 0"]))
     );
-    let result = first_result(&lab, "run-kernel k.cl -k quads --strict --require n%4==0", 0);
+    let result = first_result(&lab, "k.cl -k quads --strict --require n%4==0", 0);
     assert_eq!((&result["notes"], &result["requires"]), (&json!([]), &json!([])));
     // A contract excuses only what it rules out.
     lab.run("run-kernel k.cl -k quads --strict --require n%2==0").exits(1).says("missing guard");
@@ -38,7 +38,7 @@ fn a_contract_that_the_code_was_written_for_is_a_note_which_init_writes_down() {
     let lab = lab_with(LAST_STAGE);
     lab.run("run-kernel k.cl --strict --init").exits(0).says("it needs a single work-group");
     assert!(lab.read("k.toml").contains(r#"require = ["get_num_groups(0) == 1"]"#));
-    assert_eq!(first_result(&lab, "run-kernel k.toml --strict", 0)["notes"], json!([]));
+    assert_eq!(first_result(&lab, "k.toml --strict", 0)["notes"], json!([]));
     lab.run("run-kernel k.cl --global 64 --local 32 -a part[64]").exits(1).says("data race");
     lab.run("run-kernel k.cl --global 64 --local 32 --require get_num_groups(0)==1")
         .exits(2)
@@ -120,7 +120,7 @@ fn probes_keep_what_each_case_states() {
            if (mode == 77 ? i <= n : i < n) x[i] = 0; }",
     );
     lab.run("run-kernel k.cl --strict -a mode=1").exits(0);
-    let result = first_result(&lab, "run-kernel k.cl --strict -a mode=77 -a n=100", 1);
+    let result = first_result(&lab, "k.cl --strict -a mode=77 -a n=100", 1);
     let command = result["suspicions"][0]["command"].as_str().unwrap();
     assert!(command.contains("n=100") && command.contains("mode=77"), "{command}");
     lab.run("run-kernel k.cl --strict -a mode=77 -a n=64 --global 64").exits(0);

@@ -90,7 +90,9 @@ impl IgnoredInputs<'_> {
         let is_limited = |inputs| {
             study.inputs.iter().any(|input| input.purpose == Purpose::Size && input.is_in(inputs))
         };
-        let is_guarded = self.trial.trace.guards_on(axis).any(|guard| is_limited(guard.inputs));
+        let guards = || self.trial.trace.guards_on(axis).filter(|guard| is_limited(guard.inputs));
+        let (is_guarded, is_stopped) =
+            (guards().next().is_some(), guards().any(|guard| !guard.is_clamp));
         let is_named_size = |input: &Input| {
             matches!(input.purpose, Purpose::Size | Purpose::Stride)
                 && names::meaning(&input.name) == Named::Size
@@ -116,7 +118,7 @@ impl IgnoredInputs<'_> {
         let size_for = |accesses: &Accesses| match unused {
             Some(_) => unused.filter(|_| is_by_position(accesses)),
             None => {
-                sizes.clone().find(|size| !is_guarded && self.is_row_length(*size, accesses, axis))
+                sizes.clone().find(|size| !is_stopped && self.is_row_length(*size, accesses, axis))
             }
         };
         let ((key, accesses), (place, size)) =
