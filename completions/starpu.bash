@@ -771,7 +771,7 @@ _starpu() {
             return 0
             ;;
         starpu__subcmd__run__subcmd__kernel)
-            opts="-k -a -e -D -I -j -d -q -v -h --format --kernel --global --local --arg --expect --save --against --against-global --against-local --sweep --variants-differ --scratch --abs-tol --rel-tol --ulp --seed --prelude --build-options --build-timeout --allow --strict --quick --no-oclgrind --repeat --jobs --trace --init --bless --force --check-memory --debug --device --api --starpu-build --opencl-on-cpus --opencl-only-on-cpus --icd --timeout --config --color --quiet --verbose --version --help"
+            opts="-k -a -e -D -I -j -d -q -v -h --format --kernel --global --local --arg --expect --save --against --against-global --against-local --sweep --variants-differ --scratch --abs-tol --rel-tol --ulp --seed --prelude --build-options --build-timeout --require --allow --strict --quick --no-oclgrind --repeat --jobs --trace --init --bless --force --check-memory --debug --device --api --starpu-build --opencl-on-cpus --opencl-only-on-cpus --icd --timeout --config --color --quiet --verbose --version --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -873,8 +873,12 @@ _starpu() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --require)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --allow)
-                    COMPREPLY=($(compgen -W "uninitialised wrong-stride missing-guard off-by-one out-of-bounds misaligned ignored-offset divergent-barrier race crash" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "uninitialised division-by-zero unsigned-wrap wrong-stride missing-guard wrong-count off-by-one out-of-bounds misaligned ignored-offset narrow-index divergent-barrier race crash" -- "${cur}"))
                     return 0
                     ;;
                 --repeat)

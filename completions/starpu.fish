@@ -154,13 +154,18 @@ complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -s I -d 'Look 
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l prelude -d 'Compile this file before each of the others (repeatable)' -r -F
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l build-options -d 'More options for the compiler' -r
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l build-timeout -d 'How long the driver may take to compile' -r
+complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l require -d 'What every caller keeps to, like \'n % 4 == 0\' or \'get_num_groups(0) == 1\'; guesses and probes then do too (repeatable)' -r
 complete -c starpu -n "__fish_starpu_using_subcommand run-kernel" -l allow -d 'Accept findings of this kind, which are still shown (repeatable)' -r -f -a "uninitialised\t''
+division-by-zero\t''
+unsigned-wrap\t''
 wrong-stride\t''
 missing-guard\t''
+wrong-count\t''
 off-by-one\t''
 out-of-bounds\t''
 misaligned\t''
 ignored-offset\t''
+narrow-index\t''
 divergent-barrier\t''
 race\t''
 crash\t''"

@@ -112,7 +112,9 @@ impl<'a> Likes<'a> {
             median(siblings().filter_map(|other| {
                 median(second_half(other).iter().map(|sample| self.pace(sample)))
             }));
-        if let Some(usual) = usual.filter(|_| second_half(card).len() >= MIN_STRETCH) {
+        // Siblings that hang do no work, and so set no pace.
+        let usual = usual.filter(|&usual| usual > 0.0 && second_half(card).len() >= MIN_STRETCH);
+        if let Some(usual) = usual {
             shares.push((
                 best_pace(second_half(card), |sample| self.pace(sample)) / usual,
                 "the soak",

@@ -42,7 +42,7 @@ pub struct Flags {
     /// Replace figures that would be lost: StarPU's own, or an idle card's with a busy one's
     #[arg(long)]
     overwrite: bool,
-    /// Drop a card that was taken out on purpose from the record, by PCI address (repeatable)
+    /// Drop a card that was taken out on purpose from the record, by PCI address, UUID or name (repeatable)
     #[arg(long, value_name = "CARD")]
     forget: Vec<String>,
 }

@@ -1,6 +1,7 @@
 //! Shows the results of `run-kernel` as text for a terminal.
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use starpu_machine::shell::quote;
 use starpu_machine::units::{count, time};
 
 use super::page::{Page, Tone, printable};
@@ -174,7 +175,15 @@ pub fn details(page: &mut Page, result: &CaseResult, detail: Detail) {
         }
     }
     for note in &result.notes {
-        line(page, "note", Tone::Dim, note);
+        // A flag that is to be copied stays on one line.
+        let mut flags = result.requires.iter().map(|own| format!("--require {}", quote(own)));
+        match flags.find_map(|flag| Some((note.strip_suffix(&flag)?, flag))) {
+            Some((words, flag)) => {
+                line(page, "note", Tone::Dim, words.trim_end());
+                page.verbatim("             ", &flag);
+            }
+            None => line(page, "note", Tone::Dim, note),
+        }
     }
     for warning in &result.warnings {
         match result.suspicions.iter().find(|suspected| suspected.warning() == *warning) {

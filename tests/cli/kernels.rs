@@ -47,7 +47,7 @@ fn each_fault_is_caught_and_its_sound_twin_after_it_passes() {
             kernel(&format!("bad{index}"), bad) + &kernel(&format!("good{index}"), good)
         })
         .collect();
-    let report = lab_with(&code).json(&format!("run-kernel k.cl {HANG_TIMEOUT}"), 1);
+    let report = lab_with(&code).json(&format!("run-kernel k.cl --global 256 {HANG_TIMEOUT}"), 1);
     for (pair, (_, _, verdict, words)) in
         report["results"].as_array().unwrap().chunks(2).zip(faults)
     {
@@ -252,8 +252,10 @@ fn oclgrind_finds_stray_reads_local_overflows_and_races_at_their_lines() {
             .map(|(index, body)| kernel(&format!("k{index}"), body))
             .collect::<String>(),
     );
-    let results =
-        &lab.json(&format!("run-kernel k.cl --check-memory --icd {OCLGRIND}"), 1)["results"];
+    let results = &lab.json(
+        &format!("run-kernel k.cl --global 64 --local 64 --check-memory --icd {OCLGRIND}"),
+        1,
+    )["results"];
     assert_eq!(
         column(results, "verdict"),
         json!(["out-of-bounds", "out-of-bounds", "race", "pass"])

@@ -232,9 +232,8 @@ fn a_crash_behind_a_switch_is_reached_and_told_with_its_inputs() {
     modelled.run("run-kernel k.cl").exits(1).says("out-of-bounds k").says("passes=2");
     let unmodelled =
         lab_with(&format!("kernel void k(global float *x, int passes) {{ goto on; on: {body} }}"));
-    let suspicion = &first_result(&unmodelled, "k.cl --strict", 1)["suspicions"][0];
-    assert_eq!(suspicion["kind"], "crash");
-    paste(&unmodelled, &suspicion["command"]).exits(1).says("crash k");
+    unmodelled.run("run-kernel k.cl").exits(0).says("no output changed").says("1 unchecked");
+    unmodelled.run("run-kernel k.cl -a passes=2").exits(1).says("crash k");
 }
 
 #[test]

@@ -90,6 +90,7 @@ fn what_the_model_cannot_compute_proves_nothing() {
         "x[i] = ix[64 * (as_int(as_uchar4(n).wzyx) != n << 24)];",
         "union { int w; char b[4]; } u; u.w = 1 << 8; u.b[1] = 0; x[i] = ix[u.w];",
         "x[i] = ix[select((int2)(0), (int2)(64), (int2)(n)).x];",
+        "x[i] = ix[64 * (tgamma(1.5f * n / 64) > 0.8862270f)];",
         "x[i] = ix[64 * (16777216.0f + n / 64 != 16777216.0f)];",
         "\n#ifdef __clang__\n x[i] = ix[0];\n#else\n x[i] = ix[64];\n#endif\n",
     ];
@@ -99,7 +100,7 @@ fn what_the_model_cannot_compute_proves_nothing() {
         .map(|(number, body)| kernel(&format!("k{number}"), body))
         .collect();
     let done = lab_with(&code).run(&format!("run-kernel k.cl --quick {LAUNCH}")).exits(0);
-    done.says("6 passed").says("cannot compute").says("2 unchecked");
+    done.says("7 passed").says("cannot compute").says("1 unchecked");
 }
 
 #[test]

@@ -10,7 +10,7 @@ use starpu_machine::files;
 use super::switches::Switches;
 use crate::kernel::execute::diagnostics::Diagnostic;
 use crate::kernel::source::{BuildOptions, SourceFile};
-use crate::kernel::spec::Suite;
+use crate::kernel::spec::{POCL_PREFIX, Suite};
 
 const SUB_GROUP_EXTENSIONS: [&str; 2] = ["cl_khr_subgroups", "cl_intel_subgroups"];
 /// What a compiler's error names, and the extension that provides it.
@@ -74,7 +74,7 @@ impl FailedBuild<'_> {
         let name = found.get(2)?.as_str();
         let length = found.get(1).and_then(|digits| digits.as_str().parse().ok());
         let name = name.get(..length.unwrap_or(name.len()))?;
-        Some(name.strip_prefix("_cl_").unwrap_or(name))
+        Some(name.strip_prefix(POCL_PREFIX).unwrap_or(name))
     }
 
     fn missing_names(&self) -> impl Iterator<Item = &str> {

@@ -7,7 +7,7 @@ use crate::kernel::execute::{Executor, KernelInfo, ParameterType};
 use crate::kernel::plan::Models;
 use crate::kernel::plan::study::Study;
 use crate::kernel::source::{BuildOptions, Program, Sources};
-use crate::kernel::spec::{Origin, Suite};
+use crate::kernel::spec::{Origin, POCL_PREFIX, Suite};
 use crate::kernel::trace::{Inspector, Unfollowed};
 
 /// An answer may open a branch that asks about further macros, but not more often than this.
@@ -74,10 +74,14 @@ pub fn of_kernel<'a>(
     let agrees = |inspector: &Inspector| {
         kernels.iter().all(|kernel| agrees_with_driver(inspector, kernel, origin))
     };
+    let name = match program.function(&signature.name) {
+        Some(_) => &signature.name,
+        None => signature.name.trim_start_matches(POCL_PREFIX),
+    };
     models.inspector =
-        Inspector::new(program, &signature.name).ok().filter(agrees).ok_or(Unfollowed::Declaration);
+        Inspector::new(program, name).ok().filter(agrees).ok_or(Unfollowed::Declaration);
     // A piglit test states everything, and is not probed.
-    if let Some(kernel) = program.function(&signature.name).filter(|_| origin != Origin::Piglit) {
+    if let Some(kernel) = program.function(name).filter(|_| origin != Origin::Piglit) {
         models.outline = program.outline(kernel);
         let inspector = models.inspector.as_ref().map_err(Clone::clone);
         models.study =
