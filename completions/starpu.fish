@@ -92,7 +92,7 @@ classic\t'Nothing, as StarPU\'s starpu_calibrate_bus prints'"
 complete -c starpu -n "__fish_starpu_using_subcommand calibrate-bus" -l plot -d 'Draw the curves in an SVG file' -r -F
 complete -c starpu -n "__fish_starpu_using_subcommand calibrate-bus" -l starpu-version -d 'Whose files to write on a machine with several NUMA nodes' -r -f -a "1.3\t''
 1.4\t''"
-complete -c starpu -n "__fish_starpu_using_subcommand calibrate-bus" -l forget -d 'Drop a card that was taken out on purpose from the record, by PCI address (repeatable)' -r
+complete -c starpu -n "__fish_starpu_using_subcommand calibrate-bus" -l forget -d 'Drop a card that was taken out on purpose from the record, by PCI address, UUID or name (repeatable)' -r
 complete -c starpu -n "__fish_starpu_using_subcommand calibrate-bus" -s d -l device -d 'Use only this device: an index, or part of a name (repeatable)' -r
 complete -c starpu -n "__fish_starpu_using_subcommand calibrate-bus" -l api -d 'Use only this device API (repeatable) [STARPU_API]' -r -f -a "opencl\t''
 cuda\t''"

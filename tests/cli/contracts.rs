@@ -163,3 +163,19 @@ fn a_gpu_gets_no_guess_that_faults_in_the_model() {
     assert!(results[3]["assumed"].to_string().contains("count[65536]=fill:0"), "{}", results[3]);
     lab.run("run-kernel k.cl -k odd -e x=fill:0").exits(1).says("was not launched");
 }
+
+#[test]
+fn guesses_suit_a_countdown_of_tiles_and_fail_no_cell_that_data_picks() {
+    let lab = lab_with(
+        "kernel void tiles(global const float *a, global float *c, uint K) {
+           uint left = K >> 4, i = get_global_id(0);
+           float sum = 0;
+           do { sum += a[i]; a += 4096; } while (--left > 0);
+           c[i] = sum; }
+         kernel void cells(global const float *u, global int *count) {
+           atomic_inc(count + (int)(u[get_global_id(0)] * 100) - 200); }",
+    );
+    let results = &lab.json("run-kernel k.cl", 0)["results"];
+    assert_eq!(column(results, "verdict"), json!(["pass", "skipped"]));
+    lab.run("run-kernel k.cl -k cells --global 64 -a u=fill:1").exits(1).says("count[-100]");
+}

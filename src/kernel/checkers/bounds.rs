@@ -93,9 +93,7 @@ fn check_address(
     };
     findings.report(
         Fault {
-            blames_contents: address
-                .origin
-                .contains(Provenance::STORED_INDEX | Provenance::GUESSED),
+            blames_contents: address.origin.contains(Provenance::DATA | Provenance::GUESSED),
             ..fault(at, doubt, Stray { is_read: !access.is_write(), outside }, distance)
         },
         || {

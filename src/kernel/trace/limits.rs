@@ -79,6 +79,9 @@ impl Limits {
             index.origin & (Provenance::LOCAL_IDS | Provenance::GROUPS | Provenance::COUNTER);
         if Provenance::LOCAL_IDS.contains(place) {
             uses.local_limit |= limit.inputs;
+        } else if place == Provenance::COUNTER && limit.inputs == 0 && limit.bits == 0 {
+            // A loop that counts down is limited by where it starts.
+            uses.limit |= index.inputs;
         } else if place == Provenance::COUNTER {
             let step = self.steps.entry(limit.inputs).or_default();
             *step = greatest_common_divisor(*step, index.bits.saturating_abs());
