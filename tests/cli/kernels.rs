@@ -56,7 +56,9 @@ fn each_fault_is_caught_and_its_sound_twin_after_it_passes() {
             "{}",
             pair[0]
         );
-        assert!(pair[0]["hint"].as_str().unwrap().contains("--arg"));
+        // No guessed length has a part in a write before the start.
+        let advice = if words.starts_with("x[-") { "--allow" } else { "--arg" };
+        assert!(pair[0]["hint"].as_str().unwrap().contains(advice));
         assert_eq!((&pair[1]["verdict"], &pair[1]["warnings"]), (&json!("pass"), &json!([])));
     }
     assert_eq!(report["results"].as_array().unwrap().len(), 14);

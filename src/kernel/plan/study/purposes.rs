@@ -65,6 +65,11 @@ impl Input {
         }
     }
 
+    /// A size that the code divides into blocks must not come to none, or a countdown of them wraps.
+    pub(super) fn at_least_a_block(&self, value: f64) -> f64 {
+        if self.purpose == Purpose::Size { value.max(self.scale as f64) } else { value }
+    }
+
     /// The name that the code uses for it: a field's own, or for a lane, its vector's.
     pub fn identifier(&self) -> &str {
         names::without_owner(&self.name).split('[').next().unwrap_or_default()

@@ -191,7 +191,8 @@ impl Search<'_> {
         for (place, input) in
             study.inputs.iter().enumerate().filter(|(place, _)| freedom.values[*place])
         {
-            situation.values[place] = input.aligned(situation.values[place]);
+            situation.values[place] =
+                input.aligned(input.at_least_a_block(situation.values[place]));
         }
         let guesses = situation.values.clone();
         if study.with_purpose(Purpose::Stride).any(|(place, _)| freedom.values[place]) {

@@ -8,6 +8,8 @@ use crate::kernel::spec::{Condition, Variable};
 
 /// An integer is tried at every value up to this far from where it is.
 const NEARBY: i32 = 1024;
+/// Of two neighbouring multiples of a number, one is no multiple of its double.
+const CHOICES: usize = 2;
 /// Each move mends one condition, and may break another.
 const MAX_MOVES: usize = 16;
 const SUB_GROUPS: [usize; 7] = [1, 4, 8, 16, 32, 64, 128];
@@ -84,7 +86,9 @@ impl Point {
             all.iter().flat_map(|part| part.inner_values(&|variable| self.value(part, variable)));
         let (inner, mut best) = (Vec::from_iter(inner), None::<(usize, Self)>);
         for variable in variables {
-            for value in candidates(self.value(broken, variable)?, &inner) {
+            let now = self.value(broken, variable)?;
+            let mut harmless = Vec::new();
+            for value in candidates(now, &inner) {
                 let moved = self.with(broken, variable, value, room);
                 let Some(moved) =
                     moved.filter(|own| own.keeps_to(broken) && !visited.contains(own))
@@ -93,10 +97,21 @@ impl Point {
                 };
                 let left = all.iter().filter(|part| !moved.keeps_to(part)).count();
                 if all.iter().all(|part| moved.keeps_to(part) || !self.keeps_to(part)) {
-                    return Some(moved);
+                    if !matches!((variable, now), (Variable::Named(_), Number::Integer(_))) {
+                        return Some(moved);
+                    }
+                    harmless.push((value as i64, moved));
+                    if harmless.len() == CHOICES {
+                        break;
+                    }
                 } else if best.as_ref().is_none_or(|(least, _)| left < *least) {
                     best = Some((left, moved));
                 }
+            }
+            // An integer that is rounder than the contract asks would hide the bugs of a tail.
+            harmless.sort_by_key(|&(value, _)| (value < 1, value.trailing_zeros()));
+            if let Some((_, moved)) = harmless.into_iter().next() {
+                return Some(moved);
             }
         }
         best.map(|(_, moved)| moved)
@@ -161,7 +176,9 @@ fn candidates(now: Number, inner: &[f64]) -> Vec<f64> {
             .extend((1..=NEARBY).flat_map(|step| [real + f64::from(step), real - f64::from(step)]));
         values.extend((0..31).map(|power| f64::from(1 << power)));
     }
-    let rank = |value: &f64| (is_whole && *value < 1.0, (value - real).abs().to_bits());
+    let rank =
+        |value: &f64| (is_whole && *value < 1.0, (value - real).abs().to_bits(), *value < real);
     values.sort_by_key(rank);
+    values.dedup();
     values
 }

@@ -7,6 +7,8 @@ use crate::kernel::trace::{AccessKey, Trace, Uses};
 
 /// What the survey looks for shows early.
 const SURVEY: RunSettings = RunSettings::new(Sampling::Corners, 60_000).with_mixed_data();
+/// An input may first be used at the end of a long, unrolled loop.
+const LONGER: RunSettings = RunSettings::new(Sampling::Corners, 600_000).with_mixed_data();
 /// Every size has this value, which is beyond two small groups and no multiple of anything.
 const SIZE: f64 = 67.0;
 /// Two values of a limit that both lie within one small group.
@@ -37,7 +39,14 @@ impl Study<'_> {
         };
         // Integers of no known purpose are in turn small, as large as a size, 1 and 0.
         for unknown in [2.0, SIZE, 1.0, 0.0] {
-            let trace = self.trace(&situation(&self.inputs, unknown), SURVEY);
+            let mut trace = self.trace(&situation(&self.inputs, unknown), SURVEY);
+            let is_open = |input: &Input| {
+                input.purpose_by(&trace.uses) == Purpose::Switch
+                    && self.outline.mentions(&input.name)
+            };
+            if traces.is_empty() && trace.stop.is_some() && self.inputs.iter().any(is_open) {
+                trace = self.trace(&situation(&self.inputs, unknown), LONGER);
+            }
             if let Some(stop @ Stop::Unsupported(_)) = trace.stop {
                 return Err(stop);
             }
