@@ -179,3 +179,16 @@ fn guesses_suit_a_countdown_of_tiles_and_fail_no_cell_that_data_picks() {
     assert_eq!(column(results, "verdict"), json!(["pass", "skipped"]));
     lab.run("run-kernel k.cl -k cells --global 64 -a u=fill:1").exits(1).says("count[-100]");
 }
+
+#[test]
+fn a_gpu_gets_no_write_outside_an_image() {
+    let lab = Lab::new().faulty_pocl(1);
+    lab.write(
+        "k.cl",
+        "kernel void k(write_only image2d_t out) {
+           write_imagef(out, (int2)(64 * get_global_id(0), get_global_id(1)), 1.0f); }",
+    );
+    lab.run("run-kernel k.cl").exits(0).says("1 passed").says("out[2048x256]");
+    let stated = first_result(&lab, "k.cl --global 16x16 -a out[16x16]", 1);
+    assert_eq!((&stated["verdict"], &stated["runs"]), (&json!("out-of-bounds"), &json!(0)));
+}

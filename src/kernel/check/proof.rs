@@ -60,7 +60,11 @@ pub fn refusal(
     has_wanted_outputs: bool,
 ) -> Option<Judgement> {
     let is_dangerous = |found: &Found| {
-        found.is_wild() || (found.is_proven && found.kind == Kind::DIVERGENT_BARRIER)
+        let faults_a_gpu =
+            found.is_harmful() && found.buffer().is_none() && !executor.is_isolated();
+        found.is_wild()
+            || faults_a_gpu
+            || (found.is_proven && found.kind == Kind::DIVERGENT_BARRIER)
     };
     let is_harmful_guess = |found: &&Found| {
         let is_accepted =

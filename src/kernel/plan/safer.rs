@@ -2,12 +2,17 @@
 
 use std::rc::Rc;
 
+use super::argument::Role;
 use super::fields::fill_of_inputs;
 use super::planner::Planner;
 use super::ready::Plan;
 use crate::kernel::data::{Fill, Number};
 use crate::kernel::spec::Case;
 use crate::kernel::trace::{Depth, Inspection};
+
+/// The sides of guessed images are multiplied by each of these in turn. Tensors are often kept in
+/// images that are several times as long as the launch on one axis.
+const IMAGE_GROWTHS: [[usize; 3]; 3] = [[8, 1, 1], [1, 8, 1], [4, 4, 4]];
 
 /// Whether a fault that rests on a guess could harm a device.
 fn has_harmful_guess(inspection: &Inspection) -> bool {
@@ -47,7 +52,27 @@ impl Planner<'_> {
         let with_fill = |fill: &Fill| {
             try_with(&|case| steering.iter().for_each(|name| case.guess(name, fill.clone())))
         };
-        fills.iter().filter(|_| !steering.is_empty()).find_map(with_fill).or_else(|| {
+        let images = plan.arguments.iter().filter_map(|own| match own.role {
+            Role::Image { shape, .. } if own.guessed_count && own.guessed_values => {
+                Some((&own.name, shape))
+            }
+            _ => None,
+        });
+        let with_larger_images = |growth: &[usize; 3]| {
+            images.clone().next()?;
+            try_with(&|case| {
+                for (name, shape) in images.clone() {
+                    let spec = case.argument(name);
+                    if !spec.is_output() {
+                        let sides = shape.sizes().into_iter().zip(growth);
+                        spec.extent = Some(sides.map(|(side, times)| side * times).collect());
+                        spec.is_count_guess = true;
+                    }
+                }
+            })
+        };
+        let filled = fills.iter().filter(|_| !steering.is_empty()).find_map(with_fill);
+        filled.or_else(|| IMAGE_GROWTHS.iter().find_map(with_larger_images)).or_else(|| {
             // The review's inputs are the soundest that a longer search finds.
             let study = self.models.study()?;
             let situation = study.soundest(self.terms(plan).into(), None).1.situation;

@@ -98,10 +98,9 @@ impl Found {
         self.stray.is_some_and(|stray| stray.outside == Outside::Array)
     }
 
-    /// Whether a device may fault or hang on it.
+    /// Whether a device may fault or hang on it. NVIDIA's fault on a pixel outside an image too.
     pub fn is_harmful(&self) -> bool {
-        self.stray.is_some_and(|stray| stray.outside != Outside::Image)
-            || matches!(self.kind, Kind::MISALIGNED | Kind::DIVERGENT_BARRIER)
+        self.stray.is_some() || matches!(self.kind, Kind::MISALIGNED | Kind::DIVERGENT_BARRIER)
     }
 
     /// Whether it strays to where no guard zone lies, and so could do any damage.

@@ -166,7 +166,7 @@ impl Study<'_> {
             self.cover_limits(&mut situation);
         }
         for &place in &recipe.minimal_sizes {
-            situation.values[place] = self.inputs[place].at_least_a_block(MINIMAL_SIZE);
+            situation.values[place] = MINIMAL_SIZE;
         }
         for (place, axis) in self.launch_sizes().filter(|_| terms.launch.is_none()) {
             situation.groups[axis] = if situation.group[axis] == 1 { 2 } else { 1 };

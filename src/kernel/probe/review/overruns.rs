@@ -47,6 +47,7 @@ impl Measure<'_> {
             if !is_constant
                 && (is_row || self.is_count_for(length, key, interleaved))
                 && self.is_rounded_up(elements, value, dimension)
+                && !self.is_stride_of(length, dimension)
             {
                 add(Kind::MISSING_GUARD);
             }
@@ -98,6 +99,18 @@ impl Measure<'_> {
         };
         sizes().all(|size| size.is_in(study.uses.item_limit) && is_on_its_axis(size))
             && !may_be_partial
+    }
+
+    /// Whether a size is how far apart these rows lie, while another axis has a size to count them.
+    fn is_stride_of(&self, length: usize, dimension: &Dimension) -> bool {
+        let &[place] = &self.lengths[length].factors[..] else { return false };
+        let size = &self.study.inputs[place];
+        let mut axes = self.study.with_purpose(Purpose::Size).filter_map(|(_, own)| own.axis);
+        dimension.room.is_none()
+            && !dimension.accesses.rows.is_empty()
+            && size.is_in(dimension.accesses.inputs & self.study.uses.factor)
+            && size.axis == Some(0)
+            && axes.any(|axis| axis != 0)
     }
 
     /// Where each group takes one row, no group is spare, and an access to the rows needs no guard.

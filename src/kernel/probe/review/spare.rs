@@ -19,7 +19,11 @@ impl Study<'_> {
                 .all(|own| own.variables().iter().all(|own| *own == Variable::SubGroupSize));
         (is_launch_open && !self.outline.knows_its_launch() && !trial.is_cut_short())
             .then_some(())?;
-        (0..self.dimensions).find_map(|axis| self.spare_access_on(axis, trial))
+        // A group that loads a border from its own place is not launched wholly beyond the count.
+        let mut axes = (0..self.dimensions).filter(|&axis| {
+            self.dimensions == 1 || !self.outline.asks_for(&["get_group_id"], axis)
+        });
+        axes.find_map(|axis| self.spare_access_on(axis, trial))
     }
 
     fn spare_access_on(&self, axis: usize, trial: &Trial) -> Option<Suspicion> {
