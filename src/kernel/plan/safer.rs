@@ -61,6 +61,10 @@ impl Planner<'_> {
         let with_larger_images = |growth: &[usize; 3]| {
             images.clone().next()?;
             try_with(&|case| {
+                // A launch that is left open would grow with the images.
+                if case.global.is_none() {
+                    (case.global, case.is_global_guess) = (Some(plan.size.global.clone()), true);
+                }
                 for (name, shape) in images.clone() {
                     let spec = case.argument(name);
                     if !spec.is_output() {

@@ -219,7 +219,10 @@ impl Study<'_> {
         for (place, _) in
             self.with_purpose(Purpose::Size).filter(|(_, size)| !size.is_in(self.uses.bitwise))
         {
-            nudged.values[place] -= 2.0;
+            // A contract may have made it even, and it must not lose its last, partial vector.
+            if situation.values[place] % 4.0 != 2.0 {
+                nudged.values[place] -= 2.0;
+            }
         }
         self.launch_sizes().for_each(|(place, _)| nudged.values[place] = situation.values[place]);
         self.state(terms, &mut nudged);
