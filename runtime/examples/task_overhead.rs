@@ -13,7 +13,7 @@ fn main() -> Result<(), Error> {
     let count = count.ok_or(Error::Misuse("usage: task_overhead N [chain]".into()))?;
     let chained = arguments.next().is_some_and(|word| word == "chain");
 
-    let runtime = Runtime::start(&Settings::from_env()?.with("STARPU_NOPENCL", "0")?)?;
+    let runtime = Runtime::start(&Settings::from_env()?.opencl_workers(0).cuda_devices(0))?;
     let (empty, handle) = (Codelet::new("empty").cpu(|_| Ok(())), runtime.variable(0u8));
     let start = Instant::now();
     for _ in 0..count {

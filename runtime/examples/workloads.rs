@@ -6,8 +6,7 @@ use std::time::Instant;
 
 use starpu_runtime::{Codelet, Data, Error, Program, Runtime, Settings, WorkSize};
 
-const USAGE: &str =
-    "usage: workloads swap|alternate|forward|reverse|shuffled|diagonal|scratch|handles|tiles N";
+const USAGE: &str = "usage: workloads swap|alternate|forward|reverse|shuffled|diagonal|scratch|handles|tiles|crossed N";
 
 const KERNELS: &str = "
 kernel void increment(global uint *data, ulong at) { data[at + get_global_id(0)] += 1; }
@@ -29,7 +28,7 @@ fn main() -> Result<(), Error> {
     let count = count.parse().map_err(|_| Error::Misuse(USAGE.into()))?;
     let settings = Settings::from_env()?;
     let uses_device = matches!(pattern.as_str(), "handles" | "tiles");
-    let runtime = Runtime::start(&settings.opencl_workers(uses_device.into()))?;
+    let runtime = Runtime::start(&settings.opencl_workers(uses_device.into()).cuda_devices(0))?;
     let increment = increment_codelet(uses_device);
     // This builds the program.
     runtime.task(&increment).read_write(&runtime.vector(&[0u32; HANDLE_LENGTH])).run()?;
@@ -42,6 +41,7 @@ fn main() -> Result<(), Error> {
         "reverse" => pieces(&runtime, &increment, count, <[_]>::reverse)?,
         "shuffled" => pieces(&runtime, &increment, count, fastrand::shuffle)?,
         "diagonal" => diagonal(&runtime, &increment, count)?,
+        "crossed" => crossed(&runtime, count)?,
         "scratch" => scratch(&runtime, count)?,
         "handles" => handles(&runtime, &increment, count)?,
         "tiles" => tiles(&runtime, count)?,
@@ -134,6 +134,26 @@ fn diagonal(runtime: &Runtime, increment: &Codelet, side: usize) -> Result<(), E
         runtime.task(increment).read_write(&block).submit()?;
     }
     matrix.view(|rows| assert!((0..side).all(|index| rows[index][index] == 2)))
+}
+
+/// A task for each row of a matrix and then for each column, twice, all queued before any runs. The
+/// elements take no room, so the tasks alone do.
+fn crossed(runtime: &Runtime, side: usize) -> Result<(), Error> {
+    let nothing = Codelet::new("nothing").cpu(|_| Ok(()));
+    let matrix = runtime.matrix_from(vec![(); side * side], side, side, side)?;
+    runtime.pause();
+    for strips in [matrix.split_rows(side), matrix.split(side)].iter().cycle().take(4) {
+        for strip in strips {
+            runtime.task(&nothing).read_write(strip).submit()?;
+        }
+    }
+    runtime.resume();
+    runtime.wait_all()?;
+    assert_eq!(
+        runtime.profile().iter().map(|worker| worker.tasks).sum::<u64>(),
+        4 * side as u64 + 1
+    );
+    Ok(())
 }
 
 /// Tasks that each fill a megabyte of scratch space, and are all queued before the first runs.

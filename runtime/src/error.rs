@@ -1,10 +1,17 @@
 //! What can go wrong in the runtime.
 
+use std::collections::BTreeSet;
+use std::fmt;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+use starpu_machine::api::cuda::CudaError;
 use starpu_machine::api::opencl::ClError;
 
 use crate::settings::SettingError;
+
+/// CUDA's status that stands for a function which an old driver lacks.
+const CUDA_NOT_SUPPORTED: i32 = 801;
 
 /// Why a runtime did not start, or a task was refused or failed.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -25,8 +32,8 @@ pub enum Error {
     /// The API was used against its rules; the text says which.
     #[error("{0}")]
     Misuse(String),
-    /// An OpenCL program could not be read or built. The text is the compiler's log, if any.
-    #[error("the OpenCL program did not build: {0}")]
+    /// A program could not be read or built. The text is the compiler's log, if any.
+    #[error("the program did not build: {0}")]
     Build(String),
     /// A driver refused a call.
     #[error(transparent)]
@@ -51,19 +58,103 @@ impl Error {
         Self::Codelet(error.into().into())
     }
 
-    pub(crate) fn driver(error: ClError) -> Self {
-        Self::Driver(DriverError(error))
+    pub(crate) fn driver(error: impl IntoDriverError) -> Self {
+        Self::Driver(error.into_driver_error())
+    }
+
+    pub(crate) fn is_lack_of_memory(&self) -> bool {
+        match self {
+            Self::Driver(DriverError { call: FailedCall::OpenCl(error), .. }) => {
+                error.is_lack_of_memory()
+            }
+            Self::Driver(DriverError { call: FailedCall::Cuda(error), .. }) => {
+                error.is_lack_of_memory()
+            }
+            _ => false,
+        }
+    }
+
+    /// Names the kernels that a driver's error is about, unless it names one already.
+    pub(crate) fn in_kernels<'a>(mut self, names: impl IntoIterator<Item = &'a str>) -> Self {
+        if let Self::Driver(DriverError { kernels: unnamed @ None, .. }) = &mut self {
+            let names = Vec::from_iter(BTreeSet::from_iter(names));
+            *unnamed = (!names.is_empty()).then(|| intern(&names.join(" or ")));
+        }
+        self
+    }
+
+    /// Names the codelet in an error that comes from a device.
+    pub(crate) fn in_codelet(mut self, name: &str) -> Self {
+        match &mut self {
+            Self::Driver(error) => error.codelet = Some(intern(name)),
+            Self::Build(log) => *log += &format!("\n(in codelet {name})"),
+            _ => {}
+        }
+        self
     }
 }
 
-/// A call that an OpenCL driver refused.
+/// A call that a driver refused. Its text names the codelet and the kernel, where there is one.
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
-#[error(transparent)]
-pub struct DriverError(ClError);
+pub struct DriverError {
+    call: FailedCall,
+    codelet: Option<&'static str>,
+    kernels: Option<&'static str>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum FailedCall {
+    OpenCl(ClError),
+    Cuda(CudaError),
+}
+
+/// This stands in for `From`, which would make the errors of `starpu-machine` public.
+pub(crate) trait IntoDriverError {
+    fn into_driver_error(self) -> DriverError;
+}
+
+impl IntoDriverError for ClError {
+    fn into_driver_error(self) -> DriverError {
+        DriverError { call: FailedCall::OpenCl(self), codelet: None, kernels: None }
+    }
+}
+
+impl IntoDriverError for CudaError {
+    fn into_driver_error(self) -> DriverError {
+        DriverError { call: FailedCall::Cuda(self), codelet: None, kernels: None }
+    }
+}
 
 impl DriverError {
-    /// Returns the OpenCL status code.
+    /// Returns the driver's status code, which is negative for OpenCL and positive for CUDA.
     pub fn code(&self) -> i32 {
-        self.0.code
+        match self.call {
+            FailedCall::OpenCl(error) => error.code,
+            FailedCall::Cuda(error) => error.code.unwrap_or(CUDA_NOT_SUPPORTED),
+        }
     }
+}
+
+impl fmt::Display for DriverError {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (what, name) in [("codelet", self.codelet), ("kernel", self.kernels)] {
+            name.map_or(Ok(()), |name| write!(formatter, "{what} {name}: "))?;
+        }
+        match self.call {
+            FailedCall::OpenCl(error) if self.kernels.is_some() && error.is_kernel_fault() => {
+                write!(formatter, "it faulted on the device ({error})")
+            }
+            FailedCall::OpenCl(error) => error.fmt(formatter),
+            FailedCall::Cuda(error) => error.fmt(formatter),
+        }
+    }
+}
+
+/// Keeps one copy of a name for good, so that a [`DriverError`] can be `Copy`.
+fn intern(name: &str) -> &'static str {
+    static NAMES: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+    let mut names = NAMES.lock();
+    let kept = names.get(name).copied().unwrap_or_else(|| String::leak(name.into()));
+    names.insert(kept);
+    kept
 }

@@ -1,4 +1,4 @@
-//! A small task runtime for CPU cores and OpenCL devices, in StarPU's model. It is an independent
+//! A small task runtime for CPU cores, OpenCL devices and CUDA cards, in StarPU's model. It is an independent
 //! implementation, not Inria's StarPU.
 //!
 //! A [`Runtime`] owns the workers and the [`Data`]. A task is a [`Codelet`] applied to some data,
@@ -7,7 +7,7 @@
 //! ```
 //! use starpu_runtime::{Codelet, Runtime, Settings};
 //!
-//! let runtime = Runtime::start(&Settings::default().opencl_workers(0))?;
+//! let runtime = Runtime::start(&Settings::default().opencl_workers(0).cuda_devices(0))?;
 //! let double = Codelet::new("double").cpu(|task| {
 //!     for value in task.write::<i32>(0)? {
 //!         *value *= 2;
@@ -36,16 +36,16 @@
 
 // A task is submitted in `runtime`. It waits in the graph of `dataflow` until the tasks it depends
 // on are done, and then in a queue of `scheduler`. A worker's thread, in `runtime` again, has its
-// data brought and calls its codelet. Each of these three folders uses only the ones before it in
-// the order `dataflow`, `scheduler`, `runtime`. The other modules hold plain types for all three.
+// data brought and calls its codelet. Each of these folders uses only the ones before it in the
+// order `device`, `dataflow`, `scheduler`, `runtime`. The other modules hold plain types for all four.
 //
 // `starpu-machine` has no stable interface, so none of its types may appear in a public item here,
 // not even in a `From` implementation.
 
 mod cache_padded;
 mod dataflow;
+mod device;
 mod error;
-mod kernel;
 mod panics;
 mod profile;
 mod runtime;
@@ -58,9 +58,12 @@ pub use bytemuck::{Pod, Zeroable};
 /// The crate whose types [`DeviceTask::queue`] and its kin return.
 pub use opencl3;
 
-pub use dataflow::{Argument, Codelet, CpuTask, DeviceTask, Image, Piece, Rows, RowsMut};
+pub use dataflow::{Codelet, CpuTask, Reduction, Rows, RowsMut};
+pub use device::cuda::{CudaArgument, CudaPiece, CudaProgram, CudaTask, Grid};
+pub use device::opencl::{
+    Addressing, Argument, DeviceTask, Filter, Image, ImageFormat, Piece, Program, Sampler, WorkSize,
+};
 pub use error::{DriverError, Error};
-pub use kernel::{Addressing, Filter, ImageFormat, Program, Sampler, WorkSize};
 pub use profile::{TaskProfile, WorkerProfile};
 pub use runtime::{Data, Runtime, Task, TaskBuilder};
 pub use settings::{Scheduler, SettingError, Settings};

@@ -12,7 +12,8 @@ pub struct TaskProfile {
     pub worker: WorkerId,
     /// The time from its submission to its start, with the wait for other tasks and for its data.
     pub delay: Duration,
-    /// How long it ran, less any time spent building OpenCL programs.
+    /// How long it ran, less any time spent building programs. CUDA tasks of a few microseconds are
+    /// timed together, and get their mean.
     pub length: Duration,
     /// How long bringing its data took.
     pub transfer: Duration,
@@ -28,6 +29,8 @@ pub struct WorkerProfile {
     pub worker: WorkerId,
     /// The number of tasks that it ran to their end.
     pub tasks: u64,
+    /// How many of those `dmda` sent there only to learn how long they take.
+    pub trials: u64,
     /// The sum of those tasks' lengths.
     pub busy: Duration,
     /// `busy` as a share of the runtime's age, from 0 to 1.

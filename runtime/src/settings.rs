@@ -33,10 +33,18 @@ impl Settings {
         self
     }
 
-    /// Sets the most OpenCL devices to use, as `STARPU_NOPENCL` does. With 0, no driver is loaded.
+    /// Sets the most OpenCL devices to use, as `STARPU_NOPENCL` does. With 0, no OpenCL driver is
+    /// loaded.
     #[must_use]
     pub fn opencl_workers(mut self, count: usize) -> Self {
         self.0.opencl_workers = Some(count);
+        self
+    }
+
+    /// Sets the most CUDA cards to use, as `STARPU_NCUDA` does. With 0, CUDA is not loaded.
+    #[must_use]
+    pub fn cuda_devices(mut self, count: usize) -> Self {
+        self.0.cuda.device_count = Some(count);
         self
     }
 
@@ -49,8 +57,11 @@ impl Settings {
 
     /// Refuses the counts of workers that their variables would not take.
     pub(crate) fn check_counts(&self) -> Result<(), SettingError> {
-        let counts =
-            [("STARPU_NCPU", self.0.cpu_workers), ("STARPU_NOPENCL", self.0.opencl_workers)];
+        let counts = [
+            ("STARPU_NCPU", self.0.cpu_workers),
+            ("STARPU_NOPENCL", self.0.opencl_workers),
+            ("STARPU_NCUDA", self.0.cuda.device_count),
+        ];
         for (name, count) in counts {
             Self::default().with(name, count.unwrap_or(0).to_string())?;
         }
@@ -59,11 +70,11 @@ impl Settings {
 
     pub(crate) fn chosen_scheduler(&self) -> Result<Scheduler, SettingError> {
         let Some(name) = &self.0.scheduler else { return Ok(Scheduler::default()) };
-        [Scheduler::Eager, Scheduler::Dmda]
+        [Scheduler::Eager, Scheduler::Lws, Scheduler::Dmda]
             .into_iter()
             .find(|known| known.name() == name)
             .ok_or_else(|| {
-                let problem = format!("there is no scheduler {name:?}; use eager or dmda");
+                let problem = format!("there is no scheduler {name:?}; use eager, lws or dmda");
                 SettingError::new("STARPU_SCHED", problem)
             })
     }
@@ -88,6 +99,8 @@ pub enum Scheduler {
     Eager,
     /// Each task goes to the worker that should finish it first, counting its queue and the copies.
     Dmda,
+    /// A worker keeps the tasks that its own have released, and an idle one steals from its neighbours.
+    Lws,
 }
 
 impl Scheduler {
@@ -95,6 +108,7 @@ impl Scheduler {
         match self {
             Self::Eager => "eager",
             Self::Dmda => "dmda",
+            Self::Lws => "lws",
         }
     }
 }

@@ -16,10 +16,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use starpu_runtime::{
-    Addressing, Argument, Codelet, CpuTask, Data, DeviceTask, DriverError, Error, Filter, Image,
-    ImageFormat, Piece, Pod, Program, Rows, RowsMut, Runtime, Sampler, Scheduler, SettingError,
-    Settings, Task, TaskBuilder, TaskProfile, WorkSize, Worker, WorkerId, WorkerKind,
-    WorkerProfile, Zeroable,
+    Addressing, Argument, Codelet, CpuTask, CudaArgument, CudaPiece, CudaProgram, CudaTask, Data,
+    DeviceTask, DriverError, Error, Filter, Grid, Image, ImageFormat, Piece, Pod, Program,
+    Reduction, Rows, RowsMut, Runtime, Sampler, Scheduler, SettingError, Settings, Task,
+    TaskBuilder, TaskProfile, WorkSize, Worker, WorkerId, WorkerKind, WorkerProfile, Zeroable,
 };
 
 /// Compiles only if each of the types has all of the traits.
@@ -45,6 +45,8 @@ implements!(Settings, Sampler, Addressing, Filter: Default);
 implements!(Error, DriverError, SettingError: StdError);
 implements!(Error: From<SettingError>);
 implements!(WorkSize: PartialEq);
+implements!(CudaProgram, Reduction<u32>, Grid: Clone + Debug + Send + Sync);
+implements!(CudaPiece<'static>, Grid: Copy);
 implements!(Scheduler: Copy + Debug + Default + Eq + Send + Sync);
 implements!(WorkerId: Ord + Hash);
 implements!(WorkerKind: Eq + Display);
@@ -204,4 +206,44 @@ fn data_without_copies<T: Pod>() {
     let _: fn(Data<T>) -> Result<Vec<T>, Error> = Data::into_vec;
     let _: fn(&Data<T>, fn(Rows<'_, T>) -> u8) -> Result<u8, Error> = Data::view;
     let _: fn(&Data<T>, usize, usize) -> Vec<Vec<Data<T>>> = Data::tiles;
+}
+
+fn on_a_cuda_card<'a, T: Pod>(_: &'a CudaTask<'a>) {
+    let _: fn(Codelet, fn(&CudaTask) -> Result<(), Error>) -> Codelet = Codelet::cuda;
+    let _: fn(Settings, usize) -> Settings = Settings::cuda_devices;
+    let _: fn(&Worker, WorkerKind) -> bool = Worker::runs;
+    let _: WorkerKind = WorkerKind::Cuda;
+    let _: fn(&Data<T>) -> bool = Data::pin;
+    let _: fn(&'a CudaTask<'a>) -> Result<&'a String, Error> = CudaTask::value;
+    let _: fn(&'a CudaTask<'a>, usize) -> Result<CudaPiece<'a>, Error> = CudaTask::piece;
+    let _: fn(&CudaTask<'a>) -> *mut std::ffi::c_void = CudaTask::stream;
+    let _: unsafe fn(
+        &CudaTask<'a>,
+        &CudaProgram,
+        &str,
+        Grid,
+        &[CudaArgument],
+    ) -> Result<(), Error> = CudaTask::launch;
+    let _: fn(&CudaPiece<'a>) -> (usize, usize) = CudaPiece::shape;
+    let _: fn(&CudaPiece<'a>) -> usize = CudaPiece::leading_dimension;
+    let _: fn(&CudaPiece<'a>) -> *mut T = CudaPiece::pointer;
+    let _: fn(T) -> CudaArgument<'a> = CudaArgument::value;
+    let _: fn(CudaPiece<'a>) -> CudaArgument<'a> = CudaArgument::from;
+    let _: [fn(String) -> CudaProgram; 2] = [CudaProgram::from_ptx, CudaProgram::from_source];
+    let _: fn(Vec<u8>) -> CudaProgram = CudaProgram::from_cubin;
+    let _: fn(PathBuf) -> CudaProgram = CudaProgram::from_file;
+    let _: fn(CudaProgram, Vec<String>) -> CudaProgram = CudaProgram::with_options;
+    let _: [fn([usize; 2], [usize; 2]) -> Grid; 2] = [Grid::new, Grid::covering];
+    let _: fn(Grid, usize) -> Grid = Grid::with_shared_bytes;
+}
+
+fn sharing_and_costs<'a>(_: &'a Runtime, worker: WorkerProfile) {
+    let _: fn(u32, fn(u32, u32) -> u32) -> Reduction<u32> = Reduction::new;
+    let _: fn(TaskBuilder<'a>, &Data<u32>, &Reduction<u32>) -> TaskBuilder<'a> =
+        TaskBuilder::reduce;
+    let _: fn(TaskBuilder<'a>, &Data<u32>) -> TaskBuilder<'a> = TaskBuilder::commute;
+    let _: fn(Codelet, u32) -> Codelet = Codelet::version;
+    let _: fn(Codelet) -> Codelet = Codelet::any_leading_dimension;
+    let _: fn(&Runtime) -> Vec<String> = Runtime::notes;
+    let _: (Scheduler, u64) = (Scheduler::Lws, worker.trials);
 }

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 use starpu_machine::bus::{Link, Prediction};
+use starpu_machine::sampling::Cost;
 
 use super::page::printable;
 use crate::compare::Host;
@@ -22,6 +23,20 @@ pub fn predictions(predictions: &[Prediction]) -> String {
         (own.from, own.to, own.memory, own.time_us, own.low_us, own.high_us, own.basis)
     };
     table("from,to,memory,time_us,low_us,high_us,basis", predictions.iter().map(row))
+}
+
+pub fn costs(costs: &[Cost]) -> String {
+    let row = |own: &Cost| {
+        (
+            text_cell(&own.codelet),
+            own.version,
+            text_cell(&own.worker),
+            own.bytes,
+            own.time_us,
+            own.runs,
+        )
+    };
+    table("codelet,version,worker,bytes,time_us,runs", costs.iter().map(row))
 }
 
 /// Writes a row for each link of each host.

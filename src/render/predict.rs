@@ -1,7 +1,10 @@
-//! The page of `predict`.
+//! The pages of `predict`.
+
+use std::path::Path;
 
 use starpu_machine::bus::{Direction, Link, Memory, Prediction};
 use starpu_machine::inventory::Selectable;
+use starpu_machine::sampling::Cost;
 use starpu_machine::units::{count, size, time};
 
 use super::bus::{grouped, is_between_apis, other_work, route, single_run};
@@ -46,6 +49,36 @@ pub fn page(bytes: u64, links: &[Link], cards: &[Selectable], verbose: bool) -> 
         let is_one = nodes.split(' ').skip(1).all(|word| word.parse::<usize>().is_ok());
         page.toned(Tone::Dim, &format!("{nodes} {} {name}", if is_one { "is" } else { "are" }));
     }
+    page
+}
+
+pub fn costs(costs: &[Cost], file: &Path) -> Page {
+    const COLUMNS: [Column; 6] = [
+        Column::text("Codelet"),
+        Column::figures("Version"),
+        Column::figures("Data"),
+        Column::text("Worker"),
+        Column::figures("Time"),
+        Column::figures("Runs"),
+    ];
+    let mut page = Page::new();
+    page.heading("Costs of codelets");
+    if costs.is_empty() {
+        page.line("None is stored. A program that uses the task runtime learns them under STARPU_SCHED=dmda.");
+    } else {
+        let row = |Cost { codelet, version, worker, bytes, time_us, runs }: &Cost| {
+            vec![
+                codelet.clone(),
+                version.to_string(),
+                size(*bytes),
+                worker.clone(),
+                time(*time_us),
+                runs.to_string(),
+            ]
+        };
+        page.table(&COLUMNS, costs.iter().map(row));
+    }
+    page.toned(Tone::Dim, &format!("Their file is {}", file.display()));
     page
 }
 

@@ -2,10 +2,11 @@
 
 use crate::support::*;
 
-const REPORTS: [(&str, &str); 7] = [
+const REPORTS: [(&str, &str); 8] = [
     ("machine-display", ""),
     ("calibrate-bus", ""),
     ("predict", "1MB"),
+    ("predict-costs", ""),
     ("run-kernel", "k.cl --device pthread -e x=5"),
     ("doctor", ""),
     ("burn-in", "--duration 1s --device pthread"),
@@ -44,7 +45,8 @@ fn lab_for_reports() -> Lab {
 fn each_command_keeps_to_its_schema() {
     let lab = lab_for_reports();
     for (command, arguments) in REPORTS {
-        lab.write("report.json", lab.run(&format!("{command} {arguments} --format json")).out);
+        let line = format!("{} {arguments} --format json", command.replace("-costs", " --costs"));
+        lab.write("report.json", lab.run(&line).out);
         lab.other(
             "/usr/bin/python3",
             &format!(
@@ -60,7 +62,7 @@ fn each_command_keeps_to_its_schema() {
 fn each_command_keeps_to_80_columns_and_has_examples_and_a_man_page() {
     let lab = lab_for_reports();
     lab.run("man pages").exits(0);
-    for (command, arguments) in REPORTS {
+    for (command, arguments) in REPORTS.into_iter().filter(|(name, _)| *name != "predict-costs") {
         let table = lab.run(&format!("{command} {arguments}")).out;
         assert!(!table.is_empty(), "{command} printed nothing");
         let text = table + &lab.run(&format!("{command} --help")).says("Examples:").out;

@@ -5,29 +5,35 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-use starpu_machine::api::opencl::{Buffer, ClError, Queue, Region};
+use starpu_machine::api::Region;
 
-use super::device::OpenDevice;
+use super::card::Spare;
+use super::memory_node::MemoryNode;
 use super::rect::Rect;
 use super::storage::Storage;
+use crate::device::{Area, Buffer};
+use crate::error::Error;
 
 /// A buffer, which is evicted as a whole.
 pub(super) struct Allocation {
-    pub buffer: Arc<Buffer>,
-    pub device: Arc<OpenDevice>,
+    pub buffer: Buffer,
+    pub node: Arc<MemoryNode>,
     pub storage: Weak<Storage>,
     /// The rectangles of that storage which have been given a place here.
     pub rects: Mutex<Vec<Rect>>,
-    /// What it takes of the device's budget.
+    /// The number of elements from one row to the next. It is the storage's, unless this is packed.
+    pub stride: usize,
+    /// What it takes of the card's budget.
     pub charged_bytes: usize,
-    /// Its key among the device's residents, or 0 if it is not one.
+    /// Its key among the card's residents, or 0 if it is not one.
     pub last_use: AtomicU64,
+    /// The number of the lease that has last pinned it.
+    pub last_lease: AtomicU64,
     /// The number of tasks in flight that use it. It may be evicted only when there is none.
     pins: AtomicUsize,
 }
 
-/// The place of a rectangle of data on a device. Its rows are as far apart as on the host, since
-/// kernels may rely on the leading dimension that a matrix was registered with.
+/// The place of a rectangle of data on a device.
 #[derive(Clone)]
 pub(super) struct Replica {
     pub allocation: Arc<Allocation>,
@@ -37,18 +43,21 @@ pub(super) struct Replica {
 }
 
 impl Allocation {
-    /// Allocates a buffer for parts of `storage`, and charges it to the device's budget.
+    /// Allocates a buffer for parts of `storage`, and charges it to the card's budget.
     pub fn on_device(
-        device: &Arc<OpenDevice>,
+        node: &Arc<MemoryNode>,
         storage: &Arc<Storage>,
+        stride: usize,
         bytes: usize,
-    ) -> Result<Arc<Self>, ClError> {
-        let _driver = device.lock_driver();
-        let buffer = device.context.buffer(bytes)?;
-        // Drivers find the memory when a buffer is first used. A lack of it must show now, while
-        // something else can still be evicted, and not when the kernel is launched.
-        device.upload_queue.write(&buffer, &[0])?;
-        Ok(Self::new(device, buffer, Arc::downgrade(storage), bytes))
+    ) -> Result<Arc<Self>, Error> {
+        let allocate = || node.device().allocate(bytes);
+        let buffer = match node.card.take_spare(node.index, bytes).map_or_else(allocate, Ok) {
+            Err(error) if error.is_lack_of_memory() && node.card.free_spares_beyond(0) => {
+                allocate()
+            }
+            result => result,
+        };
+        Ok(Self::new(node, buffer?, Arc::downgrade(storage), stride, bytes))
     }
 
     /// Makes a buffer that works in the host's memory of `rect`, for a zero-copy device.
@@ -56,36 +65,38 @@ impl Allocation {
     /// # Safety
     /// `rect` must lie within the storage, which must outlive every command that uses the buffer.
     pub unsafe fn over_host(
-        device: &Arc<OpenDevice>,
+        node: &Arc<MemoryNode>,
         storage: &Storage,
         rect: &Rect,
-    ) -> Result<Arc<Self>, ClError> {
+    ) -> Result<Arc<Self>, Error> {
         let (start, bytes) = (storage.host_pointer(rect), storage.span_of(rect));
         // SAFETY: the caller promises that these bytes are the storage's, and live long enough.
-        let buffer = unsafe { device.context.buffer_over(start, bytes) }?;
-        Ok(Self::new(device, buffer, Weak::new(), 0))
+        let buffer = unsafe { node.device().buffer_over(start, bytes) }?;
+        Ok(Self::new(node, buffer, Weak::new(), storage.stride, 0))
     }
 
-    /// Makes a buffer to stand for an empty piece, since OpenCL has no empty buffers.
-    pub fn placeholder(device: &Arc<OpenDevice>) -> Result<Arc<Self>, ClError> {
-        let _driver = device.lock_driver();
-        Ok(Self::new(device, device.context.buffer(1)?, Weak::new(), 0))
+    /// Makes a buffer to stand for an empty piece, since drivers have no empty buffers.
+    pub fn placeholder(node: &Arc<MemoryNode>, storage: &Storage) -> Result<Arc<Self>, Error> {
+        Ok(Self::new(node, node.device().allocate(1)?, Weak::new(), storage.stride, 0))
     }
 
     fn new(
-        device: &Arc<OpenDevice>,
+        node: &Arc<MemoryNode>,
         buffer: Buffer,
         storage: Weak<Storage>,
+        stride: usize,
         charged_bytes: usize,
     ) -> Arc<Self> {
-        device.used_bytes.fetch_add(charged_bytes, Ordering::Relaxed);
+        node.card.used_bytes.fetch_add(charged_bytes, Ordering::Relaxed);
         Arc::new(Self {
-            buffer: Arc::new(buffer),
-            device: device.clone(),
+            buffer,
+            node: node.clone(),
             storage,
             rects: Mutex::default(),
+            stride,
             charged_bytes,
             last_use: AtomicU64::new(0),
+            last_lease: AtomicU64::new(0),
             pins: AtomicUsize::new(0),
         })
     }
@@ -106,41 +117,34 @@ impl Allocation {
     pub fn leave_to_driver(&self) {
         mem::forget(self.buffer.clone());
     }
-
-    /// Chooses the queue for a copy, whose caller holds `callers_pins` of the pins.
-    ///
-    /// OpenCL leaves it undefined to use a buffer from two queues at once, even in different parts.
-    /// So while any other task has pinned this one, copies line up behind that task's kernels.
-    fn queue_for_copy<'a>(&'a self, usual: &'a Queue, callers_pins: usize) -> &'a Queue {
-        let is_used_by_others = self.pins.load(Ordering::Acquire) > callers_pins;
-        if is_used_by_others { &self.device.compute_queue } else { usual }
-    }
 }
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        self.device.residents.forget(self);
-        self.device.defer_release(&self.buffer);
-        self.device.used_bytes.fetch_sub(self.charged_bytes, Ordering::Relaxed);
+        let (card, bytes) = (&self.node.card, self.charged_bytes);
+        card.residents.forget(self);
+        if bytes > 0 && Arc::strong_count(&self.buffer) == 1 {
+            let spare = Spare { node: self.node.index, bytes, buffer: self.buffer.clone() };
+            card.keep_spare(spare, self.storage.strong_count() > 0);
+        }
+        card.used_bytes.fetch_sub(bytes, Ordering::Relaxed);
     }
 }
 
 impl Replica {
     /// Returns the bytes of the buffer that hold `part`, which must lie within this rectangle.
     pub fn locate(&self, storage: &Storage, part: &Rect) -> Region {
-        let region = storage.region(part, &self.rect);
+        let region = storage.region(part, &self.rect, self.allocation.stride);
         Region { offset: self.offset + region.offset, ..region }
     }
 
     /// # Safety
     /// Nobody may be using the elements of `part` on the host.
-    pub unsafe fn download(&self, storage: &Storage, part: &Rect) -> Result<(), ClError> {
-        let Allocation { buffer, device, .. } = &*self.allocation;
-        let (region, host) = (self.locate(storage, part), storage.host_pointer(part));
-        let _driver = device.lock_driver();
-        let queue = self.allocation.queue_for_copy(&device.download_queue, 0);
-        // SAFETY: `host` is the region's first byte, and the caller promises that it is unused.
-        unsafe { queue.read_region(buffer, region, host) }
+    pub unsafe fn download(&self, storage: &Storage, part: &Rect) -> Result<(), Error> {
+        let device = self.allocation.node.device();
+        let host = storage.host_area_for_copy(part, device);
+        // SAFETY: the area is the part's, and the caller promises that it is unused.
+        unsafe { device.download(self.area(storage, part, 0), host) }
             .inspect_err(|_| storage.leave_to_driver())
     }
 
@@ -148,14 +152,27 @@ impl Replica {
     ///
     /// # Safety
     /// Nobody may be writing the elements of `part` on the host.
-    pub unsafe fn upload(&self, storage: &Storage, part: &Rect) -> Result<(), ClError> {
-        let Allocation { buffer, device, .. } = &*self.allocation;
-        let (region, host) = (self.locate(storage, part), storage.host_pointer(part));
-        let _driver = device.lock_driver();
-        let queue = self.allocation.queue_for_copy(&device.upload_queue, 1);
-        // SAFETY: `host` is the region's first byte, and the caller promises that it is not
-        // written.
-        unsafe { queue.write_region(buffer, region, host) }
+    pub unsafe fn upload(&self, storage: &Storage, part: &Rect) -> Result<(), Error> {
+        let device = self.allocation.node.device();
+        let host = storage.host_area_for_copy(part, device);
+        // SAFETY: the area is the part's, and the caller promises that it is not written.
+        unsafe { device.upload(host, self.area(storage, part, 1)) }
             .inspect_err(|_| storage.leave_to_driver())
+    }
+
+    /// Copies `part` straight from another device, and returns whether there is a way to. The task that
+    /// needs the data must have pinned the allocation.
+    pub fn copy_from(&self, source: &Self, storage: &Storage, part: &Rect) -> Result<bool, Error> {
+        let (from, to) = (source.area(storage, part, 0), self.area(storage, part, 1));
+        self.allocation.node.device().copy_from(source.allocation.node.device(), from, to)
+    }
+
+    /// The caller holds `callers_pins` of the allocation's pins.
+    fn area(&self, storage: &Storage, part: &Rect, callers_pins: usize) -> Area<'_> {
+        Area {
+            buffer: &self.allocation.buffer,
+            region: self.locate(storage, part),
+            is_in_use: self.allocation.pins.load(Ordering::Acquire) > callers_pins,
+        }
     }
 }

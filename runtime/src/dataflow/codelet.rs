@@ -4,29 +4,38 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::cpu_task::CpuTask;
-use super::device_task::DeviceTask;
+use crate::device::Implementation;
 use crate::error::Error;
+use crate::worker::WorkerKind;
 
 type CpuFn = dyn Fn(&CpuTask) -> Result<(), Error> + Send + Sync;
-type DeviceFn = dyn Fn(&DeviceTask) -> Result<(), Error> + Send + Sync;
 
-/// One computation, with an implementation for CPU workers, for OpenCL devices, or both.
+/// One computation, with an implementation for some of CPU workers, OpenCL devices and CUDA cards.
 ///
-/// The `dmda` scheduler learns how long tasks take by the name of their codelet.
+/// The `dmda` scheduler learns how long tasks take by the name of their codelet, and stores that for
+/// later runs.
 #[derive(Clone)]
 pub struct Codelet(Arc<Implementations>);
 
 #[derive(Clone)]
 struct Implementations {
     name: Arc<str>,
+    version: u32,
+    takes_packed_pieces: bool,
     cpu: Option<Arc<CpuFn>>,
-    opencl: Option<Arc<DeviceFn>>,
+    on_devices: Vec<(WorkerKind, Implementation)>,
 }
 
 impl Codelet {
     /// Makes a codelet with no implementation yet.
     pub fn new(name: &str) -> Self {
-        Self(Arc::new(Implementations { name: name.into(), cpu: None, opencl: None }))
+        Self(Arc::new(Implementations {
+            name: name.into(),
+            version: 0,
+            takes_packed_pieces: false,
+            cpu: None,
+            on_devices: Vec::new(),
+        }))
     }
 
     /// Adds the implementation for CPU workers.
@@ -39,13 +48,26 @@ impl Codelet {
         self
     }
 
-    /// Adds the implementation for OpenCL devices. The task ends when its kernels have.
+    /// States the version of the code, which is 0 by default. Change it when the codelet's speed
+    /// changes, and the costs that are stored for another version are learned again.
     #[must_use]
-    pub fn opencl(
-        mut self,
-        run: impl Fn(&DeviceTask) -> Result<(), Error> + Send + Sync + 'static,
-    ) -> Self {
-        Arc::make_mut(&mut self.0).opencl = Some(Arc::new(run));
+    pub fn version(mut self, version: u32) -> Self {
+        Arc::make_mut(&mut self.0).version = version;
+        self
+    }
+
+    /// Promises that the OpenCL implementation asks each piece for its leading dimension. A device then
+    /// also takes the tasks that it must pack to fit. Otherwise it does so only if no other worker can.
+    #[must_use]
+    pub fn any_leading_dimension(mut self) -> Self {
+        Arc::make_mut(&mut self.0).takes_packed_pieces = true;
+        self
+    }
+
+    pub(crate) fn on_device(mut self, kind: WorkerKind, implementation: Implementation) -> Self {
+        let on_devices = &mut Arc::make_mut(&mut self.0).on_devices;
+        on_devices.retain(|(other, _)| *other != kind);
+        on_devices.push((kind, implementation));
         self
     }
 
@@ -53,20 +75,28 @@ impl Codelet {
         &self.0.name
     }
 
+    pub(crate) fn stated_version(&self) -> u32 {
+        self.0.version
+    }
+
+    pub(crate) fn takes_packed_pieces(&self) -> bool {
+        self.0.takes_packed_pieces
+    }
+
     pub(crate) fn runs_on_cpus(&self) -> bool {
         self.0.cpu.is_some()
     }
 
-    pub(crate) fn runs_on_devices(&self) -> bool {
-        self.0.opencl.is_some()
+    pub(crate) fn device_kinds(&self) -> impl Iterator<Item = WorkerKind> {
+        self.0.on_devices.iter().map(|(kind, _)| *kind)
+    }
+
+    pub(crate) fn implementation(&self, kind: WorkerKind) -> Option<&Implementation> {
+        self.0.on_devices.iter().find(|(other, _)| *other == kind).map(|(_, found)| found)
     }
 
     pub(crate) fn call_on_cpu(&self, task: &CpuTask) -> Result<(), Error> {
         self.0.cpu.as_ref().map_or(Ok(()), |run| run(task))
-    }
-
-    pub(crate) fn call_on_device(&self, task: &DeviceTask) -> Result<(), Error> {
-        self.0.opencl.as_ref().map_or(Ok(()), |run| run(task))
     }
 }
 

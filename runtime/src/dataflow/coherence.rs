@@ -8,8 +8,6 @@
 
 use std::sync::Arc;
 
-use starpu_machine::api::opencl::ClError;
-
 use super::access::Access;
 use super::allocation::{Allocation, Replica};
 use super::places::Places;
@@ -26,11 +24,11 @@ const MAX_ESTIMATED_PARTS: usize = 64;
 pub(crate) struct Copies(Vec<OnDevice>);
 
 struct OnDevice {
-    /// The runtime's index of the device.
+    /// The index of the device's memory node.
     device: usize,
     places: Places,
-    /// The elements that only this device has up to date. Data goes from one device to another by
-    /// way of the host, so no two devices are ahead of it in the same element.
+    /// The elements that this device has written and the host lacks. Another device may have read them
+    /// from here, but is then not ahead itself.
     ahead: RectMap<()>,
     /// The elements that this device lacks, or has out of date.
     behind: RectMap<()>,
@@ -58,7 +56,7 @@ impl Copies {
         rect: &Rect,
         allocation: Arc<Allocation>,
     ) -> Replica {
-        let device = allocation.device.index;
+        let device = allocation.node.index;
         if self.on(device).is_none() {
             let mut behind = RectMap::default();
             behind.include(&storage.whole);
@@ -78,8 +76,8 @@ impl Copies {
         &mut self,
         storage: &Storage,
         allocation: &Arc<Allocation>,
-    ) -> Result<usize, ClError> {
-        let copy = self.on_mut(allocation.device.index);
+    ) -> Result<usize, Error> {
+        let copy = self.on_mut(allocation.node.index);
         let rects = allocation.rects.lock().clone();
         let mut bytes_moved = 0;
         for rect in &rects {
@@ -88,7 +86,7 @@ impl Copies {
         rects.iter().for_each(|rect| copy.behind.include(rect));
         copy.places.remove(allocation);
         self.0.retain(|copy| !copy.places.is_empty());
-        allocation.device.residents.forget(allocation);
+        allocation.node.card.residents.forget(allocation);
         Ok(bytes_moved)
     }
 
@@ -101,17 +99,41 @@ impl Copies {
         found.expect("a device that has an allocation has a record")
     }
 
-    /// Prepares the host, and every device but `user`, for an access there or on the host. Returns
-    /// the bytes moved.
-    fn take_from_others(&mut self, access: &Access, user: Option<usize>) -> Result<usize, ClError> {
-        let mut bytes_moved = 0;
-        for copy in self.0.iter_mut().filter(|copy| Some(copy.device) != user) {
-            if access.reads() {
-                bytes_moved += copy.send_home(&access.storage, &access.rect)?;
+    /// Tells whether an access could use a device's replica as it is.
+    pub(super) fn is_ready_on(&self, device: usize, access: &Access) -> bool {
+        let is_missing = |copy: &OnDevice| copy.behind.overlapping(&access.rect).next().is_some();
+        self.on(device).is_some_and(|copy| !access.reads() || !is_missing(copy))
+    }
+
+    /// Puts every device but `writer` out of date.
+    fn note_write(&mut self, rect: &Rect, writer: Option<usize>) {
+        for copy in self.0.iter_mut().filter(|copy| Some(copy.device) != writer) {
+            copy.ahead.remove(rect);
+            copy.behind.include(rect);
+        }
+    }
+
+    /// Brings a replica what it lacks of `rect`, and returns the bytes moved.
+    fn bring(&mut self, storage: &Storage, rect: &Rect, replica: &Replica) -> Result<usize, Error> {
+        let (device, mut bytes_moved) = (replica.allocation.node.index, 0);
+        for missing in self.on_mut(device).behind.parts_of(rect) {
+            let mut brought = Vec::new();
+            for other in self.0.iter_mut().filter(|other| other.device != device) {
+                for part in other.ahead.parts_of(&missing) {
+                    if other.send_to(replica, storage, &part)? {
+                        bytes_moved += storage.bytes_of(&part);
+                        brought.push(part);
+                    } else {
+                        bytes_moved += other.send_home(storage, &part)?;
+                    }
+                }
             }
-            if access.writes() {
-                copy.ahead.remove(&access.rect);
-                copy.behind.include(&access.rect);
+            let behind = &mut self.on_mut(device).behind;
+            brought.iter().for_each(|part| behind.remove(part));
+            for part in behind.parts_of(&missing) {
+                // SAFETY: it is this task's turn to read the part, so nobody is writing it.
+                unsafe { replica.upload(storage, &part) }?;
+                bytes_moved += storage.bytes_of(&part);
             }
         }
         Ok(bytes_moved)
@@ -119,8 +141,18 @@ impl Copies {
 }
 
 impl OnDevice {
+    /// Copies a part that this device is ahead in straight to another, if there is a way to.
+    fn send_to(&self, target: &Replica, storage: &Storage, part: &Rect) -> Result<bool, Error> {
+        for source in self.places.overlapping(part) {
+            if !target.copy_from(source, storage, &source.rect.intersection(part))? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     /// Copies to the host what it lacks of `rect` and this device has. Returns the bytes moved.
-    fn send_home(&mut self, storage: &Storage, rect: &Rect) -> Result<usize, ClError> {
+    fn send_home(&mut self, storage: &Storage, rect: &Rect) -> Result<usize, Error> {
         let mut bytes_moved = 0;
         for part in self.ahead.parts_of(rect) {
             for replica in self.places.overlapping(&part) {
@@ -149,29 +181,30 @@ pub(crate) fn take_on_host(accesses: &[Access]) -> Result<usize, Error> {
             access.storage.allocate_on_host()?;
         } else {
             let mut copies = access.storage.copies.lock();
-            bytes_moved += copies.take_from_others(access, None).map_err(Error::driver)?;
+            for copy in copies.0.iter_mut().filter(|_| access.reads()) {
+                bytes_moved += copy.send_home(&access.storage, &access.rect)?;
+            }
+            if access.writes() {
+                copies.note_write(&access.rect, None);
+            }
         }
     }
     Ok(bytes_moved)
 }
 
 /// Makes a pinned replica ready for an access whose turn has come, and returns the bytes moved.
-pub(super) fn take_on_device(access: &Access, replica: &Replica) -> Result<usize, ClError> {
+pub(super) fn take_on_device(access: &Access, replica: &Replica) -> Result<usize, Error> {
     let Access { storage, rect, .. } = access;
     if storage.is_scratch || access.bytes() == 0 {
         return Ok(0);
     }
-    let device = replica.allocation.device.index;
+    let device = replica.allocation.node.index;
     let mut copies = storage.copies.lock();
-    let mut bytes_moved = copies.take_from_others(access, Some(device))?;
-    let copy = copies.on_mut(device);
-    if access.reads() {
-        for part in copy.behind.parts_of(rect) {
-            // SAFETY: it is this task's turn to read the part, so nobody is writing it.
-            unsafe { replica.upload(storage, &part) }?;
-            bytes_moved += storage.bytes_of(&part);
-        }
+    let bytes_moved = if access.reads() { copies.bring(storage, rect, replica)? } else { 0 };
+    if access.writes() {
+        copies.note_write(rect, Some(device));
     }
+    let copy = copies.on_mut(device);
     copy.behind.remove(rect);
     copy.places.was_needed_whole |= *rect == storage.whole;
     if access.writes() {

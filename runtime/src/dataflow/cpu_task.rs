@@ -1,31 +1,33 @@
 //! A task as its CPU implementation sees it.
 
 use std::any::{TypeId, type_name};
-use std::cell::Cell;
+use std::cell::RefCell;
 
 use bytemuck::Pod;
+use smallvec::SmallVec;
 
 use super::access::Access;
 use super::inputs::Inputs;
 use super::rows::{Rows, RowsMut};
+use crate::device::value_as;
 use crate::error::Error;
 
 /// Hands a codelet its task's data, which is numbered from 0 in the order it was added.
 pub struct CpuTask<'a> {
     inputs: &'a Inputs,
     /// The accesses that have been lent for writing, with a bit for each.
-    lent: Cell<u64>,
+    lent: RefCell<SmallVec<[u64; 2]>>,
 }
 
 impl<'a> CpuTask<'a> {
     /// It must be the task's turn in the graph, and its data must be on the host.
     pub(crate) fn new(inputs: &'a Inputs) -> Self {
-        Self { inputs, lent: Cell::new(0) }
+        Self { inputs, lent: RefCell::default() }
     }
 
     /// Returns the value given to [`TaskBuilder::value`](crate::TaskBuilder::value).
     pub fn value<V: 'static>(&self) -> Result<&V, Error> {
-        self.inputs.value()
+        value_as(self.inputs.value.as_deref())
     }
 
     /// Lends a variable or vector that the task only reads.
@@ -55,11 +57,14 @@ impl<'a> CpuTask<'a> {
         if !access.writes() {
             return Err(misuse(index, "was submitted for reading only"));
         }
-        let bit = 1 << index;
-        if self.lent.get() & bit != 0 {
+        let (mut lent, word, bit) = (self.lent.borrow_mut(), index / 64, 1 << (index % 64));
+        if lent.len() <= word {
+            lent.resize(word + 1, 0);
+        }
+        if lent[word] & bit != 0 {
             return Err(misuse(index, "was already taken for writing"));
         }
-        self.lent.update(|lent| lent | bit);
+        lent[word] |= bit;
         // SAFETY: the elements are `T`. It is this task's turn to write them, they overlap none of
         // its other accesses, and they have not been lent before.
         Ok(unsafe { RowsMut::of(access) })

@@ -7,10 +7,9 @@ use std::time::Duration;
 use smallvec::SmallVec;
 
 use super::access::Access;
+use super::failures::Failure;
 use super::job::Job;
 use super::recent_nodes;
-use crate::error::Error;
-use crate::panics::drop_quietly;
 use crate::profile::TaskProfile;
 use crate::sync::{AtomicBool, AtomicUsize, Condvar, Mutex};
 
@@ -32,7 +31,7 @@ struct State {
     is_gate: bool,
     successors: SmallVec<[Arc<Node>; 2]>,
     /// How the node ended, once it has. Only a task has a profile.
-    outcome: Option<Result<Option<TaskProfile>, Error>>,
+    outcome: Option<Result<Option<TaskProfile>, Failure>>,
 }
 
 /// A task whose predecessors are done.
@@ -71,8 +70,7 @@ impl Node {
     }
 
     fn unstarted(is_gate: bool) -> Arc<Self> {
-        let mut state = State::default();
-        state.is_gate = is_gate;
+        let state = State { is_gate, ..State::default() };
         Arc::new(Self {
             blockers: AtomicUsize::new(1),
             finished: AtomicBool::new(false),
@@ -134,7 +132,7 @@ impl Node {
     }
 
     /// Records how the node ended. The tasks that waited for nothing else are added to `released`.
-    pub fn finish(&self, outcome: Result<Option<TaskProfile>, Error>, released: &mut Vec<Ready>) {
+    pub fn finish(&self, outcome: Result<Option<TaskProfile>, Failure>, released: &mut Vec<Ready>) {
         // A chain of gates can be long, so they are passed in a loop and not by recursion.
         let mut gates = Vec::new();
         self.release_successors(outcome, released, &mut gates);
@@ -149,11 +147,11 @@ impl Node {
 
     /// Tells whether all the predecessors of a node that has not been started have finished.
     pub(super) fn waits_for_nobody(&self) -> bool {
-        self.blockers.load(Ordering::Acquire) == 1
+        self.blockers() == 1
     }
 
     /// Waits until the node has finished, and returns what [`Self::finish`] was given.
-    pub fn wait(&self) -> Result<Option<TaskProfile>, Error> {
+    pub fn wait(&self) -> Result<Option<TaskProfile>, Failure> {
         let mut state = self.state.lock();
         self.changed.wait_while(&mut state, |state| state.outcome.is_none());
         state.outcome.clone().expect("the node has finished")
@@ -169,13 +167,38 @@ impl Node {
         }
     }
 
+    /// Returns the number of unfinished predecessors, plus one until the node has been started.
+    pub(super) fn blockers(&self) -> usize {
+        self.blockers.load(Ordering::Acquire)
+    }
+
+    pub(super) fn is_gate(&self) -> bool {
+        self.state.lock().is_gate
+    }
+
+    pub(super) fn successors(&self) -> SmallVec<[Arc<Self>; 2]> {
+        self.state.lock().successors.clone()
+    }
+
+    /// Shows `look` the job, if it is waiting here.
+    pub(super) fn with_job<T>(&self, look: impl FnOnce(&Job) -> T) -> Option<T> {
+        self.state.lock().job.as_ref().map(look)
+    }
+
+    /// Takes a job that is still waiting, if `accept` agrees. Its predecessors then release nothing.
+    /// The caller must run it after them, and finish it after them.
+    pub(super) fn take_early(self: &Arc<Self>, accept: impl FnOnce(&Job) -> bool) -> Option<Ready> {
+        let job = self.state.lock().job.take_if(|job| accept(job))?;
+        Some(Ready { node: self.clone(), job })
+    }
+
     fn is_blocked(&self) -> bool {
-        self.blockers.load(Ordering::Acquire) > 0
+        self.blockers() > 0
     }
 
     fn release_successors(
         &self,
-        outcome: Result<Option<TaskProfile>, Error>,
+        outcome: Result<Option<TaskProfile>, Failure>,
         tasks: &mut Vec<Ready>,
         gates: &mut Vec<Arc<Self>>,
     ) {
@@ -208,16 +231,6 @@ impl Node {
         } else {
             self.changed.notify_all();
             Next::Nothing
-        }
-    }
-}
-
-/// A node may be the last to hold a codelet's error, whose destructor may panic, and it may be
-/// dropped by a worker or halfway through a change to the graph.
-impl Drop for State {
-    fn drop(&mut self) {
-        if matches!(self.outcome, Some(Err(_))) {
-            drop_quietly(self.outcome.take());
         }
     }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use loom::cell::UnsafeCell;
 use loom::thread;
 
-use super::{Access, Eligible, Job, Mode, Node, Ready, Rect, Shape, Storage};
+use super::{Access, Eligible, Followers, Job, Mode, Node, Ready, Rect, Shape, Storage};
 use crate::sync::{Mutex, check_model};
 
 struct Vector {
@@ -135,5 +135,59 @@ fn a_turn_that_is_given_up_still_orders_the_tasks_around_it() {
         last.wait().unwrap();
         assert_eq!(vector.values(), [2, 2]);
         first.join().unwrap();
+    });
+}
+
+#[test]
+fn a_column_waits_for_all_the_rows_before_it_through_one_edge() {
+    const SIDE: usize = 16;
+    for modes in [[Mode::Write, Mode::Read], [Mode::Read, Mode::Write], [Mode::Write, Mode::Write]]
+    {
+        check_model(0, move || {
+            let shape = Shape { rows: SIDE, columns: SIDE, stride: SIDE };
+            let (storage, lock) =
+                (Arc::new(Storage::copy_of(&[0u8; SIDE * SIDE], shape).unwrap()), Mutex::new(()));
+            let link = |rows, columns, mode: &Mode| {
+                let node = Node::new();
+                node.link(
+                    &[Access {
+                        storage: storage.clone(),
+                        rect: Rect { rows, columns },
+                        mode: mode.clone(),
+                    }],
+                    &lock,
+                );
+                node
+            };
+            let rows = Vec::from_iter((0..SIDE).map(|row| link(row..row + 1, 0..SIDE, &modes[0])));
+            let columns = Vec::from_iter(
+                (0..SIDE).map(|column| link(0..SIDE, column..column + 1, &modes[1])),
+            );
+            assert!(columns.iter().all(|column| column.blockers() == 2));
+            for row in rows {
+                assert!(row.successors().len() == 1 && !columns[0].waits_for_nobody());
+                row.finish(Ok(None), &mut Vec::new());
+            }
+            assert!(columns.iter().all(|column| column.waits_for_nobody()));
+        });
+    }
+}
+
+#[test]
+fn a_stream_takes_a_task_early_only_if_it_has_all_that_the_task_waits_for() {
+    check_model(3, || {
+        let vector = Vector::new();
+        let [queued, elsewhere] =
+            [0..1, 1..2].map(|piece| vector.submit(piece, Mode::Write).1.unwrap());
+        let (last, _) = vector.submit(0..2, Mode::ReadWrite);
+        let other = vector.run_elsewhere(Some(elsewhere));
+        let mut followers = Followers::default();
+        followers.note_queued(&queued.node, |_, _| true);
+        let early = followers.take();
+        vector.run(Some(queued));
+        vector.run(early);
+        last.wait().unwrap();
+        other.join().unwrap();
+        assert_eq!(vector.values(), [2, 2]);
     });
 }

@@ -1,12 +1,9 @@
 //! What a task gives its codelet: pieces of data, and perhaps a value.
 
-use std::any::{Any, type_name};
+use std::any::Any;
 
 use super::access::Access;
 use crate::error::Error;
-
-/// A CPU task notes which of its accesses it has lent out in the bits of one word.
-pub(crate) const MAX_ACCESSES: usize = u64::BITS as usize;
 
 #[derive(Default)]
 pub(crate) struct Inputs {
@@ -32,9 +29,9 @@ impl Inputs {
         })
     }
 
-    pub fn value<V: 'static>(&self) -> Result<&V, Error> {
-        self.value.as_ref().and_then(|value| value.downcast_ref()).ok_or_else(|| {
-            Error::Misuse(format!("the task was not given a value of type {}", type_name::<V>()))
-        })
+    /// Returns the size of all the pieces. A task without data counts as having one byte, since run
+    /// times are kept per byte.
+    pub fn bytes(&self) -> usize {
+        self.accesses.iter().map(Access::bytes).fold(0, usize::saturating_add).max(1)
     }
 }

@@ -16,21 +16,52 @@ pub(crate) struct Job {
     pub priority: i32,
     pub eligible: Eligible,
     pub submitted_at: Instant,
+    /// Whether every device may pack its pieces.
+    pub may_be_packed: bool,
     /// How long the `dmda` scheduler expects it to occupy the worker that it chose.
     pub expected_time: Duration,
+    pub placement: Placement,
 }
 
-#[cfg(test)]
+/// Who tied a task to its one worker, and why.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Placement {
+    /// Its submitter did, or nobody.
+    AsSubmitted,
+    /// `dmda` did, to learn how long it takes there.
+    Trial,
+    /// `dmda` did, and may give it to a worker that runs out of tasks.
+    Estimate,
+}
+
 impl Job {
-    pub fn for_test(accesses: Vec<super::Access>, eligible: Eligible) -> Self {
+    /// The workers and the time are settled when it is submitted.
+    pub fn new(codelet: Codelet, time: Instant) -> Self {
         Self {
-            codelet: Codelet::new("test"),
-            inputs: Inputs { accesses, value: None },
+            may_be_packed: codelet.takes_packed_pieces(),
+            codelet,
+            inputs: Inputs::default(),
             priority: 0,
-            eligible,
-            submitted_at: Instant::now(),
+            eligible: Eligible::default(),
+            submitted_at: time,
             expected_time: Duration::ZERO,
+            placement: Placement::AsSubmitted,
         }
+    }
+
+    /// Tells whether this device's worker is the only one that the submitter left it to.
+    pub fn is_only_for_device(&self, worker: usize) -> bool {
+        !self.eligible.cpus && self.eligible.devices == 1 << worker
+    }
+
+    pub fn commutes(&self) -> bool {
+        self.inputs.accesses.iter().any(|access| access.commutes())
+    }
+
+    #[cfg(test)]
+    pub fn for_test(accesses: Vec<super::Access>, eligible: Eligible) -> Self {
+        let inputs = Inputs { accesses, value: None };
+        Self { inputs, eligible, ..Self::new(Codelet::new("test"), Instant::now()) }
     }
 }
 

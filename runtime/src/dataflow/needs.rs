@@ -1,11 +1,22 @@
 //! What a task needs on a device of each storage that it uses, and whether that fits.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::access::Access;
-use super::device::OpenDevice;
+use super::memory_node::MemoryNode;
 use super::rect::Rect;
+use super::rect_map::RectMap;
 use super::storage::Storage;
+
+/// How the rows of a task's pieces lie on a device.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Layout {
+    /// They are as far apart as on the host, so kernels can rely on a matrix's leading dimension.
+    AsOnHost,
+    /// They have no gaps. This is only for a task that does not fit otherwise.
+    Packed,
+}
 
 /// The rectangles of one storage that must each lie in one buffer. They are not empty, and do not
 /// overlap, since a device has one place for each element.
@@ -14,16 +25,37 @@ pub(super) struct Need<'a> {
     pub rects: Vec<Rect>,
 }
 
+impl Layout {
+    /// Returns the number of elements from one row of `rect` to the next, in a buffer of its own.
+    pub fn stride(self, storage: &Storage, rect: &Rect) -> usize {
+        if self == Self::Packed && rect.rows.len() > 1 {
+            rect.columns.len()
+        } else {
+            storage.stride
+        }
+    }
+
+    /// Returns the size of that buffer.
+    pub fn bytes(self, storage: &Storage, rect: &Rect) -> usize {
+        if self == Self::Packed { storage.bytes_of(rect) } else { storage.span_of(rect) }
+    }
+}
+
 impl<'a> Need<'a> {
     pub fn of(accesses: &'a [Access]) -> Vec<Self> {
-        let mut needs: Vec<Self> = Vec::new();
+        let (mut found, mut indexes) = (Vec::new(), HashMap::new());
         for Access { storage, rect, .. } in accesses.iter().filter(|access| access.bytes() > 0) {
-            match needs.iter_mut().find(|need| Arc::ptr_eq(need.storage, storage)) {
-                Some(need) => need.add(rect.clone()),
-                None => needs.push(Self { storage, rects: vec![rect.clone()] }),
+            let index = *indexes.entry(Arc::as_ptr(storage)).or_insert(found.len());
+            if index == found.len() {
+                found.push((storage, RectMap::default()));
             }
+            add_joined(&mut found[index].1, rect.clone());
         }
-        needs
+        let need = |(storage, rects): (&'a Arc<Storage>, RectMap<()>)| {
+            let rects = rects.overlapping(&storage.whole).map(|cell| cell.rect.clone()).collect();
+            Self { storage, rects }
+        };
+        found.into_iter().map(need).collect()
     }
 
     /// Returns the smallest rectangle that contains all the others.
@@ -32,36 +64,54 @@ impl<'a> Need<'a> {
     }
 
     /// Joins the rectangles into one, if the device needs that or it takes less room there.
-    pub fn tighten(&mut self, device: &OpenDevice) {
+    pub fn tighten(&mut self, node: &MemoryNode, layout: Layout) {
         let hull = self.hull();
-        let together = self.storage.span_of(&hull);
-        let saves_room = together <= self.sizes().sum::<usize>() && device.has_buffer_of(together);
+        let together = layout.bytes(self.storage, &hull);
+        let saves_room =
+            together <= self.sizes(layout).sum::<usize>() && node.has_buffer_of(together);
         // Buffers over the host's memory must not overlap, as those of tiles side by side would.
-        if saves_room || device.zero_copy {
+        if saves_room || node.description.zero_copy {
             self.rects = vec![hull];
         }
     }
 
     /// Yields the size of a buffer for each rectangle.
-    fn sizes(&self) -> impl Iterator<Item = usize> {
-        self.rects.iter().map(|rect| self.storage.span_of(rect))
-    }
-
-    fn add(&mut self, mut rect: Rect) {
-        while let Some(index) = self.rects.iter().position(|other| other.overlaps(&rect)) {
-            rect = rect.hull(&self.rects.swap_remove(index));
-        }
-        self.rects.push(rect);
+    fn sizes(&self, layout: Layout) -> impl Iterator<Item = usize> {
+        self.rects.iter().map(move |rect| layout.bytes(self.storage, rect))
     }
 }
 
-/// Tells whether the device has room for these accesses once everything else has been evicted.
-pub(crate) fn fits_on_device(accesses: &[Access], device: &OpenDevice) -> bool {
-    // Most tasks are far from the limit, and this first test allocates nothing.
-    if device.has_room_for(accesses.iter().map(|access| access.storage.whole_bytes())) {
-        return true;
+/// Adds a rectangle, grown to take in all those that it overlaps.
+fn add_joined(rects: &mut RectMap<()>, mut rect: Rect) {
+    loop {
+        let Some(other) = rects.overlapping(&rect).next().map(|cell| cell.rect.clone()) else {
+            break;
+        };
+        rects.remove(&other);
+        rect = rect.hull(&other);
     }
-    let mut needs = Need::of(accesses);
-    needs.iter_mut().for_each(|need| need.tighten(device));
-    device.has_room_for(needs.iter().flat_map(Need::sizes))
+    rects.set(&rect, ());
+}
+
+/// Tells whether the device has room for all of each storage. Most tasks are that far from the limit,
+/// and this test allocates nothing.
+pub(super) fn wholes_surely_fit(accesses: &[Access], node: &MemoryNode) -> bool {
+    node.has_room_for(accesses.iter().map(|access| access.storage.whole_bytes()))
+}
+
+/// Returns the layout in which the device has room for these accesses once everything else has been
+/// evicted, if there is one.
+pub(super) fn layout_that_fits(
+    accesses: &[Access],
+    node: &MemoryNode,
+    may_pack: bool,
+) -> Option<Layout> {
+    if wholes_surely_fit(accesses, node) {
+        return Some(Layout::AsOnHost);
+    }
+    [Layout::AsOnHost].into_iter().chain(may_pack.then_some(Layout::Packed)).find(|&layout| {
+        let mut needs = Need::of(accesses);
+        needs.iter_mut().for_each(|need| need.tighten(node, layout));
+        node.has_room_for(needs.iter().flat_map(|need| need.sizes(layout)))
+    })
 }

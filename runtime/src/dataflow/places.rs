@@ -28,6 +28,10 @@ impl Places {
         self.replicas.is_empty()
     }
 
+    pub fn is_larger_than_whole(&self, storage: &Storage) -> bool {
+        self.bytes > storage.whole_bytes()
+    }
+
     pub fn containing(&self, rect: &Rect) -> Option<&Replica> {
         self.replicas.containing(rect).map(|cell| &cell.value)
     }
@@ -51,7 +55,8 @@ impl Places {
         if offset == 0 {
             self.bytes += allocation.charged_bytes;
         }
-        if offset + width + storage.span_of(rect) <= allocation.charged_bytes {
+        let is_shelf = allocation.stride == storage.stride;
+        if is_shelf && offset + width + storage.span_of(rect) <= allocation.charged_bytes {
             self.open_shelves.insert(rect.shape(), allocation.clone());
         } else {
             self.close_shelf(rect, &allocation);

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 /// Part of a matrix, in elements. A vector is a matrix of one row.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Rect {
     pub rows: Range<usize>,
     pub columns: Range<usize>,

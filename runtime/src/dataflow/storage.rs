@@ -7,17 +7,24 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytemuck::Pod;
 use parking_lot::Mutex;
-use starpu_machine::api::opencl::Region;
+use starpu_machine::api::Region;
 use starpu_machine::units;
 
 use super::coherence::Copies;
 use super::failures::Failures;
 use super::host_memory::HostMemory;
+use super::partials::Partials;
 use super::rect::Rect;
 use super::users::Users;
+use crate::device::{Device, HostArea, Token};
 use crate::error::Error;
 
+/// Less data than this is copied about as fast without being pinned.
+const LEAST_PINNED_BYTES: usize = 1 << 20;
+
 pub(crate) struct Storage {
+    /// This comes first, so that the memory is unpinned before it is freed.
+    pinning: Mutex<Pinning>,
     /// Scratch space has none until its task is about to run in the host's memory.
     host: OnceLock<HostMemory>,
     /// The number of elements in the host's memory, with those between and after the rows.
@@ -36,8 +43,16 @@ pub(crate) struct Storage {
     /// every queued task may have some, so they take no room until there is one.
     pub(super) users: Mutex<Option<Box<Users>>>,
     pub(super) failures: Failures,
+    pub(super) partials: Partials,
     /// Where each part is up to date.
     pub copies: Mutex<Copies>,
+}
+
+/// Pinning costs about as much as one copy of all the memory, so it is done once that much has moved.
+enum Pinning {
+    NotYet { copied_bytes: usize },
+    Pinned { _token: Token },
+    Refused,
 }
 
 /// How a matrix lies in a run of elements.
@@ -93,6 +108,7 @@ impl Storage {
 
     fn new<T: Pod>(length: usize, shape: Shape, host: Option<HostMemory>) -> Self {
         Self {
+            pinning: Mutex::new(Pinning::NotYet { copied_bytes: 0 }),
             is_scratch: host.is_none(),
             host: host.map_or_else(OnceLock::new, OnceLock::from),
             length,
@@ -104,6 +120,7 @@ impl Storage {
             is_left_to_driver: AtomicBool::new(false),
             users: Mutex::default(),
             failures: Failures::default(),
+            partials: Partials::default(),
             copies: Mutex::default(),
         }
     }
@@ -141,14 +158,53 @@ impl Storage {
         if rect.is_empty() {
             start
         } else {
-            start.wrapping_add(self.region(rect, &self.whole).offset)
+            start.wrapping_add(self.region(rect, &self.whole, self.stride).offset)
         }
     }
 
-    /// Returns the bytes that hold `rect`, counted from the first element of `outer`.
-    pub(super) fn region(&self, rect: &Rect, outer: &Rect) -> Region {
+    /// Returns where `part` lies on the host, which is about to be copied to or from `device`.
+    pub(super) fn host_area_for_copy(&self, part: &Rect, device: &dyn Device) -> HostArea {
+        let mut pinning = self.pinning.lock();
+        if let Pinning::NotYet { copied_bytes } = &mut *pinning {
+            *copied_bytes = copied_bytes.saturating_add(self.bytes_of(part));
+            if *copied_bytes > self.whole_bytes()
+                && self.whole_bytes() >= LEAST_PINNED_BYTES
+                && device.can_pin()
+            {
+                *pinning = self.pinned_by(device);
+            }
+        }
+        HostArea {
+            start: self.host_pointer(part),
+            pitch: self.stride.saturating_mul(self.element_bytes),
+        }
+    }
+
+    /// Pins the host's memory now, and tells whether it is pinned.
+    pub fn pin(&self, device: &dyn Device) -> bool {
+        let (_no_copy_is_under_way, mut pinning) = (self.copies.lock(), self.pinning.lock());
+        if !matches!(*pinning, Pinning::Pinned { .. }) {
+            *pinning = self.pinned_by(device);
+        }
+        matches!(*pinning, Pinning::Pinned { .. })
+    }
+
+    /// This does not wait while the memory is being pinned.
+    pub fn is_pinned(&self) -> bool {
+        self.pinning.try_lock().is_none_or(|pinning| matches!(*pinning, Pinning::Pinned { .. }))
+    }
+
+    fn pinned_by(&self, device: &dyn Device) -> Pinning {
+        // SAFETY: these are the storage's bytes, and the token is dropped before they are.
+        let token = unsafe { device.pin(self.host_pointer(&self.whole), self.whole_bytes()) };
+        token.map_or(Pinning::Refused, |token| Pinning::Pinned { _token: token })
+    }
+
+    /// Returns the bytes that hold `rect`, counted from the first element of `outer`, where rows start
+    /// `stride` elements apart.
+    pub(super) fn region(&self, rect: &Rect, outer: &Rect, stride: usize) -> Region {
         // The stride of a single row may be any number.
-        let pitch = self.stride.saturating_mul(self.element_bytes);
+        let pitch = stride.saturating_mul(self.element_bytes);
         let rows_above = rect.rows.start - outer.rows.start;
         let columns_before = rect.columns.start - outer.columns.start;
         Region {
@@ -167,6 +223,7 @@ impl Storage {
     /// Takes out the `Vec` that this was made of, if it was, and if no driver may still use it.
     pub fn take_vec<T: Pod>(&mut self) -> Option<Vec<T>> {
         let is_free = self.host.get()?.is_users_vec() && !*self.is_left_to_driver.get_mut();
+        *self.pinning.get_mut() = Pinning::Refused;
         if is_free { self.host.take()?.into_vec() } else { None }
     }
 

@@ -3,11 +3,13 @@
 //!
 //! Readers of the same rectangle form a group with a gate at each end. So N readers between N
 //! writers of pieces and N more take a number of edges in proportion to N, not to its square.
+//! Tasks that commute or reduce form a team, which stands between two gates as one writer.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::access::Access;
+use super::access::{Access, Mode};
+use super::bundle::Bundle;
 use super::graph::Node;
 use super::rect::Rect;
 use super::rect_map::RectMap;
@@ -15,11 +17,29 @@ use super::rect_map::RectMap;
 #[derive(Default)]
 pub(crate) struct Users {
     /// The last writer of each part. One that has finished may be left out.
-    writers: RectMap<Arc<Node>>,
+    writers: RectMap<Writer>,
     /// The groups that have read each part since it was last written. Those that overlap are in
     /// different layers.
     readers: Vec<RectMap<Arc<ReadGroup>>>,
     last_wide_read: Option<Box<WideRead>>,
+    /// The teams that may still be joined. Any other use of an element closes its team.
+    open_teams: RectMap<Team>,
+}
+
+#[derive(Clone)]
+enum Writer {
+    One(Arc<Node>),
+    Many(Arc<Bundle>),
+}
+
+/// The nodes that commute on one rectangle, or that are one reduction into it. They wait for `start`,
+/// and not for each other.
+#[derive(Clone)]
+struct Team {
+    mode: Mode,
+    start: Arc<Node>,
+    /// A gate behind all of them, which is started when the team is closed.
+    end: Arc<Node>,
 }
 
 /// The nodes that read one rectangle, with no write to it between them.
@@ -31,6 +51,8 @@ struct ReadGroup {
     end: Arc<Node>,
     /// Only the holder of the lock on the users touches this.
     is_closed: AtomicBool,
+    /// The closed groups that this one stands for, if it does.
+    bundle: Option<Box<Bundle>>,
 }
 
 /// A rectangle that was read after several writers. Its later writers come after that read, and so
@@ -49,6 +71,12 @@ impl Users {
         if access.rect.is_empty() {
             return;
         }
+        if let Mode::Commute | Mode::Reduce(_) = access.mode {
+            let Team { start, end, .. } = self.team_for(access);
+            node.follow(start);
+            return end.follow(node);
+        }
+        self.close_teams(&access.rect);
         if access.writes() {
             self.add_writer(node, &access.rect);
         } else if let Some(group) = self.open_group(&access.rect) {
@@ -58,19 +86,57 @@ impl Users {
         }
     }
 
+    fn team_for(&mut self, Access { rect, mode, .. }: &Access) -> &Team {
+        if self.open_teams.exactly(rect).is_none_or(|team| team.value.mode != *mode) {
+            self.close_teams(rect);
+            let (start, end) = (Node::gate(), Node::gate());
+            self.add_writer(&start, rect);
+            start.start_gate();
+            self.add_writer(&end, rect);
+            self.open_teams.set(rect, Team { mode: mode.clone(), start, end });
+        }
+        &self.open_teams.exactly(rect).expect("the team is open").value
+    }
+
+    fn close_teams(&mut self, rect: &Rect) {
+        while !self.open_teams.is_empty() {
+            let Some(team) = self.open_teams.overlapping(rect).next() else { return };
+            team.value.end.start_gate();
+            self.open_teams.remove(&team.rect.clone());
+        }
+    }
+
+    fn bundle_writers(&mut self, rect: &Rect) {
+        if let Some(bundle) = Bundle::across(&self.writers, rect, Writer::alone) {
+            self.writers.set(&bundle.hull.clone(), Writer::Many(Arc::new(bundle)));
+        }
+    }
+
     fn add_writer(&mut self, node: &Arc<Node>, rect: &Rect) {
         // Most tasks write just what an earlier one wrote, which takes no search.
         if let Some(writer) = self.writers.exactly_mut(rect) {
-            node.follow(&writer.value);
-            writer.value = node.clone();
+            writer.value.for_each_over(rect, |earlier| node.follow(earlier));
+            writer.value = Writer::One(node.clone());
         } else {
-            self.writers.overlapping(rect).for_each(|writer| node.follow(&writer.value));
-            self.writers.set(rect, node.clone());
+            self.bundle_writers(rect);
+            for cell in self.writers.overlapping(rect) {
+                cell.value
+                    .for_each_over(&cell.rect.intersection(rect), |earlier| node.follow(earlier));
+            }
+            self.writers.set(rect, Writer::One(node.clone()));
         }
         self.readers.retain_mut(|layer| {
-            for group in layer.overlapping(rect).map(|cell| &cell.value) {
-                group.close();
-                node.follow(&group.end);
+            layer.overlapping(rect).for_each(|cell| cell.value.close());
+            if let Some(bundle) = Bundle::across(layer, rect, |group| group.alone()) {
+                layer.set(&bundle.hull.clone(), Arc::new(ReadGroup::of(bundle)));
+            }
+            for cell in layer.overlapping(rect) {
+                match &cell.value.bundle {
+                    Some(bundle) => {
+                        bundle.for_each_over(&cell.rect.intersection(rect), |end| node.follow(end))
+                    }
+                    None => node.follow(&cell.value.end),
+                }
             }
             layer.remove(rect);
             !layer.is_empty()
@@ -94,6 +160,7 @@ impl Users {
             source: Node::one_for(self.unfinished_writers(rect)),
             end: Node::gate(),
             is_closed: AtomicBool::new(false),
+            bundle: None,
         });
         let mut is_listed = false;
         self.readers.retain_mut(|layer| {
@@ -116,12 +183,14 @@ impl Users {
         if let Some(read) = self.last_wide_read.as_mut().filter(|read| read.rect == *rect) {
             return std::mem::take(&mut read.later_writers);
         }
+        self.bundle_writers(rect);
         let (mut writers, mut finished) = (Vec::new(), Vec::new());
         for cell in self.writers.overlapping(rect) {
             if cell.value.is_finished() {
                 finished.push(cell.rect.clone());
             } else {
-                writers.push(cell.value.clone());
+                let part = cell.rect.intersection(rect);
+                cell.value.for_each_over(&part, |writer| writers.push(writer.clone()));
             }
         }
         finished.iter().for_each(|part| self.writers.remove(part));
@@ -152,7 +221,44 @@ fn clear_for(layer: &mut RectMap<Arc<ReadGroup>>, rect: &Rect) -> bool {
     }
 }
 
+impl Writer {
+    fn alone(&self) -> Option<&Arc<Node>> {
+        match self {
+            Self::One(node) => Some(node),
+            Self::Many(_) => None,
+        }
+    }
+
+    fn is_finished(&self) -> bool {
+        match self {
+            Self::One(node) => node.is_finished(),
+            Self::Many(bundle) => bundle.end.is_finished(),
+        }
+    }
+
+    fn for_each_over(&self, part: &Rect, mut meet: impl FnMut(&Arc<Node>)) {
+        match self {
+            Self::One(node) => meet(node),
+            Self::Many(bundle) => bundle.for_each_over(part, meet),
+        }
+    }
+}
+
 impl ReadGroup {
+    fn of(bundle: Bundle) -> Self {
+        Self {
+            rect: bundle.hull.clone(),
+            source: None,
+            end: bundle.end.clone(),
+            is_closed: AtomicBool::new(true),
+            bundle: Some(Box::new(bundle)),
+        }
+    }
+
+    fn alone(&self) -> Option<&Arc<Node>> {
+        self.bundle.is_none().then_some(&self.end)
+    }
+
     fn admit(&self, reader: &Arc<Node>) {
         if let Some(source) = &self.source {
             reader.follow(source);

@@ -13,6 +13,7 @@ use crate::worker::{Worker, WorkerId};
 #[repr(align(128))]
 pub(super) struct Activity {
     tasks: u64,
+    trials: u64,
     busy: Duration,
     bytes_moved: u64,
     pub longest: Duration,
@@ -29,7 +30,8 @@ pub(super) struct TracedTask {
 }
 
 impl Activity {
-    pub fn add(&mut self, profile: &TaskProfile) {
+    pub fn add(&mut self, profile: &TaskProfile, is_trial: bool) {
+        self.trials += u64::from(is_trial);
         self.tasks += 1;
         self.busy += profile.length;
         self.longest = self.longest.max(profile.length);
@@ -40,6 +42,7 @@ impl Activity {
         WorkerProfile {
             worker,
             tasks: self.tasks,
+            trials: self.trials,
             busy: self.busy,
             occupancy: self.busy.div_duration_f64(runtime_age),
             bytes_moved: self.bytes_moved,

@@ -12,7 +12,8 @@ use super::shared::Shared;
 use super::thread_role::Role;
 use super::turn::Turn;
 use crate::dataflow::{
-    Access, Mode, Rect, Rows, RowsMut, Storage, check_inputs, note_outputs, take_on_host,
+    Access, Mode, Rect, Rows, RowsMut, Storage, check_inputs, fold_partials, note_outputs,
+    take_on_host,
 };
 use crate::error::Error;
 
@@ -135,6 +136,7 @@ impl<T: Pod> Data<T> {
         }
         let access = self.access(Mode::Write);
         let _turn = Turn::take(&self.runtime, &access)?;
+        fold_partials(slice::from_ref(&access));
         take_on_host(slice::from_ref(&access))?;
         // SAFETY: the elements are `T`, and no task uses them during the host's turn to write.
         let mut rows = unsafe { RowsMut::<T>::of(&access) };
@@ -144,6 +146,17 @@ impl<T: Pod> Data<T> {
         }
         note_outputs(slice::from_ref(&access), None);
         Ok(())
+    }
+
+    /// Pins all of the handle's memory on the host, which makes CUDA's copies several times faster, and
+    /// tells whether it is pinned. It is not without a CUDA card, or beyond half of the host's memory.
+    ///
+    /// The runtime does so by itself once it has copied more than all of a handle of 1 MiB or more.
+    pub fn pin(&self) -> bool {
+        let nodes = self.runtime.device_workers.iter().flat_map(|worker| &worker.nodes);
+        let mut devices =
+            nodes.filter_map(|node| node.open().ok()).filter(|device| device.can_pin());
+        devices.next().is_some_and(|device| self.storage.pin(device))
     }
 
     pub(super) fn belongs_to(&self, runtime: &Arc<Shared>) -> bool {
@@ -157,7 +170,8 @@ impl<T: Pod> Data<T> {
     /// It must be the host's turn.
     fn bring_values_home(&self) -> Result<(), Error> {
         let accesses = [self.access(Mode::Read)];
-        check_inputs(&accesses)?;
+        fold_partials(&accesses);
+        check_inputs(&accesses).map_err(|failure| failure.receive())?;
         take_on_host(&accesses).map(drop)
     }
 

@@ -19,10 +19,11 @@ use crate::dataflow::{Codelet, Shape, Storage};
 use crate::error::Error;
 use crate::panics::drop_quietly;
 use crate::profile::WorkerProfile;
+use crate::scheduler::Models;
 use crate::settings::{SettingError, Settings};
 use crate::worker::Worker;
 
-/// Workers on CPU cores and OpenCL devices, and the tasks they have to run.
+/// Workers on CPU cores and devices, and the tasks they have to run.
 ///
 /// Dropping it waits for every task and stops the workers. Handles stay readable after that.
 pub struct Runtime {
@@ -31,11 +32,11 @@ pub struct Runtime {
 }
 
 impl Runtime {
-    /// Starts the workers that `starpu machine-display` shows for these settings. The OpenCL
-    /// drivers are loaded into this process, unless `STARPU_NOPENCL` is 0.
+    /// Starts the workers that `starpu machine-display` shows for these settings. OpenCL's drivers
+    /// and CUDA's are loaded into this process, unless `STARPU_NOPENCL` or `STARPU_NCUDA` is 0.
     pub fn start(settings: &Settings) -> Result<Self, Error> {
         settings.check_counts()?;
-        let (machine, _) = Machine::in_process(&settings.0).map_err(SettingError::from_machine)?;
+        let machine = Machine::for_tasks(&settings.0).map_err(SettingError::from_machine)?;
         let shared = Arc::new(startup::prepare(&machine, settings)?);
         let mut runtime = Self { shared, threads: Vec::new() };
         startup::spawn_workers(
@@ -101,7 +102,9 @@ impl Runtime {
         TaskBuilder::new(&self.shared, codelet)
     }
 
-    /// Waits until no task is left, and returns the first failure since the last such wait.
+    /// Waits until no task is left, and returns the first failure since the last such wait. One that
+    /// the program has received and mended, by writing anew or dropping all that it spoiled, is left out.
+    ///
     /// While the runtime is paused, that may be until another thread resumes it.
     pub fn wait_all(&self) -> Result<(), Error> {
         check_may_wait_for_tasks()?;
@@ -137,6 +140,15 @@ impl Runtime {
             .collect()
     }
 
+    /// Returns what the user should be told of `dmda`'s stored costs: that their file is damaged or
+    /// cannot be written, or that a codelet's are being learned again.
+    pub fn notes(&self) -> Vec<String> {
+        let of_file = self.shared.stored_costs.iter().flat_map(|costs| costs.notes.clone());
+        of_file
+            .chain(self.shared.dispatcher.with_models(Models::notes).unwrap_or_default())
+            .collect()
+    }
+
     /// Writes the tasks and transfers since the last such call to a file that Perfetto opens.
     /// They are kept only with `STARPU_TRACE=1`.
     pub fn write_trace(&self, path: impl AsRef<Path>) -> io::Result<()> {
@@ -167,6 +179,7 @@ impl Drop for Runtime {
             for thread in threads {
                 _ = thread.join();
             }
+            shared.stored_costs.iter().for_each(|costs| costs.store(&shared.dispatcher));
         };
         if Role::current() == Role::User {
             stop();

@@ -3,8 +3,12 @@
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
 use crate::cache_padded::CachePadded;
+use crate::dataflow::Failure;
 use crate::error::Error;
 use crate::sync::{AtomicU64, Condvar, Mutex};
+
+/// Failures beyond this many are not followed, and the first of those counts as never mended.
+const MAX_FAILURES: usize = 1024;
 
 #[derive(Default)]
 pub(super) struct PendingTasks {
@@ -13,9 +17,16 @@ pub(super) struct PendingTasks {
     finished: CachePadded<AtomicU64>,
     /// The number of threads in [`Self::wait`]. While there is none, workers need take no lock.
     waiters: AtomicU64,
-    /// The first failure since the last wait. Its lock is also the one that waiters sleep on.
-    first_failure: Mutex<Option<Error>>,
+    /// Its lock is also the one that waiters sleep on.
+    failures: Mutex<Failures>,
     all_finished: Condvar,
+}
+
+/// The failures since the last wait, in order.
+#[derive(Default)]
+struct Failures {
+    followed: Vec<Failure>,
+    first_beyond: Option<Failure>,
 }
 
 impl PendingTasks {
@@ -24,15 +35,24 @@ impl PendingTasks {
         self.submitted.fetch_add(1, AcqRel) + 1
     }
 
-    pub fn note_failure(&self, error: &Error) {
-        self.first_failure.lock().get_or_insert_with(|| error.clone());
+    pub fn note_failure(&self, failure: &Failure) {
+        let Failures { followed, first_beyond } = &mut *self.failures.lock();
+        if first_beyond.is_some() || followed.iter().any(|known| known.has_origin_of(failure)) {
+            return;
+        }
+        followed.retain(|known| !known.is_mended());
+        if followed.len() < MAX_FAILURES {
+            followed.push(failure.clone());
+        } else {
+            *first_beyond = Some(failure.clone());
+        }
     }
 
     pub fn count_finished(&self) {
         let finished = self.finished.fetch_add(1, AcqRel) + 1;
         if self.waiters.load(Relaxed) > 0 && finished == self.submitted() {
             // Without the lock, a waiter that has just checked the counts could miss the signal.
-            let _guard = self.first_failure.lock();
+            let _guard = self.failures.lock();
             self.all_finished.notify_all();
         }
     }
@@ -45,15 +65,19 @@ impl PendingTasks {
         self.finished.load(Acquire)
     }
 
-    /// Waits until no task is left, and returns the first failure since the last such wait.
+    /// Waits until no task is left, and returns the first failure since the last such wait that the
+    /// program has not mended.
     pub fn wait(&self) -> Result<(), Error> {
-        let mut first_failure = self.first_failure.lock();
+        let mut failures = self.failures.lock();
         self.waiters.fetch_add(1, Relaxed);
         // Adding nothing reads the newest count, and makes whoever adds to it next see this waiter.
         let is_busy = |_: &mut _| self.finished.fetch_add(0, AcqRel) != self.submitted();
-        self.all_finished.wait_while(&mut first_failure, is_busy);
+        self.all_finished.wait_while(&mut failures, is_busy);
         self.waiters.fetch_sub(1, Relaxed);
-        first_failure.take().map_or(Ok(()), Err)
+        let Failures { followed, first_beyond } = std::mem::take(&mut *failures);
+        drop(failures);
+        let first = followed.into_iter().find(|failure| !failure.is_mended()).or(first_beyond);
+        first.map_or(Ok(()), |failure| Err(failure.receive()))
     }
 }
 
@@ -77,7 +101,7 @@ mod tests {
                     if submits_another {
                         pending.count_submitted();
                         pending.count_finished();
-                        pending.note_failure(&Error::codelet("failed"));
+                        pending.note_failure(&Failure::new(Error::codelet("failed")));
                     }
                     pending.count_finished();
                 });

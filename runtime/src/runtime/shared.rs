@@ -7,22 +7,24 @@ use parking_lot::Mutex;
 
 use super::activity::Activity;
 use super::pending::PendingTasks;
+use super::stored_costs::StoredCosts;
 use super::throttle::Throttle;
 use crate::cache_padded::CachePadded;
-use crate::dataflow::OpenDevice;
+use crate::dataflow::DeviceWorker;
 use crate::scheduler::Dispatcher;
 use crate::sync;
-use crate::worker::Worker;
+use crate::worker::{Worker, WorkerKind};
 
 pub(super) struct Shared {
     pub workers: Vec<Worker>,
-    /// The device of each of the first workers.
-    pub devices: Vec<Arc<OpenDevice>>,
-    /// What to tell a user whose task needs a device, if there is none.
-    pub why_no_device: String,
+    /// The first workers, which drive devices.
+    pub device_workers: Arc<[DeviceWorker]>,
+    /// What to tell a user whose task needs a kind of device, if there is none.
+    pub why_no_device: Vec<(WorkerKind, String)>,
     pub dispatcher: Dispatcher,
     /// Whether the scheduler learns from a report on each finished task.
-    pub wants_reports: bool,
+    pub learns_costs: bool,
+    pub stored_costs: Option<StoredCosts>,
     pub keeps_trace: bool,
     /// The activity of each worker.
     pub activity: Vec<Mutex<Activity>>,

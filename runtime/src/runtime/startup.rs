@@ -1,52 +1,65 @@
-//! Starts a runtime: finds the machine, opens its devices, and starts a thread for each worker.
+//! Starts a runtime: sets up what its workers share, and starts their threads.
 
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Instant;
 
 use parking_lot::Mutex;
-use starpu_machine::bus::{Link, Memory};
-use starpu_machine::inventory::{DeviceNode, Machine, Node};
+use starpu_machine::inventory::Machine;
+use starpu_machine::sampling;
 use starpu_machine::settings::Settings;
-use starpu_machine::threads::side_by_side;
 use starpu_machine::topology::{Origin, Topology};
-use starpu_machine::{os, sampling};
 
+use super::devices::{self, Devices};
+use super::home::Home;
 use super::pending::PendingTasks;
 use super::shared::Shared;
+use super::stored_costs::StoredCosts;
 use super::throttle::Throttle;
-use super::worker_thread::WorkerThread;
+use super::{cpu_worker, device_worker};
 use crate::cache_padded::CachePadded;
-use crate::dataflow::{MAX_DEVICES, OpenDevice};
+use crate::dataflow::DeviceWorker;
 use crate::error::Error;
-use crate::scheduler::{Dispatcher, Dmda, Route};
-use crate::settings::{self, Scheduler, SettingError};
-use crate::worker::Worker;
+use crate::scheduler::{Dispatcher, Dmda, Models, Policy};
+use crate::settings::{self, Scheduler};
+use crate::worker::{Worker, WorkerKind};
 
 /// Drivers compile on the calling thread, and expect a stack as large as a main thread's.
 const STACK_BYTES: usize = 8 << 20;
-/// One task runs on a device while the data of the next is brought.
-const DEFAULT_PIPELINE_DEPTH: usize = 2;
 
 /// Opens the machine's devices and sets up everything that the workers will share.
 pub(super) fn prepare(machine: &Machine, chosen: &settings::Settings) -> Result<Shared, Error> {
     let settings = &chosen.0;
-    let used: Vec<_> =
-        machine.workers.iter().filter_map(|worker| machine.driven_by(worker)).collect();
-    let devices = open_devices(&used, settings)?;
-    let dmda = (chosen.chosen_scheduler()? == Scheduler::Dmda).then(|| {
-        let routes = routes(&used, &devices, &sampling::stored_links(machine, settings));
-        Dmda::new(machine.workers.len(), routes)
-    });
+    let devices = Devices::open(machine, settings)?;
+    let (policy, stored_costs) = match chosen.chosen_scheduler()? {
+        Scheduler::Eager => (Policy::Eager, None),
+        Scheduler::Lws => (Policy::Lws, None),
+        Scheduler::Dmda => {
+            let (routes, classes) =
+                devices.routes(machine, &sampling::stored_links(machine, settings));
+            let (file, costs) = StoredCosts::load(settings);
+            let models = Models::new(classes, costs);
+            let dmda = Dmda::new(machine.workers.len(), devices.workers.clone(), routes, models);
+            (Policy::Dmda(Box::new(dmda)), Some(file))
+        }
+    };
+    let kinds_of = |index| match devices.workers.get(index) {
+        Some(DeviceWorker { nodes, .. }) => {
+            nodes.iter().map(|node| node.description.kind).collect()
+        }
+        None => vec![WorkerKind::Cpu],
+    };
     let planned = machine.workers.iter().enumerate();
-    let workers: Vec<_> = planned.map(|(id, worker)| Worker::from_machine(id, worker)).collect();
+    let workers =
+        Vec::from_iter(planned.map(|(index, worker)| Worker::new(index, worker, kinds_of(index))));
     Ok(Shared {
-        wants_reports: dmda.is_some(),
-        dispatcher: Dispatcher::new(workers.len(), devices.len(), dmda),
+        learns_costs: stored_costs.is_some(),
+        stored_costs,
+        dispatcher: Dispatcher::new(workers.len(), devices.workers.len(), policy),
         activity: workers.iter().map(|_| Mutex::default()).collect(),
         workers,
-        devices,
-        why_no_device: why_no_device(machine, settings),
+        device_workers: devices.workers,
+        why_no_device: devices::why_none(machine, settings),
         keeps_trace: settings.trace,
         started_at: Instant::now(),
         link_lock: CachePadded::default(),
@@ -63,105 +76,34 @@ pub(super) fn spawn_workers(
     settings: &Settings,
     threads: &mut Vec<JoinHandle<()>>,
 ) -> Result<(), Error> {
-    let depth = pipeline_depth(settings);
-    for worker in &shared.workers {
-        let Binding { worker_cpus, copy_cpus } = Binding::new(worker, topology, settings);
-        if worker.device.is_some() && depth > 1 {
-            let (sender, receiver) = mpsc::channel();
-            let run = move |thread: WorkerThread| thread.run_fetched(receiver);
-            let fetch = move |thread: WorkerThread| thread.fetch_ahead(depth, sender);
-            threads.push(spawn(shared, worker, worker_cpus, run)?);
-            threads.push(spawn(shared, worker, copy_cpus, fetch)?);
+    let all_cpus = Vec::from_iter(topology.granted_pus().map(|pu| topology.pus[pu].os_index));
+    let is_placed = !settings.unbound_workers && topology.origin == Origin::ThisMachine;
+    let home = |cpus| if is_placed { Home::new(cpus, all_cpus.clone()) } else { Home::default() };
+    for (index, worker) in shared.workers.iter().enumerate() {
+        let pu = &topology.pus[worker.pu];
+        if worker.device.is_some() {
+            // The worker's core is busy, because drivers spin while they wait for a kernel.
+            let (feed, finish) = device_worker::threads(shared, index);
+            threads.push(spawn(worker, home(vec![pu.os_index]), finish)?);
+            threads.push(spawn(worker, home(topology.granted_cpus_near(pu.numa_node)), feed)?);
         } else {
-            threads.push(spawn(shared, worker, worker_cpus, WorkerThread::fetch_and_run)?);
+            let shared = shared.clone();
+            let serve = move |home| cpu_worker::serve(&shared, index, home);
+            threads.push(spawn(worker, home(vec![pu.os_index]), serve)?);
         }
     }
     Ok(())
 }
 
-fn open_devices(used: &[DeviceNode], settings: &Settings) -> Result<Vec<Arc<OpenDevice>>, Error> {
-    if used.len() > MAX_DEVICES {
-        let problem = format!("set it to {MAX_DEVICES} or less: no more devices can be used");
-        return Err(SettingError::new("STARPU_NOPENCL", problem).into());
-    }
-    let opened = side_by_side(used.iter().enumerate(), |(index, device)| {
-        OpenDevice::open(device.view.slot, index, device.view.budget_bytes, settings).map(Arc::new)
-    });
-    opened.into_iter().collect()
-}
-
-/// Finds each device's calibrated links. The runtime's copies are from pageable memory.
-fn routes(used: &[DeviceNode], devices: &[Arc<OpenDevice>], links: &[Link]) -> Vec<Route> {
-    let link = |from, to| Link::find(links, from, to, Memory::Pageable).cloned();
-    let route = |(device, open): (&DeviceNode, &Arc<OpenDevice>)| {
-        let host = Node::Numa(device.card.numa_node.unwrap_or(0));
-        Route {
-            is_zero_copy: open.zero_copy,
-            up: link(host, device.node),
-            down: link(device.node, host),
-        }
-    };
-    used.iter().zip(devices).map(route).collect()
-}
-
-fn why_no_device(machine: &Machine, settings: &Settings) -> String {
-    if let Some(gpu) = machine.gpu_left_to_cuda(settings) {
-        return format!("the {gpu} has only a CUDA driver here, and tasks run through OpenCL");
-    }
-    for view in machine.views() {
-        if let Some(exclusion) = &view.exclusion {
-            return format!("{}: {exclusion}", view.info.name);
-        }
-    }
-    if settings.opencl_workers == Some(0) {
-        "STARPU_NOPENCL is 0".into()
-    } else {
-        "`starpu doctor` says why".into()
-    }
-}
-
-/// Returns how many tasks may have their data on a device at once.
-fn pipeline_depth(settings: &Settings) -> usize {
-    if settings.blocking_copies || settings.blocking_opencl_copies {
-        1
-    } else {
-        settings.pipeline.unwrap_or(DEFAULT_PIPELINE_DEPTH)
-    }
-}
-
-/// The OS indexes of the CPUs that a worker's threads may run on. An empty list binds nothing.
-#[derive(Default)]
-struct Binding {
-    worker_cpus: Vec<usize>,
-    /// A device's copying thread may run anywhere nearby. The worker's core is busy, because
-    /// drivers spin while they wait for a kernel.
-    copy_cpus: Vec<usize>,
-}
-
-impl Binding {
-    fn new(worker: &Worker, topology: &Topology, settings: &Settings) -> Self {
-        if settings.unbound_workers || topology.origin != Origin::ThisMachine {
-            return Self::default();
-        }
-        let pu = &topology.pus[worker.pu];
-        Self { worker_cpus: vec![pu.os_index], copy_cpus: topology.granted_cpus_near(pu.numa_node) }
-    }
-}
-
 fn spawn(
-    shared: &Arc<Shared>,
     worker: &Worker,
-    cpus: Vec<usize>,
-    work: impl FnOnce(WorkerThread) + Send + 'static,
+    mut home: Home,
+    work: impl FnOnce(Home) + Send + 'static,
 ) -> Result<JoinHandle<()>, Error> {
-    let thread = WorkerThread { shared: shared.clone(), index: worker.id.index() };
     let builder = std::thread::Builder::new().name(worker.name.clone()).stack_size(STACK_BYTES);
     let spawned = builder.spawn(move || {
-        // A worker that cannot be bound still works, so the result is of no interest.
-        if !cpus.is_empty() {
-            os::bind_thread(&cpus);
-        }
-        work(thread);
+        home.go_back();
+        work(home);
     });
     spawned.map_err(|error| Error::Resource(format!("cannot start a worker: {error}")))
 }

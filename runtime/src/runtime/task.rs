@@ -3,17 +3,15 @@
 use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use bytemuck::Pod;
-use starpu_machine::units;
 
 use super::data::Data;
+use super::eligibility;
 use super::shared::Shared;
 use super::thread_role::check_may_wait_for_tasks;
-use crate::dataflow::{
-    Access, Codelet, Eligible, Inputs, Job, MAX_ACCESSES, Mode, Node, Storage, fits_on_device,
-};
+use crate::dataflow::{Access, Codelet, Job, Mode, Node, Reduction, Storage, find_conflict};
 use crate::error::Error;
 use crate::profile::TaskProfile;
 use crate::worker::WorkerId;
@@ -29,16 +27,7 @@ pub struct TaskBuilder<'a> {
 
 impl<'a> TaskBuilder<'a> {
     pub(super) fn new(runtime: &'a Arc<Shared>, codelet: &Codelet) -> Self {
-        let job = Job {
-            codelet: codelet.clone(),
-            inputs: Inputs::default(),
-            priority: 0,
-            // These two are settled by `submit`.
-            eligible: Eligible::default(),
-            submitted_at: runtime.started_at,
-            expected_time: Duration::ZERO,
-        };
-        Self { runtime, job, mistake: None }
+        Self { runtime, job: Job::new(codelet.clone(), runtime.started_at), mistake: None }
     }
 
     /// Adds data that the task reads.
@@ -55,6 +44,20 @@ impl<'a> TaskBuilder<'a> {
     /// Adds data that the task reads and changes.
     pub fn read_write<T: Pod>(self, data: &Data<T>) -> Self {
         self.add_data(data, Mode::ReadWrite)
+    }
+
+    /// Adds data that the task reads and changes, where the order does not matter. Tasks that commute
+    /// on the same piece run one at a time, each as soon as its other data is ready.
+    pub fn commute<T: Pod>(self, data: &Data<T>) -> Self {
+        self.add_data(data, Mode::Commute)
+    }
+
+    /// Adds data that the task contributes to. Tasks of one reduction into the same piece run side by side.
+    ///
+    /// The codelet gets its worker's partial result to write, in place of the data, and must combine its
+    /// own contribution into that. The data's next other user finds them all combined with the old values.
+    pub fn reduce<T: Pod>(self, data: &Data<T>, reduction: &Reduction<T>) -> Self {
+        self.add_data(data, Mode::Reduce(reduction.operator.clone()))
     }
 
     /// Adds space for `count` elements that is this task's alone, and is never moved. It is
@@ -93,13 +96,7 @@ impl<'a> TaskBuilder<'a> {
     /// many tasks are unfinished that some must end first (`STARPU_LIMIT_MAX_SUBMITTED_TASKS`).
     pub fn submit(mut self) -> Result<Task, Error> {
         self.check_data()?;
-        self.job.eligible = self.eligible_workers();
-        if self.job.eligible.includes_nobody() {
-            return Err(Error::NoWorker {
-                codelet: self.job.codelet.name().to_string(),
-                reason: format!("{}, and {}", self.why_no_cpu(), self.why_no_device()),
-            });
-        }
+        eligibility::settle(&mut self.job, self.runtime)?;
         self.job.submitted_at = Instant::now();
         let number = self.runtime.pending.count_submitted();
         let node = Node::new();
@@ -131,71 +128,11 @@ impl<'a> TaskBuilder<'a> {
         if let Some(mistake) = &self.mistake {
             return Err(mistake.clone());
         }
-        let accesses = &self.job.inputs.accesses;
-        if accesses.len() > MAX_ACCESSES {
-            let message = format!("a task takes at most {MAX_ACCESSES} pieces of data");
-            return Err(Error::Misuse(message));
-        }
-        for (second, access) in accesses.iter().enumerate() {
-            let earlier = &accesses[..second];
-            if let Some(first) = earlier.iter().position(|other| other.conflicts_with(access)) {
-                return Err(Error::Misuse(format!(
-                    "data {first} and {second} overlap and one is written; add it once, with \
-                     `read_write`"
-                )));
-            }
-        }
-        Ok(())
-    }
-
-    fn eligible_workers(&self) -> Eligible {
-        let Job { codelet, inputs, eligible: Eligible { only, .. }, .. } = &self.job;
-        let mut eligible = Eligible { only: *only, ..Eligible::default() };
-        if codelet.runs_on_cpus() {
-            let cpu_workers = self.runtime.devices.len()..self.runtime.workers.len();
-            eligible.cpus = match only {
-                Some(worker) => cpu_workers.contains(worker),
-                None => !cpu_workers.is_empty(),
-            };
-        }
-        if codelet.runs_on_devices() {
-            for (worker, device) in self.runtime.devices.iter().enumerate() {
-                let is_allowed = only.is_none_or(|only| only == worker);
-                if is_allowed && fits_on_device(&inputs.accesses, device) {
-                    eligible.devices |= 1 << worker;
-                }
-            }
-        }
-        eligible
-    }
-
-    fn why_no_cpu(&self) -> &'static str {
-        if !self.job.codelet.runs_on_cpus() {
-            "it has no CPU implementation"
-        } else if self.job.eligible.only.is_some() {
-            "the worker asked for is not a CPU worker"
-        } else {
-            "there is no CPU worker (see STARPU_NCPU)"
-        }
-    }
-
-    fn why_no_device(&self) -> String {
-        let device_count = self.runtime.devices.len();
-        if !self.job.codelet.runs_on_devices() {
-            "it has no OpenCL implementation".into()
-        } else if device_count == 0 {
-            format!("there is no OpenCL worker ({})", self.runtime.why_no_device)
-        } else if self.job.eligible.only.is_some_and(|worker| worker >= device_count) {
-            "the worker asked for is not an OpenCL worker".into()
-        } else {
-            let spans = self
-                .job
-                .inputs
-                .accesses
-                .iter()
-                .map(|access| access.storage.span_of(&access.rect) as u64);
-            let size = units::size(spans.fold(0, u64::saturating_add));
-            format!("its {size} of data fit no device (split it, or raise STARPU_LIMIT_OPENCL_MEM)")
+        match find_conflict(&self.job.inputs.accesses) {
+            Some((first, second)) => Err(Error::Misuse(format!(
+                "data {first} and {second} overlap and one is written; add it once, with `read_write`"
+            ))),
+            None => Ok(()),
         }
     }
 }
@@ -209,7 +146,11 @@ impl Task {
     /// thread resumes it.
     pub fn wait(&self) -> Result<TaskProfile, Error> {
         check_may_wait_for_tasks()?;
-        Ok(self.0.wait()?.expect("a task that ran has a profile"))
+        Ok(self
+            .0
+            .wait()
+            .map_err(|failure| failure.receive())?
+            .expect("a task that ran has a profile"))
     }
 
     /// Tells whether the task has run or failed.

@@ -54,6 +54,7 @@ pub(super) struct TaskRunner {
 impl TaskRunner {
     pub fn start(slot: Slot) -> Result<Self, ProbeError> {
         let settings = Settings::default()
+            .with("STARPU_API", "opencl")?
             .with("STARPU_OPENCL_ON_CPUS", "1")?
             .with("STARPU_WORKERS_OPENCLID", card_in_this_process(slot)?.to_string())?
             .with("STARPU_NCPU", "0")?
@@ -126,7 +127,8 @@ impl TaskRunner {
 
 /// A helper sees only one driver, so it numbers the cards differently from its parent.
 fn card_in_this_process(slot: Slot) -> Result<CardId, ProbeError> {
-    let settings = MachineSettings::default().with("STARPU_OPENCL_ON_CPUS", "1")?;
+    let settings =
+        MachineSettings { apis: vec![Api::OpenCl], opencl_on_cpus: true, ..Default::default() };
     let (machine, _) = Machine::in_process(&settings)?;
     let view = machine.views_through(Api::OpenCl).find(|view| view.slot == slot);
     let view = view.ok_or(ProbeError::NoLongerListed)?;

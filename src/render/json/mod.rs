@@ -15,6 +15,6 @@ mod write;
 pub use calibration::CalibrateBus;
 pub use fleet::Compare;
 pub use machine::MachineDisplay;
-pub use reports::{Predict, RunKernel};
+pub use reports::{Costs, Predict, RunKernel};
 pub use schema::Report;
 pub use write::{text, word};

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 use starpu_machine::bus::Prediction;
+use starpu_machine::sampling::Cost;
 
 use crate::kernel::CaseResult;
 
@@ -12,6 +13,11 @@ pub struct Predict<'a> {
     pub transfers: &'a [Prediction],
     /// Whether some of the figures were measured while another program used the card.
     pub beside_other_work: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Costs<'a> {
+    pub costs: &'a [Cost],
 }
 
 #[derive(Serialize, JsonSchema)]

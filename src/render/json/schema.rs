@@ -7,7 +7,7 @@ use schemars::{JsonSchema, Schema};
 use super::calibration::CalibrateBus;
 use super::fleet::Compare;
 use super::machine::MachineDisplay;
-use super::reports::{Predict, RunKernel};
+use super::reports::{Costs, Predict, RunKernel};
 use super::write::Versioned;
 use crate::doctor::Diagnosis;
 
@@ -17,6 +17,7 @@ pub enum Report {
     MachineDisplay,
     CalibrateBus,
     Predict,
+    PredictCosts,
     RunKernel,
     Doctor,
     BurnIn,
@@ -29,13 +30,15 @@ impl Report {
             Self::MachineDisplay => schema_of::<MachineDisplay>(),
             Self::CalibrateBus => schema_of::<CalibrateBus>(),
             Self::Predict => schema_of::<Predict>(),
+            Self::PredictCosts => schema_of::<Costs>(),
             Self::RunKernel => schema_of::<RunKernel>(),
             Self::Doctor => schema_of::<Diagnosis>(),
             Self::BurnIn => schema_of::<crate::burn_in::Report>(),
             Self::Compare => schema_of::<Compare>(),
         };
         let command = self.to_possible_value().expect("no command is hidden");
-        let title = format!("starpu {} --format json", command.get_name());
+        let title =
+            format!("starpu {} --format json", command.get_name().replace("-costs", " --costs"));
         schema.insert("title".into(), title.into());
         format!("{:#}\n", schema.as_value())
     }

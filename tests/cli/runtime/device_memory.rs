@@ -76,3 +76,46 @@ fn uneven_bands_of_a_matrix_that_fits_come_to_stay() {
         assert!(matrix.gather().unwrap() == vec![1; 1_000_000]);
     }
 }
+
+#[test]
+fn narrow_bands_are_packed_only_where_they_could_not_run_before() {
+    if !inside(copying_pocl) {
+        return;
+    }
+    const SIDE: usize = 1024;
+    let program = Program::from_source(
+        "kernel void add(global uint *data, ulong at, ulong stride) { data[at + get_global_id(1) * stride + get_global_id(0)] += 1; }",
+    );
+    let strides = Arc::new(Mutex::new(Vec::new()));
+    let add = |asks: bool| {
+        let (program, strides) = (program.clone(), strides.clone());
+        Codelet::new("add").opencl(move |task| {
+            let piece = task.piece(0)?;
+            let stride = if asks { piece.leading_dimension() } else { SIDE };
+            strides.lock().unwrap().push(stride);
+            let size = WorkSize::new([piece.shape().1, piece.shape().0]);
+            // SAFETY: one work-item for each element of the piece, if the launch is not refused.
+            unsafe { task.launch(&program, "add", size, &[piece.into(), Argument::value(stride)]) }
+        })
+    };
+    let runtime = start(&[("STARPU_LIMIT_OPENCL_MEM", "1"), ("STARPU_NCPU", "1")]);
+    let matrix =
+        runtime.matrix_from(Vec::from_iter(0..(SIDE * SIDE) as u32), SIDE, SIDE, SIDE).unwrap();
+    let bands = matrix.split(16);
+    // The tile lies in a packed band, and fits with the matrix's own layout.
+    for piece in bands.iter().chain([&bands[15].block(0..8, 0..8).unwrap()]) {
+        runtime.task(&add(true)).read_write(piece).run().unwrap();
+    }
+    assert_eq!(*strides.lock().unwrap(), [vec![64; 16], vec![SIDE]].concat());
+    for (index, value) in matrix.gather().unwrap().into_iter().enumerate() {
+        let is_in_tile = index / SIDE < 8 && (960..968).contains(&(index % SIDE));
+        assert_eq!(value as usize, index + 1 + usize::from(is_in_tile));
+    }
+
+    let on_device = |codelet: &Codelet| {
+        runtime.task(codelet).read(&bands[0]).run().map(|profile| profile.worker.index() == 0)
+    };
+    let either = add(false).cpu(|_| Ok(()));
+    assert!((0..20).all(|_| !on_device(&either).unwrap()), "it keeps to the CPU, as it always has");
+    assert!(on_device(&add(false)).unwrap_err().to_string().contains("leading_dimension()"));
+}

@@ -1,8 +1,12 @@
 //! The task runtime. It loads drivers into its process, so each test starts itself again in a lab.
 
+mod costs;
+mod cuda;
 mod device_memory;
 mod libraries;
 mod order;
+mod scheduling;
+mod sharing;
 mod soundness;
 mod waiting;
 
@@ -13,19 +17,14 @@ use starpu_runtime::{Argument, Codelet, Data, Error, Program, Runtime, Settings,
 use crate::support::*;
 
 const CODE: &str = "
-kernel void affine(global uint *data, ulong at, uint factor, uint term) { data[at + get_global_id(0)] = data[at + get_global_id(0)] * factor + term; }
-kernel void blend(global const uint *a, ulong a_at, ulong a_ld, global uint *b, ulong b_at, ulong b_ld, uint keep, uint term) {
-    size_t x = get_global_id(0), y = get_global_id(1);
-    b[b_at + y * b_ld + x] = (keep ? b[b_at + y * b_ld + x] * 3 : 0) + a[a_at + y * a_ld + x] + term;
-}";
+kernel void affine(global uint *data, ulong at, uint factor, uint term) { data[at + get_global_id(0)] = data[at + get_global_id(0)] * factor + term; }";
 
 /// Returns true in the copy that should do the work.
 fn inside(lab: impl FnOnce() -> Lab) -> bool {
     if std::env::var_os("IN_LAB").is_some() {
         return true;
     }
-    let seeds = std::env::var("STARPU_TEST_SEEDS").unwrap_or("6".into());
-    let line = format!("IN_LAB={seeds} --exact {}", std::thread::current().name().unwrap());
+    let line = format!("IN_LAB=1 --exact {}", std::thread::current().name().unwrap());
     lab().other(std::env::current_exe().unwrap(), &line).exits(0).says("1 passed");
     false
 }
@@ -40,7 +39,8 @@ fn start(variables: &[(&str, &str)]) -> Runtime {
 }
 
 fn on_cpus(count: usize) -> Runtime {
-    Runtime::start(&Settings::default().opencl_workers(0).cpu_workers(count)).unwrap()
+    Runtime::start(&Settings::default().opencl_workers(0).cuda_devices(0).cpu_workers(count))
+        .unwrap()
 }
 
 fn nothing() -> Codelet {
@@ -50,6 +50,12 @@ fn nothing() -> Codelet {
 /// PoCL as a device with memory of its own.
 fn copying_pocl() -> Lab {
     Lab::new().pocl().with("STARPU_OPENCL_ON_CPUS", "1").with("STARPU_OPENCL_ZERO_COPY", "0")
+}
+
+/// Lets the dynamic linker find the lab's `libcuda.so.1`.
+fn with_libraries(lab: Lab) -> Lab {
+    let folder = lab.path("root/usr/lib");
+    lab.with("LD_LIBRARY_PATH", folder)
 }
 
 fn example(name: &str) -> std::path::PathBuf {
@@ -87,124 +93,45 @@ fn the_examples_are_right_on_every_kind_of_device() {
         run("vector_scal").says("2999997");
         run("partitioned_reduction").says("whole: 200 in 10 pieces: 200");
         run("image_filter").says("occupied");
+        if variables == "STARPU_NCPU=2" {
+            run("histogram").says("holds 10000");
+        }
     }
     Lab::new().other(example("task_overhead"), "1000 chain").exits(0).says("Per task:");
-    for pattern in
-        ["swap", "alternate", "forward", "reverse", "shuffled", "diagonal", "scratch", "handles"]
-    {
+    for pattern in [
+        "swap",
+        "alternate",
+        "forward",
+        "reverse",
+        "shuffled",
+        "diagonal",
+        "scratch",
+        "handles",
+        "crossed",
+    ] {
         copying_pocl().other(example("workloads"), &format!("{pattern} 50")).exits(0);
     }
 }
 
-/// `STARPU_TEST_SEEDS` sets how many graphs.
 #[test]
 fn random_graphs_match_sequential_execution() {
-    if !inside(|| {
-        Lab::new()
-            .pocl()
-            .oclgrind()
-            .with("POCL_DEVICES", "pthread pthread")
-            .with("STARPU_OPENCL_ON_CPUS", "1")
-            .with("POCL_WORK_GROUP_SPECIALIZATION", "0")
-    }) {
-        return;
-    }
-    let program = Program::from_source(CODE);
-    let mix = Codelet::new("blend")
-        .cpu(|task| {
-            let &(keep, term): &(u32, u32) = task.value()?;
-            for (a, b) in
-                task.read_rows::<u32>(0)?.iter().zip(task.write_rows::<u32>(1)?.iter_mut())
-            {
-                a.iter().zip(b).for_each(|(a, b)| {
-                    *b = b.wrapping_mul(3 * keep).wrapping_add(*a).wrapping_add(term)
-                });
-            }
-            Ok(())
-        })
-        .opencl(move |task| {
-            let (a, b, &(keep, term)) =
-                (task.piece(0)?, task.piece(1)?, task.value::<(u32, u32)>()?);
-            let [a_ld, b_ld] =
-                [a, b].map(|piece| Argument::value(piece.leading_dimension() as u64));
-            let size = WorkSize::new([b.shape().1, b.shape().0]).in_groups_of([1, 1]);
-            // SAFETY: both pieces have the launch's shape.
-            unsafe {
-                task.launch(
-                    &program,
-                    "blend",
-                    size,
-                    &[a.into(), a_ld, b.into(), b_ld, Argument::value(keep), Argument::value(term)],
-                )
-            }
-        });
-    for seed in 0..std::env::var("IN_LAB").unwrap().parse().unwrap() {
-        let mut random = fastrand::Rng::with_seed(seed);
-        let pick = |bit: u64, values: [&'static str; 2]| values[(seed >> bit & 1) as usize];
-        let runtime = start(&[
-            ("STARPU_SCHED", pick(0, ["eager", "dmda"])),
-            ("STARPU_OPENCL_ZERO_COPY", pick(1, ["0", "1"])),
-            ("STARPU_OPENCL_PIPELINE", pick(2, ["3", "0"])),
-            ("STARPU_NCPU", "2"),
-            ("STARPU_LIMIT_OPENCL_MEM", "1"),
-        ]);
-        // Wide gaps make few elements take much memory: the last matrix exceeds the budget alone.
-        let (rows, columns, strides) = (8, 12, [12, 9_000, 11_000, 14_000, 40_000]);
-        let data: Vec<Data<u32>> = strides
-            .iter()
-            .map(|&stride| runtime.matrix(&vec![1; rows * stride], rows, columns, stride).unwrap())
-            .collect();
-        let mut model = vec![vec![1u32; rows * columns]; data.len()];
-        for term in 0..150u32 {
-            // Every third graph keeps nearly always to tiles of one shape, which share buffers.
-            let is_tile = seed % 3 == 2 && random.u8(..20) > 0;
-            let (height, width) =
-                if is_tile { (2, 3) } else { (random.usize(1..=rows), random.usize(1..=columns)) };
-            let (down, across) = if is_tile { (height, width) } else { (1, 1) };
-            let keep = random.u32(0..2);
-            let [from, to] = [(); 2].map(|()| {
-                (
-                    random.usize(..data.len()),
-                    random.usize(..=rows - height) / down * down,
-                    random.usize(..=columns - width) / across * across,
-                )
-            });
-            let [a, b] = [from, to]
-                .map(|(which, y, x)| data[which].block(y..y + height, x..x + width).unwrap());
-            let task = runtime.task(&mix).read(&a).value((keep, term)).priority(random.i32(-1..2));
-            let task = if keep == 1 { task.read_write(&b) } else { task.write(&b) };
-            // This one is not used, but needs a place beside the others.
-            let task = if random.u8(..4) == 0 {
-                let row = random.usize(..rows);
-                task.read(&data[from.0].block(row..row + 1, 0..random.usize(..=columns)).unwrap())
-            } else {
-                task
-            };
-            let task = if random.bool() {
-                task.on(random.choice(runtime.workers()).unwrap().id)
-            } else {
-                task
-            };
-            match task.submit() {
-                Err(Error::Misuse(_)) if from.0 == to.0 => continue,
-                Err(Error::NoWorker { reason, .. }) if reason.contains("fit no device") => continue,
-                submitted => drop(submitted.unwrap()),
-            }
-            for (y, x) in (0..height).flat_map(|y| (0..width).map(move |x| (y, x))) {
-                let source = model[from.0][(from.1 + y) * columns + from.2 + x];
-                let target = &mut model[to.0][(to.1 + y) * columns + to.2 + x];
-                *target = target.wrapping_mul(3 * keep).wrapping_add(source).wrapping_add(term);
-            }
-            if random.u8(..25) == 0 {
-                assert_eq!(data[to.0].gather().unwrap(), model[to.0], "seed {seed}, task {term}");
-            }
+    let opencl = |lab: Lab| {
+        lab.with("STARPU_OPENCL_ON_CPUS", "1").with("POCL_WORK_GROUP_SPECIALIZATION", "0")
+    };
+    let fast = Gpu { latency_us: 0.0, launch_us: 0.0, ..Gpu::default() };
+    let two_cards = Spec::of([fast.clone(), fast]);
+    for (lab, kinds) in [
+        (Lab::new().pocl().oclgrind().with("POCL_DEVICES", "pthread pthread"), &["opencl"][..]),
+        (Lab::new().pocl().cuda(two_cards.clone()), &["opencl", "cuda"]),
+        (Lab::new().cuda(two_cards.all_joined(50_000.0)), &["cuda"]),
+    ] {
+        let output = with_libraries(opencl(lab)).other(example("random_graphs"), "16").exits(0);
+        for kind in kinds.iter().chain(&["cpu"]) {
+            let line =
+                output.out.lines().find(|line| line.ends_with(&format!("on {kind} workers")));
+            let tasks: u32 = line.unwrap().split(' ').next().unwrap().parse().unwrap();
+            assert!(tasks > 100, "{}", output.out);
         }
-        runtime.shutdown().unwrap();
-        assert_eq!(
-            data.iter().map(|data| data.gather().unwrap()).collect::<Vec<_>>(),
-            model,
-            "seed {seed}"
-        );
     }
 }
 
@@ -255,10 +182,9 @@ fn data_moves_only_when_needed_even_on_a_driver_that_never_finishes_a_polled_cop
 fn a_device_error_fails_its_task() {
     if inside(|| Lab::new().gpus([Gpu { fault: Some(Fault::Error), ..Gpu::default() }])) {
         let runtime = start(&[]);
-        assert!(matches!(
-            runtime.task(&affine()).read_write(&runtime.variable(1u32)).run(),
-            Err(Error::Driver(_))
-        ));
+        let error = runtime.task(&affine()).read_write(&runtime.variable(1u32)).run().unwrap_err();
+        assert!(matches!(error, Error::Driver(_)));
+        assert!(error.to_string().starts_with("codelet affine: cl"), "{error}");
     }
 }
 

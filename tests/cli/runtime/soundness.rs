@@ -35,7 +35,7 @@ fn destructors_that_panic_stop_no_worker() {
         runtime.task(&in_error).write(&data).submit().unwrap();
         runtime.task(&nothing()).read(&data).submit().unwrap();
     }
-    assert!(matches!(runtime.wait_all(), Err(Error::Panic(_))));
+    assert!(matches!(runtime.wait_all(), Err(Error::Codelet(_))));
     data.set(&[4]).unwrap();
     // A thread lets go of a task's record only after it has submitted many more.
     (0..2000).for_each(|_| drop(runtime.task(&nothing()).submit().unwrap()));
@@ -74,11 +74,12 @@ fn memory_that_a_lost_device_may_still_use_is_never_freed() {
         let values = vec![1u32; 1000];
         let (address, data) = (values.as_ptr(), runtime.vector_from(values));
         // The first fails in its kernel, and the second while its data is copied.
-        for _ in 0..2 {
-            assert!(matches!(
-                runtime.task(&affine()).read_write(&data).run(),
-                Err(Error::Driver(_))
-            ));
+        for start in ["codelet affine: kernel affine: ", "codelet affine: cl"] {
+            let error = runtime.task(&affine()).read_write(&data).run().unwrap_err();
+            assert!(
+                matches!(error, Error::Driver(_)) && error.to_string().starts_with(start),
+                "{error}"
+            );
             data.set(&[5; 1000]).unwrap();
         }
         let returned = data.into_vec().unwrap();

@@ -1,35 +1,63 @@
 //! The same GPUs through CUDA's driver API, for a copy that is installed as `libcuda.so.1`.
 //!
-//! Every copy returns at once, and happens only when its stream is synchronised.
+//! `cuda_streams` has its streams and events, and `cuda_kernels` its modules.
 
 use std::cell::Cell;
-use std::ffi::{c_char, c_int, c_void};
+use std::ffi::c_int;
 use std::fs::File;
 use std::sync::{LazyLock, Mutex};
 use std::time::Instant;
 
 use crate::clock::spend;
 use crate::commands::{PINNED, move_bytes};
+use crate::cuda_streams::{Stream, enqueue};
 use crate::objects::{SPEC, claim, misbehave, put};
 use crate::{Fault, Gpu};
 
-const SUCCESS: c_int = 0;
+pub const SUCCESS: c_int = 0;
 const OUT_OF_MEMORY: c_int = 2;
 const DEVICE_UNAVAILABLE: c_int = 46;
 const NO_DEVICE: c_int = 100;
-const INVALID_CONTEXT: c_int = 201;
-const JIT_COMPILATION_DISABLED: c_int = 223;
 const PEER_ACCESS_ALREADY_ENABLED: c_int = 704;
 const TOO_MANY_PEERS: c_int = 711;
-const LAUNCH_FAILED: c_int = 719;
 const NOT_SUPPORTED: c_int = 801;
 const MAX_PEERS: usize = 8;
 /// An allocation keeps its size in the page before it, so that its own start is page-aligned.
 const PAGE_BYTES: usize = 4096;
 
 /// A context is the index of its GPU in the spec, plus one.
-type Context = usize;
-type Stream = Vec<Box<dyn FnOnce() -> c_int>>;
+pub type Context = usize;
+
+/// One end of a rectangle's copy, as NVIDIA's header has it.
+#[repr(C)]
+struct CopyEnd {
+    x_bytes: usize,
+    y: usize,
+    memory_type: u32,
+    host: *mut u8,
+    device: *mut u8,
+    array: usize,
+    pitch: usize,
+}
+
+#[repr(C)]
+struct Copy2d {
+    from: CopyEnd,
+    to: CopyEnd,
+    width_bytes: usize,
+    rows: usize,
+}
+
+impl CopyEnd {
+    fn is_on_host(&self) -> bool {
+        self.memory_type == 1
+    }
+
+    fn row(&self, index: usize) -> *mut u8 {
+        let start = if self.is_on_host() { self.host } else { self.device };
+        start.wrapping_add((self.y + index) * self.pitch + self.x_bytes)
+    }
+}
 
 static VISIBLE: LazyLock<Vec<usize>> = LazyLock::new(|| SPEC.visible_devices());
 /// An entry for each time that a context was retained, with the lock of an exclusive GPU.
@@ -37,27 +65,15 @@ static RETAINED: Mutex<Vec<(Context, Option<File>)>> = Mutex::new(Vec::new());
 static PEERS: Mutex<Vec<(Context, Context)>> = Mutex::new(Vec::new());
 
 thread_local! {
-    static CURRENT: Cell<Context> = const { Cell::new(0) };
+    pub static CURRENT: Cell<Context> = const { Cell::new(0) };
 }
 
 fn context_of(device: c_int) -> Context {
     VISIBLE[device as usize] + 1
 }
 
-fn gpu_of(context: Context) -> &'static Gpu {
+pub fn gpu_of(context: Context) -> &'static Gpu {
     &SPEC.devices[context - 1]
-}
-
-/// Queues a command, unless the thread has no context or its GPU has a fault.
-unsafe fn enqueue(stream: *mut Stream, command: impl FnOnce(&'static Gpu) + 'static) -> c_int {
-    if CURRENT.get() == 0 {
-        return INVALID_CONTEXT;
-    }
-    let gpu = gpu_of(CURRENT.get());
-    let run =
-        move || misbehave(gpu.fault).map_or_else(|| (command(gpu), SUCCESS).1, |_| LAUNCH_FAILED);
-    unsafe { &mut *stream }.push(Box::new(run));
-    SUCCESS
 }
 
 unsafe fn allocate(bytes: usize) -> *mut u8 {
@@ -140,13 +156,7 @@ entry_points! {
         SUCCESS
     }
     fn cuCtxSetCurrent(context: Context) { CURRENT.set(context); SUCCESS }
-    fn cuStreamCreate(stream: *mut *mut Stream, _: u32) {
-        put(stream, Box::into_raw(Box::default()))
-    }
-    fn cuStreamDestroy_v2(stream: *mut Stream) { drop(Box::from_raw(stream)); SUCCESS }
-    fn cuStreamSynchronize(stream: *mut Stream) {
-        (*stream).drain(..).map(|command| command()).max().unwrap_or(SUCCESS)
-    }
+    fn cuCtxGetCurrent(context: *mut Context) { put(context, CURRENT.get()) }
 
     fn cuMemAlloc_v2(pointer: *mut *mut u8, bytes: usize) {
         if gpu_of(CURRENT.get()).fault == Some(Fault::Full) {
@@ -183,6 +193,15 @@ entry_points! {
     }
     fn cuMemcpyDtoHAsync_v2(host: *mut u8, device: *mut u8, bytes: usize, stream: *mut Stream) {
         enqueue(stream, move |gpu| move_bytes(gpu, false, device, host, bytes, false))
+    }
+    fn cuMemcpy2DAsync_v2(copy: *const Copy2d, stream: *mut Stream) {
+        let Copy2d { from, to, width_bytes, rows } = copy.read();
+        assert!(width_bytes <= from.pitch.min(to.pitch), "rows overlap");
+        enqueue(stream, move |gpu| {
+            let start = Instant::now();
+            (0..rows).for_each(|row| to.row(row).copy_from(from.row(row), width_bytes));
+            spend(start, gpu.copy_us((rows * width_bytes) as u64, from.is_on_host(), false));
+        })
     }
     fn cuMemcpyDtoDAsync_v2(to: *mut u8, from: *const u8, bytes: usize, stream: *mut Stream) {
         enqueue(stream, move |gpu| {
@@ -232,16 +251,10 @@ entry_points! {
             spend(start, peer.map_or(staged_us, |peer| gpu.latency_us + bytes as f64 / peer.mb_s));
         })
     }
+}
 
-    fn cuModuleLoadData(module: *mut usize, _: *const c_char) {
-        let is_broken = SPEC.breaks_under.as_ref().is_some_and(|name| std::env::var_os(name).is_some());
-        if is_broken { JIT_COMPILATION_DISABLED } else { put(module, 1) }
-    }
-    fn cuModuleGetFunction(function: *mut usize, _: usize, _: *const c_char) { put(function, 1) }
-    fn cuLaunchKernel(
-        _: usize, _: u32, _: u32, _: u32, _: u32, _: u32, _: u32, _: u32, stream: *mut Stream,
-        _: *mut c_void, _: *mut c_void
-    ) {
-        enqueue(stream, |gpu| spend(Instant::now(), gpu.launch_us))
-    }
+/// Tells a test how much of the host's memory is pinned.
+#[unsafe(no_mangle)]
+extern "C" fn fake_pinned_bytes() -> usize {
+    PINNED.lock().unwrap().iter().map(|range| range.len()).sum()
 }

@@ -2,7 +2,7 @@
 //! NVML.
 //!
 //! A test describes it with a [`Spec`] and installs a copy, which reads `LIBRARY.json` when it is
-//! loaded. It has no compiler, and knows two kernels by name: `nothing`, and
+//! loaded. It has no compiler, and knows two OpenCL kernels by name: `nothing`, and
 //! `affine(global uint *data, ulong offset, uint factor, uint term)`.
 
 #![allow(clippy::missing_safety_doc, reason = "each entry point has its API's contract")]
@@ -10,6 +10,8 @@
 mod clock;
 mod commands;
 mod cuda;
+mod cuda_kernels;
+mod cuda_streams;
 mod nvml;
 mod objects;
 mod properties;

@@ -17,7 +17,7 @@ pub(crate) static BACKENDS: &[Backend] = &[
     Backend {
         api: Api::OpenCl,
         worker_kind: WorkerKind::OpenCl,
-        runs_kernels: true,
+        is_on_every_node: true,
         copies_between_devices: false,
         discovery: &opencl::Drivers,
         open: opencl::open,
@@ -25,7 +25,7 @@ pub(crate) static BACKENDS: &[Backend] = &[
     Backend {
         api: Api::Cuda,
         worker_kind: WorkerKind::Cuda,
-        runs_kernels: false,
+        is_on_every_node: false,
         copies_between_devices: true,
         discovery: &cuda::Library,
         open: cuda::open,
@@ -36,8 +36,8 @@ pub(crate) static BACKENDS: &[Backend] = &[
 pub(crate) struct Backend {
     pub api: Api,
     pub worker_kind: WorkerKind,
-    /// Whether the task runtime and `run-kernel` can use its devices.
-    pub runs_kernels: bool,
+    /// Whether a variable that lists its devices is wrong on a node that has none.
+    pub is_on_every_node: bool,
     /// Whether its devices implement [`Transfers::copy_to_peer`].
     pub copies_between_devices: bool,
     pub discovery: &'static dyn Discovery,

@@ -1,6 +1,6 @@
 //! The device APIs, behind a seam that hides which of them is in use.
 //!
-//! A back end is a folder, [`opencl`] or `cuda`, that implements three traits: [`Discovery`] finds
+//! A back end is a folder, [`opencl`] or [`cuda`], that implements three traits: [`Discovery`] finds
 //! drivers and devices and explains why one is missing, [`Transfers`] moves bytes, and [`Kernels`]
 //! runs kernels. A back end
 //! does only what cannot be done portably. Numbering the cards, timing the copies and checking the
@@ -13,7 +13,7 @@
 
 mod backends;
 mod cause;
-mod cuda;
+pub mod cuda;
 mod device;
 mod device_name;
 mod discovery;
@@ -26,6 +26,7 @@ mod memory;
 mod nvidia;
 pub mod opencl;
 mod pinned;
+mod region;
 mod transfers;
 mod worker_kind;
 
@@ -43,6 +44,7 @@ pub use listing::{DeviceGone, ListedDevice, ListedPlatform, Listing, Slot};
 pub use memory::Memory;
 pub use nvidia::variables_for_many_queues;
 pub use pinned::{HugePages, PinnedMemory};
+pub use region::Region;
 pub use transfers::{DeviceBuffer, DeviceError, PeerPath, Transfers};
 pub use worker_kind::WorkerKind;
 

@@ -108,20 +108,38 @@ impl Machine {
         Ok((machine, helpers))
     }
 
-    /// Loads the drivers that can run kernels into this process, as any program that uses them
-    /// does. None is loaded if the settings allow no device a worker.
+    /// Loads the drivers into this process, as any program that uses them does. Those of an API that
+    /// the settings allow no worker are not loaded.
     pub fn in_process(settings: &Settings) -> Result<(Self, Helpers), SettingError> {
-        let backends: Vec<_> = BACKENDS
-            .iter()
-            .filter(|backend| backend.runs_kernels && settings.uses(backend.api))
-            .collect();
-        let wants_none =
-            |backend: &&Backend| backend.discovery.worker_limits(settings).count == Some(0);
-        if settings.hwloc_input.is_some() || backends.iter().all(wants_none) {
+        Self::in_process_for(|| Ok(None), settings)
+    }
+
+    /// Does what [`Self::in_process`] does, with the workers of [`Self::discover`] and one more for
+    /// each card that only StarPU leaves out.
+    pub fn for_tasks(settings: &Settings) -> Result<Self, SettingError> {
+        let (mut machine, _) = Self::in_process_for(|| installation::find(settings), settings)?;
+        selection::give_remaining_workers(&machine.cards, &mut machine.driven, settings);
+        machine.place_workers_near(&BTreeMap::new(), settings)?;
+        Ok(machine)
+    }
+
+    fn in_process_for(
+        find_starpu: impl FnOnce() -> Result<Option<KnownBuild>, SettingError>,
+        settings: &Settings,
+    ) -> Result<(Self, Helpers), SettingError> {
+        let is_wanted = |backend: &&Backend| {
+            settings.uses(backend.api) && backend.discovery.worker_limits(settings).count != Some(0)
+        };
+        let backends: Vec<_> = BACKENDS.iter().filter(is_wanted).collect();
+        if settings.hwloc_input.is_some() || backends.is_empty() {
             return Self::without_drivers(&backends, settings);
         }
-        let hardware = Hardware::read(settings)?;
         let Answers { drivers, listings, helpers } = drivers::ask_in_process(&backends);
+        let hardware = if listings.iter().any(|listing| listing.devices().next().is_some()) {
+            Hardware { starpu: find_starpu()?, ..Hardware::read(settings)? }
+        } else {
+            Hardware::without_devices(settings)?
+        };
         let mut machine = Self::assemble(&backends, hardware, drivers, listings, &[], settings)?;
         machine.findings = worker_warnings::find(&machine, &backends, settings);
         Ok((machine, helpers))

@@ -7,10 +7,10 @@ use super::node::Node;
 use super::unreached::{Standing, Unreached};
 use super::workers::Worker;
 use super::{locate, selection};
-use crate::api::{Api, Backend, Driver, Exclusion, Unregistered};
+use crate::api::{Api, Driver, Exclusion, Unregistered};
 use crate::finding::Finding;
 use crate::installation::KnownBuild;
-use crate::settings::{SettingError, Settings};
+use crate::settings::SettingError;
 use crate::topology::Topology;
 use crate::topology::map::Map;
 use crate::topology::pci::{Gpu, PciAddress, Vendor};
@@ -106,15 +106,6 @@ impl Machine {
             views.extend(self.views().filter(is_cpu));
         }
         Ok(views)
-    }
-
-    /// A GPU on the bus that OpenCL does not reach, while CUDA is installed and so probably does.
-    /// This loads no driver.
-    pub fn gpu_left_to_cuda(&self, settings: &Settings) -> Option<&Gpu> {
-        let cuda = Backend::of(Api::Cuda).discovery;
-        let mut missing = self.gpus_not_reached_by(Api::OpenCl).into_iter();
-        let gpu = missing.find(|gpu| cuda.driver_package(gpu.vendor).is_some());
-        gpu.filter(|_| !cuda.drivers(settings).is_empty())
     }
 
     /// Whether a driver of this API could not list its devices.

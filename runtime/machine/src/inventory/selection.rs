@@ -120,7 +120,7 @@ pub(super) fn give_workers(
         let nodes: Vec<_> = nodes.into_iter().map(|view| view.card).collect();
 
         // The flag wins over the variable that lists devices.
-        let (wanted, unwanted) = if nodes.is_empty() && !backend.runs_kernels {
+        let (wanted, unwanted) = if nodes.is_empty() && !backend.is_on_every_node {
             // A site sets its variables for all its nodes, and for those without this API too.
             continue;
         } else if selected.is_empty() {
@@ -156,6 +156,25 @@ pub(super) fn give_workers(
         }
     }
     Ok(driven)
+}
+
+/// Gives a worker to each card that only StarPU leaves without one, since tasks still use it.
+pub(super) fn give_remaining_workers(
+    cards: &[Card],
+    driven: &mut Vec<Driven>,
+    settings: &Settings,
+) {
+    for view in cards.iter().flat_map(Card::views).filter(|view| view.is_in_use()) {
+        let allowed = Backend::of(view.api).discovery.worker_limits(settings).count;
+        let given = driven.iter().filter(|device| device.api == view.api).count();
+        if let Some(node) = view.node
+            && allowed.is_none_or(|allowed| given < allowed)
+            && driven.iter().all(|device| device.card != view.card)
+        {
+            driven.push(Driven { card: view.card, api: view.api, node });
+        }
+    }
+    driven.sort_by_key(|device| device.api);
 }
 
 /// Those of the `driven` devices that this StarPU has a worker for, by API and ordinal.

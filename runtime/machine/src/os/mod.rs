@@ -16,6 +16,6 @@ pub(crate) use c_library::flush_c_streams;
 pub use c_library::return_freed_memory;
 pub use descriptors::duplicate_descriptor;
 pub(crate) use libraries::{load_for_good, loaded_library};
-pub use placement::bind_thread;
-pub(crate) use placement::{allowed_cpu_count, avoid_cpu, current_cpu, node_of, prefer_node};
+pub(crate) use placement::{allowed_cpu_count, avoid_cpu, node_of, prefer_node};
+pub use placement::{bind_thread, current_cpu};
 pub(crate) use signals::SignalsHeldBack;

@@ -21,7 +21,7 @@ pub fn bind_thread(cpus: &[usize]) -> bool {
         && sched_getaffinity(None).is_ok_and(|granted| granted == wanted)
 }
 
-pub(crate) fn current_cpu() -> usize {
+pub fn current_cpu() -> usize {
     sched_getcpu()
 }
 

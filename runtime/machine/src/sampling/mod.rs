@@ -8,12 +8,14 @@
 //! - `starpu_files` reads, checks and derives the set.
 //! - `calibrate` builds on those three: it measures what is missing and stores the result.
 //! - `burn_in` adds the outcome of a burn-in to the record.
+//! - `costs` keeps what the task runtime has learned of codelets, in a file of its own.
 //! - `stored_links` gives the stored figures to callers that must not measure.
 //!
 //! `docs/formats.md` describes the files.
 
 mod burn_in;
 mod calibrate;
+mod costs;
 mod record;
 mod starpu_files;
 mod store;
@@ -21,6 +23,7 @@ mod stored_links;
 
 pub use burn_in::store_burn_in;
 pub use calibrate::{Calibration, Mode, Request, StoreOutcome, calibrate};
+pub use costs::{Cost, CostFile, CostsError};
 pub use record::{
     ApiName, Attempt, AttemptFailure, AttemptOutcome, BurnInRun, CardBurnIn, CardFacts,
     DeviceIdentity, DevicePair, DeviceRecord, Presence, Record, RecordDamage, RecordError,

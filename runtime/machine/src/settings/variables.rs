@@ -92,7 +92,7 @@ pub struct Settings {
     pub silent: bool,
 }
 
-/// The settings for StarPU's CUDA workers.
+/// The settings for CUDA workers.
 #[derive(Clone, Debug, Default)]
 pub struct CudaSettings {
     pub device_count: Option<usize>,
@@ -100,6 +100,7 @@ pub struct CudaSettings {
     pub workers_per_device: Option<usize>,
     pub thread_per_worker: bool,
     pub one_thread_for_all: bool,
+    pub pipeline: Option<usize>,
     pub memory_mib: Option<usize>,
     pub memory_mib_by_index: BTreeMap<usize, usize>,
 }
@@ -177,6 +178,7 @@ impl Settings {
             "NWORKER_PER_CUDA" => self.cuda.workers_per_device = Some(value.count()?),
             "CUDA_THREAD_PER_WORKER" => self.cuda.thread_per_worker = value.switch()?,
             "CUDA_THREAD_PER_DEV" => self.cuda.one_thread_for_all = !value.switch()?,
+            "CUDA_PIPELINE" => self.cuda.pipeline = Some(value.count()?),
             "LIMIT_CUDA_MEM" => self.cuda.memory_mib = Some(value.mebibytes()?),
             "NOPENCL" => self.opencl_workers = Some(value.count()?),
             "WORKERS_OPENCLID" => self.worker_devices = value.index_list()?,

@@ -9,10 +9,13 @@ use std::mem;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use super::dmda::{Dmda, Report};
+use super::dmda::Dmda;
+use super::exclusions::Exclusions;
+use super::models::Models;
 use super::queues::{DEFAULT_PRIORITY, KEPT_CAPACITY, Queues};
+use super::report::Report;
 use crate::cache_padded::CachePadded;
-use crate::dataflow::{Job, Ready};
+use crate::dataflow::{Followers, Job, Ready};
 use crate::sync::{AtomicBool, AtomicU64, Condvar, Mutex, MutexGuard, poll};
 
 const LINGER_TIME: Duration = Duration::from_micros(100);
@@ -31,7 +34,7 @@ pub(crate) struct Dispatcher {
     /// needlessly. A submitter reads this after filling the inbox, and whoever sets it empties the
     /// inbox afterwards, so one of the two always sees the task.
     inbox_is_unwatched: CachePadded<AtomicBool>,
-    is_eager: bool,
+    has_inbox: bool,
     /// Each worker sleeps on one of these.
     wakers: Vec<Condvar>,
     /// The first workers are the devices', and the rest are CPU workers.
@@ -50,40 +53,63 @@ struct State {
     taken: u64,
     paused: bool,
     stopping: bool,
-    dmda: Option<Dmda>,
+    policy: Policy,
+    exclusions: Exclusions,
+}
+
+pub(crate) enum Policy {
+    Eager,
+    Lws,
+    Dmda(Box<Dmda>),
 }
 
 impl State {
-    fn enqueue(&mut self, task: Ready) {
-        let placed = match &mut self.dmda {
-            Some(dmda) => dmda.place(task),
-            None => Some(task),
-        };
-        if let Some(task) = placed {
-            self.queues.push(task);
+    fn enqueue(&mut self, task: Ready, released_by: Option<usize>) {
+        let admitted = if task.job.commutes() { self.exclusions.admit(task) } else { Some(task) };
+        admitted.into_iter().for_each(|task| self.place(task, released_by));
+    }
+
+    fn place(&mut self, task: Ready, released_by: Option<usize>) {
+        match &mut self.policy {
+            Policy::Eager => self.queues.push(task, None),
+            Policy::Lws => self.queues.push(task, released_by),
+            Policy::Dmda(dmda) => {
+                dmda.place(task).into_iter().for_each(|task| self.queues.push(task, None))
+            }
         }
     }
 
-    /// Takes in what a finished task taught `dmda`, and the tasks that it released.
-    fn note_finished(&mut self, released: &mut Vec<Ready>, report: Option<Report>) {
-        if let Some(dmda) = &mut self.dmda
-            && let Some(report) = report
-        {
-            for held_back in dmda.learn(report) {
-                self.enqueue(held_back);
+    /// Takes in what a worker's finished tasks report, and the tasks that they released.
+    fn note_finished(
+        &mut self,
+        worker: usize,
+        released: &mut Vec<Ready>,
+        reports: impl IntoIterator<Item = Box<Report>>,
+    ) {
+        for report in reports {
+            let mut freed = self.exclusions.release(report.claims);
+            if let (Policy::Dmda(dmda), Some(timing)) = (&mut self.policy, report.timing) {
+                freed.extend(dmda.learn(worker, timing));
             }
+            freed.into_iter().for_each(|task| self.place(task, Some(worker)));
         }
         for task in released.drain(..) {
-            self.enqueue(task);
+            self.enqueue(task, Some(worker));
         }
+    }
+
+    fn pop(&mut self, worker: usize) -> Option<Ready> {
+        self.queues.pop_if(worker, |_| true).or_else(|| match &mut self.policy {
+            Policy::Dmda(dmda) => dmda.steal(worker, &mut self.queues),
+            Policy::Eager | Policy::Lws => None,
+        })
     }
 }
 
 impl Dispatcher {
-    /// Without `dmda`, the policy is `eager`.
-    pub fn new(worker_count: usize, device_count: usize, dmda: Option<Dmda>) -> Self {
+    pub fn new(worker_count: usize, device_count: usize, policy: Policy) -> Self {
         Self {
-            is_eager: dmda.is_none(),
+            has_inbox: !matches!(policy, Policy::Dmda(_)),
             state: Mutex::new(State {
                 queues: Queues::new(device_count),
                 spare_inbox: Vec::new(),
@@ -92,7 +118,8 @@ impl Dispatcher {
                 taken: 0,
                 paused: false,
                 stopping: false,
-                dmda,
+                policy,
+                exclusions: Exclusions::default(),
             }),
             arrivals: AtomicU64::new(0),
             inbox: CachePadded::default(),
@@ -115,16 +142,50 @@ impl Dispatcher {
             let mut state = self.state.lock();
             // The tasks in the inbox arrived earlier, and must keep their places.
             self.empty_inbox(&mut state);
-            state.enqueue(task);
+            state.enqueue(task, None);
             self.wake_workers(&mut state);
         }
     }
 
-    /// Takes in the results of a task, for a thread that runs tasks but does not choose them.
-    pub fn finish(&self, released: &mut Vec<Ready>, report: Option<Report>) {
+    /// Takes in the results of a worker's tasks, for a thread that ends tasks but does not choose them.
+    pub fn finish(
+        &self,
+        worker: usize,
+        released: &mut Vec<Ready>,
+        reports: impl IntoIterator<Item = Box<Report>>,
+    ) {
         let mut state = self.state.lock();
-        state.note_finished(released, report);
+        state.note_finished(worker, released, reports);
         self.wake_workers(&mut state);
+    }
+
+    /// Returns a device's next task if there is one now. It is one of the `followers` of its stream,
+    /// unless a ready one is more urgent. A device that `is_busy` gets no task that another could run.
+    pub fn take_now(
+        &self,
+        worker: usize,
+        followers: &mut Followers,
+        is_busy: bool,
+    ) -> Option<Ready> {
+        let state = &mut *self.state.lock();
+        if state.paused {
+            return None;
+        }
+        let may_have = |job: &Job| !is_busy || job.is_only_for_device(worker);
+        let urgent = followers.priority().and_then(|priority| {
+            state.queues.pop_if(worker, |job| job.priority > priority && may_have(job))
+        });
+        let follower = || {
+            let mut task = followers.take()?;
+            if let Policy::Dmda(dmda) = &mut state.policy {
+                dmda.adopt(worker, &mut task.job);
+            }
+            Some(task)
+        };
+        let task = urgent.or_else(follower).or_else(|| state.queues.pop_if(worker, may_have))?;
+        state.taken += 1;
+        self.wake_workers(state);
+        Some(task)
     }
 
     /// Takes in the results of a worker's last task, and waits for its next. Returns `None` when
@@ -134,10 +195,10 @@ impl Dispatcher {
         &self,
         worker: usize,
         released: &mut Vec<Ready>,
-        report: Option<Report>,
+        report: Option<Box<Report>>,
     ) -> Option<Ready> {
         let mut state = self.state.lock();
-        state.note_finished(released, report);
+        state.note_finished(worker, released, report);
         let is_cpu = self.is_cpu(worker);
         let mut may_linger = true;
         loop {
@@ -145,7 +206,7 @@ impl Dispatcher {
             if is_cpu && !state.queues.has_task_for(worker, DEFAULT_PRIORITY) {
                 self.empty_inbox(&mut state);
             }
-            let task = if state.paused { None } else { state.queues.pop(worker) };
+            let task = if state.paused { None } else { state.pop(worker) };
             state.taken += u64::from(task.is_some());
             self.wake_workers(&mut state);
             if task.is_some() || state.stopping {
@@ -168,6 +229,14 @@ impl Dispatcher {
     /// Waits for a worker's next task, for a thread that chooses tasks but does not run them.
     pub fn take(&self, worker: usize) -> Option<Ready> {
         self.finish_and_take(worker, &mut Vec::new(), None)
+    }
+
+    /// Lends what `dmda` has learned, if that is the policy.
+    pub fn with_models<T>(&self, look: impl FnOnce(&Models) -> T) -> Option<T> {
+        match &self.state.lock().policy {
+            Policy::Dmda(dmda) => Some(look(&dmda.models)),
+            Policy::Eager | Policy::Lws => None,
+        }
     }
 
     pub fn pause(&self) {
@@ -210,7 +279,7 @@ impl Dispatcher {
     }
 
     fn belongs_in_inbox(&self, job: &Job) -> bool {
-        self.is_eager
+        self.has_inbox
             && job.priority == DEFAULT_PRIORITY
             && job.eligible.devices == 0
             && job.eligible.only.is_none()
@@ -222,7 +291,7 @@ impl Dispatcher {
         let spare = mem::take(&mut state.spare_inbox);
         let mut batch = mem::replace(&mut *self.inbox.lock(), spare);
         for task in batch.drain(..) {
-            state.enqueue(task);
+            state.enqueue(task, None);
         }
         batch.shrink_to(KEPT_CAPACITY);
         state.spare_inbox = batch;
@@ -232,7 +301,7 @@ impl Dispatcher {
     /// Makes sure that a worker is coming for each queue that holds a task. Whoever takes a task
     /// calls this again, so that workers wake one after another while tasks remain.
     fn wake_workers(&self, state: &mut State) {
-        if !state.paused {
+        if !state.paused && state.asleep.contains(&true) {
             self.wake_one_for_each_queue(state);
         }
         self.arrivals.store(state.queues.arrivals(), Ordering::Relaxed);

@@ -13,7 +13,7 @@ const ANY_CPU: Eligible = Eligible { cpus: true, devices: 0, only: None };
 
 /// Starts the workers, calls `submit`, and stops them.
 fn with_workers(count: usize, device_count: usize, submit: impl FnOnce(&Arc<Dispatcher>)) {
-    let dispatcher = Arc::new(Dispatcher::new(count, device_count, None));
+    let dispatcher = Arc::new(Dispatcher::new(count, device_count, Policy::Eager));
     let start = |worker| {
         let dispatcher = dispatcher.clone();
         thread::spawn(move || {

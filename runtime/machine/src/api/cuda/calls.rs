@@ -14,10 +14,32 @@ use super::error::{CudaError, Result};
 pub(super) type Device = c_int;
 pub(super) type DevicePointer = u64;
 
-/// A context, a stream, a module or a function.
+/// A context, a stream, an event, a module or a function.
 #[derive(Clone, Copy, Default, PartialEq)]
 #[repr(transparent)]
-pub(super) struct Handle(usize);
+pub(super) struct Handle(pub usize);
+
+/// One end of a [`Copy2d`].
+#[derive(Default)]
+#[repr(C)]
+pub(super) struct CopyEnd {
+    pub x_bytes: usize,
+    pub y: usize,
+    pub memory_type: c_uint,
+    pub host: usize,
+    pub device: DevicePointer,
+    pub array: usize,
+    pub pitch: usize,
+}
+
+/// The header's `CUDA_MEMCPY2D`.
+#[repr(C)]
+pub(super) struct Copy2d {
+    pub from: CopyEnd,
+    pub to: CopyEnd,
+    pub width_bytes: usize,
+    pub rows: usize,
+}
 
 /// Declares [`Calls`], with a method for each function that turns its result into a `Result`.
 macro_rules! calls {
@@ -66,12 +88,18 @@ calls! {
 
     fn cuDevicePrimaryCtxRetain(context: &mut Handle, device: Device);
     fn cuDevicePrimaryCtxRelease_v2(device: Device);
+    fn cuCtxGetCurrent(context: &mut Handle);
     fn cuCtxSetCurrent(context: Handle);
     fn cuCtxEnablePeerAccess(peer: Handle, flags: c_uint);
     fn cuCtxDisablePeerAccess(peer: Handle);
     fn cuStreamCreate(stream: &mut Handle, flags: c_uint);
     fn cuStreamSynchronize(stream: Handle);
     fn cuStreamDestroy_v2(stream: Handle);
+    fn cuEventCreate(event: &mut Handle, flags: c_uint);
+    fn cuEventRecord(event: Handle, stream: Handle);
+    fn cuEventSynchronize(event: Handle);
+    fn cuEventElapsedTime(milliseconds: &mut f32, start: Handle, end: Handle);
+    fn cuEventDestroy_v2(event: Handle);
 
     fn cuMemAlloc_v2(pointer: &mut DevicePointer, bytes: usize);
     fn cuMemFree_v2(pointer: DevicePointer);
@@ -83,6 +111,7 @@ calls! {
     fn cuMemcpyHtoDAsync_v2(to: DevicePointer, from: *const u8, bytes: usize, stream: Handle);
     fn cuMemcpyDtoHAsync_v2(to: *mut u8, from: DevicePointer, bytes: usize, stream: Handle);
     fn cuMemcpyDtoDAsync_v2(to: DevicePointer, from: DevicePointer, bytes: usize, stream: Handle);
+    fn cuMemcpy2DAsync_v2(copy: &Copy2d, stream: Handle);
     fn cuMemcpyPeerAsync(
         to: DevicePointer,
         to_context: Handle,
@@ -93,6 +122,15 @@ calls! {
     );
 
     fn cuModuleLoadData(module: &mut Handle, image: *const c_char);
+    fn cuModuleLoadDataEx(
+        module: &mut Handle,
+        image: *const u8,
+        option_count: c_uint,
+        options: *mut c_int,
+        values: *mut usize
+    );
+    fn cuModuleUnload(module: Handle);
+    fn cuFuncGetParamInfo(function: Handle, index: usize, offset: &mut usize, bytes: &mut usize);
     fn cuModuleGetFunction(function: &mut Handle, module: Handle, name: *const c_char);
     fn cuFuncSetAttribute(function: Handle, attribute: c_int, value: c_int);
     fn cuLaunchKernel(

@@ -5,8 +5,10 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::calls::{Calls, Handle};
-use super::device::LoadedDevice;
+use super::describe;
+use super::device::{LoadedDevice, device};
 use super::error::{PEER_ACCESS_ALREADY_ENABLED, Result, TOO_MANY_PEERS};
+use crate::api::{DeviceError, Slot};
 
 /// A stream with this flag does not wait for the default one.
 const STREAM_NON_BLOCKING: u32 = 1;
@@ -15,13 +17,28 @@ const STREAM_NON_BLOCKING: u32 = 1;
 static PEER_GRANTS: Mutex<Vec<[Handle; 2]>> = Mutex::new(Vec::new());
 
 /// A device's primary context, which is the one that CUDA's runtime, and so StarPU, would use.
-pub(super) struct Context {
-    pub handle: Handle,
-    pub device: LoadedDevice,
+pub struct Context {
+    pub(super) handle: Handle,
+    pub(super) device: LoadedDevice,
+}
+
+/// Gives the thread its former context back when it is dropped.
+pub(super) struct Visit {
+    calls: &'static Calls,
+    former: Option<Handle>,
 }
 
 impl Context {
-    pub fn open(device: LoadedDevice) -> Result<Arc<Self>> {
+    /// Opens the device in `slot`.
+    pub fn in_slot(slot: Slot) -> std::result::Result<Arc<Self>, DeviceError> {
+        let device = device(slot)?;
+        if !device.info.available {
+            return Err(DeviceError::Prohibited);
+        }
+        Ok(Self::open(device)?)
+    }
+
+    fn open(device: LoadedDevice) -> Result<Arc<Self>> {
         let mut handle = Handle::default();
         // SAFETY: the library has listed the device, and only writes the handle.
         unsafe { device.calls.cuDevicePrimaryCtxRetain(&mut handle, device.id) }?;
@@ -29,15 +46,44 @@ impl Context {
     }
 
     /// Makes this the calling thread's context, which the calls that it returns then act on.
-    pub fn enter(&self) -> Result<&'static Calls> {
+    pub(super) fn enter(&self) -> Result<&'static Calls> {
         // SAFETY: the context is retained for as long as `self` lives.
         unsafe { self.device.calls.cuCtxSetCurrent(self.handle) }?;
         Ok(self.device.calls)
     }
 
+    /// Makes this the calling thread's context for a while. The thread may be a user's, with a
+    /// context of its own.
+    pub(super) fn visit(&self) -> Result<Visit> {
+        let (calls, mut current) = (self.device.calls, Handle::default());
+        // SAFETY: the call only writes the handle.
+        _ = unsafe { calls.cuCtxGetCurrent(&mut current) };
+        if current == self.handle {
+            return Ok(Visit { calls, former: None });
+        }
+        Ok(Visit { calls: self.enter()?, former: Some(current) })
+    }
+
+    /// Makes this the calling thread's context from now on.
+    pub fn stay(&self) -> Result<()> {
+        self.visit()?.former = None;
+        Ok(())
+    }
+
+    /// Makes one call, or several, during a visit.
+    pub(super) fn call(&self, work: impl FnOnce(&Calls) -> Result<()>) -> Result<()> {
+        work(self.visit()?.calls)
+    }
+
+    /// Returns the card's compute capability, such as `(9, 0)`.
+    pub fn capability(&self) -> (u32, u32) {
+        describe::chip(self.device.calls, self.device.id).capability.unwrap_or_default()
+    }
+
     /// Lets this device reach the memory of `peer`, and returns whether the hardware allows that.
     pub fn allow_access_to(&self, peer: &Self) -> Result<bool> {
-        let calls = self.enter()?;
+        let _visit = self.visit()?;
+        let calls = self.device.calls;
         let mut is_possible = 0;
         // SAFETY: the library has listed both devices, and only writes the answer.
         unsafe { calls.cuDeviceCanAccessPeer(&mut is_possible, self.device.id, peer.device.id) }?;
@@ -73,6 +119,15 @@ impl Context {
     }
 }
 
+impl Drop for Visit {
+    fn drop(&mut self) {
+        if let Some(former) = self.former {
+            // SAFETY: the handle is what the library gave, and a null one leaves no context current.
+            _ = unsafe { self.calls.cuCtxSetCurrent(former) };
+        }
+    }
+}
+
 impl Drop for Context {
     fn drop(&mut self) {
         // SAFETY: this balances the call in `open`, and every object of the context holds an `Arc`.
@@ -81,22 +136,27 @@ impl Drop for Context {
 }
 
 /// A queue that runs its commands in order.
-pub(super) struct Stream {
-    handle: Handle,
-    pub context: Arc<Context>,
+pub struct Stream {
+    pub(super) handle: Handle,
+    pub(super) context: Arc<Context>,
 }
 
 impl Stream {
     pub fn new(context: &Arc<Context>) -> Result<Self> {
         let mut handle = Handle::default();
         // SAFETY: the call only writes the handle.
-        unsafe { context.enter()?.cuStreamCreate(&mut handle, STREAM_NON_BLOCKING) }?;
+        context.call(|calls| unsafe { calls.cuStreamCreate(&mut handle, STREAM_NON_BLOCKING) })?;
         Ok(Self { handle, context: context.clone() })
+    }
+
+    /// Returns the `CUstream`, which CUDA's runtime and libraries call a `cudaStream_t`.
+    pub fn as_raw(&self) -> *mut std::ffi::c_void {
+        std::ptr::with_exposed_provenance_mut(self.handle.0)
     }
 
     /// Has `enqueue` put a command on the stream, and waits for its end. CUDA's own blocking copies
     /// will not do for that, since they return once the data is staged.
-    pub fn run(&self, enqueue: impl FnOnce(&Calls, Handle) -> Result<()>) -> Result<()> {
+    pub(super) fn run(&self, enqueue: impl FnOnce(&Calls, Handle) -> Result<()>) -> Result<()> {
         let calls = self.context.enter()?;
         let enqueued = enqueue(calls, self.handle);
         // SAFETY: the stream exists for as long as `self` lives.
@@ -107,6 +167,6 @@ impl Stream {
 impl Drop for Stream {
     fn drop(&mut self) {
         // SAFETY: the stream is idle, and is not used again.
-        _ = self.context.enter().and_then(|calls| unsafe { calls.cuStreamDestroy_v2(self.handle) });
+        _ = self.context.call(|calls| unsafe { calls.cuStreamDestroy_v2(self.handle) });
     }
 }

@@ -5,6 +5,7 @@ use std::fmt;
 use super::error_names::name_of;
 use crate::api::DeviceError;
 
+pub(super) const INVALID_VALUE: i32 = 1;
 pub(super) const OUT_OF_MEMORY: i32 = 2;
 pub(super) const NOT_INITIALIZED: i32 = 3;
 pub(super) const STUB_LIBRARY: i32 = 34;
@@ -13,6 +14,7 @@ pub(super) const NO_DEVICE: i32 = 100;
 pub(super) const INVALID_DEVICE: i32 = 101;
 pub(super) const NOT_LICENSED: i32 = 102;
 pub(super) const OPERATING_SYSTEM: i32 = 304;
+const NOT_FOUND: i32 = 500;
 pub(super) const PEER_ACCESS_ALREADY_ENABLED: i32 = 704;
 pub(super) const TOO_MANY_PEERS: i32 = 711;
 pub(super) const SYSTEM_NOT_READY: i32 = 802;
@@ -23,13 +25,23 @@ pub(super) const UNKNOWN: i32 = 999;
 
 /// A CUDA call that failed.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct CudaError {
+pub struct CudaError {
     pub call: &'static str,
     /// The result that the library gave, or `None` if it has no such function.
     pub code: Option<i32>,
 }
 
 pub(super) type Result<T> = std::result::Result<T, CudaError>;
+
+impl CudaError {
+    pub fn is_not_found(&self) -> bool {
+        self.code == Some(NOT_FOUND)
+    }
+
+    pub fn is_lack_of_memory(&self) -> bool {
+        self.code == Some(OUT_OF_MEMORY)
+    }
+}
 
 impl fmt::Display for CudaError {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -12,17 +12,17 @@ use crate::api::{HugePages, PinnedMemory};
 /// Memory that is pinned with this flag counts as pinned in every context of the process.
 const PORTABLE: u32 = 1;
 
-pub(super) struct Buffer {
+pub struct Buffer {
     pointer: DevicePointer,
     length: usize,
-    context: Arc<Context>,
+    pub(super) context: Arc<Context>,
 }
 
 impl Buffer {
     pub fn new(context: &Arc<Context>, length: usize) -> Result<Self> {
         let mut pointer = 0;
         // SAFETY: the call only writes the pointer.
-        unsafe { context.enter()?.cuMemAlloc_v2(&mut pointer, length) }?;
+        context.call(|calls| unsafe { calls.cuMemAlloc_v2(&mut pointer, length) })?;
         Ok(Self { pointer, length, context: context.clone() })
     }
 
@@ -45,7 +45,31 @@ impl Buffer {
 impl Drop for Buffer {
     fn drop(&mut self) {
         // SAFETY: every copy has been waited for, and the pointer is not used again.
-        _ = self.context.enter().and_then(|calls| unsafe { calls.cuMemFree_v2(self.pointer) });
+        _ = self.context.call(|calls| unsafe { calls.cuMemFree_v2(self.pointer) });
+    }
+}
+
+/// Keeps memory that somebody else owns pinned, until it is dropped.
+pub struct Registration {
+    address: usize,
+    context: Arc<Context>,
+}
+
+impl Registration {
+    /// # Safety
+    /// `host` must point to `length` bytes that outlive the result.
+    pub unsafe fn new(context: &Arc<Context>, host: *mut u8, length: usize) -> Result<Self> {
+        // SAFETY: the caller promises that the bytes stay until they are unregistered.
+        context.call(|calls| unsafe { calls.cuMemHostRegister_v2(host, length, PORTABLE) })?;
+        Ok(Self { address: host.expose_provenance(), context: context.clone() })
+    }
+}
+
+impl Drop for Registration {
+    fn drop(&mut self) {
+        let host = std::ptr::with_exposed_provenance_mut(self.address);
+        // SAFETY: the call undoes the one in `new`.
+        _ = self.context.call(|calls| unsafe { calls.cuMemHostUnregister(host) });
     }
 }
 

@@ -8,7 +8,6 @@ use std::sync::{Arc, OnceLock};
 use super::calls::Handle;
 use super::context::{Context, Stream};
 use super::describe::uses_host_page_tables;
-use super::device::device;
 use super::error::CudaError;
 use super::memory::{Buffer, Pinned};
 use crate::api::{
@@ -31,11 +30,7 @@ pub(super) struct OpenDevice {
 
 /// Opens the device in `slot`.
 pub(in crate::api) fn open(slot: Slot) -> Result<Box<dyn Kernels>, DeviceError> {
-    let device = device(slot)?;
-    if !device.info.available {
-        return Err(DeviceError::Prohibited);
-    }
-    let context = Context::open(device)?;
+    let context = Context::in_slot(slot)?;
     Ok(Box::new(OpenDevice {
         stream: Stream::new(&context)?,
         download_stream: Stream::new(&context)?,

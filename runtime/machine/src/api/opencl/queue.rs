@@ -16,7 +16,7 @@ use super::context::Context;
 use super::error::{ClError, Result, during};
 use super::event::Event;
 use super::handle::Handle;
-use super::region::Region;
+use crate::api::Region;
 
 const WRITE_BUFFER: &str = "clEnqueueWriteBuffer";
 const READ_BUFFER: &str = "clEnqueueReadBuffer";
@@ -87,15 +87,16 @@ impl Queue {
     /// Returns once the data is on the device.
     ///
     /// # Safety
-    /// `host` must point to the region's first byte, in initialised memory of the same pitch.
+    /// `host` must point to the region's first byte, in initialised memory with that pitch.
     /// Nobody may write to those rows during the call.
     pub unsafe fn write_region(
         &self,
         buffer: &Buffer,
         region: Region,
         host: *const u8,
+        host_pitch: usize,
     ) -> Result<()> {
-        let (above, last) = region.split_last_row();
+        let (above, last, last_on_host) = split_last_row(region, host_pitch);
         if let Some(rows) = above {
             // SAFETY: the caller promises that the rows at `host` can be read, and the call blocks
             // until the driver has read them. It does not write through the pointer.
@@ -103,29 +104,35 @@ impl Queue {
                 self.0.enqueue_write_buffer_rect(
                     &mut buffer.as_destination(),
                     CL_BLOCKING,
-                    rows.origin().as_ptr(),
+                    [rows.offset % rows.pitch, rows.offset / rows.pitch, 0].as_ptr(),
                     HOST_ORIGIN.as_ptr(),
-                    rows.extent().as_ptr(),
+                    [rows.width, rows.rows, 1].as_ptr(),
                     rows.pitch,
                     ONE_SLICE,
-                    rows.pitch,
+                    host_pitch,
                     ONE_SLICE,
                     host.cast_mut().cast(),
                     &[],
                 )
             })?;
         }
-        let start = host.wrapping_add(last.offset - region.offset);
+        let start = host.wrapping_add(last_on_host);
         // SAFETY: the last row is part of the region, which the caller promises can be read.
         let row = unsafe { slice::from_raw_parts(start, last.width) };
         self.write_at(buffer, last.offset, row)
     }
 
     /// # Safety
-    /// `host` must point to the region's first byte, in initialised memory of the same pitch.
+    /// `host` must point to the region's first byte, in initialised memory with that pitch.
     /// Nobody else may use those rows during the call.
-    pub unsafe fn read_region(&self, buffer: &Buffer, region: Region, host: *mut u8) -> Result<()> {
-        let (above, last) = region.split_last_row();
+    pub unsafe fn read_region(
+        &self,
+        buffer: &Buffer,
+        region: Region,
+        host: *mut u8,
+        host_pitch: usize,
+    ) -> Result<()> {
+        let (above, last, last_on_host) = split_last_row(region, host_pitch);
         if let Some(rows) = above {
             // SAFETY: the caller promises that the rows at `host` are ours to write, and the call
             // blocks until the driver has written them.
@@ -133,19 +140,19 @@ impl Queue {
                 self.0.enqueue_read_buffer_rect(
                     &buffer.0,
                     CL_BLOCKING,
-                    rows.origin().as_ptr(),
+                    [rows.offset % rows.pitch, rows.offset / rows.pitch, 0].as_ptr(),
                     HOST_ORIGIN.as_ptr(),
-                    rows.extent().as_ptr(),
+                    [rows.width, rows.rows, 1].as_ptr(),
                     rows.pitch,
                     ONE_SLICE,
-                    rows.pitch,
+                    host_pitch,
                     ONE_SLICE,
                     host.cast(),
                     &[],
                 )
             })?;
         }
-        let start = host.wrapping_add(last.offset - region.offset);
+        let start = host.wrapping_add(last_on_host);
         // SAFETY: the last row is part of the region, which the caller promises is ours to write.
         let row = unsafe { slice::from_raw_parts_mut(start, last.width) };
         self.read_at(buffer, last.offset, row)
@@ -229,5 +236,27 @@ impl Queue {
             self.0.enqueue_unmap_mem_object(buffer.raw(), host.cast(), &[])
         })?;
         self.finish()
+    }
+}
+
+/// Splits a copy into the rows above the last, if any, and the last row with its offset on the host.
+/// NVIDIA's driver wants the buffer to hold a whole pitch for every row of a rectangle, which it may
+/// not do for the last.
+fn split_last_row(region: Region, host_pitch: usize) -> (Option<Region>, Region, usize) {
+    let (region, on_host) = region.joined_with(region.with_pitch(host_pitch));
+    let rows = region.rows.saturating_sub(1);
+    ((rows > 0).then_some(Region { rows, ..region }), region.row(rows), on_host.row(rows).offset)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_rectangle_reaches_past_the_last_byte_of_its_region() {
+        let region = Region { offset: 108, width: 8, rows: 3, pitch: 100 };
+        let (above, last, last_on_host) = split_last_row(region, 40);
+        let span = |part: Region| part.offset..part.offset + part.rows * part.pitch;
+        assert_eq!((above.map(span), span(last), last_on_host), (Some(108..308), 308..316, 80));
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use starpu_machine::files;
 
+use crate::device::builds::read_file;
 use crate::error::Error;
 
 /// OpenCL C code. It is built once for each device, by the first task that launches from it.
@@ -52,20 +53,7 @@ impl Source {
     pub fn load(&self, program_dir: Option<&Path>) -> Result<Cow<'_, str>, Error> {
         match &self.code {
             Code::Text(text) => Ok(text.into()),
-            Code::File(path) => read_file(path, program_dir).map(Cow::from),
+            Code::File(path) => read_file(path, program_dir, files::read_text).map(Cow::from),
         }
     }
-}
-
-fn read_file(path: &Path, program_dir: Option<&Path>) -> Result<String, Error> {
-    let path = match program_dir {
-        Some(folder) if !path.exists() => folder.join(path),
-        _ => path.into(),
-    };
-    files::read_text(&path).map_err(|error| {
-        Error::Build(format!(
-            "cannot read {}: {error}; STARPU_OPENCL_PROGRAM_DIR says where to look",
-            path.display()
-        ))
-    })
 }

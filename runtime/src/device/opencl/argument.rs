@@ -2,13 +2,14 @@
 
 use std::marker::PhantomData;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytemuck::Pod;
-use starpu_machine::api::opencl::{Buffer, Region};
+use starpu_machine::api::opencl::Buffer;
 
-use super::access::Access;
-use super::allocation::Replica;
-use crate::kernel::Sampler;
+use super::device::buffer_of;
+use super::image::Sampler;
+use crate::device::Placed;
 
 /// One argument of a kernel, or the two that make a [`Piece`].
 pub struct Argument<'a>(pub(super) ArgumentKind<'a>);
@@ -25,8 +26,9 @@ pub(super) enum ArgumentKind<'a> {
 /// a kernel together, because the buffer may hold other tasks' data too.
 #[derive(Clone, Copy)]
 pub struct Piece<'a> {
-    pub(super) replica: &'a Replica,
-    pub(super) access: &'a Access,
+    pub(super) placed: Placed<'a>,
+    /// Whether the codelet has asked any piece for its leading dimension.
+    pub(super) knows_layout: &'a AtomicBool,
 }
 
 /// An image on the device, which lasts as long as its task.
@@ -74,27 +76,24 @@ impl From<Sampler> for Argument<'_> {
 impl<'a> Piece<'a> {
     /// Returns the numbers of rows and of columns. A vector has one row.
     pub fn shape(&self) -> (usize, usize) {
-        self.access.rect.shape()
+        self.placed.shape
     }
 
-    /// Returns the number of elements from one row to the next.
+    /// Returns the number of elements from one row to the next. It is the matrix's own, unless the
+    /// piece had to be packed to fit the device, or is a reduction's.
     pub fn leading_dimension(&self) -> usize {
-        self.access.storage.stride
+        self.knows_layout.store(true, Ordering::Relaxed);
+        self.placed.leading_dimension
     }
 
     /// Returns the buffer that holds the piece, for a library such as CLBlast. Only the piece's
     /// elements may be touched, by commands in [`DeviceTask::queue`](crate::DeviceTask::queue).
     pub fn buffer(&self) -> &'a opencl3::memory::Buffer<u8> {
-        self.replica.allocation.buffer.as_opencl3()
+        buffer_of(self.placed.buffer).as_opencl3()
     }
 
     /// Returns the number of elements in [`Self::buffer`] before the piece's first.
     pub fn offset(&self) -> usize {
-        self.region().offset / self.access.storage.element_bytes.max(1)
-    }
-
-    /// Returns the bytes of the buffer that hold this piece.
-    pub(super) fn region(&self) -> Region {
-        self.replica.locate(&self.access.storage, &self.access.rect)
+        self.placed.region.offset / self.placed.element_bytes.max(1)
     }
 }

@@ -4,22 +4,24 @@ use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
 use std::mem;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use starpu_machine::api::opencl::{self, Buffer, ClError, Event, ImageAccess, ImageShape, Kernel};
 
 use super::argument::{Argument, ArgumentKind, Image, Piece};
-use super::device::OpenDevice;
-use super::inputs::Inputs;
-use super::lease::Lease;
+use super::device::{OpenClDevice, buffer_of};
+use super::image::ImageFormat;
+use super::program::Program;
+use super::work_size::WorkSize;
+use crate::device::{Call, Ending, Run, value_as};
 use crate::error::Error;
-use crate::kernel::{ImageFormat, Program, WorkSize};
 
 /// Hands a codelet its task's data on the device, and launches kernels on it, in order.
 pub struct DeviceTask<'a> {
-    inputs: &'a Inputs,
-    lease: &'a Lease,
-    device: &'a OpenDevice,
+    call: &'a dyn Call,
+    device: &'a OpenClDevice,
+    knows_layout: AtomicBool,
     // Enqueued commands use the kernels and the images, so these live until the queue is finished.
     launches: RefCell<Vec<Launch>>,
     images: RefCell<Vec<Arc<Buffer>>>,
@@ -27,16 +29,17 @@ pub struct DeviceTask<'a> {
 }
 
 struct Launch {
+    name: String,
     _kernel: Kernel,
     event: Event,
 }
 
 impl<'a> DeviceTask<'a> {
-    pub(crate) fn new(inputs: &'a Inputs, lease: &'a Lease) -> Self {
+    pub(super) fn new(call: &'a dyn Call, device: &'a OpenClDevice) -> Self {
         Self {
-            inputs,
-            lease,
-            device: &lease.device,
+            call,
+            device,
+            knows_layout: AtomicBool::new(false),
             launches: RefCell::default(),
             images: RefCell::default(),
             build_time: Cell::default(),
@@ -45,13 +48,12 @@ impl<'a> DeviceTask<'a> {
 
     /// Returns the value given to [`TaskBuilder::value`](crate::TaskBuilder::value).
     pub fn value<V: 'static>(&self) -> Result<&V, Error> {
-        self.inputs.value()
+        value_as(self.call.value())
     }
 
     /// Returns some of the task's data, which is numbered from 0 in the order it was added.
     pub fn piece(&self, index: usize) -> Result<Piece<'_>, Error> {
-        let access = self.inputs.access(index)?;
-        Ok(Piece { replica: &self.lease.replicas[index], access })
+        Ok(Piece { placed: self.call.piece(index)?, knows_layout: &self.knows_layout })
     }
 
     /// Returns the device's context, for a library such as CLBlast.
@@ -80,12 +82,14 @@ impl<'a> DeviceTask<'a> {
         arguments: &[Argument],
     ) -> Result<(), Error> {
         let name = kernel;
-        let mut kernel = self.build(program)?.kernel(name).map_err(Error::driver)?;
+        let failed = |error: ClError| Error::driver(error).in_kernels([name]);
+        let mut kernel = self.build(program)?.kernel(name).map_err(failed)?;
+        self.check_layout_is_known(name, arguments)?;
         check_argument_count(&kernel, name, arguments)?;
         let mut index = 0;
         for argument in arguments {
             // SAFETY: the caller promises that each argument is of its parameter's kind.
-            unsafe { self.set_argument(&mut kernel, index, argument) }.map_err(Error::driver)?;
+            unsafe { self.set_argument(&mut kernel, index, argument) }.map_err(failed)?;
             index += argument.parameter_count();
         }
         // OpenCL 1.2 calls an empty launch an error, but a task on an empty piece is no mistake.
@@ -95,15 +99,15 @@ impl<'a> DeviceTask<'a> {
         // SAFETY: the caller answers for what the kernel touches, and its arguments are kept until
         // the queue is finished.
         let event = unsafe { self.device.compute_queue.launch(&kernel, &size.0) };
-        let event = event.map_err(Error::driver)?;
-        self.launches.borrow_mut().push(Launch { _kernel: kernel, event });
+        let event = event.map_err(failed)?;
+        self.launches.borrow_mut().push(Launch { name: name.into(), _kernel: kernel, event });
         Ok(())
     }
 
     /// Copies a matrix into a new 2D image on the device. Each row must be a whole number of
     /// pixels.
     pub fn image(&self, matrix: Piece, format: ImageFormat) -> Result<Image<'_>, Error> {
-        let region = matrix.region();
+        let region = matrix.placed.region;
         let pixel_bytes = format.0.pixel_bytes();
         if !region.width.is_multiple_of(pixel_bytes) {
             return Err(Error::Misuse(format!(
@@ -118,20 +122,55 @@ impl<'a> DeviceTask<'a> {
             .map_err(Error::driver)
     }
 
-    /// Waits for the device, and returns the time that went into building programs.
-    pub(crate) fn finish(self) -> Result<Duration, ClError> {
-        if let Err(error) = self.device.compute_queue.finish() {
-            // The kernels may still be running, and nothing will ever say that they have ended.
-            self.lease.leave_to_driver(&self.inputs.accesses);
-            mem::forget((self.launches, self.images));
-            return Err(error);
-        }
-        for launch in self.launches.borrow().iter() {
+    /// Waits for the device, once the codelet has returned `called`.
+    pub(super) fn finish(self, called: Result<(), Error>) -> Run {
+        let launches = self.launches.take();
+        let (ended, ending) = match self.device.compute_queue.finish() {
+            Ok(()) => (self.check_results(&launches), Ending::Ended),
+            Err(error) => {
+                let names = launches.iter().map(|launch| launch.name.as_str());
+                let error = Error::driver(error).in_kernels(names);
+                mem::forget((launches, self.images));
+                (Err(error), Ending::Lost)
+            }
+        };
+        Run { result: called.and(ended), build_time: self.build_time.get(), ending }
+    }
+
+    fn check_results(&self, launches: &[Launch]) -> Result<(), Error> {
+        for Launch { name, event, .. } in launches {
             // A kernel that failed on the device may say so only through its event.
-            launch.event.is_complete()?;
+            event.is_complete().map_err(|error| Error::driver(error).in_kernels([&**name]))?;
         }
-        self.lease.publish_writes(&self.inputs.accesses)?;
-        Ok(self.build_time.get())
+        if self.device.zero_copy { self.publish_writes() } else { Ok(()) }
+    }
+
+    /// Makes what the kernels wrote visible on the host, whose memory the driver may have cached.
+    fn publish_writes(&self) -> Result<(), Error> {
+        for index in 0..self.call.piece_count() {
+            let piece = self.call.piece(index)?;
+            let (buffer, region) = (buffer_of(piece.buffer), piece.region.joined());
+            // This goes row by row, since the gaps between the rows belong to other tasks.
+            for row in (0..region.rows).take_while(|_| piece.is_written && region.width > 0) {
+                let queue = &self.device.compute_queue;
+                queue
+                    .sync_to_host(buffer, region.row(row).offset, region.width)
+                    .map_err(Error::driver)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A kernel that took a packed piece for one with its matrix's leading dimension would stray.
+    fn check_layout_is_known(&self, name: &str, arguments: &[Argument]) -> Result<(), Error> {
+        let is_packed = |argument: &Argument| matches!(argument.0, ArgumentKind::Piece(piece) if piece.placed.is_packed);
+        if arguments.iter().any(is_packed) && !self.knows_layout.load(Ordering::Relaxed) {
+            return Err(Error::Misuse(format!(
+                "a piece of kernel {name} was packed to fit the device; give the kernel its \
+                 `leading_dimension()`, or raise STARPU_LIMIT_OPENCL_MEM"
+            )));
+        }
+        Ok(())
     }
 
     fn build(&self, program: &Program) -> Result<Arc<opencl::Program>, Error> {
@@ -155,7 +194,7 @@ impl<'a> DeviceTask<'a> {
                 ArgumentKind::Value(bytes) => kernel.set_value(index, bytes),
                 ArgumentKind::LocalMemory { bytes } => kernel.set_size_only(index, *bytes),
                 ArgumentKind::Piece(piece) => {
-                    kernel.set_buffer(index, &piece.replica.allocation.buffer)?;
+                    kernel.set_buffer(index, buffer_of(piece.placed.buffer))?;
                     kernel.set_value(index + 1, &(piece.offset() as u64).to_ne_bytes())
                 }
                 ArgumentKind::Image(image) => {
@@ -180,10 +219,10 @@ impl<'a> DeviceTask<'a> {
         let image = Arc::new(self.device.context.image(shape, format, access, None)?);
         self.images.borrow_mut().push(image.clone());
         // OpenCL copies only packed pixels, so a piece with gaps takes one copy for each row.
-        let region = pixels.region().joined();
+        let region = pixels.placed.region.joined();
         let [width, ..] = shape.extent();
         let extent = if region.rows == 1 { shape.extent() } else { [width, 1, 1] };
-        let buffer = &pixels.replica.allocation.buffer;
+        let buffer = buffer_of(pixels.placed.buffer);
         for row in 0..region.rows {
             let offset = region.offset + row * region.pitch;
             self.device.compute_queue.buffer_to_image(buffer, offset, &image, row, extent)?;
