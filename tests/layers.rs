@@ -199,6 +199,13 @@ fn the_machine_crate_reaches_an_api_only_through_the_table_of_back_ends() {
 }
 
 #[test]
+fn the_runtimes_data_flow_and_schedulers_name_no_back_end() {
+    let is_checked = |name: &str| name.starts_with("dataflow") || name.starts_with("scheduler");
+    let names = [&BACK_ENDS.concat()[..], &["OpenCl", "Cuda"]].concat();
+    assert_eq!(uses_of(&names, "runtime/src", is_checked), [""; 0]);
+}
+
+#[test]
 fn comparing_and_rendering_use_nothing_of_a_back_end() {
     let is_checked = |name: &str| name.starts_with("compare") || name.starts_with("render");
     assert_eq!(uses_of(&BACK_ENDS.concat(), "src", is_checked), [""; 0]);

@@ -1,7 +1,7 @@
 //! `random_graphs COUNT`: runs random graphs of tasks on all the workers of this machine, under each
 //! scheduler and with little memory on the devices, and compares each with a sequential run.
 
-use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use starpu_runtime::{
     Argument, Codelet, CudaArgument, CudaProgram, Data, Error, Grid, Program, Reduction, Runtime,
@@ -24,6 +24,10 @@ const STRIDES: [usize; 5] = [COLUMNS, 9_000, 11_000, 14_000, 40_000];
 const TASKS: u32 = 300;
 /// This factor asks for the greater of two values.
 const GREATER: u32 = u32::MAX;
+
+const KINDS: [WorkerKind; 3] = [WorkerKind::Cpu, WorkerKind::OpenCl, WorkerKind::Cuda];
+/// How often the implementation of each kind has been called.
+static CALLS: [AtomicU64; 3] = [const { AtomicU64::new(0) }; 3];
 
 /// How a task changes its target.
 #[derive(Clone, Copy)]
@@ -63,6 +67,7 @@ fn blend(old: u32, source: u32, (factor, term): (u32, u32)) -> u32 {
 fn codelets() -> [Codelet; 4] {
     let on_cpus = |codelet: Codelet| {
         codelet.cpu(|task| {
+            CALLS[0].fetch_add(1, Ordering::Relaxed);
             let (from, mut to, &step) =
                 (task.read_rows::<u32>(0)?, task.write_rows::<u32>(1)?, task.value()?);
             let pairs = from.iter().flatten().zip(to.iter_mut().flatten());
@@ -74,6 +79,7 @@ fn codelets() -> [Codelet; 4] {
     let on_opencl = |codelet: Codelet| {
         let program = source.clone();
         codelet.opencl(move |task| {
+            CALLS[1].fetch_add(1, Ordering::Relaxed);
             let (a, b, &(factor, term)) =
                 (task.piece(0)?, task.piece(1)?, task.value::<(u32, u32)>()?);
             let [a_stride, b_stride] =
@@ -95,6 +101,7 @@ fn codelets() -> [Codelet; 4] {
     let on_cuda = |codelet: Codelet| {
         let program = ptx.clone();
         codelet.cuda(move |task| {
+            CALLS[2].fetch_add(1, Ordering::Relaxed);
             let (a, b, &(factor, term)) =
                 (task.piece(0)?, task.piece(1)?, task.value::<(u32, u32)>()?);
             let [a_stride, b_stride] =
@@ -239,7 +246,7 @@ fn settings_for(seed: u64) -> Result<Settings, Error> {
 fn main() -> Result<(), Error> {
     let count = std::env::args().nth(1).and_then(|count| count.parse().ok());
     let count: u64 = count.ok_or(Error::Misuse("usage: random_graphs COUNT".into()))?;
-    let (codelets, mut tasks) = (codelets(), BTreeMap::<String, u64>::new());
+    let codelets = codelets();
     for seed in 0..count {
         let runtime = Runtime::start(&settings_for(seed)?)?;
         let matrix =
@@ -253,16 +260,17 @@ fn main() -> Result<(), Error> {
             sum: Reduction::new(0, u32::wrapping_add),
             greatest: Reduction::new(0, u32::max),
         };
+        graph.data.iter().filter(|_| seed % 7 >= 4).for_each(|data| _ = data.pin());
         graph.run(&codelets, seed)?;
-        for (worker, profile) in runtime.workers().iter().zip(runtime.profile()) {
-            let kinds = [WorkerKind::Cpu, WorkerKind::Cuda, WorkerKind::OpenCl].into_iter();
-            let kinds = Vec::from_iter(
-                kinds.filter(|&kind| worker.runs(kind)).map(|kind| kind.to_string()),
-            );
-            *tasks.entry(kinds.join(" and ")).or_default() += profile.tasks;
+        for (kind, calls) in KINDS.into_iter().zip(&CALLS) {
+            let is_there = runtime.workers().iter().any(|worker| worker.runs(kind));
+            assert_eq!(calls.load(Ordering::Relaxed) > 0, is_there, "calls on {kind} workers");
         }
     }
     println!("{count} graphs match sequential execution.");
-    tasks.iter().for_each(|(kinds, tasks)| println!("{tasks} tasks on {kinds} workers"));
+    KINDS
+        .iter()
+        .zip(&CALLS)
+        .for_each(|(kind, calls)| println!("{calls:?} tasks on {kind} workers"));
     Ok(())
 }

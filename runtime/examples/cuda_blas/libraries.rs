@@ -56,16 +56,10 @@ const LOWER: Int = 0;
 const RIGHT: Int = 1;
 const NON_UNIT: Int = 0;
 
-/// An application would link to them instead.
-static LIBRARIES: LazyLock<[Library; 2]> = LazyLock::new(|| {
-    [["libcublas.so.13", "libcublas.so.12"], ["libcusolver.so.12", "libcusolver.so.11"]].map(
-        |names| {
-            // SAFETY: loading these libraries has no conditions.
-            let loaded = names.into_iter().find_map(|name| unsafe { Library::new(name) }.ok());
-            loaded.unwrap_or_else(|| panic!("none of {names:?} is in LD_LIBRARY_PATH"))
-        },
-    )
-});
+// An application would link to them instead.
+static CUBLAS: LazyLock<Library> = LazyLock::new(|| load(["libcublas.so.12", "libcublas.so.13"]));
+static CUSOLVER: LazyLock<Library> =
+    LazyLock::new(|| load(["libcusolver.so.11", "libcusolver.so.12"]));
 
 thread_local! {
     // A worker calls its codelets on one thread, with its card's context, so each gets its own.
@@ -81,12 +75,19 @@ struct Matrix {
     stride: Int,
 }
 
+fn load(names: [&str; 2]) -> Library {
+    // SAFETY: loading these libraries has no conditions.
+    let open = |name| unsafe { Library::new(name) };
+    let loaded = open(names[0]).or_else(|first| open(names[1]).map_err(|second| [first, second]));
+    loaded.unwrap_or_else(|errors| panic!("add the toolkit to LD_LIBRARY_PATH: {errors:?}"))
+}
+
 /// # Safety
 /// `F` must be the function's type.
 unsafe fn function<F: Clone>(name: &str) -> F {
+    let library = if name.starts_with("cublas") { &CUBLAS } else { &CUSOLVER };
     // SAFETY: the caller promises the type, and the libraries are never unloaded.
-    let found = LIBRARIES.iter().find_map(|library| unsafe { library.get::<F>(name) }.ok());
-    F::clone(&found.unwrap_or_else(|| panic!("the libraries have no {name}")))
+    F::clone(&*unsafe { library.get::<F>(name) }.unwrap_or_else(|_| panic!("there is no {name}")))
 }
 
 fn check(status: Int) -> Result<(), Error> {

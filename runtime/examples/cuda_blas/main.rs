@@ -12,7 +12,7 @@ const USAGE: &str = "usage: cuda_blas [SIDE [TILE]], where TILE divides SIDE";
 const ROUNDS: usize = 2;
 /// This many bands of the product are worked on at a time, so that each tile of B serves them all
 /// while it is on the card.
-const BANDS_AT_ONCE: usize = 4;
+const BANDS_AT_ONCE: usize = 8;
 const SPOT_CHECKS: usize = 20;
 
 type Matrix = Data<f64>;
@@ -50,11 +50,10 @@ fn values(seed: u64, side: usize) -> Vec<f64> {
 fn register(runtime: &Runtime, values: [Vec<f64>; 3], side: usize) -> Result<[Matrix; 3], Error> {
     let [a, b, c] = values.map(|values| runtime.matrix_from(values, side, side, side));
     let matrices = [a?, b?, c?];
-    matrices
-        .iter()
-        .all(Data::pin)
-        .then_some(matrices)
-        .ok_or(Error::Resource("the matrices could not be pinned on a CUDA card".into()))
+    if !matrices.iter().all(Data::pin) {
+        eprintln!("note: the matrices could not be pinned, so copies will be slow");
+    }
+    Ok(matrices)
 }
 
 /// Prints the best time of `work`. `prepare` comes before each round, and is not timed.

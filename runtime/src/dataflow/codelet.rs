@@ -17,7 +17,9 @@ type CpuFn = dyn Fn(&CpuTask) -> Result<(), Error> + Send + Sync;
 #[derive(Clone)]
 pub struct Codelet(Arc<Implementations>);
 
+/// The alignment keeps the count of references, which every task changes, off the lines that it reads.
 #[derive(Clone)]
+#[repr(align(128))]
 struct Implementations {
     name: Arc<str>,
     version: u32,

@@ -93,6 +93,7 @@ impl Node {
 
     /// Gives a linked node its job. Returns the task if it has nobody to wait for; otherwise the
     /// last predecessor to finish releases it.
+    #[inline]
     pub fn start(self: &Arc<Self>, job: Job) -> Option<Ready> {
         if job.inputs.accesses.is_empty() {
             return Some(Ready { node: self.clone(), job });
@@ -178,6 +179,26 @@ impl Node {
 
     pub(super) fn successors(&self) -> SmallVec<[Arc<Self>; 2]> {
         self.state.lock().successors.clone()
+    }
+
+    /// Has the processor load the first successor, which was written long ago and on another core.
+    pub fn prefetch_successor(&self) {
+        #[cfg(target_arch = "x86_64")]
+        if let Some(next) = self.state.lock().successors.first() {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            const LINE_BYTES: isize = 64;
+            // The counts of references lie just before the node.
+            for offset in (-LINE_BYTES / 4..size_of::<Self>() as isize + LINE_BYTES)
+                .step_by(LINE_BYTES as usize)
+            {
+                // SAFETY: a prefetch reads nothing, so any address will do.
+                unsafe {
+                    _mm_prefetch::<_MM_HINT_T0>(
+                        Arc::as_ptr(next).cast::<i8>().wrapping_offset(offset),
+                    )
+                };
+            }
+        }
     }
 
     /// Shows `look` the job, if it is waiting here.

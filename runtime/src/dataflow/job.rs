@@ -36,6 +36,7 @@ pub(crate) enum Placement {
 
 impl Job {
     /// The workers and the time are settled when it is submitted.
+    #[inline]
     pub fn new(codelet: Codelet, time: Instant) -> Self {
         Self {
             may_be_packed: codelet.takes_packed_pieces(),
@@ -73,13 +74,30 @@ pub(crate) struct Eligible {
     pub devices: u64,
     /// The one worker that the task is tied to, by its submitter or by `dmda`. If there is one, it
     /// overrules the other two fields.
-    pub only: Option<usize>,
+    only: Option<u32>,
 }
 
 impl Eligible {
+    #[cfg(test)]
+    pub const fn of(cpus: bool, devices: u64, only: Option<u32>) -> Self {
+        Self { cpus, devices, only }
+    }
+
+    pub fn only(&self) -> Option<usize> {
+        self.only.map(|worker| worker as usize)
+    }
+
+    pub fn tie_to(&mut self, worker: usize) {
+        self.only = Some(worker as u32);
+    }
+
+    pub fn untied(self) -> Self {
+        Self { only: None, ..self }
+    }
+
     /// The first `device_count` workers are the devices', and the rest are CPU workers.
     pub fn includes(&self, worker: usize, device_count: usize) -> bool {
-        if let Some(only) = self.only {
+        if let Some(only) = self.only() {
             worker == only
         } else if worker < device_count {
             self.devices & (1 << worker) != 0

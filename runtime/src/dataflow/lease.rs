@@ -188,7 +188,7 @@ impl Call for LeasedCall<'_> {
             element_bytes: storage.element_bytes,
             leading_dimension: allocation.stride,
             is_written: access.writes(),
-            is_packed: rect.rows.len() > 1 && allocation.stride != storage.stride,
+            is_packed: rect.rows.len() > 1 && allocation.stride != storage.expected_stride,
         })
     }
 

@@ -17,6 +17,8 @@ pub(crate) struct MemoryNode {
     /// The card's budget, which its other view shares.
     pub(super) card: Arc<Card>,
     opened: OnceLock<Result<Box<dyn Device>, Error>>,
+    /// Why its stream has failed, if it has. A fault leaves the card unusable for this process.
+    pub lost: OnceLock<Error>,
 }
 
 /// A worker that drives a card.
@@ -29,7 +31,7 @@ pub(crate) struct DeviceWorker {
 
 impl MemoryNode {
     pub fn new(index: usize, description: Description, card: Arc<Card>) -> Self {
-        Self { index, description, card, opened: OnceLock::new() }
+        Self { index, description, card, opened: OnceLock::new(), lost: OnceLock::new() }
     }
 
     /// The first call opens the device, and its failure is remembered.
@@ -71,14 +73,15 @@ impl MemoryNode {
 impl DeviceWorker {
     /// Returns the view through which this worker would run the job, if it can.
     pub fn node_for(&self, job: &Job) -> Option<&Arc<MemoryNode>> {
-        self.nodes.iter().find(|node| node.can_run(job))
+        self.nodes.iter().find(|node| node.can_run(job) && node.lost.get().is_none())
     }
 
-    /// Does the same for a job that it is known to be able to run.
+    /// Does the same for a job that it could run when that was submitted.
     pub fn node_of(&self, job: &Job) -> &Arc<MemoryNode> {
-        match &self.nodes[..] {
-            [only] => only,
-            _ => self.node_for(job).expect("the worker is eligible"),
+        if let [only] = &self.nodes[..] {
+            return only;
         }
+        let lost = || self.nodes.iter().find(|node| node.can_run(job));
+        self.node_for(job).or_else(lost).expect("the worker is eligible")
     }
 }

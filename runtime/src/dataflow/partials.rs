@@ -92,7 +92,9 @@ fn partial_for(
     if let Some((_, partial)) = partials.iter().find(is_usable) {
         return Ok(partial.clone());
     }
-    let partial = Arc::new(operator.identities(total.rect.shape())?);
+    let mut partial = operator.identities(total.rect.shape())?;
+    partial.expected_stride = total.storage.stride;
+    let partial = Arc::new(partial);
     partials.push((by, partial.clone()));
     Ok(partial)
 }

@@ -35,6 +35,8 @@ pub(crate) struct Storage {
     pub whole: Rect,
     /// The leading dimension, which is the number of elements from one row to the next.
     pub stride: usize,
+    /// The leading dimension that codelets may expect. For a partial result, it is its total's.
+    pub(super) expected_stride: usize,
     /// Whether it belongs to one task, so that nobody waits for it and it is never copied.
     pub is_scratch: bool,
     /// Whether a driver failed without saying that it had finished with the host's memory.
@@ -117,6 +119,7 @@ impl Storage {
             element_alignment: align_of::<T>(),
             whole: Rect::whole(shape.rows, shape.columns),
             stride: shape.stride,
+            expected_stride: shape.stride,
             is_left_to_driver: AtomicBool::new(false),
             users: Mutex::default(),
             failures: Failures::default(),

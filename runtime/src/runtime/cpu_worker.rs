@@ -15,7 +15,10 @@ pub(super) fn serve(shared: &Shared, worker: usize, mut home: Home) {
     let (mut released, mut report) = (Vec::new(), None);
     while let Some(task) = shared.dispatcher.finish_and_take(worker, &mut released, report) {
         home.go_back();
-        let mut task = Taken::new(task, worker, None);
+        // Without a device nothing is ever copied, and a look at the clock is saved.
+        let now =
+            if shared.device_workers.is_empty() { task.job.submitted_at } else { Instant::now() };
+        let mut task = Taken::new(task, worker, None, now);
         let result = task.fetch(None, || {}).and_then(|()| {
             let started_at = Instant::now();
             catch_panic(|| task.job.codelet.call_on_cpu(&CpuTask::new(&task.job.inputs)))

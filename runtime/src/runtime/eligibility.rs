@@ -10,7 +10,7 @@ use crate::worker::WorkerKind;
 pub(super) fn settle(job: &mut Job, runtime: &Shared) -> Result<(), Error> {
     let cpu_workers = runtime.device_workers.len()..runtime.workers.len();
     job.eligible.cpus = job.codelet.runs_on_cpus()
-        && job.eligible.only.map_or(!cpu_workers.is_empty(), |only| cpu_workers.contains(&only));
+        && job.eligible.only().map_or(!cpu_workers.is_empty(), |only| cpu_workers.contains(&only));
     job.eligible.devices = devices_for(job, runtime);
     if job.eligible.includes_nobody() {
         // A codelet may count on its matrix's layout, so packing is the last resort.
@@ -31,7 +31,7 @@ pub(super) fn settle(job: &mut Job, runtime: &Shared) -> Result<(), Error> {
 }
 
 fn is_allowed(job: &Job, worker: usize) -> bool {
-    job.eligible.only.is_none_or(|only| only == worker)
+    job.eligible.only().is_none_or(|only| only == worker)
 }
 
 fn devices_for(job: &Job, runtime: &Shared) -> u64 {
@@ -44,7 +44,7 @@ fn devices_for(job: &Job, runtime: &Shared) -> u64 {
 fn why_no_cpu(job: &Job) -> &'static str {
     if !job.codelet.runs_on_cpus() {
         "it has no CPU implementation"
-    } else if job.eligible.only.is_some() {
+    } else if job.eligible.only().is_some() {
         "the worker asked for is not a CPU worker"
     } else {
         "there is no CPU worker (see STARPU_NCPU)"
@@ -66,6 +66,12 @@ fn why_no_device(kind: WorkerKind, job: &Job, runtime: &Shared) -> String {
     let Some((_, node)) = of_kind.find(|(index, _)| is_allowed(job, *index)) else {
         return format!("the worker asked for runs no {title} codelet");
     };
+    if let Some(error) = node.lost.get() {
+        return format!(
+            "the {} has failed ({error}; only a new process can use it)",
+            node.description.name
+        );
+    }
     if let Err(error) = node.open() {
         return format!(
             "the {} did not open ({error}; `starpu doctor` says why)",

@@ -98,6 +98,7 @@ impl Runtime {
     }
 
     /// Begins to describe a task.
+    #[inline]
     pub fn task(&self, codelet: &Codelet) -> TaskBuilder<'_> {
         TaskBuilder::new(&self.shared, codelet)
     }

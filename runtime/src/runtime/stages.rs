@@ -34,10 +34,12 @@ pub(super) struct Taken {
 pub(super) type Span = (Instant, Duration);
 
 impl Taken {
+    #[inline]
     pub fn new(
         Ready { node, job }: Ready,
         worker: usize,
         memory_node: Option<&MemoryNode>,
+        fetched_at: Instant,
     ) -> Self {
         Self {
             node,
@@ -47,12 +49,13 @@ impl Taken {
             memory_node: memory_node.map(|node| node.index),
             totals: Totals::default(),
             bytes_moved: 0,
-            fetched_at: Instant::now(),
+            fetched_at,
             transfer: Duration::ZERO,
         }
     }
 
     /// Brings the data to a memory node or to the host. `before_waiting` is as for [`Lease::take`].
+    #[inline]
     pub fn fetch(
         &mut self,
         node: Option<&Arc<MemoryNode>>,
@@ -82,6 +85,7 @@ impl Taken {
     }
 
     /// Ends a task whose kernels have. The tasks that waited for nothing else are added to `released`.
+    #[inline]
     pub fn end(
         mut self,
         result: Result<Span, Failure>,

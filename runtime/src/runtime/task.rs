@@ -26,6 +26,7 @@ pub struct TaskBuilder<'a> {
 }
 
 impl<'a> TaskBuilder<'a> {
+    #[inline]
     pub(super) fn new(runtime: &'a Arc<Shared>, codelet: &Codelet) -> Self {
         Self { runtime, job: Job::new(codelet.clone(), runtime.started_at), mistake: None }
     }
@@ -88,12 +89,13 @@ impl<'a> TaskBuilder<'a> {
 
     /// Runs the task on this worker only.
     pub fn on(mut self, worker: WorkerId) -> Self {
-        self.job.eligible.only = Some(worker.index());
+        self.job.eligible.tie_to(worker.index());
         self
     }
 
     /// Queues the task behind the earlier ones whose data it shares. It returns at once, unless so
     /// many tasks are unfinished that some must end first (`STARPU_LIMIT_MAX_SUBMITTED_TASKS`).
+    #[inline]
     pub fn submit(mut self) -> Result<Task, Error> {
         self.check_data()?;
         eligibility::settle(&mut self.job, self.runtime)?;

@@ -11,7 +11,7 @@ use super::models::{Footprint, Models};
 use super::queues::Queues;
 use super::report::Timing;
 use super::routes::{Route, transfer_us};
-use crate::dataflow::{DeviceWorker, Eligible, Job, Placement, Ready};
+use crate::dataflow::{DeviceWorker, Job, Placement, Ready};
 
 /// Estimates are cut off here, at about eleven days, so that adding them up cannot overflow.
 const MAX_ESTIMATE_US: f64 = 1e12;
@@ -93,7 +93,7 @@ impl Dmda {
             ..loads[worker]
         };
         let (worker, time) = timed.min_by_key(load_afterwards).expect("a task has a worker");
-        if job.eligible.only.is_none() {
+        if job.eligible.only().is_none() {
             job.placement = Placement::Estimate;
         }
         assign(job, worker, time, loads);
@@ -118,7 +118,7 @@ impl Dmda {
         for victim in victims {
             let mut time = Duration::ZERO;
             let is_worth_moving = |job: &Job| {
-                let allowed = Eligible { only: None, ..job.eligible };
+                let allowed = job.eligible.untied();
                 if job.placement != Placement::Estimate
                     || !allowed.includes(thief, map.device_workers.len())
                 {
@@ -157,7 +157,8 @@ impl Dmda {
 }
 
 fn assign(job: &mut Job, worker: usize, expected_time: Duration, loads: &mut [Load]) {
-    (job.eligible.only, job.expected_time) = (Some(worker), expected_time);
+    job.eligible.tie_to(worker);
+    job.expected_time = expected_time;
     loads[worker].time += expected_time;
     loads[worker].tasks += 1;
 }

@@ -74,6 +74,7 @@ impl Queues {
         self.arrivals
     }
 
+    #[inline]
     pub fn push(&mut self, task: Ready, home: Option<usize>) {
         self.arrivals += 1;
         let arrival = self.arrivals;

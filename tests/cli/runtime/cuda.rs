@@ -265,7 +265,7 @@ fn errors_name_their_codelet_their_kernel_and_their_cause() {
     if !inside(|| cuda_lab(cards(1))) {
         return;
     }
-    let runtime = start(&[]);
+    let runtime = start(&[("STARPU_NCPU", "1")]);
     for (codelet, expected) in [
         (
             launching(CudaProgram::from_ptx("no PTX"), "nothing", 1),
@@ -286,11 +286,13 @@ fn errors_name_their_codelet_their_kernel_and_their_cause() {
             launching(kernels(), "stray", 1),
             "codelet tried: kernel stray: cuEventSynchronize failed with CUDA_ERROR_ILLEGAL_ADDRESS",
         ),
-        (launching(kernels(), "nothing", 1), "ILLEGAL_ADDRESS"),
+        (launching(kernels(), "nothing", 1), "the G has failed"),
     ] {
         let error = runtime.task(&codelet).run().unwrap_err().to_string();
         assert!(error.contains(expected), "{error}");
     }
+    let on_either = cuda_affine().cpu(|_| Ok(()));
+    assert!((0..20).all(|_| runtime.task(&on_either).run().is_ok()));
 }
 
 #[test]

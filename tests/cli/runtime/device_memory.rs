@@ -118,4 +118,8 @@ fn narrow_bands_are_packed_only_where_they_could_not_run_before() {
     let either = add(false).cpu(|_| Ok(()));
     assert!((0..20).all(|_| !on_device(&either).unwrap()), "it keeps to the CPU, as it always has");
     assert!(on_device(&add(false)).unwrap_err().to_string().contains("leading_dimension()"));
+    let (tile, sum) =
+        (matrix.block(0..2, 0..2).unwrap(), starpu_runtime::Reduction::new(0, |a, b| a + b));
+    let refused = runtime.task(&add(false)).reduce(&tile, &sum).run().unwrap_err();
+    assert!(refused.to_string().contains("leading_dimension()"));
 }

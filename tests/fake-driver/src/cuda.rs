@@ -107,6 +107,7 @@ entry_points! {
         misbehave(SPEC.fault);
         SPEC.init_result.unwrap_or(if VISIBLE.is_empty() { NO_DEVICE } else { SUCCESS })
     }
+    fn cuGetExportTable(_: *mut usize, _: *const u8) { NOT_SUPPORTED }
     fn cuDriverGetVersion(version: *mut c_int) { put(version, 12_040) }
     fn cuDeviceGetCount(count: *mut c_int) { put(count, VISIBLE.len() as c_int) }
     fn cuDeviceGet(device: *mut c_int, ordinal: c_int) { put(device, ordinal) }

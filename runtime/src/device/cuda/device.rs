@@ -5,8 +5,8 @@ use std::cell::Cell;
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::CString;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -30,6 +30,8 @@ type Function = Box<dyn Fn(&CudaTask) -> Result<(), Error> + Send + Sync>;
 
 /// The host's memory that this process has pinned.
 static PINNED_BYTES: AtomicU64 = AtomicU64::new(0);
+/// The context of each card that this process has opened, by its slot.
+static OPENED: LazyLock<Mutex<HashMap<Slot, Arc<Context>>>> = LazyLock::new(Mutex::default);
 
 pub(super) struct CudaDevice {
     /// Each worker's kernels have a stream, and so have uploads and downloads, so that all overlap.
@@ -119,6 +121,8 @@ impl CudaDevice {
     fn open(options: Options) -> Result<Self, Error> {
         let context =
             Context::in_slot(options.slot).map_err(|error| Error::Resource(error.to_string()))?;
+        // To let go of the primary context would reset it under the libraries that codelets have used.
+        OPENED.lock().entry(options.slot).or_insert_with(|| context.clone());
         let stream = || Stream::new(&context).map_err(Error::driver);
         Ok(Self {
             compute_streams: (0..options.workers).map(|_| stream()).collect::<Result<_, _>>()?,
@@ -204,8 +208,11 @@ impl Device for CudaDevice {
             return Ok(false);
         }
         // SAFETY: neither area is the host's.
-        unsafe { self.upload_stream.copy(on_card(from), on_card(to)) }.map_err(Error::driver)?;
-        Ok(true)
+        match unsafe { self.upload_stream.copy(on_card(from), on_card(to)) } {
+            // Between cards, a driver may refuse rectangles whose pitch it has not chosen itself.
+            Err(error) if error.is_invalid_value() => Ok(false),
+            copied => copied.map(|()| true).map_err(Error::driver),
+        }
     }
 
     fn can_pin(&self) -> bool {

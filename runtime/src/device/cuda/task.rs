@@ -19,6 +19,8 @@ use crate::error::Error;
 ///
 /// The card's primary context is current during the call, so CUDA's runtime and libraries use it too.
 /// A worker always calls codelets on one thread, so a `thread_local!` can keep a library's handle.
+///
+/// A codelet should only enqueue work. It must not wait for anything that comes after an earlier task's end.
 pub struct CudaTask<'a> {
     call: &'a dyn Call,
     device: &'a CudaDevice,

@@ -166,8 +166,8 @@ impl<'a> DeviceTask<'a> {
         let is_packed = |argument: &Argument| matches!(argument.0, ArgumentKind::Piece(piece) if piece.placed.is_packed);
         if arguments.iter().any(is_packed) && !self.knows_layout.load(Ordering::Relaxed) {
             return Err(Error::Misuse(format!(
-                "a piece of kernel {name} was packed to fit the device; give the kernel its \
-                 `leading_dimension()`, or raise STARPU_LIMIT_OPENCL_MEM"
+                "a piece of kernel {name} is packed, to fit the device or as a partial result; give \
+                 the kernel its `leading_dimension()`"
             )));
         }
         Ok(())

@@ -1,6 +1,7 @@
 //! The thread that takes a device's tasks, brings their data, and queues them ahead where it can.
 
 use std::sync::mpsc::Sender;
+use std::time::Instant;
 
 use super::pace::Pace;
 use super::{Batch, Work};
@@ -93,7 +94,7 @@ impl Feeder<'_> {
             self.send_batch();
         }
 
-        let mut task = Taken::new(task, self.worker, Some(node));
+        let mut task = Taken::new(task, self.worker, Some(node), Instant::now());
         let fetched = task.fetch(Some(node), || self.send_batch());
         self.taken += 1;
         let (Some(streams), Some(lease), Ok(())) = (streams, &task.lease, &fetched) else {
@@ -105,6 +106,7 @@ impl Feeder<'_> {
             start: streams.mark(self.device.rank),
             tasks: Vec::with_capacity(if is_short { BATCH_TASKS } else { 1 }),
         });
+        task.node.prefetch_successor();
         let run = lease.run(&task.job, self.device.rank);
         if run.result.is_ok() {
             let (worker, device, shared) = (self.worker, self.device, self.shared);

@@ -59,6 +59,9 @@ fn end_batch(
 ) -> Vec<Option<Box<Report>>> {
     let streams = node.device().streams().expect("a batch is in a stream");
     let waited = start.and_then(|start| streams.wait(start, end?));
+    if let Err(error) = &waited {
+        node.lost.get_or_init(|| error.clone());
+    }
     let build_time: Duration = tasks.iter().map(|(_, run)| run.build_time).sum();
     let total = waited.as_ref().map_or(Duration::ZERO, |time| time.saturating_sub(build_time));
     let (length, first_start) = (total / tasks.len() as u32, Instant::now() - total);

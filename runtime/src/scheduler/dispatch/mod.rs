@@ -64,11 +64,16 @@ pub(crate) enum Policy {
 }
 
 impl State {
+    #[inline]
     fn enqueue(&mut self, task: Ready, released_by: Option<usize>) {
-        let admitted = if task.job.commutes() { self.exclusions.admit(task) } else { Some(task) };
-        admitted.into_iter().for_each(|task| self.place(task, released_by));
+        if !task.job.commutes() {
+            self.place(task, released_by);
+        } else if let Some(task) = self.exclusions.admit(task) {
+            self.place(task, released_by);
+        }
     }
 
+    #[inline]
     fn place(&mut self, task: Ready, released_by: Option<usize>) {
         match &mut self.policy {
             Policy::Eager => self.queues.push(task, None),
@@ -282,7 +287,8 @@ impl Dispatcher {
         self.has_inbox
             && job.priority == DEFAULT_PRIORITY
             && job.eligible.devices == 0
-            && job.eligible.only.is_none()
+            && job.eligible.only().is_none()
+            && !job.commutes()
     }
 
     /// Moves the inbox's tasks into the queues, and returns whether there were any.
@@ -291,7 +297,7 @@ impl Dispatcher {
         let spare = mem::take(&mut state.spare_inbox);
         let mut batch = mem::replace(&mut *self.inbox.lock(), spare);
         for task in batch.drain(..) {
-            state.enqueue(task, None);
+            state.queues.push(task, None);
         }
         batch.shrink_to(KEPT_CAPACITY);
         state.spare_inbox = batch;

@@ -9,7 +9,7 @@ use super::*;
 use crate::dataflow::{Eligible, Node};
 use crate::sync::check_model;
 
-const ANY_CPU: Eligible = Eligible { cpus: true, devices: 0, only: None };
+const ANY_CPU: Eligible = Eligible::of(true, 0, None);
 
 /// Starts the workers, calls `submit`, and stops them.
 fn with_workers(count: usize, device_count: usize, submit: impl FnOnce(&Arc<Dispatcher>)) {
@@ -69,10 +69,9 @@ fn a_task_gets_the_idle_worker_while_the_other_is_busy() {
 
 #[test]
 fn a_lingering_worker_does_not_stand_in_for_the_only_one_that_can_run_a_task() {
-    for (device_count, eligible) in [
-        (1, Eligible { cpus: false, devices: 1, only: None }),
-        (0, Eligible { only: Some(1), ..ANY_CPU }),
-    ] {
+    for (device_count, eligible) in
+        [(1, Eligible::of(false, 1, None)), (0, Eligible::of(true, 0, Some(1)))]
+    {
         check_model(2, move || {
             with_workers(2, device_count, |dispatcher| {
                 run(dispatcher, task(eligible));

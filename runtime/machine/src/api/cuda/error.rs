@@ -5,7 +5,7 @@ use std::fmt;
 use super::error_names::name_of;
 use crate::api::DeviceError;
 
-pub(super) const INVALID_VALUE: i32 = 1;
+const INVALID_VALUE: i32 = 1;
 pub(super) const OUT_OF_MEMORY: i32 = 2;
 pub(super) const NOT_INITIALIZED: i32 = 3;
 pub(super) const STUB_LIBRARY: i32 = 34;
@@ -36,6 +36,10 @@ pub(super) type Result<T> = std::result::Result<T, CudaError>;
 impl CudaError {
     pub fn is_not_found(&self) -> bool {
         self.code == Some(NOT_FOUND)
+    }
+
+    pub fn is_invalid_value(&self) -> bool {
+        self.code == Some(INVALID_VALUE)
     }
 
     pub fn is_lack_of_memory(&self) -> bool {

@@ -4,15 +4,16 @@ use std::ffi::{CStr, c_int, c_void};
 use std::ptr::null_mut;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
 use super::calls::Handle;
 use super::context::{Context, Stream};
-use super::error::{INVALID_VALUE, Result};
+use super::error::Result;
 
 /// The options of the driver's compiler that give it a place for its errors, and that place's size.
 const LOG_OPTIONS: [c_int; 2] = [5, 6];
 const LOG_BYTES: usize = 16 << 10;
-/// A kernel gets more shared memory than this only once its attribute allows that.
-const USUAL_SHARED_BYTES: u32 = 48 << 10;
+/// The attribute for the most shared memory that a launch of a kernel may ask for.
 const MAX_DYNAMIC_SHARED_BYTES: c_int = 8;
 
 pub struct Module {
@@ -23,6 +24,8 @@ pub struct Module {
 pub struct Function {
     handle: Handle,
     module: Arc<Module>,
+    /// What its attribute allows. It only grows, since several threads may launch the kernel.
+    allowed_shared_bytes: Mutex<u32>,
     /// The size of each parameter. Drivers tell that from CUDA 12.4 on.
     pub parameter_bytes: Option<Vec<usize>>,
 }
@@ -71,10 +74,15 @@ impl Module {
                     Err(error) => break error,
                 }
             };
-            parameter_bytes = (end.code == Some(INVALID_VALUE)).then_some(sizes);
+            parameter_bytes = end.is_invalid_value().then_some(sizes);
             Ok(())
         })?;
-        Ok(Function { handle, module: self.clone(), parameter_bytes })
+        Ok(Function {
+            handle,
+            module: self.clone(),
+            allowed_shared_bytes: Mutex::new(0),
+            parameter_bytes,
+        })
     }
 }
 
@@ -101,9 +109,11 @@ impl Function {
         let (calls, arguments) = (self.module.context.device.calls, arguments.as_mut_ptr());
         // SAFETY: the caller answers for the arguments, and the driver checks the sizes.
         unsafe {
-            if shared_bytes > USUAL_SHARED_BYTES {
+            let allowed = (shared_bytes > 0).then(|| self.allowed_shared_bytes.lock());
+            if let Some(mut allowed) = allowed.filter(|allowed| **allowed < shared_bytes) {
                 let bytes = shared_bytes.try_into().unwrap_or(c_int::MAX);
                 calls.cuFuncSetAttribute(self.handle, MAX_DYNAMIC_SHARED_BYTES, bytes)?;
+                *allowed = shared_bytes;
             }
             calls.cuLaunchKernel(
                 self.handle,
