@@ -721,12 +721,16 @@ _starpu() {
             return 0
             ;;
         starpu__subcmd__predict)
-            opts="-d -q -v -h --format --device --api --starpu-build --opencl-on-cpus --opencl-only-on-cpus --icd --timeout --config --color --quiet --verbose --version --help"
+            opts="-d -q -v -h --costs --clear-costs --format --device --api --starpu-build --opencl-on-cpus --opencl-only-on-cpus --icd --timeout --config --color --quiet --verbose --version --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --clear-costs)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --format)
                     COMPREPLY=($(compgen -W "table json csv" -- "${cur}"))
                     return 0
@@ -937,7 +941,7 @@ _starpu() {
             return 0
             ;;
         starpu__subcmd__schema)
-            opts="-d -q -v -h --device --api --starpu-build --opencl-on-cpus --opencl-only-on-cpus --icd --timeout --config --color --quiet --verbose --version --help machine-display calibrate-bus predict run-kernel doctor burn-in compare"
+            opts="-d -q -v -h --device --api --starpu-build --opencl-on-cpus --opencl-only-on-cpus --icd --timeout --config --color --quiet --verbose --version --help machine-display calibrate-bus predict predict-costs run-kernel doctor burn-in compare"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

@@ -112,6 +112,7 @@ complete -c starpu -n "__fish_starpu_using_subcommand calibrate-bus" -s q -l qui
 complete -c starpu -n "__fish_starpu_using_subcommand calibrate-bus" -l verbose -d 'Show everything'
 complete -c starpu -n "__fish_starpu_using_subcommand calibrate-bus" -s v -l version -d 'Print the version'
 complete -c starpu -n "__fish_starpu_using_subcommand calibrate-bus" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c starpu -n "__fish_starpu_using_subcommand predict" -l clear-costs -d 'Clear the costs of this codelet, or of all, so that they are learned again' -r
 complete -c starpu -n "__fish_starpu_using_subcommand predict" -l format -d 'How to print the result' -r -f -a "table\t''
 json\t''
 csv\t''"
@@ -125,6 +126,7 @@ complete -c starpu -n "__fish_starpu_using_subcommand predict" -l config -d 'Rea
 complete -c starpu -n "__fish_starpu_using_subcommand predict" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
+complete -c starpu -n "__fish_starpu_using_subcommand predict" -l costs -d 'List how long codelets take here, as the task runtime has learned under dmda'
 complete -c starpu -n "__fish_starpu_using_subcommand predict" -l opencl-on-cpus -d 'Also use OpenCL devices that are CPUs [STARPU_OPENCL_ON_CPUS]'
 complete -c starpu -n "__fish_starpu_using_subcommand predict" -l opencl-only-on-cpus -d 'Use only OpenCL devices that are CPUs [STARPU_OPENCL_ONLY_ON_CPUS]'
 complete -c starpu -n "__fish_starpu_using_subcommand predict" -s q -l quiet -d 'Print no progress and no notes [STARPU_SILENT]'
