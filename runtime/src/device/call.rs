@@ -7,7 +7,7 @@ use std::time::Duration;
 use smallvec::SmallVec;
 use starpu_machine::api::Region;
 
-use super::Buffer;
+use super::interface::Buffer;
 use crate::error::Error;
 
 /// A codelet's function for one kind of device. Only that kind knows the type inside.

@@ -18,9 +18,9 @@ use starpu_machine::settings::Settings;
 use super::program::{CudaProgram, Source};
 use super::task::CudaTask;
 use crate::device::builds::Builds;
+use crate::device::interface::DEFAULT_PIPELINE;
 use crate::device::{
-    Area, Buffer, Call, DEFAULT_PIPELINE, Description, Device, HostArea, Implementation, Kernel,
-    Run, Streams, Token,
+    Area, Buffer, Call, Description, Device, HostArea, Implementation, Kernel, Run, Streams, Token,
 };
 use crate::error::Error;
 use crate::panics::catch_panic;

@@ -12,9 +12,8 @@ use starpu_machine::settings::Settings;
 use super::program::{Program, Source};
 use super::task::DeviceTask;
 use crate::device::builds::Builds;
-use crate::device::{
-    Area, Buffer, Call, DEFAULT_PIPELINE, Description, Device, HostArea, Implementation, Run,
-};
+use crate::device::interface::DEFAULT_PIPELINE;
+use crate::device::{Area, Buffer, Call, Description, Device, HostArea, Implementation, Run};
 use crate::error::Error;
 use crate::panics::catch_panic;
 use crate::worker::WorkerKind;

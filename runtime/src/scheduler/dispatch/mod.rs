@@ -9,10 +9,9 @@ use std::mem;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use super::dmda::Dmda;
-use super::exclusions::Exclusions;
 use super::models::Models;
-use super::queues::{DEFAULT_PRIORITY, KEPT_CAPACITY, Queues};
+use super::policy::{Policy, ReadyTasks};
+use super::queues::{DEFAULT_PRIORITY, KEPT_CAPACITY};
 use super::report::Report;
 use crate::cache_padded::CachePadded;
 use crate::dataflow::{Followers, Job, Ready};
@@ -42,7 +41,7 @@ pub(crate) struct Dispatcher {
 }
 
 struct State {
-    queues: Queues,
+    ready: ReadyTasks,
     /// This is swapped with the inbox, so that neither has to be allocated again.
     spare_inbox: Vec<Ready>,
     /// Whether each worker is asleep.
@@ -53,62 +52,6 @@ struct State {
     taken: u64,
     paused: bool,
     stopping: bool,
-    policy: Policy,
-    exclusions: Exclusions,
-}
-
-pub(crate) enum Policy {
-    Eager,
-    Lws,
-    Dmda(Box<Dmda>),
-}
-
-impl State {
-    #[inline]
-    fn enqueue(&mut self, task: Ready, released_by: Option<usize>) {
-        if !task.job.commutes() {
-            self.place(task, released_by);
-        } else if let Some(task) = self.exclusions.admit(task) {
-            self.place(task, released_by);
-        }
-    }
-
-    #[inline]
-    fn place(&mut self, task: Ready, released_by: Option<usize>) {
-        match &mut self.policy {
-            Policy::Eager => self.queues.push(task, None),
-            Policy::Lws => self.queues.push(task, released_by),
-            Policy::Dmda(dmda) => {
-                dmda.place(task).into_iter().for_each(|task| self.queues.push(task, None))
-            }
-        }
-    }
-
-    /// Takes in what a worker's finished tasks report, and the tasks that they released.
-    fn note_finished(
-        &mut self,
-        worker: usize,
-        released: &mut Vec<Ready>,
-        reports: impl IntoIterator<Item = Box<Report>>,
-    ) {
-        for report in reports {
-            let mut freed = self.exclusions.release(report.claims);
-            if let (Policy::Dmda(dmda), Some(timing)) = (&mut self.policy, report.timing) {
-                freed.extend(dmda.learn(worker, timing));
-            }
-            freed.into_iter().for_each(|task| self.place(task, Some(worker)));
-        }
-        for task in released.drain(..) {
-            self.enqueue(task, Some(worker));
-        }
-    }
-
-    fn pop(&mut self, worker: usize) -> Option<Ready> {
-        self.queues.pop_if(worker, |_| true).or_else(|| match &mut self.policy {
-            Policy::Dmda(dmda) => dmda.steal(worker, &mut self.queues),
-            Policy::Eager | Policy::Lws => None,
-        })
-    }
 }
 
 impl Dispatcher {
@@ -116,15 +59,13 @@ impl Dispatcher {
         Self {
             has_inbox: !matches!(policy, Policy::Dmda(_)),
             state: Mutex::new(State {
-                queues: Queues::new(device_count),
+                ready: ReadyTasks::new(device_count, policy),
                 spare_inbox: Vec::new(),
                 asleep: vec![false; worker_count],
                 lingering: 0,
                 taken: 0,
                 paused: false,
                 stopping: false,
-                policy,
-                exclusions: Exclusions::default(),
             }),
             arrivals: AtomicU64::new(0),
             inbox: CachePadded::default(),
@@ -147,7 +88,7 @@ impl Dispatcher {
             let mut state = self.state.lock();
             // The tasks in the inbox arrived earlier, and must keep their places.
             self.empty_inbox(&mut state);
-            state.enqueue(task, None);
+            state.ready.enqueue(task, None);
             self.wake_workers(&mut state);
         }
     }
@@ -160,12 +101,11 @@ impl Dispatcher {
         reports: impl IntoIterator<Item = Box<Report>>,
     ) {
         let mut state = self.state.lock();
-        state.note_finished(worker, released, reports);
+        state.ready.note_finished(worker, released, reports);
         self.wake_workers(&mut state);
     }
 
-    /// Returns a device's next task if there is one now. It is one of the `followers` of its stream,
-    /// unless a ready one is more urgent. A device that `is_busy` gets no task that another could run.
+    /// Returns a device's next task if there is one now, as [`ReadyTasks::pop_for_stream`] picks it.
     pub fn take_now(
         &self,
         worker: usize,
@@ -176,18 +116,7 @@ impl Dispatcher {
         if state.paused {
             return None;
         }
-        let may_have = |job: &Job| !is_busy || job.is_only_for_device(worker);
-        let urgent = followers.priority().and_then(|priority| {
-            state.queues.pop_if(worker, |job| job.priority > priority && may_have(job))
-        });
-        let follower = || {
-            let mut task = followers.take()?;
-            if let Policy::Dmda(dmda) = &mut state.policy {
-                dmda.adopt(worker, &mut task.job);
-            }
-            Some(task)
-        };
-        let task = urgent.or_else(follower).or_else(|| state.queues.pop_if(worker, may_have))?;
+        let task = state.ready.pop_for_stream(worker, followers, is_busy)?;
         state.taken += 1;
         self.wake_workers(state);
         Some(task)
@@ -203,15 +132,15 @@ impl Dispatcher {
         report: Option<Box<Report>>,
     ) -> Option<Ready> {
         let mut state = self.state.lock();
-        state.note_finished(worker, released, report);
+        state.ready.note_finished(worker, released, report);
         let is_cpu = self.is_cpu(worker);
         let mut may_linger = true;
         loop {
             // The inbox is left to fill while a queued task would come before its tasks anyway.
-            if is_cpu && !state.queues.has_task_for(worker, DEFAULT_PRIORITY) {
+            if is_cpu && !state.ready.queues.has_task_for(worker, DEFAULT_PRIORITY) {
                 self.empty_inbox(&mut state);
             }
-            let task = if state.paused { None } else { state.pop(worker) };
+            let task = if state.paused { None } else { state.ready.pop(worker) };
             state.taken += u64::from(task.is_some());
             self.wake_workers(&mut state);
             if task.is_some() || state.stopping {
@@ -238,7 +167,7 @@ impl Dispatcher {
 
     /// Lends what `dmda` has learned, if that is the policy.
     pub fn with_models<T>(&self, look: impl FnOnce(&Models) -> T) -> Option<T> {
-        match &self.state.lock().policy {
+        match &self.state.lock().ready.policy {
             Policy::Dmda(dmda) => Some(look(&dmda.models)),
             Policy::Eager | Policy::Lws => None,
         }
@@ -293,15 +222,15 @@ impl Dispatcher {
 
     /// Moves the inbox's tasks into the queues, and returns whether there were any.
     fn empty_inbox(&self, state: &mut State) -> bool {
-        let arrivals_before = state.queues.arrivals();
+        let arrivals_before = state.ready.queues.arrivals();
         let spare = mem::take(&mut state.spare_inbox);
         let mut batch = mem::replace(&mut *self.inbox.lock(), spare);
         for task in batch.drain(..) {
-            state.queues.push(task, None);
+            state.ready.queues.push(task, None);
         }
         batch.shrink_to(KEPT_CAPACITY);
         state.spare_inbox = batch;
-        state.queues.arrivals() != arrivals_before
+        state.ready.queues.arrivals() != arrivals_before
     }
 
     /// Makes sure that a worker is coming for each queue that holds a task. Whoever takes a task
@@ -310,7 +239,7 @@ impl Dispatcher {
         if !state.paused && state.asleep.contains(&true) {
             self.wake_one_for_each_queue(state);
         }
-        self.arrivals.store(state.queues.arrivals(), Ordering::Relaxed);
+        self.arrivals.store(state.ready.queues.arrivals(), Ordering::Relaxed);
 
         let a_cpu_sleeps = || state.asleep[self.device_count..].contains(&true);
         let is_unwatched = state.lingering == 0 && a_cpu_sleeps();
@@ -324,7 +253,7 @@ impl Dispatcher {
     }
 
     fn wake_one_for_each_queue(&self, state: &mut State) {
-        for eligible in state.queues.wanted_workers() {
+        for eligible in state.ready.queues.wanted_workers() {
             // If a lingering CPU worker will see the task, only a device is worth waking as well.
             let a_cpu_is_coming = state.lingering > 0 && eligible.includes_every_cpu();
             let candidates = if a_cpu_is_coming { self.device_count } else { state.asleep.len() };
@@ -344,14 +273,14 @@ impl Dispatcher {
     /// Polls for new tasks for a short while without the lock, and returns whether any arrived.
     fn linger(&self, state: &mut MutexGuard<State>) -> bool {
         state.lingering += 1;
-        let arrivals_before = state.queues.arrivals();
+        let arrivals_before = state.ready.queues.arrivals();
         let has_news = || {
             self.arrivals.load(Ordering::Relaxed) != arrivals_before
                 || !self.inbox.lock().is_empty()
         };
         MutexGuard::unlocked(state, || poll(LINGER_TIME, POLL_INTERVAL, has_news));
         self.empty_inbox(state);
-        state.queues.arrivals() != arrivals_before
+        state.ready.queues.arrivals() != arrivals_before
     }
 
     fn sleep(&self, state: &mut MutexGuard<State>, worker: usize) {
