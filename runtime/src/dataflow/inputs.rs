@@ -3,6 +3,7 @@
 use std::any::Any;
 
 use super::access::Access;
+use super::spare_lists;
 use crate::error::Error;
 
 #[derive(Default)]
@@ -14,10 +15,8 @@ pub(crate) struct Inputs {
 
 impl Inputs {
     pub fn add(&mut self, access: Access) {
-        // A `Vec` would start with room for four, which is too large for the allocator's lock-free
-        // lists, and a worker frees it.
         if self.accesses.is_empty() {
-            self.accesses.reserve_exact(2);
+            self.accesses = spare_lists::take();
         }
         self.accesses.push(access);
     }

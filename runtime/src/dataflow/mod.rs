@@ -13,6 +13,7 @@
 //!   `memory_node`: `placing` finds each of its `needs` one of the `places` in an `allocation`, and
 //!   evicts the oldest `residents` of the `card` to make room.
 //! - Running: a `codelet` reaches its `inputs` through `cpu_task` and `rows`, or through the lease.
+//!   `spare_lists` keeps their lists for later tasks.
 //!
 //! These share a folder because they refer to each other: data remembers the tasks that use it and
 //! the devices that hold it, and those hold the data.
@@ -44,6 +45,7 @@ mod rect_map;
 mod reduction;
 mod residents;
 mod rows;
+mod spare_lists;
 mod storage;
 mod users;
 
@@ -63,4 +65,5 @@ pub(crate) use partials::{Contributor, Totals, fold_partials};
 pub(crate) use rect::Rect;
 pub use reduction::Reduction;
 pub use rows::{Rows, RowsMut};
+pub(crate) use spare_lists::drop_accesses;
 pub(crate) use storage::{Shape, Storage};

@@ -8,7 +8,7 @@ use super::activity::TracedTask;
 use super::shared::Shared;
 use crate::dataflow::{
     Contributor, Failure, Inputs, Job, Lease, MemoryNode, Node, Placement, Ready, Totals,
-    check_inputs, fold_partials, note_outputs, take_on_host,
+    check_inputs, drop_accesses, fold_partials, note_outputs, take_on_host,
 };
 use crate::error::Error;
 use crate::panics::try_drop;
@@ -104,7 +104,7 @@ impl Taken {
         let result = result.and_then(|profile| dropped.map(|()| profile).map_err(Failure::new));
         note_outputs(&accesses, result.as_ref().err());
         // Whoever waits for the task may want to be the data's only owner.
-        drop(accesses);
+        drop_accesses(accesses);
         if let Err(failure) = &result {
             shared.pending.note_failure(failure);
         }
