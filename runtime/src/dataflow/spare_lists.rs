@@ -2,9 +2,11 @@
 //!
 //! Through the allocator, each list would cost its submitter a miss in the cache. Nothing but speed
 //! depends on this.
+//!
+//! A worker allocates nothing here once it has begun: a small block in the hole that a task's
+//! scratch space left would make the next task's take new memory.
 
 use std::cell::RefCell;
-use std::mem;
 
 use parking_lot::Mutex;
 
@@ -14,19 +16,22 @@ use super::access::Access;
 const CAPACITY: usize = 2;
 const BATCH_LISTS: usize = 128;
 /// This is room for the tasks that end while a submitter is held back, in about a megabyte.
-const MAX_BATCHES: usize = 64;
+const MAX_SHARED_LISTS: usize = 64 * BATCH_LISTS;
 
-type Batch = Vec<Vec<Access>>;
+type Lists = Vec<Vec<Access>>;
 
-static FULL_BATCHES: Mutex<Vec<Batch>> = Mutex::new(Vec::new());
+static SHARED: Mutex<Lists> = Mutex::new(Vec::new());
 
-thread_local!(static OWN_BATCH: RefCell<Batch> = const { RefCell::new(Vec::new()) });
+thread_local!(static OWN_BATCH: RefCell<Lists> = RefCell::new(Vec::with_capacity(BATCH_LISTS)));
 
 pub(super) fn take() -> Vec<Access> {
     let spare = OWN_BATCH.try_with(|batch| {
         let mut batch = batch.borrow_mut();
         if batch.is_empty() {
-            *batch = FULL_BATCHES.lock().pop()?;
+            let mut shared = SHARED.lock();
+            let count = shared.len();
+            shared.reserve_exact(MAX_SHARED_LISTS - count);
+            batch.extend(shared.drain(count.saturating_sub(BATCH_LISTS)..));
         }
         batch.pop()
     });
@@ -38,15 +43,14 @@ pub(crate) fn drop_accesses(mut list: Vec<Access>) {
     if list.capacity() != CAPACITY {
         return;
     }
-    list.clear();
-    OWN_BATCH.with_borrow_mut(|batch| {
+    OWN_BATCH.with(|batch| {
+        list.clear();
+        let mut batch = batch.borrow_mut();
         batch.push(list);
-        if batch.len() >= BATCH_LISTS {
-            let full = mem::replace(batch, Vec::with_capacity(BATCH_LISTS));
-            let mut batches = FULL_BATCHES.lock();
-            if batches.len() < MAX_BATCHES {
-                batches.push(full);
-            }
+        if batch.len() == BATCH_LISTS {
+            let mut shared = SHARED.lock();
+            let room = MAX_SHARED_LISTS - shared.len();
+            shared.extend(batch.drain(..).take(room));
         }
     });
 }
