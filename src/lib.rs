@@ -1,9 +1,9 @@
 //! The `starpu` command.
 //!
 //! `cli` reads the command line and calls one of the `commands`. That gets a report from `kernel`,
-//! `doctor`, `burn_in`, `compare`, `placement` or the `starpu-machine` crate, has `render` turn it into text,
-//! prints it on the `console`, and picks an `exit` status. The same binary also serves as the
-//! helper process that loads a driver, and `service` lists the jobs that it then accepts.
+//! `doctor`, `burn_in`, `compare`, `placement` or the `starpu-machine` crate, has `render` turn it
+//! into text, prints it on the `console`, and picks an `exit` status. The same binary also serves
+//! as the helper process that loads a driver, and `service` lists the jobs that it then accepts.
 //!
 //! This is a library only so that the fuzzer can link its parsers.
 

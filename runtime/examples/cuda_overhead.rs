@@ -1,5 +1,5 @@
-//! `cuda_overhead [N]`: what a task costs that launches an empty kernel and waits for the one before,
-//! beside a bare launch of that kernel through the driver.
+//! `cuda_overhead [N]`: what a task costs that launches an empty kernel and waits for the one
+//! before, beside a bare launch of that kernel through the driver.
 
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::ptr::null_mut;

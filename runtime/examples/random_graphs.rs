@@ -1,5 +1,5 @@
-//! `random_graphs COUNT`: runs random graphs of tasks on all the workers of this machine, under each
-//! scheduler and with little memory on the devices, and compares each with a sequential run.
+//! `random_graphs COUNT`: runs random graphs of tasks on all the workers of this machine, under
+//! each scheduler and with little memory on the devices, and compares each with a sequential run.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 

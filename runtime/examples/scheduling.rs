@@ -1,5 +1,6 @@
 //! A benchmark for a GPU: what `dmda` gains over `eager` on mixed large and small tasks, what its
-//! stored costs save in the first round of a later process, and what overlapping transfers with kernels gains.
+//! stored costs save in the first round of a later process, and what overlapping transfers with
+//! kernels gains.
 
 use std::time::Instant;
 

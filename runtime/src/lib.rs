@@ -1,5 +1,5 @@
-//! A small task runtime for CPU cores, OpenCL devices and CUDA cards, in StarPU's model. It is an independent
-//! implementation, not Inria's StarPU.
+//! A small task runtime for CPU cores, OpenCL devices and CUDA cards, in StarPU's model. It is an
+//! independent implementation, not Inria's StarPU.
 //!
 //! A [`Runtime`] owns the workers and the [`Data`]. A task is a [`Codelet`] applied to some data,
 //! and runs when the earlier tasks that it shares data with are done.
@@ -37,7 +37,8 @@
 // A task is submitted in `runtime`. It waits in the graph of `dataflow` until the tasks it depends
 // on are done, and then in a queue of `scheduler`. A worker's thread, in `runtime` again, has its
 // data brought and calls its codelet. Each of these folders uses only the ones before it in the
-// order `device`, `dataflow`, `scheduler`, `runtime`. The other modules hold plain types for all four.
+// order `device`, `dataflow`, `scheduler`, `runtime`. The other modules hold plain types for all
+// four.
 //
 // `starpu-machine` has no stable interface, so none of its types may appear in a public item here,
 // not even in a `From` implementation.

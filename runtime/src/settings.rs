@@ -99,7 +99,8 @@ pub enum Scheduler {
     Eager,
     /// Each task goes to the worker that should finish it first, counting its queue and the copies.
     Dmda,
-    /// A worker keeps the tasks that its own have released, and an idle one steals from its neighbours.
+    /// A worker keeps the tasks that its own have released, and an idle one steals from its
+    /// neighbours.
     Lws,
 }
 

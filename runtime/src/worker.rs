@@ -68,8 +68,8 @@ pub struct Worker {
 }
 
 impl Worker {
-    /// Tells whether it runs codelets' implementations of this kind. The one worker of a card that both
-    /// CUDA and OpenCL reach runs both.
+    /// Tells whether it runs codelets' implementations of this kind. The one worker of a card that
+    /// both CUDA and OpenCL reach runs both.
     pub fn runs(&self, kind: WorkerKind) -> bool {
         self.kinds.contains(&kind)
     }

@@ -1,4 +1,5 @@
-//! Reads NVML again and again on a thread of its own, so that a library that hangs holds nothing up.
+//! Reads NVML again and again on a thread of its own, so that a library that hangs holds nothing
+//! up.
 
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
@@ -12,7 +13,8 @@ const LAST_READING_WAIT: Duration = Duration::from_millis(1500);
 pub(super) struct Watch {
     /// What NVML said before any card was opened.
     pub first: Snapshot,
-    /// The latest reading, which also has the failures and the lasting slowdowns of the earlier ones.
+    /// The latest reading, which also has the failures and the lasting slowdowns of the earlier
+    /// ones.
     pub summary: Snapshot,
     latest: Snapshot,
     /// Each comes with the time at which it was begun.

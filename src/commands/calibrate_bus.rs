@@ -17,7 +17,8 @@ use crate::render::{self, json};
 /// Measure what moving data costs, and write StarPU's sampling files
 ///
 /// Measures each link between a NUMA node and a device, up and down, from pageable and from pinned
-/// memory, and each link between two CUDA devices. Under srun or mpirun, one process of each host measures and the others take its result.
+/// memory, and each link between two CUDA devices. Under srun or mpirun, one process of each host
+/// measures and the others take its result.
 #[derive(Args)]
 #[command(after_help = "Examples:
   starpu calibrate-bus
@@ -42,7 +43,8 @@ pub struct Flags {
     /// Replace figures that would be lost: StarPU's own, or an idle card's with a busy one's
     #[arg(long)]
     overwrite: bool,
-    /// Drop a card that was taken out on purpose from the record, by PCI address, UUID or name (repeatable)
+    /// Drop a card that was taken out on purpose from the record, by PCI address, UUID or name
+    /// (repeatable)
     #[arg(long, value_name = "CARD")]
     forget: Vec<String>,
 }

@@ -1,4 +1,5 @@
-//! `starpu predict` works out the time of a copy from the stored figures, or lists those of codelets.
+//! `starpu predict` works out the time of a copy from the stored figures, or lists those of
+//! codelets.
 
 use clap::{Args, ValueEnum};
 use starpu_machine::bus::Link;

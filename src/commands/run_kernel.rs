@@ -46,7 +46,8 @@ pub struct Flags {
     /// The work-group's size
     #[arg(long, value_name = "SIZE", value_parser = Sizes::parse)]
     local: Option<Sizes>,
-    /// Set an argument: NAME=VALUES, NAME[COUNT]=VALUES, NAME[COUNT], NAME.FIELD=VALUES or NAME:TYPE; a COUNT is like 100, M*K or 640x480 (repeatable)
+    /// Set an argument: NAME=VALUES, NAME[COUNT]=VALUES, NAME[COUNT], NAME.FIELD=VALUES or
+    /// NAME:TYPE; a COUNT is like 100, M*K or 640x480 (repeatable)
     #[arg(short, long, value_name = "NAME=VALUES")]
     arg: Vec<String>,
     /// What a buffer must hold afterwards (repeatable)
@@ -64,7 +65,8 @@ pub struct Flags {
     /// The reference's own work-group
     #[arg(long, value_name = "SIZE", value_parser = Sizes::parse, requires = "against")]
     against_local: Option<Sizes>,
-    /// Try each value of a macro, a scalar, local or global, and rank the combinations; at most 1000 (repeatable)
+    /// Try each value of a macro, a scalar, local or global, and rank the combinations; at most
+    /// 1000 (repeatable)
     #[arg(long, value_name = "NAME=A,B,C", value_parser = Axis::parse, conflicts_with = "init")]
     sweep: Vec<Axis>,
     /// Let the variants of a sweep give different outputs
@@ -100,8 +102,8 @@ pub struct Flags {
     /// How long the driver may take to compile
     #[arg(long, value_name = "DURATION", default_value = "5min", value_parser = parse::duration)]
     build_timeout: Duration,
-    /// What every caller keeps to, like 'n % 4 == 0' or 'get_num_groups(0) == 1'; guesses and probes
-    /// then do too (repeatable)
+    /// What every caller keeps to, like 'n % 4 == 0' or 'get_num_groups(0) == 1'; guesses and
+    /// probes then do too (repeatable)
     #[arg(long, value_name = "CONDITION", value_parser = Condition::parse, allow_hyphen_values = true)]
     require: Vec<Condition>,
     /// Accept findings of this kind, which are still shown (repeatable)

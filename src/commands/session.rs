@@ -37,8 +37,8 @@ impl<'a> Session<'a> {
         Self { settings, devices, console }
     }
 
-    /// Drops the variables that hide GPUs or leave them unused, here and from the helpers to come. This changes the
-    /// environment, so it must be called before any thread is started.
+    /// Drops the variables that hide GPUs or leave them unused, here and from the helpers to come.
+    /// This changes the environment, so it must be called before any thread is started.
     pub(super) fn reveal_every_gpu(&mut self) {
         self.settings.opencl_workers = None;
         self.settings.worker_devices = None;
@@ -46,8 +46,8 @@ impl<'a> Session<'a> {
         self.settings.cuda.devices = None;
         for name in visibility_variables() {
             self.settings.environment.remove(name);
-            // SAFETY: a command calls this before any work, so no other thread exists yet that could
-            // read the environment.
+            // SAFETY: a command calls this before any work, so no other thread exists yet that
+            // could read the environment.
             unsafe { std::env::remove_var(name) };
         }
     }

@@ -38,8 +38,8 @@ pub struct Expectations {
 }
 
 impl Expectations {
-    /// Gives each finding the severity that it has for this site. Ignoring a code outranks requiring
-    /// it.
+    /// Gives each finding the severity that it has for this site. Ignoring a code outranks
+    /// requiring it.
     pub fn weigh(&self, findings: &mut [Finding]) {
         for finding in findings {
             let code = finding.code;

@@ -65,7 +65,8 @@ impl Failure {
         Self { code, what, fix }
     }
 
-    /// The failure of a card that cannot be opened, although its `state` shows that it is not in use.
+    /// The failure of a card that cannot be opened, although its `state` shows that it is not in
+    /// use.
     pub fn refusal(error: &str, state: &str) -> Self {
         let what = format!("to open ({error}), although {state}");
         Self { code: Code::DeviceRefuses, what, fix: RESET_FIX }

@@ -99,7 +99,8 @@ impl LinkCheck<'_> {
             let is_known = earlier
                 .iter()
                 .any(|other| other.link.is_some() && other.view.is_partition_beside(trial.view));
-            // A device in the host's memory has no link to check, so it is measured only on request.
+            // A device in the host's memory has no link to check, so it is measured only on
+            // request.
             let is_wanted = !trial.view.info.shares_host_memory || self.min_mb_s.is_some();
             if trial.condition == Condition::Works && is_wanted && !is_known {
                 self.measure(trial, None, helpers.of(trial.view));
@@ -252,8 +253,8 @@ impl LinkCheck<'_> {
         Some(Finding::warning(Code::LinkSlow, summary, SLOW_LINK_FIX))
     }
 
-    /// The rate of each direction, with the stored one for the same NUMA node, since another node may
-    /// be much faster.
+    /// The rate of each direction, with the stored one for the same NUMA node, since another node
+    /// may be much faster.
     fn against_record(&self, view: &View, reading: &Reading) -> Vec<(f64, f64)> {
         let both = [&reading.up, &reading.down].into_iter().filter_map(|now| {
             let before = self.stored(view)?.figures.transfer(

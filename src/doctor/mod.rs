@@ -5,8 +5,9 @@
 //!
 //! - `setup` reads files and variables;
 //! - `health` judges what NVML, the kernel's log and sysfs say;
-//! - `workout` does all that needs a context. `device` tries each ability of a device, with the code
-//!   in `probe`, `link` measures its PCIe link under load, and `pairs` the copies between devices;
+//! - `workout` does all that needs a context. `device` tries each ability of a device, with the
+//!   code in `probe`, `link` measures its PCIe link under load, and `pairs` the copies between
+//!   devices;
 //! - `occupancy` tells a device in use from a broken one, `failure` words what broke, and
 //!   `overrides` finds out whether a variable is to blame;
 //! - `driver_exit` has each driver unload;

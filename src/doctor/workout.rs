@@ -84,8 +84,8 @@ impl<'a> Workout<'a> {
         Results { findings, devices, nvml_after: nvml_after.remove(0) }
     }
 
-    /// Returns the trials in the order of the cards. The APIs take turns, since a card may allow only
-    /// one context.
+    /// Returns the trials in the order of the cards. The APIs take turns, since a card may allow
+    /// only one context.
     fn try_devices(
         &self,
         tester: &Tester,

@@ -132,8 +132,8 @@ fn resource<'a>(entry: &'a Entry, file: PathBuf, placement: &Placement) -> Resou
     }
 }
 
-/// Slurm's detection takes NVIDIA's name in lower case with `_` for a space, and a type must be part
-/// of that. A card that is hidden from this process has the name of one that is like it.
+/// Slurm's detection takes NVIDIA's name in lower case with `_` for a space, and a type must be
+/// part of that. A card that is hidden from this process has the name of one that is like it.
 fn type_name(entry: &Entry, placement: &Placement) -> String {
     let likes = placement
         .gpus()

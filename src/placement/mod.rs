@@ -133,8 +133,8 @@ pub fn kind_name(kind: Kind) -> &'static str {
     }
 }
 
-/// A card that is up, is fast and has RDMA is worth a longer way than one for the node's management. GPUs
-/// that are equally near several cards take different ones.
+/// A card that is up, is fast and has RDMA is worth a longer way than one for the node's
+/// management. GPUs that are equally near several cards take different ones.
 fn nearest_nic<'a>(gpu: &PciCard, map: &'a Map, earlier: &[Entry]) -> Option<&'a PciCard> {
     let rank = |nic: &PciCard| {
         let network = nic.network.as_ref()?;

@@ -12,7 +12,8 @@ fn lab_with(cards: usize) -> Lab {
     Lab::roomy().faulty_pocl(cards)
 }
 
-/// Requires that the second of two cards fails with this code and these words, and the first passes.
+/// Requires that the second of two cards fails with this code and these words, and the first
+/// passes.
 #[track_caller]
 fn second_fails(lab: &Lab, line: &str, code: &str, words: &str) {
     let report = lab.json(line, 1);

@@ -1,4 +1,5 @@
-//! Tests of `--require`, of the contracts that are found, and of guesses that a real host could pass.
+//! Tests of `--require`, of the contracts that are found, and of guesses that a real host could
+//! pass.
 
 use crate::kernels::lab_with;
 use crate::probes::first_result;

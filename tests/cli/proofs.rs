@@ -13,7 +13,8 @@ fn kernel(name: &str, body: &str) -> String {
     )
 }
 
-/// A sound body, the text to replace in it and its replacement, the verdict, and words of the reason.
+/// A sound body, the text to replace in it and its replacement, the verdict, and words of the
+/// reason.
 const FAULTS: [(&str, &str, &str, &str, &str); 12] = [
     ("x[i + 0 * n] = 1;", "0 *", "1000 *", "out-of-bounds", "writes x[64000]"),
     ("x[ix[i] * 1] = 1;", "* 1]", "* 70000]", "out-of-bounds", "writes x[70000]"),

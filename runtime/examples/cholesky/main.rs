@@ -101,8 +101,8 @@ fn update_codelet(blas: Blas) -> Codelet {
             let [stride, depth] =
                 [tile.leading_dimension(), a.shape().0].map(|size| Argument::value(size as u64));
             let arguments = [a.into(), b.into(), tile.into(), stride, depth];
-            // SAFETY: there is one work-item for each element of the tile. `a` has a column for each
-            // of its rows and `b` for each of its columns, and all three are of one matrix.
+            // SAFETY: there is one work-item for each element of the tile. `a` has a column for
+            // each of its rows and `b` for each of its columns, and all three are of one matrix.
             unsafe { task.launch(&program, "update", WorkSize::new([columns, rows]), &arguments) }
         })
 }

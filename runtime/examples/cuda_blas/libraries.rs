@@ -196,8 +196,8 @@ pub fn ask_for_space(answer: std::sync::mpsc::Sender<usize>) -> Codelet {
     })
 }
 
-/// Replaces the upper triangle of piece 0 with `U`, where it was `Uᵀ U`. Piece 1 is space to work in,
-/// and piece 2 gets 0 if the matrix was positive definite.
+/// Replaces the upper triangle of piece 0 with `U`, where it was `Uᵀ U`. Piece 1 is space to work
+/// in, and piece 2 gets 0 if the matrix was positive definite.
 pub fn factor() -> Codelet {
     Codelet::new("dpotrf").cuda(|task| {
         let (a, space, status) = (matrix(task, 0)?, matrix(task, 1)?, task.piece(2)?.pointer());

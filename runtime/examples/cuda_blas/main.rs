@@ -1,5 +1,6 @@
-//! `cuda_blas [SIDE [TILE]]`: a product and a Cholesky factorisation in FP64 on one CUDA card, by cuBLAS
-//! and cuSOLVER on tiles, beside one call of each on the whole matrices. Every result is spot-checked.
+//! `cuda_blas [SIDE [TILE]]`: a product and a Cholesky factorisation in FP64 on one CUDA card, by
+//! cuBLAS and cuSOLVER on tiles, beside one call of each on the whole matrices. Every result is
+//! spot-checked.
 
 mod libraries;
 

@@ -8,8 +8,8 @@
 //!
 //! 1. [`helper`] runs work in a child process, so that a driver's crash or hang does no harm.
 //! 2. [`topology`] reads the processors, the memory and the PCI bus.
-//! 3. [`api`] puts the device APIs behind three traits, and [`health`] reads what NVML, the kernel's
-//!    log and sysfs say of a card.
+//! 3. [`api`] puts the device APIs behind three traits, and [`health`] reads what NVML, the
+//!    kernel's log and sysfs say of a card.
 //! 4. [`installation`] finds the StarPU library, and how it was built.
 //! 5. [`inventory`] finds the drivers and the cards, and places the workers.
 //! 6. [`bus`] measures copies, and models their cost.

@@ -160,8 +160,8 @@ impl Replica {
             .inspect_err(|_| storage.leave_to_driver())
     }
 
-    /// Copies `part` straight from another device, and returns whether there is a way to. The task that
-    /// needs the data must have pinned the allocation.
+    /// Copies `part` straight from another device, and returns whether there is a way to. The task
+    /// that needs the data must have pinned the allocation.
     pub fn copy_from(&self, source: &Self, storage: &Storage, part: &Rect) -> Result<bool, Error> {
         let (from, to) = (source.area(storage, part, 0), self.area(storage, part, 1));
         self.allocation.node.device().copy_from(source.allocation.node.device(), from, to)

@@ -1,4 +1,5 @@
-//! Lets many strips that lie across each other, such as rows and then columns, wait through one gate.
+//! Lets many strips that lie across each other, such as rows and then columns, wait through one
+//! gate.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -17,8 +18,8 @@ pub(super) struct Bundle {
     pub end: Arc<Node>,
     members: RectMap<Arc<Node>>,
     lie: Lie,
-    /// A rectangle meets every strip if it starts before the end of the first and ends after the start
-    /// of the last.
+    /// A rectangle meets every strip if it starts before the end of the first and ends after the
+    /// start of the last.
     first_end: usize,
     last_start: usize,
 }
@@ -46,8 +47,8 @@ impl Lie {
 }
 
 impl Bundle {
-    /// Bundles the cells that `rect` crosses, if they are many strips that reach beyond it. `node_of`
-    /// gives the node that stands for a cell, or none for one that is a bundle itself.
+    /// Bundles the cells that `rect` crosses, if they are many strips that reach beyond it.
+    /// `node_of` gives the node that stands for a cell, or none for one that is a bundle itself.
     pub fn across<T: Clone>(
         map: &RectMap<T>,
         rect: &Rect,
@@ -79,7 +80,8 @@ impl Bundle {
         })
     }
 
-    /// Shows `meet` the nodes that the next user of `part`, which lies within the hull, must wait for.
+    /// Shows `meet` the nodes that the next user of `part`, which lies within the hull, must wait
+    /// for.
     pub fn for_each_over(&self, part: &Rect, mut meet: impl FnMut(&Arc<Node>)) {
         let across = self.lie.across(part);
         if across.start < self.first_end && across.end > self.last_start {

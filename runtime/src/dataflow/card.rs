@@ -17,14 +17,15 @@ pub(crate) struct Card {
     pub(super) budget_bytes: usize,
     pub(super) used_bytes: AtomicUsize,
     pub(super) residents: Residents,
-    /// Whoever takes a lease holds this, or two could each wait for the other's to end. It counts them.
+    /// Whoever takes a lease holds this, or two could each wait for the other's to end. It counts
+    /// them.
     pub(super) leases_taken: Mutex<u64>,
     /// The number of tasks that hold a lease, and whose data therefore must stay.
     pub(super) tasks_in_flight: Mutex<usize>,
     /// Signals that `tasks_in_flight` has gone down.
     pub(super) task_left: Condvar,
-    /// Buffers that are kept for their next use, the oldest first. To free one, CUDA waits until every
-    /// queued task has ended.
+    /// Buffers that are kept for their next use, the oldest first. To free one, CUDA waits until
+    /// every queued task has ended.
     spares: Mutex<VecDeque<Spare>>,
 }
 

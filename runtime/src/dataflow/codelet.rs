@@ -12,12 +12,13 @@ type CpuFn = dyn Fn(&CpuTask) -> Result<(), Error> + Send + Sync;
 
 /// One computation, with an implementation for some of CPU workers, OpenCL devices and CUDA cards.
 ///
-/// The `dmda` scheduler learns how long tasks take by the name of their codelet, and stores that for
-/// later runs.
+/// The `dmda` scheduler learns how long tasks take by the name of their codelet, and stores that
+/// for later runs.
 #[derive(Clone)]
 pub struct Codelet(Arc<Implementations>);
 
-/// The alignment keeps the count of references, which every task changes, off the lines that it reads.
+/// The alignment keeps the count of references, which every task changes, off the lines that it
+/// reads.
 #[derive(Clone)]
 #[repr(align(128))]
 struct Implementations {
@@ -58,8 +59,9 @@ impl Codelet {
         self
     }
 
-    /// Promises that the OpenCL implementation asks each piece for its leading dimension. A device then
-    /// also takes the tasks that it must pack to fit. Otherwise it does so only if no other worker can.
+    /// Promises that the OpenCL implementation asks each piece for its leading dimension. A device
+    /// then also takes the tasks that it must pack to fit. Otherwise it does so only if no other
+    /// worker can.
     #[must_use]
     pub fn any_leading_dimension(mut self) -> Self {
         Arc::make_mut(&mut self.0).takes_packed_pieces = true;

@@ -27,8 +27,8 @@ struct OnDevice {
     /// The index of the device's memory node.
     device: usize,
     places: Places,
-    /// The elements that this device has written and the host lacks. Another device may have read them
-    /// from here, but is then not ahead itself.
+    /// The elements that this device has written and the host lacks. Another device may have read
+    /// them from here, but is then not ahead itself.
     ahead: RectMap<()>,
     /// The elements that this device lacks, or has out of date.
     behind: RectMap<()>,

@@ -1,6 +1,7 @@
 //! Failures of tasks, and which elements of a storage hold no result because of one.
 //!
-//! Each element's users run in the order of submission, so a task looks here when its turn has come.
+//! Each element's users run in the order of submission, so a task looks here when its turn has
+//! come.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -60,7 +61,8 @@ impl Failure {
         self.is_inherited
     }
 
-    /// Tells whether the program has been told of it, and has written anew or dropped all it spoiled.
+    /// Tells whether the program has been told of it, and has written anew or dropped all it
+    /// spoiled.
     pub fn is_mended(&self) -> bool {
         let Origin { is_received, marks, .. } = &*self.origin;
         is_received.load(Ordering::Relaxed) && marks.load(Ordering::Relaxed) == 0
@@ -71,8 +73,8 @@ impl Failure {
     }
 }
 
-/// This may be the last to hold a codelet's error, whose destructor may panic, and it may be dropped
-/// by a worker or halfway through a change to the graph.
+/// This may be the last to hold a codelet's error, whose destructor may panic, and it may be
+/// dropped by a worker or halfway through a change to the graph.
 impl Drop for Origin {
     fn drop(&mut self) {
         drop_quietly(self.error.take());

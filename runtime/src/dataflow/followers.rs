@@ -36,8 +36,8 @@ fn address(node: &Arc<Node>) -> Address {
 }
 
 impl Followers {
-    /// Notes a task whose kernels are in the stream. `accept` picks among the tasks that then wait for
-    /// nothing else, and is told whether one is the only successor, as in a chain.
+    /// Notes a task whose kernels are in the stream. `accept` picks among the tasks that then wait
+    /// for nothing else, and is told whether one is the only successor, as in a chain.
     pub fn note_queued(&mut self, node: &Arc<Node>, accept: impl Fn(&Job, bool) -> bool) {
         let mut counted = SmallVec::new();
         let mut successors = node.successors();
@@ -80,7 +80,8 @@ impl Followers {
 
     /// Takes a task out of the graph, to be queued in the stream.
     pub fn take(&mut self) -> Option<Ready> {
-        // Marks of failures and partial results are not up to date until the earlier tasks have ended.
+        // Marks of failures and partial results are not up to date until the earlier tasks have
+        // ended.
         let may_start_early = |job: &Job| {
             let accesses = &job.inputs.accesses;
             accesses.iter().all(|access| !access.commutes() && !access.storage.partials.any())

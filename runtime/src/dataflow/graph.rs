@@ -206,8 +206,8 @@ impl Node {
         self.state.lock().job.as_ref().map(look)
     }
 
-    /// Takes a job that is still waiting, if `accept` agrees. Its predecessors then release nothing.
-    /// The caller must run it after them, and finish it after them.
+    /// Takes a job that is still waiting, if `accept` agrees. Its predecessors then release
+    /// nothing. The caller must run it after them, and finish it after them.
     pub(super) fn take_early(self: &Arc<Self>, accept: impl FnOnce(&Job) -> bool) -> Option<Ready> {
         let job = self.state.lock().job.take_if(|job| accept(job))?;
         Some(Ready { node: self.clone(), job })

@@ -37,8 +37,9 @@ struct LeasedCall<'a> {
 }
 
 impl Lease {
-    /// Brings the data of a task whose turn has come, and which fits on the device. `before_waiting` is
-    /// called first if that may take long, or may have to wait for the end of other leases.
+    /// Brings the data of a task whose turn has come, and which fits on the device.
+    /// `before_waiting` is called first if that may take long, or may have to wait for the end of
+    /// other leases.
     pub fn take(
         job: &Job,
         node: &Arc<MemoryNode>,
@@ -111,8 +112,8 @@ impl Lease {
         }
     }
 
-    /// Each task gets new buffers, because a driver promises only that a buffer has the host's contents
-    /// when it is created.
+    /// Each task gets new buffers, because a driver promises only that a buffer has the host's
+    /// contents when it is created.
     fn use_host_memory(&mut self, accesses: &[Access]) -> Result<(), Error> {
         let mut buffers = HashMap::new();
         for need in Need::of(accesses) {

@@ -93,8 +93,8 @@ fn add_joined(rects: &mut RectMap<()>, mut rect: Rect) {
     rects.set(&rect, ());
 }
 
-/// Tells whether the device has room for all of each storage. Most tasks are that far from the limit,
-/// and this test allocates nothing.
+/// Tells whether the device has room for all of each storage. Most tasks are that far from the
+/// limit, and this test allocates nothing.
 pub(super) fn wholes_surely_fit(accesses: &[Access], node: &MemoryNode) -> bool {
     node.has_room_for(accesses.iter().map(|access| access.storage.whole_bytes()))
 }

@@ -139,8 +139,8 @@ fn fold(total: &Access, OfPiece { operator, partials }: OfPiece) -> Result<usize
         let partial = whole(partial);
         bytes_moved += take_on_host(slice::from_ref(&partial))?;
         catch_panic(|| {
-            // SAFETY: the reduction's type is that of its data and of its partial results. Its tasks
-            // have ended, and every later user of the piece waits for the caller's lock.
+            // SAFETY: the reduction's type is that of its data and of its partial results. Its
+            // tasks have ended, and every later user of the piece waits for the caller's lock.
             unsafe { operator.fold(total, &partial) };
             Ok(())
         })?;

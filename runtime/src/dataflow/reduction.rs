@@ -79,7 +79,8 @@ impl Operator {
     }
 
     /// # Safety
-    /// Both must hold the reduction's type on the host, in one shape, and nobody else may use either.
+    /// Both must hold the reduction's type on the host, in one shape, and nobody else may use
+    /// either.
     pub(super) unsafe fn fold(&self, total: &Access, partial: &Access) {
         // SAFETY: the caller's promise is the same.
         unsafe { self.combine().fold(total, partial) }

@@ -50,7 +50,8 @@ pub(crate) struct Storage {
     pub copies: Mutex<Copies>,
 }
 
-/// Pinning costs about as much as one copy of all the memory, so it is done once that much has moved.
+/// Pinning costs about as much as one copy of all the memory, so it is done once that much has
+/// moved.
 enum Pinning {
     NotYet { copied_bytes: usize },
     Pinned { _token: Token },
@@ -203,8 +204,8 @@ impl Storage {
         token.map_or(Pinning::Refused, |token| Pinning::Pinned { _token: token })
     }
 
-    /// Returns the bytes that hold `rect`, counted from the first element of `outer`, where rows start
-    /// `stride` elements apart.
+    /// Returns the bytes that hold `rect`, counted from the first element of `outer`, where rows
+    /// start `stride` elements apart.
     pub(super) fn region(&self, rect: &Rect, outer: &Rect, stride: usize) -> Region {
         // The stride of a single row may be any number.
         let pitch = stride.saturating_mul(self.element_bytes);

@@ -32,8 +32,8 @@ enum Writer {
     Many(Arc<Bundle>),
 }
 
-/// The nodes that commute on one rectangle, or that are one reduction into it. They wait for `start`,
-/// and not for each other.
+/// The nodes that commute on one rectangle, or that are one reduction into it. They wait for
+/// `start`, and not for each other.
 #[derive(Clone)]
 struct Team {
     mode: Mode,

@@ -60,7 +60,8 @@ pub(crate) trait Device: Any + Send + Sync {
         false
     }
 
-    /// Makes copies from the host's memory faster for as long as the result lives, if the driver can.
+    /// Makes copies from the host's memory faster for as long as the result lives, if the driver
+    /// can.
     ///
     /// # Safety
     /// `host` must point to `bytes` bytes that outlive the result.

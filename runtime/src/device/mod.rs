@@ -1,8 +1,8 @@
 //! One trait for a device, and its implementations for OpenCL and for CUDA.
 //!
-//! The [`Device`] of `interface` holds bytes, copies them, and calls codelets. It knows nothing of handles or of the
-//! order of tasks: a `call` tells it where one task's pieces lie. `builds` remembers the programs that
-//! it has compiled.
+//! The [`Device`] of `interface` holds bytes, copies them, and calls codelets. It knows nothing of
+//! handles or of the order of tasks: a `call` tells it where one task's pieces lie. `builds`
+//! remembers the programs that it has compiled.
 
 mod builds;
 mod call;

@@ -105,8 +105,9 @@ impl<T: Pod> Data<T> {
     /// registered, with any gaps between the rows. Fails if a task that wrote them failed, or if
     /// this is a piece.
     ///
-    /// The `Vec` of [`Runtime::vector_from`](crate::Runtime::vector_from) or `matrix_from` comes back
-    /// itself if this is the last handle, so drop its clones and pieces first. Otherwise it is copied.
+    /// The `Vec` of [`Runtime::vector_from`](crate::Runtime::vector_from) or `matrix_from` comes
+    /// back itself if this is the last handle, so drop its clones and pieces first. Otherwise it is
+    /// copied.
     pub fn into_vec(self) -> Result<Vec<T>, Error> {
         if self.rect != self.storage.whole {
             let message = "a piece has no `Vec` of its own; use `gather`, or the whole's handle";
@@ -148,8 +149,9 @@ impl<T: Pod> Data<T> {
         Ok(())
     }
 
-    /// Pins all of the handle's memory on the host, which makes CUDA's copies several times faster, and
-    /// tells whether it is pinned. It is not without a CUDA card, or beyond half of the host's memory.
+    /// Pins all of the handle's memory on the host, which makes CUDA's copies several times faster,
+    /// and tells whether it is pinned. It is not without a CUDA card, or beyond half of the host's
+    /// memory.
     ///
     /// The runtime does so by itself once it has copied more than all of a handle of 1 MiB or more.
     pub fn pin(&self) -> bool {

@@ -74,7 +74,8 @@ impl<'a> Devices<'a> {
         Ok(Self { views, nodes, workers })
     }
 
-    /// Returns the route to each memory node, and the names of the classes of worker, the CPUs' first.
+    /// Returns the route to each memory node, and the names of the classes of worker, the CPUs'
+    /// first.
     pub fn routes(&self, machine: &Machine, stored: &[Link]) -> (Vec<Route>, Vec<String>) {
         let mut classes =
             vec![format!("{} {}", WorkerKind::Cpu, machine.topology.hardware.cpu_model)];

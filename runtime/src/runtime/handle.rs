@@ -103,8 +103,9 @@ impl Runtime {
         TaskBuilder::new(&self.shared, codelet)
     }
 
-    /// Waits until no task is left, and returns the first failure since the last such wait. One that
-    /// the program has received and mended, by writing anew or dropping all that it spoiled, is left out.
+    /// Waits until no task is left, and returns the first failure since the last such wait. One
+    /// that the program has received and mended, by writing anew or dropping all that it spoiled,
+    /// is left out.
     ///
     /// While the runtime is paused, that may be until another thread resumes it.
     pub fn wait_all(&self) -> Result<(), Error> {

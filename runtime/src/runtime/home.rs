@@ -1,7 +1,8 @@
 //! Keeps a worker's thread on its CPU without binding it there.
 //!
-//! A thread inherits the CPUs of the one that starts it, and libraries size their pools by them. So a
-//! codelet must find all of the process's allowed, or a threaded BLAS would stay on one core for good.
+//! A thread inherits the CPUs of the one that starts it, and libraries size their pools by them. So
+//! a codelet must find all of the process's allowed, or a threaded BLAS would stay on one core for
+//! good.
 
 use std::time::{Duration, Instant};
 

@@ -16,7 +16,8 @@ impl Codelet {
         self.on_device(WorkerKind::OpenCl, opencl::implementation(run))
     }
 
-    /// Adds the implementation for CUDA cards. It only enqueues work, and the task ends when that has.
+    /// Adds the implementation for CUDA cards. It only enqueues work, and the task ends when that
+    /// has.
     #[must_use]
     pub fn cuda(
         self,

@@ -1,12 +1,12 @@
 //! A running runtime: the calls that its users make, and the threads that serve them.
 //!
 //! Users hold the [`Runtime`] of `handle`, the [`Data`] of `data`, and the [`TaskBuilder`] and
-//! [`Task`] of `task`, whose workers `eligibility` finds. `implementations` adds a codelet's functions for devices. `startup` opens the
-//! `devices`, loads the `stored_costs`, and starts the threads of each `cpu_worker` and `device_worker`.
-//! They keep to a `home`, and take each task through the same `stages`.
-//! `shared` is the state that all of these have in common, with the record of each worker's
-//! `activity` and the count of `pending` tasks. A user's thread waits in `throttle` for room to
-//! submit, and in `turn` for data, as far as its `thread_role` allows.
+//! [`Task`] of `task`, whose workers `eligibility` finds. `implementations` adds a codelet's
+//! functions for devices. `startup` opens the `devices`, loads the `stored_costs`, and starts the
+//! threads of each `cpu_worker` and `device_worker`. They keep to a `home`, and take each task
+//! through the same `stages`. `shared` is the state that all of these have in common, with the
+//! record of each worker's `activity` and the count of `pending` tasks. A user's thread waits in
+//! `throttle` for room to submit, and in `turn` for data, as far as its `thread_role` allows.
 
 mod activity;
 mod cpu_worker;

@@ -1,5 +1,5 @@
-//! The stages that every task goes through on its worker: its data is brought, and after its codelet
-//! has run, it is ended.
+//! The stages that every task goes through on its worker: its data is brought, and after its
+//! codelet has run, it is ended.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -84,7 +84,8 @@ impl Taken {
         Failure::new(error.in_codelet(self.job.codelet.name()))
     }
 
-    /// Ends a task whose kernels have. The tasks that waited for nothing else are added to `released`.
+    /// Ends a task whose kernels have. The tasks that waited for nothing else are added to
+    /// `released`.
     #[inline]
     pub fn end(
         mut self,

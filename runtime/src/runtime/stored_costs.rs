@@ -13,7 +13,8 @@ pub(super) struct StoredCosts {
 
 impl StoredCosts {
     pub fn load(settings: &Settings) -> (Self, Vec<Cost>) {
-        // Settings that were made in code have no variables, and the file belongs in the user's home.
+        // Settings that were made in code have no variables, and the file belongs in the user's
+        // home.
         let file = CostFile::find(&Settings {
             environment: Environment::of_process(),
             ..settings.clone()
@@ -25,7 +26,8 @@ impl StoredCosts {
         (Self { file, notes }, loaded.unwrap_or_default())
     }
 
-    /// Costs only save trials, so a failure to store them fails no program. The next start names it.
+    /// Costs only save trials, so a failure to store them fails no program. The next start names
+    /// it.
     pub fn store(&self, dispatcher: &Dispatcher) {
         if let Some(lessons) =
             dispatcher.with_models(Models::lessons).filter(|lessons| !lessons.is_empty())

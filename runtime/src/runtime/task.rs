@@ -47,16 +47,18 @@ impl<'a> TaskBuilder<'a> {
         self.add_data(data, Mode::ReadWrite)
     }
 
-    /// Adds data that the task reads and changes, where the order does not matter. Tasks that commute
-    /// on the same piece run one at a time, each as soon as its other data is ready.
+    /// Adds data that the task reads and changes, where the order does not matter. Tasks that
+    /// commute on the same piece run one at a time, each as soon as its other data is ready.
     pub fn commute<T: Pod>(self, data: &Data<T>) -> Self {
         self.add_data(data, Mode::Commute)
     }
 
-    /// Adds data that the task contributes to. Tasks of one reduction into the same piece run side by side.
+    /// Adds data that the task contributes to. Tasks of one reduction into the same piece run side
+    /// by side.
     ///
-    /// The codelet gets its worker's partial result to write, in place of the data, and must combine its
-    /// own contribution into that. The data's next other user finds them all combined with the old values.
+    /// The codelet gets its worker's partial result to write, in place of the data, and must
+    /// combine its own contribution into that. The data's next other user finds them all combined
+    /// with the old values.
     pub fn reduce<T: Pod>(self, data: &Data<T>, reduction: &Reduction<T>) -> Self {
         self.add_data(data, Mode::Reduce(reduction.operator.clone()))
     }

@@ -107,8 +107,8 @@ impl Dmda {
         assign(job, worker, time, &mut self.loads);
     }
 
-    /// Takes a task from another worker's queue for one that has run out, if it ends sooner that way.
-    /// Estimates are means, so a queue may have turned out much longer than they promised.
+    /// Takes a task from another worker's queue for one that has run out, if it ends sooner that
+    /// way. Estimates are means, so a queue may have turned out much longer than they promised.
     pub(super) fn steal(&mut self, thief: usize, queues: &mut Queues) -> Option<Ready> {
         let Self { models, map, loads } = self;
         let mut victims = Vec::from_iter(

@@ -1,7 +1,7 @@
 //! Lets ready tasks that commute on a piece have it one at a time.
 //!
-//! A task gets all its pieces at once or none, so no two can wait for each other. Pieces that overlap
-//! without being the same need nothing here, because the graph orders their tasks.
+//! A task gets all its pieces at once or none, so no two can wait for each other. Pieces that
+//! overlap without being the same need nothing here, because the graph orders their tasks.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;

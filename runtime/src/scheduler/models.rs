@@ -85,7 +85,8 @@ impl Models {
         })
     }
 
-    /// Whatever has changed may have changed the times on the other workers too, so they are tried again.
+    /// Whatever has changed may have changed the times on the other workers too, so they are tried
+    /// again.
     pub(super) fn note_drift(
         &mut self,
         footprint: &Footprint,

@@ -70,8 +70,8 @@ impl ReadyTasks {
         })
     }
 
-    /// Takes one of the `followers` of a device's stream, unless a ready task is more urgent. A device
-    /// that `is_busy` gets no task that another could run.
+    /// Takes one of the `followers` of a device's stream, unless a ready task is more urgent. A
+    /// device that `is_busy` gets no task that another could run.
     pub fn pop_for_stream(
         &mut self,
         worker: usize,

@@ -35,7 +35,8 @@ pub(super) fn transfer_us(accesses: &[Access], target: Option<usize>, routes: &[
         // The scheduler must not wait for data that is locked while it is copied. The host is one
         // end of every copy, so the best guess is that the data will be there.
         let copies = storage.copies.try_lock();
-        // Data from another device is charged the way through the host, even if there is a direct one.
+        // Data from another device is charged the way through the host, even if there is a direct
+        // one.
         for (source, count) in copies.iter().flat_map(|copies| copies.elements_away(rect)) {
             if Some(source) != target {
                 total_us += copy_us(links(source).down.as_ref(), count * storage.element_bytes);

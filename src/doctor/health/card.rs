@@ -10,7 +10,8 @@ use crate::doctor::failure::RESET_FIX;
 
 /// A sound card remaps a few rows in its life, and has a few thousand to spare.
 const MANY_REMAPPED_ROWS: u32 = 100;
-/// A weak cell gives some corrected errors an hour. At the second rate, handling them stalls a card.
+/// A weak cell gives some corrected errors an hour. At the second rate, handling them stalls a
+/// card.
 const MANY_CORRECTED_PER_HOUR: u64 = 10_000;
 const STORM_OF_CORRECTED_PER_HOUR: u64 = 1_000_000;
 const REPLACE_FIX: &str = "It can no longer be trusted to work around its bad memory. Take it out of service, and have it replaced.";

@@ -5,7 +5,8 @@
 //! - `library` judges NVML itself, `card` a card's own state, and `siblings` how it differs from
 //!   its likes;
 //! - `nvlink` and `pcie` judge its links, and `ports` the node's InfiniBand ports;
-//! - `xid` judges the errors in the kernel's log, and `startup` why a driver or a card did not start.
+//! - `xid` judges the errors in the kernel's log, and `startup` why a driver or a card did not
+//!   start.
 
 mod card;
 mod evidence;

@@ -67,7 +67,8 @@ pub(super) fn judge(subject: &Subject, evidence: &Evidence) -> Vec<Finding> {
     findings
 }
 
-/// The card's value and the commonest, if they differ. Of two that are as common, the greater counts.
+/// The card's value and the commonest, if they differ. Of two that are as common, the greater
+/// counts.
 fn odd_one_out<'a, T: Ord>(
     card: &'a CardHealth,
     siblings: &[&'a CardHealth],

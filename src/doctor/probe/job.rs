@@ -51,7 +51,8 @@ impl Job for Probe {
             Ability::RoundTrip => {
                 let device = self.device.open()?;
                 round_trip::run(&*device)?;
-                // Outside OpenCL the launch comes next, and opening a context takes most of its time.
+                // Outside OpenCL the launch comes next, and opening a context takes most of its
+                // time.
                 *state.get() = (self.device.api != Api::OpenCl).then_some(device);
                 Ok(())
             }

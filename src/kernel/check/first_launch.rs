@@ -53,7 +53,8 @@ pub type Inspected = Result<Rc<Inspection>, Unfollowed>;
 
 pub struct FinishedCase {
     pub result: CaseResult,
-    /// The plan has released its contents, unless it is one of many. A case that was skipped has none.
+    /// The plan has released its contents, unless it is one of many. A case that was skipped has
+    /// none.
     pub plan: Option<Plan>,
     pub outputs: Vec<Output>,
     /// What the model made of the launch, if it was asked.

@@ -2,7 +2,8 @@
 //!
 //! A value's tolerance follows from that value alone. It has three parts, each tried only for the
 //! values that those before it leave: a share of the value; the rounding error that the model has
-//! followed to it; and, where the model has not, how far the value moves when the inputs are nudged.
+//! followed to it; and, where the model has not, how far the value moves when the inputs are
+//! nudged.
 
 use std::sync::Arc;
 

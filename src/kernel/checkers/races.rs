@@ -2,7 +2,8 @@
 //!
 //! It remembers the last writer and two readers of each place, so it can miss a race with an
 //! earlier access, or with a group that is not run. It lets pass what is common and does no harm:
-//! writes of equal values, a plain look at a global counter, and clashes that made-up indexes cause.
+//! writes of equal values, a plain look at a global counter, and clashes that made-up indexes
+//! cause.
 
 use std::collections::BTreeSet;
 
@@ -314,13 +315,15 @@ impl History {
             let is_update = (is_read_here
                 || (!is_same && readers().any(|reader| reader.is_same_item(&touch))))
                 && new.origin.contains(Provenance::DATA) == old.origin.contains(Provenance::DATA);
-            // A caller may promise that the indexes it stores are all different, but not of a count.
+            // A caller may promise that the indexes it stores are all different, but not of a
+            // count.
             let is_promised = address.origin.contains(Provenance::STORED_INDEX);
             if is_count || (is_update && !is_promised && !touch.kind.is_atomic()) {
                 return Some((Race::LostUpdate, earlier));
             }
             let is_picked_by_data = is_in_data_branch && earlier.statement == touch.statement;
-            // Indexes from data may be all different, but must not meet those of a pass over the whole.
+            // Indexes from data may be all different, but must not meet those of a pass over the
+            // whole.
             let is_chance = match (earlier.has_data_address, touch.has_data_address) {
                 (false, true) => {
                     earlier.statement == touch.statement

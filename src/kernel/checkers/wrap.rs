@@ -1,4 +1,5 @@
-//! Finds an unsigned subtraction that goes below 0, and whose result is then taken for a small number.
+//! Finds an unsigned subtraction that goes below 0, and whose result is then taken for a small
+//! number.
 //!
 //! C defines the result, and `x - first < count` uses it on purpose, so this is never more than a
 //! suspicion. It can miss a result that goes through further arithmetic first. One that becomes an

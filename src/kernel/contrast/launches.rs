@@ -1,7 +1,8 @@
 //! Finds a launch of a kernel, and one of its reference, that do the same work for given sizes.
 //!
-//! Where the code holds an axis to a limit, the launch covers that. Where it does not, the axis must
-//! follow some size exactly, and the rule is the one under which both kernels end at the same place.
+//! Where the code holds an axis to a limit, the launch covers that. Where it does not, the axis
+//! must follow some size exactly, and the rule is the one under which both kernels end at the same
+//! place.
 
 use std::collections::BTreeMap;
 

@@ -81,8 +81,8 @@ impl<'a> Contrast<'a> {
         }
     }
 
-    /// The kernel must have agreed with its reference on the first launch. That `is_large` if the model
-    /// could not run all of it.
+    /// The kernel must have agreed with its reference on the first launch. That `is_large` if the
+    /// model could not run all of it.
     pub fn try_other_inputs(
         &self,
         is_large: bool,
@@ -90,7 +90,8 @@ impl<'a> Contrast<'a> {
         result: &mut CaseResult,
     ) {
         let mut case = self.first_case.clone();
-        // Guessed sizes may have been shortened, and an accumulator keeps the zeros that it was given.
+        // Guessed sizes may have been shortened, and an accumulator keeps the zeros that it was
+        // given.
         let is_kept =
             |fill: &Fill| *fill == zeros() || matches!(fill, Fill::List(list) if list.len() == 1);
         let kept: Vec<_> =
@@ -124,7 +125,8 @@ impl<'a> Contrast<'a> {
         Some([own, reference])
     }
 
-    /// `None` unless the model can follow both. Without `learns_rules`, the launches stay as they are.
+    /// `None` unless the model can follow both. Without `learns_rules`, the launches stay as they
+    /// are.
     fn pair(&self, plans: &[Plan; 2], learns_rules: bool) -> Option<Pair<'a>> {
         let [own, reference] = [0, 1].map(|side| {
             let (study, plan) = (self.planners[side].models.study()?, &plans[side]);

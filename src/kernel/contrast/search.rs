@@ -188,7 +188,8 @@ impl Search<'_, '_> {
             let suits = if side == 1 {
                 is_sound(&inspection, first, &case) && (inspection.is_whole() || may_be_partial)
             } else {
-                // An array of fixed length is a limit on the sizes or the group, which the probes look into.
+                // An array of fixed length is a limit on the sizes or the group, which the probes
+                // look into.
                 let is_limit = |found: &Found| found.overruns_array() || inputs.has_small_groups;
                 let ends_loop =
                     |name: &String| self.freedom.usage(name).is_some_and(|usage| usage.ends_loop);
@@ -319,7 +320,8 @@ impl Search<'_, '_> {
         Some(())
     }
 
-    /// Returns whether the two were compared. It is an error if the kernel fails, which is then the result's verdict.
+    /// Returns whether the two were compared. It is an error if the kernel fails, which is then the
+    /// result's verdict.
     fn compare(
         &mut self,
         Suited { case, plans, answer, .. }: Suited,
@@ -378,7 +380,8 @@ impl Search<'_, '_> {
     }
 }
 
-/// Whether nothing goes wrong in the reference, beyond what the author means or its first launch has.
+/// Whether nothing goes wrong in the reference, beyond what the author means or its first launch
+/// has.
 fn is_sound(inspection: &Inspection, first: &Inspection, case: &Case) -> bool {
     inspection.unfollowed.is_none()
         && first.mishaps.contains(inspection.mishaps)

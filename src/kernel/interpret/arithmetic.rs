@@ -157,7 +157,8 @@ impl Interpreter<'_> {
     }
 }
 
-/// The result of a test of numbers of one type, given as 0 or 1. A vector's sets every bit of a lane.
+/// The result of a test of numbers of one type, given as 0 or 1. A vector's sets every bit of a
+/// lane.
 pub fn truths(mut values: Vec<Value>, tested: Scalar, lanes: usize) -> PerItem {
     values.iter_mut().filter(|_| lanes > 1).for_each(|value| value.bits = -value.bits);
     PerItem {

@@ -164,8 +164,8 @@ impl Moment<'_> {
         self.interpreter.doubts.iter().fold(self.launch().group_doubt(), |any, doubt| any | *doubt)
     }
 
-    /// Whether a value of a made-up launch comes from its data or is arbitrary, and so says nothing of
-    /// a caller's.
+    /// Whether a value of a made-up launch comes from its data or is arbitrary, and so says nothing
+    /// of a caller's.
     pub fn is_made_up(&self, value: &Value) -> bool {
         let arbitrary = Provenance::DATA | Provenance::UNSET | Provenance::UNDEFINED;
         !self.launch().is_actual && value.origin.intersects(arbitrary)

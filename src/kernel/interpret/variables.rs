@@ -199,7 +199,8 @@ impl<'a> Interpreter<'a> {
         Ok(whole)
     }
 
-    /// The place of the field or the element that `.name =` or `[index] =` is for, and its first slot.
+    /// The place of the field or the element that `.name =` or `[index] =` is for, and its first
+    /// slot.
     fn designated(&self, designators: &[Node<Designator>], whole: &Type) -> Option<(usize, usize)> {
         let [only] = designators else { return None };
         match (&only.node, whole) {

@@ -2,8 +2,8 @@
 //!
 //! The model's `review` does most of the work, and `confirm` repeats it on a real driver. Risky
 //! inputs go to a `stand_in`, and each `finding` becomes a warning. For a kernel that the model
-//! cannot follow, `off_by_one` launches a variant of the case, and `simulated_proof` checks a stated
-//! launch. `idle` explains a launch that did nothing.
+//! cannot follow, `off_by_one` launches a variant of the case, and `simulated_proof` checks a
+//! stated launch. `idle` explains a launch that did nothing.
 
 mod confirm;
 mod finding;

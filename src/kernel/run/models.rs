@@ -33,8 +33,8 @@ fn with_sources<T>(
     })
 }
 
-/// The definitions that a device's compiler has for the macros that the code's conditions ask about.
-/// `None` if it does not tell.
+/// The definitions that a device's compiler has for the macros that the code's conditions ask
+/// about. `None` if it does not tell.
 pub fn compiler_macros(device: &View, executor: &mut Executor) -> Option<Vec<String>> {
     let (mut asked, mut definitions) = (Vec::new(), Vec::new());
     for _ in 0..MAX_QUESTIONS {

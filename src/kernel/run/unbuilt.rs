@@ -1,4 +1,5 @@
-//! Has the model alone read code that a device cannot build, for want of `half`, sub-groups or OpenCL 2.
+//! Has the model alone read code that a device cannot build, for want of `half`, sub-groups or
+//! OpenCL 2.
 
 use starpu_machine::api::opencl::{AddressSpace, ImageShape, Parameter, Signature};
 use starpu_machine::inventory::View;
@@ -31,7 +32,8 @@ const IMAGE_SIDES: [usize; 2] = [256, 32];
 /// The size of the elements behind a pointer to `void`.
 const UNSIZED_BYTES: usize = 16;
 
-/// The program, with its kernels as a driver would describe them. `None` if the model cannot read it.
+/// The program, with its kernels as a driver would describe them. `None` if the model cannot read
+/// it.
 pub fn read(suite: &Suite, device: &View) -> Option<(Program, Vec<KernelInfo>)> {
     let definitions = device.info.extensions.iter().cloned().chain(DEFINITIONS.map(String::from));
     let program = models::read(suite, device, &Vec::from_iter(definitions)).ok()?;

@@ -225,7 +225,8 @@ impl Program {
         self.names.evaluate(&syntax::parse_expression(&expanded.ok()?)?)
     }
 
-    /// The macros that are whole numbers and whose names `is_wanted` picks, in the order of the names.
+    /// The macros that are whole numbers and whose names `is_wanted` picks, in the order of the
+    /// names.
     pub fn constants(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<(String, i128)> {
         let names = BTreeSet::from_iter(
             self.macros.borrow().names().filter(|name| is_wanted(name)).cloned(),

@@ -1,8 +1,8 @@
 //! Tells the values that a case holds only as guesses from those that the user stated.
 //!
-//! A manifest lists its guesses as marks like `x.count@kqvd`. The letters are a digest of the value,
-//! so a mark lapses when the value is edited. They are letters so that replacing a number throughout
-//! the file cannot renew it.
+//! A manifest lists its guesses as marks like `x.count@kqvd`. The letters are a digest of the
+//! value, so a mark lapses when the value is edited. They are letters so that replacing a number
+//! throughout the file cannot renew it.
 
 use std::path::Path;
 

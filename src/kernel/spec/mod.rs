@@ -3,8 +3,8 @@
 //! A `suite` is one file of kernels with its cases, and a `case` is one launch. `load` makes suites
 //! from plain code, from a `manifest` or from a `piglit` test. `place` says where a thing is
 //! written, and `selection` which kernels a case is for. A `formula` is a size that
-//! is yet to be worked out, a `condition` is a part of its contract, a `sweep` makes variants of a case, and `guesses` tells what a case
-//! only holds as a guess.
+//! is yet to be worked out, a `condition` is a part of its contract, a `sweep` makes variants of a
+//! case, and `guesses` tells what a case only holds as a guess.
 
 mod case;
 mod condition;

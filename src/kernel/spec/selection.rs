@@ -43,8 +43,8 @@ impl Case {
         Ok(selected)
     }
 
-    /// A case for several kernels gives each only the arguments that it has, and the conditions on those. An argument that none
-    /// of the `selected` kernels has is kept, so that it is reported.
+    /// A case for several kernels gives each only the arguments that it has, and the conditions on
+    /// those. An argument that none of the `selected` kernels has is kept, so that it is reported.
     pub fn for_kernel(&self, kernel: &Signature, selected: &[&Signature]) -> Self {
         let mut case = self.clone();
         let is_others = |name: &str| {

@@ -7,11 +7,13 @@ use crate::kernel::source::{FLOAT, INT, SCALARS, SIZE_T, Scalar};
 
 /// A kernel has a buffer of this many numbers of each type.
 pub const POOL: usize = 96;
-/// The first of a pool's floats lie between 1/4 and 4 in size, and the first half of those are positive.
+/// The first of a pool's floats lie between 1/4 and 4 in size, and the first half of those are
+/// positive.
 pub const TAME: usize = 32;
 const LANES: [usize; 9] = [1, 1, 1, 1, 2, 3, 4, 8, 16];
 
-/// The functions that need not be exact, with the specification's bounds in units in the last place.
+/// The functions that need not be exact, with the specification's bounds in units in the last
+/// place.
 const APPROXIMATE: [(&str, u32); 9] = [
     ("sqrt log log2 log10 exp exp2 exp10 expm1", 3),
     ("rsqrt cbrt log1p radians degrees", 2),

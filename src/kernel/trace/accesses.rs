@@ -70,8 +70,8 @@ impl Accesses {
         Self { statement, number_bytes, ..Self::default() }
     }
 
-    /// Notes an access of `length` bytes. A sample is run to measure strides, and so `is_sample` takes
-    /// the rows of every address, however it came about.
+    /// Notes an access of `length` bytes. A sample is run to measure strides, and so `is_sample`
+    /// takes the rows of every address, however it came about.
     pub fn add(&mut self, address: &Value, length: i64, is_sample: bool) {
         let last_byte = address.bits.saturating_add(length - 1);
         self.all_bytes.include(address.bits, last_byte);

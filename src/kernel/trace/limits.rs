@@ -53,7 +53,8 @@ fn greatest_common_divisor(first: i64, second: i64) -> i64 {
 }
 
 impl Limits {
-    /// Notes that two values were compared in a group, if one of them is fixed and limits the other.
+    /// Notes that two values were compared in a group, if one of them is fixed and limits the
+    /// other.
     pub(super) fn note(
         &mut self,
         [first, second]: [&Value; 2],

@@ -1,4 +1,5 @@
-//! Runs a launch in the interpreter, with the checkers listening, and keeps `notes` of what it does.
+//! Runs a launch in the interpreter, with the checkers listening, and keeps `notes` of what it
+//! does.
 //!
 //! A `schedule` picks the groups that are worth running. The notes have the `uses` of the inputs,
 //! the `limits` on indexes, and the `accesses` to buffers. An `inspection` runs the very launch

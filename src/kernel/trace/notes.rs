@@ -55,7 +55,8 @@ pub struct Trace {
     pub group_factors: [BTreeSet<i64>; 3],
     /// The constants that a work-item's place in its group was multiplied by, or compared with.
     pub item_constants: BTreeSet<i64>,
-    /// For each axis, the constant steps of the loops that begin at a work-item's place in its group.
+    /// For each axis, the constant steps of the loops that begin at a work-item's place in its
+    /// group.
     pub item_steps: [BTreeSet<i64>; 3],
     /// For each axis, whether the code joins a group's place and a work-item's into a position.
     pub joins_places: [bool; 3],

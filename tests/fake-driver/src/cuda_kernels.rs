@@ -1,5 +1,5 @@
-//! CUDA's modules. There is no compiler: the kernels of the runtime's `examples/kernels.cu` are known by
-//! name, `stray` faults, and any other does nothing.
+//! CUDA's modules. There is no compiler: the kernels of the runtime's `examples/kernels.cu` are
+//! known by name, `stray` faults, and any other does nothing.
 
 use std::ffi::{CStr, c_char, c_int};
 use std::time::Instant;

@@ -19,8 +19,8 @@ pub trait Kernels: Transfers {
 }
 
 pub trait KernelQueue: Send {
-    /// Launches a kernel, waits for its end, and returns how long that took. A queue keeps its kernels
-    /// by name, so two modules must not use one name.
+    /// Launches a kernel, waits for its end, and returns how long that took. A queue keeps its
+    /// kernels by name, so two modules must not use one name.
     ///
     /// # Safety
     /// The arguments must be of the kinds that the kernel takes, and keep it within its buffers.

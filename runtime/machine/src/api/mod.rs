@@ -1,15 +1,14 @@
 //! The device APIs, behind a seam that hides which of them is in use.
 //!
-//! A back end is a folder, [`opencl`] or [`cuda`], that implements three traits: [`Discovery`] finds
-//! drivers and devices and explains why one is missing, [`Transfers`] moves bytes, and [`Kernels`]
-//! runs kernels. A back end
-//! does only what cannot be done portably. Numbering the cards, timing the copies and checking the
-//! data are done once, in `inventory` and `bus`, which reach a back end only through the table in
-//! `backends`.
+//! A back end is a folder, [`opencl`] or [`cuda`], that implements three traits: [`Discovery`]
+//! finds drivers and devices and explains why one is missing, [`Transfers`] moves bytes, and
+//! [`Kernels`] runs kernels. A back end does only what cannot be done portably. Numbering the
+//! cards, timing the copies and checking the data are done once, in `inventory` and `bus`, which
+//! reach a back end only through the table in `backends`.
 //!
 //! `known_messages`, `device_name` and `nvidia` hold what is known about drivers of any API. The
-//! other files here hold the types that cross the seam. `docs/device-apis.md` says how to add a back
-//! end.
+//! other files here hold the types that cross the seam. `docs/device-apis.md` says how to add a
+//! back end.
 
 mod backends;
 mod cause;

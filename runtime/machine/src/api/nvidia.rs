@@ -12,7 +12,8 @@ pub(super) const MISMATCH_FIX: &str = "Reboot, or reload the nvidia modules, to 
                                        In a container, use the host's libraries instead of the \
                                        image's.";
 
-/// A context gets eight channels to its GPU by default, and queues that share one wait for each other.
+/// A context gets eight channels to its GPU by default, and queues that share one wait for each
+/// other.
 const CHANNELS: &str = "CUDA_DEVICE_MAX_CONNECTIONS";
 
 /// Setting the channels up is half the time that a context takes to open, and most helpers never

@@ -68,7 +68,8 @@ impl<'a> Compute<'a> {
         Ok(Self { recipe, module, random, exact, launches: 0, rounds: 1 })
     }
 
-    /// Launches it on its next random input, for about [`LAUNCH_TIME`], and briefly on an exact one.
+    /// Launches it on its next random input, for about [`LAUNCH_TIME`], and briefly on an exact
+    /// one.
     pub fn run(&mut self, launcher: &mut Launcher, grid: Grid) -> Result<Work, Ending> {
         let turn = self.launches % RANDOM_INPUTS;
         self.launches += 1;

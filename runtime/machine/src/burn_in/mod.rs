@@ -1,4 +1,5 @@
-//! Loads one card inside a helper, and checks all that it computes. `docs/burn-in.md` has the method.
+//! Loads one card inside a helper, and checks all that it computes. `docs/burn-in.md` has the
+//! method.
 //!
 //! - `job` starts the load on threads of its own, and hands over its `results` when it is polled.
 //!   `shared` is what those threads and the job have in common.

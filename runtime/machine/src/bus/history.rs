@@ -7,8 +7,9 @@ use super::estimate::Estimate;
 const MAX_EARLIER_RUNS: usize = 7;
 /// It takes this many runs to know a link well enough to say that it has changed.
 const RUNS_BEFORE_A_CHANGE: usize = 4;
-/// The next of `n` runs falls outside their range about twice in `n + 1` times. The range is extended
-/// at each end by this many mean gaps between the runs, which makes that about once in twenty.
+/// The next of `n` runs falls outside their range about twice in `n + 1` times. The range is
+/// extended at each end by this many mean gaps between the runs, which makes that about once in
+/// twenty.
 const GAPS_OF_MARGIN: f64 = 2.0;
 
 /// One headline figure in earlier runs, the oldest first.
@@ -30,8 +31,8 @@ impl History {
         Self([kept, &[latest]].concat())
     }
 
-    /// A move of more than `noisy_share` beyond all that earlier runs let one expect is a change. It
-    /// does not widen the range, and nor do runs that all lie within the `latest` one's own.
+    /// A move of more than `noisy_share` beyond all that earlier runs let one expect is a change.
+    /// It does not widen the range, and nor do runs that all lie within the `latest` one's own.
     pub fn outlook(&self, latest: Estimate, noisy_share: f64) -> Outlook {
         let mut runs = [&self.0[..], &[latest.median]].concat();
         let has_changed_at = |&index: &usize| {

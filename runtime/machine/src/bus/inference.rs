@@ -7,8 +7,8 @@ use super::curve::{Curve, CurveError, Point};
 use super::estimate::Estimate;
 use crate::api::Memory;
 
-/// A spot check takes the largest size that takes no longer than this on the reference link. Pageable
-/// copies must outgrow a core's cache, while the time of pinned ones is a straight line.
+/// A spot check takes the largest size that takes no longer than this on the reference link.
+/// Pageable copies must outgrow a core's cache, while the time of pinned ones is a straight line.
 const PAGEABLE_SPOT_CHECK_US: f64 = 1200.0;
 const PINNED_SPOT_CHECK_US: f64 = 600.0;
 /// It may take this many times the latency in any case, or it would show little else.

@@ -8,8 +8,8 @@
 //!   `sweep` chooses their sizes within a `plan`, and `clock` tells the time. `placement`,
 //!   `host_buffer` and `pattern` prepare the host's end of a copy.
 //! - The results are an `estimate` of each time, a `curve` of times by size, and a device's
-//!   `figures`. `history` adds what earlier runs showed, `link` turns them into predictions, and `odd_links` and `odd_pairs` find the slow
-//!   ones.
+//!   `figures`. `history` adds what earlier runs showed, `link` turns them into predictions, and
+//!   `odd_links` and `odd_pairs` find the slow ones.
 //!
 //! Devices are reached only through [`crate::api::Transfers`]. `docs/measuring.md` has the method.
 

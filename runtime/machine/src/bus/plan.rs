@@ -104,8 +104,8 @@ impl Plan {
         Self { sizes: Sizes::Given, time_us: 0.0, ..self }
     }
 
-    /// The plan for a further card of a model, or a further view of a card. It leaves out every second
-    /// large size, and half the time that the first had for further rounds.
+    /// The plan for a further card of a model, or a further view of a card. It leaves out every
+    /// second large size, and half the time that the first had for further rounds.
     pub fn repeat(self) -> Self {
         let sizes = Sizes::Curve { doubling_until_bytes: 2 * MIB };
         Self { sizes, time_us: self.time_us / 2.0, ..self }

@@ -141,7 +141,8 @@ impl Lane<'_> {
 struct Timer<'a, C> {
     clock: &'a C,
     plan: Plan,
-    /// A spot check has no larger copy to bring back what the other channels pushed out of the caches.
+    /// A spot check has no larger copy to bring back what the other channels pushed out of the
+    /// caches.
     warms_every_visit: bool,
     on_visit: &'a mut dyn FnMut(),
 }

@@ -5,7 +5,8 @@
 //!   takes them inside a helper, and `monitor` is the command's handle on that helper.
 //! - `kernel_log` reads Xids and the driver's other messages, and `module` what the system says of
 //!   NVIDIA's kernel module.
-//! - `counters` has the error counts in sysfs, `sensors` temperature and power, and `ports` the state of InfiniBand ports.
+//! - `counters` has the error counts in sysfs, `sensors` temperature and power, and `ports` the
+//!   state of InfiniBand ports.
 
 mod card;
 mod counters;

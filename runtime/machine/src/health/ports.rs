@@ -12,8 +12,8 @@ use crate::topology::pci::{self, Hop};
 pub struct Port {
     /// Such as `mlx5_0 port 1`.
     pub name: String,
-    /// What ports that are meant to be cabled alike have in common: the adapter's model, the kind of
-    /// network, and which of the adapter's ports it is.
+    /// What ports that are meant to be cabled alike have in common: the adapter's model, the kind
+    /// of network, and which of the adapter's ports it is.
     pub kind: String,
     pub state: PortState,
     pub gigabits_per_s: Option<f64>,

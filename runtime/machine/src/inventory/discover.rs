@@ -108,8 +108,8 @@ impl Machine {
         Ok((machine, helpers))
     }
 
-    /// Loads the drivers into this process, as any program that uses them does. Those of an API that
-    /// the settings allow no worker are not loaded.
+    /// Loads the drivers into this process, as any program that uses them does. Those of an API
+    /// that the settings allow no worker are not loaded.
     pub fn in_process(settings: &Settings) -> Result<(Self, Helpers), SettingError> {
         Self::in_process_for(|| Ok(None), settings)
     }

@@ -1,7 +1,7 @@
 //! Tells the kinds of cores of a hybrid processor apart.
 //!
-//! hwloc has calls for this only from version 2.4 on, and this crate must link with older ones. Every
-//! version that knows the kinds also lists them in its XML, so they are read from there.
+//! hwloc has calls for this only from version 2.4 on, and this crate must link with older ones.
+//! Every version that knows the kinds also lists them in its XML, so they are read from there.
 
 use std::str::FromStr;
 

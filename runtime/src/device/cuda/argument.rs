@@ -24,14 +24,14 @@ impl CudaPiece<'_> {
         self.0.shape
     }
 
-    /// Returns the number of elements from one row to the next. It may differ from the matrix's, and
-    /// from task to task.
+    /// Returns the number of elements from one row to the next. It may differ from the matrix's,
+    /// and from task to task.
     pub fn leading_dimension(&self) -> usize {
         self.0.leading_dimension
     }
 
-    /// Returns the first element's address on the card. Only the piece's elements may be touched, by
-    /// commands in [`CudaTask::stream`](crate::CudaTask::stream).
+    /// Returns the first element's address on the card. Only the piece's elements may be touched,
+    /// by commands in [`CudaTask::stream`](crate::CudaTask::stream).
     pub fn pointer<T>(&self) -> *mut T {
         std::ptr::with_exposed_provenance_mut(self.address() as usize)
     }

@@ -121,7 +121,8 @@ impl CudaDevice {
     fn open(options: Options) -> Result<Self, Error> {
         let context =
             Context::in_slot(options.slot).map_err(|error| Error::Resource(error.to_string()))?;
-        // To let go of the primary context would reset it under the libraries that codelets have used.
+        // To let go of the primary context would reset it under the libraries that codelets have
+        // used.
         OPENED.lock().entry(options.slot).or_insert_with(|| context.clone());
         let stream = || Stream::new(&context).map_err(Error::driver);
         Ok(Self {
@@ -231,7 +232,8 @@ impl Device for CudaDevice {
     fn run(&self, rank: usize, implementation: &Implementation, call: &dyn Call) -> Run {
         let function: &Function = implementation.downcast_ref().expect("it is for CUDA");
         let task = CudaTask::new(call, self, &self.compute_streams[rank]);
-        // The thread is the worker's own, and keeps the context for the destructors of its libraries.
+        // The thread is the worker's own, and keeps the context for the destructors of its
+        // libraries.
         let called = self.context.stay().map_err(Error::driver);
         let called = called.and_then(|()| catch_panic(|| function(&task)));
         task.into_run(called)

@@ -1,7 +1,7 @@
 //! CUDA devices.
 //!
-//! `device` implements the trait. A codelet gets a `task`, and either borrows its stream for a library
-//! or launches a kernel of a `program` with a `grid` and each `argument`.
+//! `device` implements the trait. A codelet gets a `task`, and either borrows its stream for a
+//! library or launches a kernel of a `program` with a `grid` and each `argument`.
 
 mod argument;
 mod device;

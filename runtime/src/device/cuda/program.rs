@@ -47,7 +47,8 @@ impl CudaProgram {
     }
 
     /// Takes a file, which is looked for as [`Program::from_file`](crate::Program::from_file) does.
-    /// It is CUDA C++ if its name ends in `.cu`, PTX if in `.ptx`, and otherwise a cubin or a fatbin.
+    /// It is CUDA C++ if its name ends in `.cu`, PTX if in `.ptx`, and otherwise a cubin or a
+    /// fatbin.
     pub fn from_file(path: impl Into<PathBuf>) -> Self {
         Self::new(Code::File(path.into()))
     }

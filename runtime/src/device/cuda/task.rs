@@ -17,10 +17,12 @@ use crate::error::Error;
 
 /// Hands a codelet its task's data on a CUDA card, and launches kernels on it, in order.
 ///
-/// The card's primary context is current during the call, so CUDA's runtime and libraries use it too.
-/// A worker always calls codelets on one thread, so a `thread_local!` can keep a library's handle.
+/// The card's primary context is current during the call, so CUDA's runtime and libraries use it
+/// too. A worker always calls codelets on one thread, so a `thread_local!` can keep a library's
+/// handle.
 ///
-/// A codelet should only enqueue work. It must not wait for anything that comes after an earlier task's end.
+/// A codelet should only enqueue work. It must not wait for anything that comes after an earlier
+/// task's end.
 pub struct CudaTask<'a> {
     call: &'a dyn Call,
     device: &'a CudaDevice,
@@ -46,8 +48,8 @@ impl<'a> CudaTask<'a> {
 
     /// Returns the `cudaStream_t` that the task's kernels go through, for a library such as cuBLAS.
     ///
-    /// The task ends when all that is in the stream has, so a codelet need not wait. Earlier tasks may
-    /// still be in it, so **the data is ready only for commands in this stream**.
+    /// The task ends when all that is in the stream has, so a codelet need not wait. Earlier tasks
+    /// may still be in it, so **the data is ready only for commands in this stream**.
     pub fn stream(&self) -> *mut c_void {
         self.stream.as_raw()
     }
@@ -56,8 +58,9 @@ impl<'a> CudaTask<'a> {
     /// sizes are an error.
     ///
     /// # Safety
-    /// A cubin must be whole, and the arguments must be of the types that the kernel declares. It must
-    /// touch only the elements of its pieces, and write only those that the task was submitted to write.
+    /// A cubin must be whole, and the arguments must be of the types that the kernel declares. It
+    /// must touch only the elements of its pieces, and write only those that the task was submitted
+    /// to write.
     pub unsafe fn launch(
         &self,
         program: &CudaProgram,

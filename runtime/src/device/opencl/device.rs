@@ -153,7 +153,8 @@ impl Device for OpenClDevice {
         let _driver = self.lock_driver();
         let task = DeviceTask::new(call, self);
         let called = catch_panic(|| function(&task));
-        // The queue is finished even if the codelet failed, since its kernels may be using the data.
+        // The queue is finished even if the codelet failed, since its kernels may be using the
+        // data.
         task.finish(called)
     }
 }

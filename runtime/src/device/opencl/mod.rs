@@ -1,7 +1,7 @@
 //! OpenCL devices.
 //!
-//! `device` implements the trait. A codelet gets a `task`, and launches a kernel of a `program` with
-//! a `work_size` and each `argument`. `image` has the formats of images and their samplers.
+//! `device` implements the trait. A codelet gets a `task`, and launches a kernel of a `program`
+//! with a `work_size` and each `argument`. `image` has the formats of images and their samplers.
 
 mod argument;
 mod device;

@@ -62,7 +62,8 @@ impl<'a> DeviceTask<'a> {
     }
 
     /// Returns the queue that the task's kernels go through, in order. The task ends when all that
-    /// is in it has, so a codelet need not wait. Commands in other queues must end before it returns.
+    /// is in it has, so a codelet need not wait. Commands in other queues must end before it
+    /// returns.
     pub fn queue(&self) -> &opencl3::command_queue::CommandQueue {
         self.device.compute_queue.as_opencl3()
     }

@@ -111,7 +111,8 @@ impl Feeder<'_> {
         if run.result.is_ok() {
             let (worker, device, shared) = (self.worker, self.device, self.shared);
             self.followers.note_queued(&task.node, |job: &Job, is_chain| {
-                // Nobody else could start the next task of a chain sooner, but `dmda` may know better.
+                // Nobody else could start the next task of a chain sooner, but `dmda` may know
+                // better.
                 let is_ours = job.is_only_for_device(worker)
                     || (is_chain
                         && !shared.learns_costs

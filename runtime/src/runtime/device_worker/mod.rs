@@ -1,11 +1,12 @@
 //! The two threads of a device's worker, which let copies overlap with kernels.
 //!
-//! The `feeder` takes tasks and brings their data. Every copy blocks it, so none is left to a driver
-//! that would only perform it when waited for. The `finisher` ends the tasks, in the same order.
+//! The `feeder` takes tasks and brings their data. Every copy blocks it, so none is left to a
+//! driver that would only perform it when waited for. The `finisher` ends the tasks, in the same
+//! order.
 //!
 //! On a device with streams, the feeder also calls the codelets, which only enqueue work, and the
-//! finisher waits for that. On any other, the finisher calls them. `pace` is what the feeder knows of
-//! the finisher's progress.
+//! finisher waits for that. On any other, the finisher calls them. `pace` is what the feeder knows
+//! of the finisher's progress.
 
 mod feeder;
 mod finisher;
@@ -34,7 +35,8 @@ struct Batch {
     tasks: Vec<(Taken, Run)>,
 }
 
-/// Returns the bodies of the feeder's thread and of the finisher's. Both end when the runtime stops.
+/// Returns the bodies of the feeder's thread and of the finisher's. Both end when the runtime
+/// stops.
 pub(super) fn threads(
     shared: &Arc<Shared>,
     worker: usize,

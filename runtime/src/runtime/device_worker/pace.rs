@@ -1,4 +1,5 @@
-//! How far a device's worker has got, and which of its tasks are too short to be waited for one by one.
+//! How far a device's worker has got, and which of its tasks are too short to be waited for one by
+//! one.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;

@@ -93,7 +93,8 @@ impl Dispatcher {
         }
     }
 
-    /// Takes in the results of a worker's tasks, for a thread that ends tasks but does not choose them.
+    /// Takes in the results of a worker's tasks, for a thread that ends tasks but does not choose
+    /// them.
     pub fn finish(
         &self,
         worker: usize,
@@ -105,7 +106,8 @@ impl Dispatcher {
         self.wake_workers(&mut state);
     }
 
-    /// Returns a device's next task if there is one now, as [`ReadyTasks::pop_for_stream`] picks it.
+    /// Returns a device's next task if there is one now, as [`ReadyTasks::pop_for_stream`] picks
+    /// it.
     pub fn take_now(
         &self,
         worker: usize,

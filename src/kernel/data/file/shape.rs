@@ -24,8 +24,8 @@ impl Shape {
         self.sides.iter().rev().fold((index, 0), step).1
     }
 
-    /// How many of the array's numbers go to one element, if its rows are whole elements. Each entry
-    /// has `parts` numbers. A flat array has no rows, and so fits any element.
+    /// How many of the array's numbers go to one element, if its rows are whole elements. Each
+    /// entry has `parts` numbers. A flat array has no rows, and so fits any element.
     pub fn numbers_per_element(&self, parts: usize, element: Element) -> Option<usize> {
         let sides: Vec<_> = self.sides.iter().copied().filter(|&side| side != 1).collect();
         let lanes = element.lanes;

@@ -1,4 +1,5 @@
-//! The built-in functions in which the work-items of a group, or of a sub-group, take part together.
+//! The built-in functions in which the work-items of a group, or of a sub-group, take part
+//! together.
 
 use lang_c::ast::BinaryOperator::{Multiply, Plus};
 
@@ -91,7 +92,8 @@ pub(super) fn apply(call: &mut Call) -> Result<PerItem> {
 }
 
 impl Team {
-    /// A result for each member. `None` if there is no such operation with this many further arguments.
+    /// A result for each member. `None` if there is no such operation with this many further
+    /// arguments.
     fn results(
         &self,
         operation: &str,

@@ -52,8 +52,8 @@ pub(super) fn size(call: &mut Call) -> Result<PerItem> {
     })
 }
 
-/// The model's images have no format. Its groups take turns with the usual ones, so that the code for
-/// each is run.
+/// The model's images have no format. Its groups take turns with the usual ones, so that the code
+/// for each is run.
 pub(super) fn format(call: &mut Call) -> Result<PerItem> {
     let usual = match call.name {
         "get_image_channel_order" => ["CLK_RGBA", "CLK_R", "CLK_RG"],

@@ -1,4 +1,5 @@
-//! OpenCL's built-in functions. Each is a row of the `table`, and a call of any other stops the run.
+//! OpenCL's built-in functions. Each is a row of the `table`, and a call of any other stops the
+//! run.
 //!
 //! Most rows work on `numbers`, lane by lane. The others name a function in `vectors`,
 //! `conversions`, `work_items`, `collectives`, `memory` or `images`.

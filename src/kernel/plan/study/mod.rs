@@ -207,8 +207,9 @@ impl<'a> Study<'a> {
         self.outline.uses_groups() && (0..3).all(|axis| !self.tells_groups_apart(axis))
     }
 
-    /// The sizes that only repeat the launch's, each with its axis. How the host makes those from its
-    /// other sizes is not known, so such a kernel is tried on a launch that lies well within them.
+    /// The sizes that only repeat the launch's, each with its axis. How the host makes those from
+    /// its other sizes is not known, so such a kernel is tried on a launch that lies well within
+    /// them.
     pub fn launch_sizes(&self) -> impl Iterator<Item = (usize, usize)> {
         let has_others = self.inputs.iter().any(|own| {
             matches!(own.purpose, Purpose::Size | Purpose::Stride)

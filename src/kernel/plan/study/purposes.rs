@@ -65,7 +65,8 @@ impl Input {
         }
     }
 
-    /// A size that the code divides into blocks must not come to none, or a countdown of them wraps.
+    /// A size that the code divides into blocks must not come to none, or a countdown of them
+    /// wraps.
     pub(super) fn at_least_a_block(&self, value: f64) -> f64 {
         if self.purpose == Purpose::Size { value.max(self.scale as f64) } else { value }
     }

@@ -125,7 +125,8 @@ impl Study<'_> {
         }
     }
 
-    /// The awkward inputs that suit the kernel best. `known_group` is one that it was launched with.
+    /// The awkward inputs that suit the kernel best. `known_group` is one that it was launched
+    /// with.
     pub fn soundest(&self, terms: Rc<Terms>, known_group: Option<[usize; 3]>) -> (Recipe, Trial) {
         // A lone work-item has no races.
         let known_group = known_group.filter(|&group| is_runnable(group) && group != [1; 3]);

@@ -122,8 +122,8 @@ impl Study<'_> {
         self.kernel.required_sub_group.unwrap_or(USUAL_SUB_GROUP)
     }
 
-    /// An offset or a stride counts bytes if an odd value of it alone misaligns an access, or if the
-    /// code divides it.
+    /// An offset or a stride counts bytes if an odd value of it alone misaligns an access, or if
+    /// the code divides it.
     fn find_granules(&mut self, traces: &[Trace], mut situation: Situation) {
         let is_distance = |input: &Input| match input.purpose {
             Purpose::Offset | Purpose::Stride => true,

@@ -1,8 +1,8 @@
-//! Looks for a simple contract under which a kernel is sound: one group, a group as large as a count,
-//! whole tiles, an exact launch, or sub-groups of one size.
+//! Looks for a simple contract under which a kernel is sound: one group, a group as large as a
+//! count, whole tiles, an exact launch, or sub-groups of one size.
 //!
-//! Where the code was plainly written for it, the contract takes the place of the suspicions that it
-//! removes. Where a guard was attempted, they stay beside it.
+//! Where the code was plainly written for it, the contract takes the place of the suspicions that
+//! it removes. Where a guard was attempted, they stay beside it.
 
 use super::{Review, Suspicion};
 use crate::kernel::checkers::Kind;
@@ -219,8 +219,8 @@ impl Study<'_> {
         needs
     }
 
-    /// Whether a write that is the same in every group adds to what others left, or is to a buffer that
-    /// nothing indexes by the launch although the input is.
+    /// Whether a write that is the same in every group adds to what others left, or is to a buffer
+    /// that nothing indexes by the launch although the input is.
     fn expects_groups(&self, trial: &Trial) -> bool {
         let all = || {
             trial

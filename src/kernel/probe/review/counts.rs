@@ -7,8 +7,8 @@ use crate::kernel::plan::study::{Input, Purpose, Study, Trial};
 use crate::kernel::trace::{AccessKey, Accesses};
 
 impl Study<'_> {
-    /// A buffer whose entry at one count is used, as that of row starts is, has about that many. Another
-    /// access must not run on to a second count. The trials have different sizes.
+    /// A buffer whose entry at one count is used, as that of row starts is, has about that many.
+    /// Another access must not run on to a second count. The trials have different sizes.
     pub(super) fn wrong_count(&self, trials: [&Trial; 2]) -> Option<Suspicion> {
         // The size at which an access ends in both trials, or just before which it does.
         let end_of = |key: &AccessKey| {
@@ -85,8 +85,8 @@ impl Study<'_> {
         })
     }
 
-    /// A kernel whose sizes all have 64 bits is meant for large buffers. Structs do not count, since
-    /// they are shared by kernels that are meant for small ones.
+    /// A kernel whose sizes all have 64 bits is meant for large buffers. Structs do not count,
+    /// since they are shared by kernels that are meant for small ones.
     pub(super) fn narrow_index(&self, trial: &Trial) -> Option<Suspicion> {
         let sizes = || self.with_purpose(Purpose::Size).map(|(_, size)| size);
         let is_wide = |size: &Input| size.scalar.bytes() == 8 && !size.name.contains('.');

@@ -1,7 +1,8 @@
 //! Finds sizes, strides and offsets that a kernel is given, and fails to heed.
 //!
-//! The code shows nothing of an input that it never uses, so this can miss one with an unusual name.
-//! Kernels that share one list of parameters each leave several unused, which then says nothing.
+//! The code shows nothing of an input that it never uses, so this can miss one with an unusual
+//! name. Kernels that share one list of parameters each leave several unused, which then says
+//! nothing.
 
 use crate::kernel::checkers::{Kind, verb};
 use crate::kernel::interpret::Provenance;
@@ -35,7 +36,8 @@ impl IgnoredInputs<'_> {
         if let Some((suspicion, axis, size)) =
             (0..self.study.dimensions).find_map(|axis| self.unguarded(axis))
         {
-            // A kernel that fixes its group, and has no test at all, is the fast one for sizes that fit.
+            // A kernel that fixes its group, and has no test at all, is the fast one for sizes that
+            // fit.
             let is_plain = is_shared
                 || (self.study.required_group.is_some()
                     && self.trial.trace.limits.guards.is_empty());
@@ -84,7 +86,8 @@ impl IgnoredInputs<'_> {
         Suspicion::new(self.study, self.trial, kind, accesses.statement, message)
     }
 
-    /// An axis that nothing limits, in a kernel that was given a size for it. Returns those two too.
+    /// An axis that nothing limits, in a kernel that was given a size for it. Returns those two
+    /// too.
     fn unguarded(&self, axis: usize) -> Option<(Suspicion, usize, &Input)> {
         let study = self.study;
         let is_limited = |inputs| {
@@ -207,7 +210,8 @@ impl IgnoredInputs<'_> {
         Some(self.suspect(Kind::IGNORED_OFFSET, (key, accesses), &how))
     }
 
-    /// The offset of a view whose buffer is read without it. An output's is often 0, since it was just made.
+    /// The offset of a view whose buffer is read without it. An output's is often 0, since it was
+    /// just made.
     fn ignored_field(&self, place: usize) -> Option<Suspicion> {
         let (study, offset) = (self.study, &self.study.inputs[place]);
         let (view, uses) = (

@@ -13,7 +13,8 @@ const MAX_SWITCHED: usize = 16;
 const OTHER_SWITCHES: [f64; 3] = [0.0, 2.0, 3.0];
 
 impl Study<'_> {
-    /// The recipe with every flag set, with one value for all switches, and then with one switch changed.
+    /// The recipe with every flag set, with one value for all switches, and then with one switch
+    /// changed.
     fn other_switches(&self, recipe: &Recipe) -> Vec<Recipe> {
         let with = |changes: &mut dyn Iterator<Item = (usize, f64)>| {
             let mut other = recipe.clone();

@@ -1,4 +1,5 @@
-//! Finds an access that a kernel's spare work-items make, although its guard keeps them from another.
+//! Finds an access that a kernel's spare work-items make, although its guard keeps them from
+//! another.
 //!
 //! It can miss one whose index does not follow the launch.
 

@@ -1,7 +1,8 @@
 //! Finds strides that are mixed up in a view: a struct with an array of sizes and one of strides.
 //!
-//! An index belongs to the axis whose size it is compared with, or whose stride it has in another view.
-//! This can miss one that is no plain variable, and code in the functions that the kernel calls.
+//! An index belongs to the axis whose size it is compared with, or whose stride it has in another
+//! view. This can miss one that is no plain variable, and code in the functions that the kernel
+//! calls.
 
 use std::collections::{BTreeMap, BTreeSet};
 

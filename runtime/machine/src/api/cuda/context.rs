@@ -122,7 +122,8 @@ impl Context {
 impl Drop for Visit {
     fn drop(&mut self) {
         if let Some(former) = self.former {
-            // SAFETY: the handle is what the library gave, and a null one leaves no context current.
+            // SAFETY: the handle is what the library gave, and a null one leaves no context
+            // current.
             _ = unsafe { self.calls.cuCtxSetCurrent(former) };
         }
     }

@@ -20,7 +20,8 @@ impl Event {
         Ok(Self { handle, context: context.clone() })
     }
 
-    /// Puts the event behind all that is in a stream of its context. It may be used again and again.
+    /// Puts the event behind all that is in a stream of its context. It may be used again and
+    /// again.
     pub fn record(&self, stream: &Stream) -> Result<()> {
         // SAFETY: both handles are valid for as long as their owners live.
         self.context.call(|calls| unsafe { calls.cuEventRecord(self.handle, stream.handle) })
@@ -40,7 +41,8 @@ impl Event {
 
 impl Drop for Event {
     fn drop(&mut self) {
-        // SAFETY: the driver keeps an event that is still in a stream, and this one is not used again.
+        // SAFETY: the driver keeps an event that is still in a stream, and this one is not used
+        // again.
         _ = self.context.call(|calls| unsafe { calls.cuEventDestroy_v2(self.handle) });
     }
 }

@@ -1,12 +1,12 @@
 //! CUDA, through NVIDIA's driver library alone. No toolkit is needed, to build or to run.
 //!
-//! `discovery`, `transfers` and `kernels` implement the seam's traits. Discovery draws on `loader` to find
-//! the library, on `device` and `describe` for the devices, on `starpu` for what StarPU makes of
-//! them, and on `explain` for what is missing.
+//! `discovery`, `transfers` and `kernels` implement the seam's traits. Discovery draws on `loader`
+//! to find the library, on `device` and `describe` for the devices, on `starpu` for what StarPU
+//! makes of them, and on `explain` for what is missing.
 //!
 //! `calls` is the table of the library's functions, and `error` names the one that failed.
-//! `context`, `memory`, `copies`, `event` and `module` wrap its objects, for `transfers` and for the
-//! task runtime. `nvrtc` compiles CUDA C++, where the toolkit's library for that is installed.
+//! `context`, `memory`, `copies`, `event` and `module` wrap its objects, for `transfers` and for
+//! the task runtime. `nvrtc` compiles CUDA C++, where the toolkit's library for that is installed.
 
 mod calls;
 mod context;

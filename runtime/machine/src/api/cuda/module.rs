@@ -62,7 +62,8 @@ impl Module {
     pub fn function(self: &Arc<Self>, name: &CStr) -> Result<Function> {
         let (mut handle, mut parameter_bytes) = (Handle::default(), None);
         self.context.call(|calls| {
-            // SAFETY: the module is loaded, the name ends in a zero, and only the handle is written.
+            // SAFETY: the module is loaded, the name ends in a zero, and only the handle is
+            // written.
             unsafe { calls.cuModuleGetFunction(&mut handle, self.handle, name.as_ptr()) }?;
             let (mut sizes, mut offset, mut bytes) = (Vec::new(), 0, 0);
             let end = loop {

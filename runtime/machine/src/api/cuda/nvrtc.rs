@@ -8,7 +8,8 @@ use libloading::Library;
 
 use crate::os;
 
-/// A cubin runs on any driver of its compiler's major version or a later one, so the oldest is first.
+/// A cubin runs on any driver of its compiler's major version or a later one, so the oldest is
+/// first.
 const NAMES: [&str; 4] = ["libnvrtc.so.12", "libnvrtc.so.13", "libnvrtc.so.11.2", "libnvrtc.so"];
 const MISSING: &str = "CUDA C++ needs NVRTC, and no libnvrtc.so was found; add the toolkit's \
                        libraries to LD_LIBRARY_PATH, or compile the code to PTX beforehand";

@@ -70,8 +70,8 @@ impl Transfers for OpenDevice {
     ) -> Result<Box<dyn PinnedMemory>, DeviceError> {
         let allocate = || Pinned::allocate(&self.context, bytes);
         let device = self.context.device;
-        // StarPU lets CUDA allocate. Registering is faster and gives the same kind of memory, except
-        // where the card shares the host's page tables: there it locks no page.
+        // StarPU lets CUDA allocate. Registering is faster and gives the same kind of memory,
+        // except where the card shares the host's page tables: there it locks no page.
         let pinned = if uses_host_page_tables(device.calls, device.id) {
             allocate()
         } else {

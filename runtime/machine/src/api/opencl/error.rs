@@ -27,8 +27,8 @@ impl ClError {
         matches!(self.code, CL_INVALID_WORK_GROUP_SIZE | CL_INVALID_WORK_ITEM_SIZE)
     }
 
-    /// After a launch, whether the kernel faulted on its device. NVIDIA's driver then calls the queue
-    /// invalid, or says that the wait for it lacked resources.
+    /// After a launch, whether the kernel faulted on its device. NVIDIA's driver then calls the
+    /// queue invalid, or says that the wait for it lacked resources.
     pub fn is_kernel_fault(&self) -> bool {
         matches!(self.code, CL_INVALID_COMMAND_QUEUE | NVIDIA_ILLEGAL_ACCESS)
             || (self.code, self.call) == (CL_OUT_OF_RESOURCES, "clFinish")

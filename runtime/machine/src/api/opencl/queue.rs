@@ -239,9 +239,9 @@ impl Queue {
     }
 }
 
-/// Splits a copy into the rows above the last, if any, and the last row with its offset on the host.
-/// NVIDIA's driver wants the buffer to hold a whole pitch for every row of a rectangle, which it may
-/// not do for the last.
+/// Splits a copy into the rows above the last, if any, and the last row with its offset on the
+/// host. NVIDIA's driver wants the buffer to hold a whole pitch for every row of a rectangle, which
+/// it may not do for the last.
 fn split_last_row(region: Region, host_pitch: usize) -> (Option<Region>, Region, usize) {
     let (region, on_host) = region.joined_with(region.with_pitch(host_pitch));
     let rows = region.rows.saturating_sub(1);

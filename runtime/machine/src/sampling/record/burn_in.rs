@@ -52,8 +52,8 @@ impl CardBurnIn {
             .map_or(self.name.clone(), |address| format!("{} at {address}", self.name))
     }
 
-    /// Adds a run of the card of `view` to `all` a record's entries. The entry of a card whose place
-    /// this one has taken goes.
+    /// Adds a run of the card of `view` to `all` a record's entries. The entry of a card whose
+    /// place this one has taken goes.
     pub fn add(all: &mut Vec<Self>, view: &View, serial: Option<String>, run: BurnInRun) {
         let info = &view.info;
         let earlier = all.iter().position(|card| card.is_of(view)).map(|index| all.remove(index));

@@ -130,7 +130,8 @@ impl Document<'_> {
         self.line(&format!("    <host {}/>", attributes(RAM, IDLE_SPEED)));
     }
 
-    /// Every route crosses a link of its own. A shared link is as fast as the fastest route over it.
+    /// Every route crosses a link of its own. A shared link is as fast as the fastest route over
+    /// it.
     fn network(&mut self, routes: &[Route], layout: &Layout) {
         let name = |shared: &Shared| match (shared, layout.version) {
             (Shared::Interconnect, StarpuVersion::V1_3) => "Host".into(),

@@ -6,7 +6,8 @@ use crate::bus::Link;
 use crate::inventory::{Machine, Node};
 use crate::topology::map::{Map, PciCard};
 
-/// Where the rate of PCIe is not known, it is taken to be at most this many times what was measured.
+/// Where the rate of PCIe is not known, it is taken to be at most this many times what was
+/// measured.
 const PAPER_RATE_FACTOR: f64 = 1.5;
 
 /// One direction between the main memory and a device, or between two devices.

@@ -62,7 +62,8 @@ impl PciCard {
         if self.own_memory_node.is_some() { Vendor::Nvidia } else { self.id.vendor() }
     }
 
-    /// What a network card carries on paper: its port's rate or its PCIe link's, whichever is lower.
+    /// What a network card carries on paper: its port's rate or its PCIe link's, whichever is
+    /// lower.
     fn network_mb_s(&self) -> Option<f64> {
         self.network.as_ref()?.port_mb_s.into_iter().chain(self.link_mb_s).reduce(f64::min)
     }
