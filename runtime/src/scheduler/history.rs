@@ -70,8 +70,10 @@ impl History {
         self.runs >= TRIALS
     }
 
+    /// A failed trial counts as made while another is in flight, since that one may fail too.
     pub fn needs_another_trial(&self) -> bool {
-        !self.is_known() && self.runs + self.trials_in_flight < TRIALS
+        let made = || self.runs + self.failures_in_a_row.min(TRIALS) + self.trials_in_flight;
+        !self.is_known() && (self.trials_in_flight == 0 || made() < TRIALS)
     }
 
     pub fn keeps_failing(&self) -> bool {
@@ -132,6 +134,37 @@ impl History {
             // The first run of a process pays for starting up, and so leaves a stored time alone.
             let weight = f64::from(self.runs.min(AVERAGED_RUNS));
             self.us_per_byte += (us_per_byte - self.us_per_byte) / weight;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const RAN: Outcome = Outcome::Ran(Duration::from_micros(1));
+
+    #[test]
+    fn no_third_trial_starts_while_the_second_may_fail_too() {
+        let mut history = History::default();
+        history.start_trial();
+        history.start_trial();
+        history.record(Outcome::Failed, 1.0, true);
+        assert!(!history.needs_another_trial());
+        history.record(Outcome::Failed, 1.0, true);
+        assert!(history.keeps_failing());
+    }
+
+    /// Tasks would otherwise be held back for a trial that nobody makes.
+    #[test]
+    fn a_run_and_a_failure_are_followed_by_another_trial() {
+        for outcomes in [[RAN, Outcome::Failed], [Outcome::Failed, RAN]] {
+            let mut history = History::default();
+            for outcome in outcomes {
+                history.start_trial();
+                history.record(outcome, 1.0, true);
+            }
+            assert!(history.needs_another_trial() && !history.keeps_failing());
         }
     }
 }
