@@ -12,7 +12,8 @@ use parking_lot::Mutex;
 
 use super::access::Access;
 
-/// Most tasks have no more pieces than this.
+/// Most tasks have no more pieces than this. A `Vec` would start with room for four, which is too
+/// large for the allocator's lock-free lists.
 const CAPACITY: usize = 2;
 const BATCH_LISTS: usize = 128;
 /// This is room for the tasks that end while a submitter is held back, in about a megabyte.
@@ -30,6 +31,7 @@ pub(super) fn take() -> Vec<Access> {
         if batch.is_empty() {
             let mut shared = SHARED.lock();
             let count = shared.len();
+            // The submitter makes all the room, once, so that no worker has to.
             shared.reserve_exact(MAX_SHARED_LISTS - count);
             batch.extend(shared.drain(count.saturating_sub(BATCH_LISTS)..));
         }
@@ -44,6 +46,7 @@ pub(crate) fn drop_accesses(mut list: Vec<Access>) {
         return;
     }
     OWN_BATCH.with(|batch| {
+        // The batch exists by now, so it cannot land in the space that this frees.
         list.clear();
         let mut batch = batch.borrow_mut();
         batch.push(list);
