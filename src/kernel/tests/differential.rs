@@ -178,13 +178,14 @@ fn agree(scalar: Scalar, own: &[u8], theirs: &[u8], tolerance: Tolerance) -> boo
     }
 }
 
-fn kernel_of(samples: &[Sample]) -> String {
+/// The `samples` come with the places of their results.
+fn kernel_of<'a>(samples: impl Iterator<Item = (usize, &'a Sample)>) -> String {
     let pools =
         String::from_iter(scalars().map(|scalar| format!("global const {scalar} *{scalar}s, ")));
     let line = |(place, sample): (usize, &Sample)| {
         sample.code.replace("RESULT", &format!("(out + {})", place * RESULT_BYTES)) + "\n"
     };
-    let lines = String::from_iter(samples.iter().enumerate().map(line));
+    let lines = String::from_iter(samples.map(line));
     format!(
         "#pragma OPENCL FP_CONTRACT OFF\nkernel void k({pools}global uchar *out) {{\n{lines}}}\n"
     )
@@ -208,9 +209,13 @@ fn the_model_computes_random_expressions_as_pocl_does() {
         let mut pools = Vec::from_iter(scalars().map(|scalar| generator.pool(scalar)));
         pools.push(vec![0; PER_KERNEL * RESULT_BYTES]);
         let samples = Vec::from_iter((0..PER_KERNEL).map(|_| generator.sample()));
-        let code = kernel_of(&samples);
+        let numbered = || samples.iter().enumerate();
         let (of_model, of_pocl) = stacker::grow(STACK_BYTES, || {
-            (in_model(&code, &pools, PER_KERNEL), on_pocl(&context, &code, &pools))
+            let of_model = in_model(&kernel_of(numbered()), &pools, PER_KERNEL);
+            // A compiler that sees one undefined sample may drop all the code after it.
+            let kept = numbered().filter(|&(place, _)| of_model[place].is_ok());
+            let of_pocl = on_pocl(&context, &kernel_of(kept), &pools);
+            (of_model, of_pocl)
         });
         for ((sample, own), theirs) in
             samples.iter().zip(of_model).zip(of_pocl.chunks(RESULT_BYTES))

@@ -40,10 +40,11 @@ const FLOAT_NAMES: &str = "M_E_F M_LOG2E_F M_LOG10E_F M_LN2_F M_LN10_F M_PI_F M_
     0.1f 1e-3f .5f 3.f 0x1.8p1f 16777217.0f";
 const DOUBLE_NAMES: &str = "M_E M_LOG2E M_LOG10E M_LN2 M_LN10 M_PI M_PI_2 M_PI_4 M_1_PI M_2_PI M_2_SQRTPI \
     M_SQRT2 M_SQRT1_2 DBL_MAX DBL_MIN DBL_EPSILON HUGE_VAL 0.1 1e300 0x1p-3";
+/// A `+` makes an `int` of `true` and `false`, which clang takes for `bool`.
 const INT_NAMES: &str = r"CHAR_BIT CHAR_MAX CHAR_MIN SCHAR_MAX SCHAR_MIN UCHAR_MAX SHRT_MAX SHRT_MIN USHRT_MAX \
     INT_MAX INT_MIN FLT_DIG FLT_MANT_DIG FLT_MAX_10_EXP FLT_MAX_EXP FLT_MIN_10_EXP FLT_MIN_EXP FLT_RADIX DBL_DIG \
     DBL_MANT_DIG DBL_MAX_10_EXP DBL_MAX_EXP DBL_MIN_10_EXP DBL_MIN_EXP CLK_LOCAL_MEM_FENCE CLK_GLOBAL_MEM_FENCE \
-    0 1 7 017 0x7fffffff 'a' '\n' '\xff' '\101' true false";
+    0 1 7 017 0x7fffffff 'a' '\n' '\xff' '\101' (+true) (+false)";
 
 /// How far a device's floats may be from the model's.
 #[derive(Clone, Copy)]
